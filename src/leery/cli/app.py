@@ -1,0 +1,53 @@
+"""The table of commands, and what they all do with errors, warnings and notes."""
+
+import logging
+import sys
+import warnings
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+import leery
+from leery.cli.common import BAD_INPUT, tell
+from leery.errors import InputError
+
+COMMANDS = ("demo", "audit", "watch", "estimate", "serve", "paper")
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for name in COMMANDS:
+    if find_spec(f"leery.cli.{name}"):
+        app.command()(getattr(import_module(f"leery.cli.{name}"), name))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"leery {leery.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Tells you when a classifier's confidence stops meaning anything."""
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage())
+
+
+def main(args: list[str] | None = None) -> None:
+    """Run the command. Bad input ends in one message and status 2; anything else is a crash."""
+    log = logging.getLogger("leery")
+    log.handlers = [_Notes()]
+    log.setLevel(logging.INFO)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+        try:
+            app(args, prog_name="leery")
+        except InputError as error:
+            tell(f"error: {error}")
+            sys.exit(BAD_INPUT)

@@ -1,0 +1,50 @@
+"""What the commands share: exit statuses, a few options, and the two output streams."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from leery.errors import InputError
+from leery.progress import error_console
+
+BAD_INPUT = 2
+GATE_FAILED = 3
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write an HTML report here.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed for every random choice.")]
+Sweeps = Annotated[
+    list[str] | None,
+    typer.Option("--sweep", metavar="NAME=PATH", help="Predictions along a sweep. Repeatable."),
+]
+
+
+def tell(message: str) -> None:
+    """Say something on standard error."""
+    error_console().print(message, soft_wrap=True)
+
+
+def print_json(record: dict[str, Any], *, indent: int | None = None) -> None:
+    """Strict JSON on standard output, flushed."""
+    typer.echo(json.dumps(record, allow_nan=False, indent=indent))
+
+
+def named_paths(pairs: list[str] | None, option: str) -> dict[str, str]:
+    """Parse NAME=PATH arguments. A bare path is named after its file.
+
+    >>> named_paths(["svhn=a.csv", "logs/may.csv"], "--shifted")
+    {'svhn': 'a.csv', 'may': 'logs/may.csv'}
+    """
+    named: dict[str, str] = {}
+    for pair in pairs or []:
+        name, equals, path = pair.partition("=")
+        if not equals:
+            name, path = Path(pair).stem, pair
+        if not name or not path:
+            raise InputError(f"{option} {pair!r} lacks a name or a path; write NAME=PATH")
+        if name in named:
+            raise InputError(f"{option} has the name {name!r} twice; give each its own, as NAME=PATH")
+        named[name] = path
+    return named

@@ -1,0 +1,95 @@
+"""The door: which rows of scores are sound, and what to tell the user about those that are not."""
+
+import numpy as np
+
+from leery.errors import InputError
+from leery.stats.arrays import Bools, Floats, row_blocks
+
+SLACK = 0.01
+"""How far a row of probabilities may sum from 1: enough for bfloat16 or four decimals."""
+
+_WIDEST_ROUNDING = 0.1
+_OVERSHOOT = 1e-3  # how far rounding may carry one probability past 0 or 1
+
+
+class RowError(InputError):
+    """One row is at fault. Readers use `row` and `column` to point into their own file."""
+
+    def __init__(self, what: str, row: int, problem: str, column: int | None = None) -> None:
+        place = f"{what} row {row}" if column is None else f"{what} row {row}, column {column},"
+        super().__init__(f"{place} {problem}")
+        self.what, self.row, self.problem, self.column = what, row, problem, column
+
+    def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
+        return InputError, (str(self),)  # so that it can travel back from a worker process
+
+
+def in_unit_range(values: Floats) -> Bools:
+    return (values >= -_OVERSHOOT) & (values <= 1 + _OVERSHOOT)
+
+
+def sound_probs(probs: Floats, *, partial: bool = False) -> Bools:
+    """Which rows are probabilities that sum to 1, or with `partial` to at most 1."""
+    sound = np.empty(len(probs), dtype=bool)
+    for rows in row_blocks(probs):
+        block = probs[rows]
+        with np.errstate(invalid="ignore", over="ignore"):
+            excess = np.einsum("ij->i", block, dtype=np.float64) - 1
+        error = np.maximum(excess, 0) if partial else np.abs(excess)
+        fits = error <= SLACK
+        if not fits.all():
+            fits[~fits] = error[~fits] <= _rounding_allowance(block[~fits])
+        if not (block.min() >= -_OVERSHOOT and block.max() <= 1 + _OVERSHOOT):
+            fits &= in_unit_range(block).all(axis=1)
+        sound[rows] = fits & (excess > -1)
+    return sound
+
+
+def _rounding_allowance(probs: Floats) -> Floats:
+    """How far each row's sum may be off because it was written with few decimals."""
+    allowance = np.zeros(len(probs))
+    for decimals in (4, 3, 2):
+        with np.errstate(invalid="ignore", over="ignore"):
+            rounded = (np.abs(probs - probs.round(decimals)) < 1e-7).all(axis=1)
+        allowance[rounded] = min(_WIDEST_ROUNDING, probs.shape[1] * 0.5 * 10.0**-decimals) + 1e-6
+    return allowance
+
+
+def refuse_probs_as_logits(logits: Floats) -> None:
+    """Real logits almost never are all non-negative and sum to 1; a lone row must do so exactly."""
+    if len(logits) == 0 or abs(sum(logits[0].tolist()) - 1) > (1e-6 if len(logits) == 1 else _WIDEST_ROUNDING):
+        return
+    finite = ~np.isnan(logits).any(axis=1)
+    if finite.any() and sound_probs(logits)[finite].all():
+        raise InputError(
+            "these logits are all non-negative and sum to 1, so they look like probabilities; "
+            "use from_probs, or outputs='probs'"
+        )
+
+
+def logits_fault(logits: Floats, row: int) -> RowError:
+    column = int(np.argmax(~(logits[row] < np.inf)))
+    return RowError("logits", row, f"is {logits[row, column]}; mend or drop that row", column)
+
+
+def probs_fault(probs: Floats, row: int) -> RowError:
+    values = probs[row]
+    if not np.isfinite(values).all():
+        column = int(np.argmin(np.isfinite(values)))
+        return RowError("probs", row, f"is {values[column]}; mend or drop that row", column)
+    if not in_unit_range(values).all():
+        column = int(np.argmin(in_unit_range(values)))
+        problem = f"is {values[column]:.6g}, which is no probability; raw scores go in as logits (from_logits)"
+        return RowError("probs", row, problem, column)
+    return RowError(
+        "probs",
+        row,
+        f"sums to {values.sum():.6g}, not 1; independent sigmoid outputs are multi-label, which leery does "
+        "not handle, and raw scores go in as logits (from_logits)",
+    )
+
+
+def confidence_fault(confidence: Floats, row: int) -> RowError:
+    if in_unit_range(confidence[row : row + 1])[0]:
+        return RowError("predicted", row, "is empty; mend or drop that row")
+    return RowError("confidence", row, f"is {confidence[row]:.6g}; give a probability from 0 to 1")

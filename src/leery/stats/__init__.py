@@ -1,0 +1,1 @@
+"""Pure functions on arrays. Nothing here knows about files, class names or results."""

@@ -1,0 +1,21 @@
+"""Names for the arrays that leery passes around, and a way to work through large ones."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+Range: TypeAlias = tuple[float, float]
+
+_BLOCK_VALUES = 1 << 16
+
+
+def row_blocks(scores: Floats) -> Iterator[slice]:
+    """Slices of rows small enough that NumPy's temporaries stay in the processor's cache."""
+    step = max(1, _BLOCK_VALUES // scores.shape[1])
+    for start in range(0, len(scores), step):
+        yield slice(start, start + step)

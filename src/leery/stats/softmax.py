@@ -1,0 +1,64 @@
+"""Between logits, probabilities and confidence."""
+
+import numpy as np
+
+from leery.stats.arrays import Floats, Ints
+
+SMALLEST_PROB = 1e-12
+"""What an exact zero becomes before its logarithm is taken, as in scikit-learn."""
+
+_TINY = 1e-300
+_ROUNDS_AWAY = 2.0**-25  # the most doubt that float32 can round to a confidence of 1
+_SUREST = 600.0  # log-odds that the compiled kernel still gives exactly
+_CERTAIN = 1e30  # stands for infinite log-odds
+
+
+def softmax(logits: Floats, *, temperature: float = 1.0) -> Floats:
+    """softmax(logits / temperature) along each row, in float64.
+
+    >>> softmax(np.log([[1.0, 3.0]])).round(2)
+    array([[0.25, 0.75]])
+    """
+    probs: Floats = np.subtract(logits, logits.max(axis=1, keepdims=True), dtype=np.float64)
+    probs /= temperature
+    np.exp(probs, out=probs)
+    probs /= probs.sum(axis=1, keepdims=True)
+    return probs
+
+
+def as_logits(probs: Floats) -> Floats:
+    """Logits whose softmax is `probs`, with zeros made finite."""
+    logits: Floats = np.add(probs, SMALLEST_PROB, dtype=np.float64)
+    return np.log(logits, out=logits)
+
+
+def confidence_at(logits: Floats, chosen: Ints, temperature: float | Floats) -> Floats:
+    """The probability of each row's chosen class at a temperature, which may differ by row."""
+    from leery.stats.kernels import odds_against
+
+    sharpness = 1 / np.atleast_1d(np.asarray(temperature, dtype=np.float64))
+    return 1 / (1 + odds_against(logits, chosen, sharpness))
+
+
+def log_odds_from_logits(logits: Floats, chosen: Ints, odds_against: Floats) -> Floats:
+    """−log(odds_against), worked out afresh for rows so sure that the odds underflow."""
+    log_odds: Floats = -np.log(odds_against)
+    (beyond,) = (log_odds > _SUREST).nonzero()
+    if len(beyond):
+        gaps = logits[beyond].astype(np.float64)
+        own = np.arange(len(beyond)), chosen[beyond]
+        gaps -= gaps[own][:, None]
+        gaps[own] = -np.inf
+        log_odds[beyond] = np.minimum(-np.logaddexp.reduce(gaps, axis=1), _CERTAIN)
+    return log_odds
+
+
+def log_odds_from_probs(confidence: Floats, probs: Floats | None) -> Floats:
+    """Finite log-odds. Where confidence is 1, the other classes' probabilities break the tie."""
+    doubt = 1 - confidence
+    (rounded,) = (doubt == 0).nonzero()
+    if len(rounded) and probs is not None:
+        others = probs[rounded]
+        doubt[rounded] = np.minimum(others.sum(axis=1, where=others < 1, dtype=np.float64), _ROUNDS_AWAY)
+    log_odds: Floats = np.log(np.maximum(confidence, _TINY)) - np.log(np.maximum(doubt, _TINY))
+    return log_odds
