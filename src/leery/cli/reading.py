@@ -1,0 +1,143 @@
+"""The flags that say how to read predictions, declared once for every command."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from leery.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from leery.predictions import Predictions, Sweep
+
+
+def _flag(name: str, metavar: str | None, explanation: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=explanation, rich_help_panel="Reading predictions")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The reading flags as they were typed, and the way to read each of a command's files with them.
+
+    Flags about the model (columns, classes, outputs) hold for every file. Flags about labels are
+    per file: NAME is `reference`, the name of a shifted set or sweep, or `target`.
+    """
+
+    column: Annotated[
+        list[str] | None,
+        _flag("--column", "ROLE=COLUMN", "Which column holds scores, confidence, predicted, label, time or level."),
+    ] = None
+    classes: Annotated[str | None, _flag("--classes", "A,B,...", "Names for the columns of scores, in order.")] = None
+    outputs: Annotated[
+        Literal["logits", "probs", "logprobs"] | None,
+        _flag("--outputs", None, "What the scores are, where the file leaves it open."),
+    ] = None
+    threshold: Annotated[
+        float | None, _flag("--threshold", "P", "A binary model decides on its positive class from here up.")
+    ] = None
+    positive: Annotated[str | None, _flag("--positive", "CLASS", "A binary model's positive class.")] = None
+    labels: Annotated[
+        list[str] | None,
+        _flag("--labels", "[NAME=]PATH", "A separate file of labels, for the reference or for the set NAME."),
+    ] = None
+    label_map: Annotated[
+        list[str] | None,
+        _flag("--label-map", "[NAME:]OLD=NEW,...", "Rename labels, in every file or in the set NAME."),
+    ] = None
+    foreign: Annotated[
+        list[str] | None, _flag("--foreign", "NAME", "No row of this shifted set belongs to any class.")
+    ] = None
+    skip_bad: Annotated[bool, _flag("--skip-bad", None, "Skip and count malformed rows instead of stopping.")] = False
+
+    def reference(self, source: Any, *, beside: Iterable[str] = ()) -> "Predictions":
+        """Read the reference. `beside` names the command's other sets, so that a misspelt NAME is refused."""
+        from leery.readers import read
+
+        self._check_names(list(beside))
+        return read(source, **self.options("reference"))
+
+    def shifted(self, name: str, source: Any, *, like: "Predictions") -> "Predictions":
+        """Read a shifted set or a target, bound to the reference's classes."""
+        from leery.readers import read
+
+        return read(source, like=like, **self.options(name))
+
+    def sweep(self, name: str, source: Any, *, like: "Predictions") -> "Sweep":
+        from leery.readers import read_sweep
+
+        return read_sweep(source, like=like, **self.options(name))
+
+    def pieces(self, source: Any, *, like: "Predictions") -> Iterator["Predictions"]:
+        from leery.readers import read_pieces
+
+        return read_pieces(source, like=like, **self.options("stream"))
+
+    def options(self, name: str) -> dict[str, Any]:
+        """The keywords of `leery.read` for the set called `name`."""
+        maps = self._label_maps()
+        return {
+            "columns": _pairs(self.column or [], "--column", "ROLE=COLUMN") or None,
+            "classes": None if self.classes is None else self.classes.split(","),
+            "outputs": self.outputs,
+            "threshold": self.threshold,
+            "positive": self.positive,
+            "labels": self._label_files().get(name),
+            "label_map": maps.get(None, {}) | maps.get(name, {}) or None,
+            "foreign": name in (self.foreign or []),
+            "skip_bad": self.skip_bad,
+        }
+
+    def _label_files(self) -> dict[str, str]:
+        named = [text if "=" in text else f"reference={text}" for text in self.labels or []]
+        return _pairs(named, "--labels", "NAME=PATH")
+
+    def _label_maps(self) -> dict[str | None, dict[str, str]]:
+        """The map for each named set, and under None the one for all."""
+        pairs: dict[str | None, list[str]] = {}
+        for text in self.label_map or []:
+            name, renames = text.split(":", 1) if ":" in text.partition("=")[0] else (None, text)
+            pairs.setdefault(name, []).extend(renames.split(","))
+        return {name: _pairs(renames, "--label-map", "OLD=NEW") for name, renames in pairs.items()}
+
+    def _check_names(self, others: list[str]) -> None:
+        everything = ["reference", *others]
+        for flag, given, known in (
+            ("--labels", self._label_files(), everything),
+            ("--label-map", self._label_maps(), everything),
+            ("--foreign", self.foreign or [], others),
+        ):
+            if unknown := [name for name in given if name is not None and name not in known]:
+                remedy = f"choose from {listing(known)}" if known else "leave it out"
+                raise InputError(f"{flag} names the set {listing(unknown)}, which it cannot apply to; {remedy}")
+
+
+def with_reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reading flags. It receives them as its keyword `reading`, a `Reading`."""
+    own = inspect.signature(command).parameters
+    flags = inspect.signature(Reading).parameters
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        reading = Reading(**{name: arguments.pop(name) for name in flags})
+        command(**arguments, reading=reading)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own.values(), *flags.values())]
+    parameters = [each for each in parameters if each.name != "reading"]
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+def _pairs(texts: list[str], flag: str, form: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not (key and equals):
+            raise InputError(f"{flag} has {text!r}; write {form}")
+        if key in pairs:
+            raise InputError(f"{flag} gives {key!r} twice; give it once")
+        pairs[key] = value
+    return pairs
