@@ -1,0 +1,6 @@
+"""Adapters that give every kind of model one shape: a batch in, a row of scores for each input out."""
+
+from leery.models.base import Forward, Model, Outputs, require
+from leery.models.loading import as_model
+
+__all__ = ["Forward", "Model", "Outputs", "as_model", "require"]

@@ -1,0 +1,47 @@
+"""`Model`: what leery needs to know of a classifier in order to run it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any, Literal, TypeAlias
+
+from leery.errors import InputError
+
+Forward: TypeAlias = Callable[[Any], Any]
+Outputs: TypeAlias = Literal["logits", "probs"]
+
+
+class Model:
+    """A plain function from a batch to its scores. The adapters build on it with what their models know.
+
+    Attributes:
+        outputs: what the scores are; None if they must be looked at to tell.
+        classes: the name of each column of scores, if the model says.
+        batch_size: how many rows suit it at a time.
+    """
+
+    outputs: Outputs | None = "logits"
+    classes: Sequence[Any] | None = None
+    batch_size = 128
+
+    def __init__(self, forward: Forward) -> None:
+        self.forward = forward
+
+    @contextmanager
+    def running(self, device: str | None) -> Iterator[Forward]:
+        """Get ready to be called, and afterwards leave everything as it was found."""
+        yield self.forward
+
+    def words(self) -> Sequence[str] | None:
+        """The vocabulary of a text model."""
+        return None
+
+    def synonyms(self) -> dict[str, str]:
+        """Other names that labels may use for the classes."""
+        return {}
+
+
+def require(package: str, *, extra: str, purpose: str) -> None:
+    """Refuse, with the command that mends it, if an optional package is missing."""
+    if find_spec(package) is None:
+        raise InputError(f"{purpose} needs {package}, which is not installed; run: pip install 'leery[{extra}]'")

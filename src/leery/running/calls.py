@@ -1,0 +1,61 @@
+"""`predict` and `sweep`."""
+
+from typing import Any
+
+from leery.perturbations import Perturbation
+from leery.predictions import Predictions, Sweep
+from leery.running.runner import Job, even_levels, start
+
+N_LEVELS = 40
+SWEEP_ROWS = 2_000
+
+
+def predict(model: Any, inputs: Any, labels: Any = None, **options: Any) -> Predictions:
+    """Run a model over inputs, a batch at a time.
+
+    >>> predict(lambda batch: [[len(text), 3] for text in batch], ["a", "longer"], [1, 0]).correct.tolist()
+    [True, True]
+
+    Args:
+        model: a function from a batch to its scores, a torch module, a scikit-learn classifier, a
+            transformers pipeline, or anything that `load_model` takes.
+        inputs: an array, a tensor, a list, a data frame, a sparse matrix or a dict of those. Batches are
+            copies in the same container, except that texts and a series come as lists.
+        labels: one per input, as for `Predictions.from_scores`.
+
+    Keyword Args:
+        outputs: "logits" or "probs". A function's are logits unless you say otherwise.
+        classes: the name of each column of scores. By default the model's own, or else 0, 1, 2, ...
+        threshold, positive: a binary model's decision rule, as for `Predictions.from_scores`.
+        batch_size: rows per call of the model.
+        device: where a torch or ONNX model runs. By default on a GPU if there is one.
+        ray: the address of a Ray cluster to run on, or "local" to start one here.
+    """
+    job = Job.of(inputs, labels)
+    with start(model, **options) as runner:
+        return runner.predict(job)
+
+
+def sweep(
+    model: Any,
+    inputs: Any,
+    labels: Any,
+    perturbation: Perturbation,
+    *,
+    n_levels: int = N_LEVELS,
+    rows: int | None = SWEEP_ROWS,
+    seed: int = 0,
+    **options: Any,
+) -> Sweep:
+    """Run a model over the same inputs at evenly spaced levels, from untouched (0) to fully degraded (1).
+
+    The degraded inputs depend on `seed` alone, whatever the batch size or the number of machines.
+    Takes the options of `predict`.
+
+    Args:
+        perturbation: any `f(batch, level, rng) -> batch`. It is given copies of up to 32 rows.
+        rows: the size of the random sample that every level uses. None takes all the inputs.
+    """
+    job, levels = Job.of(inputs, labels, seed=seed).sampled(rows), even_levels(n_levels)
+    with start(model, **options) as runner:
+        return Sweep(levels, runner.at_levels(job.degraded_by(perturbation, runner.model), levels, title="Sweeping"))
