@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from leery.stats.arrays import Floats, Ints
+from leery.stats.arrays import Floats, Ints, Range
+from leery.stats.intervals import Z90
 from leery.stats.softmax import SMALLEST_PROB
 
 COLDEST, HOTTEST = 0.01, 100.0
@@ -18,6 +19,7 @@ class TemperatureFit:
     """`at_bound` means that the best temperature lies at or beyond `COLDEST` or `HOTTEST`."""
 
     temperature: float
+    temperature_range: Range | None
     at_bound: bool
     nll_before: float
     nll_after: float
@@ -45,7 +47,7 @@ def fit_temperature(logits: Floats, labels: Ints) -> TemperatureFit:
     before = loss
     if np.array_equal(logits[np.arange(len(logits)), labels], top) and before < math.log(logits.shape[1]):
         # With no errors the loss falls for ever, long after floats can show it.
-        return TemperatureFit(COLDEST, True, before, min(before, measure(sharpest)[0]))
+        return TemperatureFit(COLDEST, None, True, before, min(before, measure(sharpest)[0]))
 
     for _ in range(_MOST_STEPS):
         low, high = (low, sharpness) if slope > 0 else (sharpness, high)
@@ -61,6 +63,10 @@ def fit_temperature(logits: Floats, labels: Ints) -> TemperatureFit:
         sharpness = guess
         loss, slope, curvature = measure(sharpness)
 
-    if loss > before:
-        return TemperatureFit(1.0, False, before, before)
-    return TemperatureFit(1 / sharpness, sharpness in (softest, sharpest), before, loss)
+    if loss > before:  # by rounding alone: τ = 1 was the minimum
+        sharpness, loss = 1.0, before
+    if sharpness in (softest, sharpest) or curvature <= 0:
+        return TemperatureFit(1 / sharpness, None, sharpness in (softest, sharpest), before, loss)
+    reach = Z90 / math.sqrt(len(logits) * curvature)
+    interval = 1 / min(sharpness + reach, sharpest), 1 / max(sharpness - reach, softest)
+    return TemperatureFit(1 / sharpness, interval, False, before, loss)

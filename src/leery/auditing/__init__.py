@@ -1,0 +1,6 @@
+"""When this model leaves its domain, does its confidence fall with its accuracy? Where is it blind?"""
+
+from leery.auditing.auditor import audit
+from leery.auditing.results import Audit
+
+__all__ = ["Audit", "audit"]

@@ -1,0 +1,110 @@
+"""`audit`: check the sets against the reference, judge each, and take the worst."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypeVar
+
+from leery.auditing import sentences
+from leery.auditing.home import Home
+from leery.auditing.results import Audit, ShiftedResult, SweepResult
+from leery.auditing.shifted import audit_shifted
+from leery.auditing.steering import Steering
+from leery.auditing.sweeps import audit_sweep, matches
+from leery.auditing.verdicts import severity, worst
+from leery.errors import InputError, located
+from leery.predictions import Predictions, Sweep
+from leery.progress import progress
+
+Part = TypeVar("Part", Predictions, Sweep)
+
+
+def audit(
+    reference: Predictions,
+    *,
+    shifted: Mapping[str, Predictions] | None = None,
+    sweeps: Mapping[str, Sweep] | None = None,
+    seed: int = 0,
+) -> Audit:
+    """Judge whether a model's confidence falls with its accuracy when its input shifts.
+
+    A verdict speaks only for the shifts that were given: a model that tracks on these may be
+    blind on another.
+
+    Args:
+        reference: predictions on labelled, in-domain rows that the model was not trained on.
+        shifted: predictions on real sets from outside the domain, by name.
+        sweeps: predictions on degraded inputs, by name.
+        seed: for the samples behind the charts and searches. No verdict depends on it.
+
+    >>> home = Predictions.from_top([0.9] * 100, ["cat"] * 100, ["cat"] * 90 + ["dog"] * 10)
+    >>> away = Predictions.from_top([0.9] * 100, ["cat"] * 100, ["cat"] * 40 + ["dog"] * 60)
+    >>> audit(home, shifted={"night": away}).verdict
+    'blind'
+    """
+    with located("the reference"):
+        _require(reference, Predictions)
+        reference.check_labels(reference=True)
+    shifted = _checked(shifted, Predictions, "shifted set", reference)
+    sweeps = _checked(sweeps, Sweep, "sweep", reference)
+
+    with progress("Auditing", 1 + len(shifted) + len(sweeps)) as advance:
+        home = Home.of(reference)
+        steering = Steering.fitted_on(sweeps.values()) if shifted else None
+        advance(1)
+        real, degraded = {}, {}
+        for name, rows in shifted.items():
+            real[name] = audit_shifted(home, rows, steering, seed)
+            advance(1)
+        for name, sweep in sweeps.items():
+            degraded[name] = audit_sweep(home, sweep, seed)
+            advance(1)
+
+    verdict = worst([part.verdict for part in real.values()] + [part.verdict for part in degraded.values()])
+    decided_by, kind = (None, None) if verdict == "unknown" else _worst_part(real, degraded)
+    return Audit(
+        verdict=verdict,
+        decided_by=decided_by,
+        decided_by_kind=kind,
+        headline=sentences.HEADLINES[verdict],
+        findings=sentences.findings(real, degraded),
+        advice=sentences.ADVICE[verdict],
+        reference=home.result(),
+        shifted=real,
+        sweeps=degraded,
+        matched=matches(real, degraded),
+    )
+
+
+def _require(part: Any, kind: type[Predictions] | type[Sweep]) -> None:
+    if not isinstance(part, kind):
+        makers = "leery.read_sweep or leery.sweep" if kind is Sweep else "leery.read or Predictions.from_logits"
+        raise InputError(f"this is a {type(part).__name__}, not a {kind.__name__}; make one with {makers}")
+    if len(part) == 0:
+        raise InputError("there are no rows")
+
+
+def _checked(parts: Mapping[str, Part] | None, kind: type[Part], role: str, reference: Predictions) -> dict[str, Part]:
+    """The parts on the reference's classes."""
+    if parts is not None and not isinstance(parts, Mapping):
+        raise InputError(f"each {role} needs a name; give a dict, such as {{'name': ...}}")
+    checked = {}
+    for name, part in (parts or {}).items():
+        with located(f"the {role} {name!r}"):
+            _require(part, kind)
+            aligned = checked[str(name)] = part.aligned_to(reference)
+            for rows in aligned.predictions if isinstance(aligned, Sweep) else [aligned]:
+                rows.check_labels()
+    return checked
+
+
+def _worst_part(
+    shifted: dict[str, ShiftedResult], sweeps: dict[str, SweepResult]
+) -> tuple[str, Literal["shifted", "sweep"]]:
+    """Of parts with the same verdict, a real set goes before a sweep, and then the one that hides more."""
+    parts: list[tuple[str, Literal["shifted", "sweep"], ShiftedResult | SweepResult]] = [
+        *((name, "shifted", part) for name, part in shifted.items()),
+        *((name, "sweep", part) for name, part in sweeps.items()),
+    ]
+    name, kind, _ = max(
+        parts, key=lambda p: (severity(p[2].verdict), p[1] == "shifted", (p[2].lost or 0) - (p[2].shown or 0))
+    )
+    return name, kind

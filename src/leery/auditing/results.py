@@ -1,0 +1,214 @@
+"""What an audit finds. The fields are those of its JSON; each `_range` is a 90% interval."""
+
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal
+
+from leery.auditing.gallery import Gallery
+from leery.auditing.verdicts import Verdict, severity
+from leery.auditing.views import Density, Stream, Trace
+from leery.errors import InputError
+from leery.stats.arrays import Range
+from leery.stats.calibration import Reliability
+
+FORMAT = 1
+_DRAWN_ONLY = {"json": False}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassRecall:
+    rows: int
+    recall: float
+    recall_range: Range
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """One set's figures. Those that need labels are over its labelled rows, and None without any.
+
+    `reliability` is at temperature 1, and `scaled` at the temperature fitted on the reference.
+    """
+
+    rows: int
+    labelled: int
+    confidence: float
+    confidence_range: Range
+    accuracy: float | None = None
+    accuracy_range: Range | None = None
+    balanced_accuracy: float | None = None
+    balanced_accuracy_range: Range | None = None
+    ece: float | None = None
+    ece_range: Range | None = None
+    recall: dict[str, ClassRecall] = field(default_factory=dict)
+    reliability: Reliability | None = None
+    scaled: Reliability | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReferenceResult(Figures):
+    """`temperature_note` says why there is no temperature, or that the fit hit a bound."""
+
+    kind: str
+    classes: tuple[str, ...]
+    threshold: float | None
+    positive: str | None
+    temperature: float | None
+    temperature_range: Range | None
+    temperature_at_bound: bool
+    temperature_note: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Separation:
+    """`let_through` is the share of shifted rows that pass a cut which keeps 95% of the reference."""
+
+    auroc: float
+    auroc_range: Range
+    let_through: float
+    let_through_range: Range
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recalibration:
+    """A shifted set's ECE under four temperatures. `best` is the single one found with its own labels."""
+
+    unscaled: float
+    in_domain: float | None
+    steered: float | None
+    best: float
+    best_temperature: float
+    steering_works: bool | None
+    finding: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Absorber:
+    """A class's share of the confident errors, beside its share of the reference's predictions."""
+
+    name: str
+    errors: int
+    share: float
+    home_share: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConfidentErrors:
+    """The wrong predictions with a confidence of `cut` or more, and the classes that take most of them."""
+
+    cut: float
+    errors: int
+    share_of_rows: float
+    absorbers: tuple[Absorber, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShiftedResult(Figures):
+    """`foreign` counts the labels that are no class. `weakest` names the classes that lost most recall."""
+
+    verdict: Verdict
+    reason: str
+    lost: float | None
+    lost_range: Range | None
+    shown: float
+    shown_range: Range
+    foreign: int
+    weakest: tuple[str, ...]
+    auroc: float
+    auroc_range: Range
+    noticed: str
+    scores: dict[str, Separation]
+    scores_left_out: dict[str, str]
+    best_score: str
+    recalibration: Recalibration | None
+    confident_errors: ConfidentErrors | None
+    density: Density = field(metadata=_DRAWN_ONLY, repr=False)
+    stream: Stream = field(metadata=_DRAWN_ONLY, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepResult:
+    """The tuples from `levels` to `verdicts` have one entry per level.
+
+    `lost`, `shown` and `confident_errors` are those of `worst_level`.
+    """
+
+    levels: tuple[float, ...]
+    rows: tuple[int, ...]
+    confidence: tuple[float, ...]
+    confidence_range: tuple[Range, ...]
+    accuracy: tuple[float | None, ...]
+    accuracy_range: tuple[Range | None, ...]
+    balanced_accuracy: tuple[float | None, ...]
+    auroc: tuple[float, ...]
+    verdicts: tuple[Verdict, ...]
+    verdict: Verdict
+    reason: str
+    noticed: str
+    holds_until: float | None
+    worst_level: float | None
+    lost: float | None
+    shown: float | None
+    rebounds: tuple[Range, ...]
+    plateaus: tuple[Range, ...]
+    confident_errors: ConfidentErrors | None
+    trace: Trace = field(metadata=_DRAWN_ONLY, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crossing:
+    level: float
+    accuracy: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Match:
+    """A real set beside the places where a sweep has the same mean confidence."""
+
+    shifted: str
+    sweep: str
+    confidence: float
+    real_accuracy: float | None
+    sweep_accuracy: float | None
+    crossings: tuple[Crossing, ...]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Audit:
+    """The whole audit. Its verdict is that of its worst part, which `decided_by` names."""
+
+    verdict: Verdict
+    decided_by: str | None
+    decided_by_kind: Literal["shifted", "sweep"] | None
+    headline: str
+    findings: tuple[str, ...]
+    advice: str
+    reference: ReferenceResult
+    shifted: dict[str, ShiftedResult]
+    sweeps: dict[str, SweepResult]
+    matched: tuple[Match, ...]
+    gallery: Gallery | None = field(default=None, metadata=_DRAWN_ONLY)
+
+    def fails(self, gate: Verdict) -> bool:
+        """Is the verdict `gate` or worse? An unknown verdict fails every gate."""
+        if gate != "unknown" and severity(gate) < 0:
+            raise InputError(f"{gate!r} is no verdict; choose harmless, tracks, understates or blind")
+        return self.verdict == "unknown" or 0 <= severity(gate) <= severity(self.verdict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The audit as plain JSON values, as schemas/audit.json describes them."""
+        return {"format": FORMAT, **_plain(self)}
+
+    def __repr__(self) -> str:
+        return f"<Audit: {self.verdict}. {self.headline}>"
+
+    def _repr_html_(self) -> str:
+        from leery.report import notebook_html
+
+        return notebook_html(self)
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return {f.name: _plain(getattr(value, f.name)) for f in fields(value) if f.metadata.get("json", True)}
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value

@@ -1,0 +1,47 @@
+"""Which score tells a shifted set from the reference best."""
+
+import numpy as np
+
+from leery.auditing.results import Separation
+from leery.predictions import Predictions
+from leery.stats.arrays import Floats
+from leery.stats.intervals import wilson
+from leery.stats.scores import SCORES, compute_scores
+from leery.stats.separation import auroc, auroc_range, let_through
+
+_LEAST_FIRST = ("top", "top_k", "probs", "logits")
+_LACKING = {
+    "logits": "needs raw logits, whose size probabilities do not keep",
+    "probs": "needs every class's probability",
+    "top_k": "needs the second class's probability",
+}
+
+
+def ranked_scores(rows: Predictions) -> dict[str, Floats]:
+    """Every score that these outputs allow, each sorted."""
+    scores = {"confidence": rows.log_odds}
+    if rows.scores is not None:
+        given = _LEAST_FIRST.index(rows.kind)
+        names = [name for name, score in SCORES.items() if _LEAST_FIRST.index(score.needs) <= given]
+        scores |= compute_scores(rows.scores, names, logits=rows.kind == "logits")
+    return {name: np.sort(values) for name, values in scores.items()}
+
+
+def separations(home: dict[str, Floats], away: dict[str, Floats]) -> dict[str, Separation]:
+    """For each score that both sets have."""
+    return {name: _separation(home[name], away[name]) for name in home if name in away}
+
+
+def left_out(found: dict[str, Separation]) -> dict[str, str]:
+    """Why each of the other scores is missing."""
+    return {name: _LACKING[score.needs] for name, score in SCORES.items() if name not in found}
+
+
+def _separation(home: Floats, away: Floats) -> Separation:
+    passed = let_through(home, away)
+    return Separation(
+        auroc=auroc(home, away),
+        auroc_range=auroc_range(home, away),
+        let_through=passed,
+        let_through_range=wilson(passed, len(away)),
+    )
