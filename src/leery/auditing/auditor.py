@@ -11,6 +11,7 @@ from leery.auditing.steering import Steering
 from leery.auditing.sweeps import audit_sweep, matches
 from leery.auditing.verdicts import severity, worst
 from leery.errors import InputError, located
+from leery.estimation import Estimator
 from leery.predictions import Predictions, Sweep
 from leery.progress import progress
 
@@ -49,10 +50,11 @@ def audit(
     with progress("Auditing", 1 + len(shifted) + len(sweeps)) as advance:
         home = Home.of(reference)
         steering = Steering.fitted_on(sweeps.values()) if shifted else None
+        estimator = Estimator.fit(reference, sweeps=sweeps, seed=seed) if shifted and home.tally.labelled else None
         advance(1)
         real, degraded = {}, {}
         for name, rows in shifted.items():
-            real[name] = audit_shifted(home, rows, steering, seed)
+            real[name] = audit_shifted(home, rows, steering, estimator, seed)
             advance(1)
         for name, sweep in sweeps.items():
             degraded[name] = audit_sweep(home, sweep, seed)

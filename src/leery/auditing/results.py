@@ -7,6 +7,7 @@ from leery.auditing.gallery import Gallery
 from leery.auditing.verdicts import Verdict, severity
 from leery.auditing.views import Density, Stream, Trace
 from leery.errors import InputError
+from leery.estimation import Estimate
 from leery.stats.arrays import Range
 from leery.stats.calibration import Reliability
 
@@ -102,7 +103,10 @@ class ConfidentErrors:
 
 @dataclass(frozen=True, kw_only=True)
 class ShiftedResult(Figures):
-    """`foreign` counts the labels that are no class. `weakest` names the classes that lost most recall."""
+    """`foreign` counts the labels that are no class. `weakest` names the classes that lost most recall.
+
+    `estimate` is what `leery.estimate` makes of the set without its labels.
+    """
 
     verdict: Verdict
     reason: str
@@ -120,6 +124,7 @@ class ShiftedResult(Figures):
     best_score: str
     recalibration: Recalibration | None
     confident_errors: ConfidentErrors | None
+    estimate: Estimate | None
     density: Density = field(metadata=_DRAWN_ONLY, repr=False)
     stream: Stream = field(metadata=_DRAWN_ONLY, repr=False)
 
@@ -151,6 +156,11 @@ class SweepResult:
     plateaus: tuple[Range, ...]
     confident_errors: ConfidentErrors | None
     trace: Trace = field(metadata=_DRAWN_ONLY, repr=False)
+
+    @property
+    def worst_index(self) -> int:
+        """The position of `worst_level`, or of the last level if none could be judged."""
+        return len(self.levels) - 1 if self.worst_level is None else self.levels.index(self.worst_level)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -207,6 +217,8 @@ class Audit:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Estimate):
+        return value.to_dict()
     if is_dataclass(value):
         return {f.name: _plain(getattr(value, f.name)) for f in fields(value) if f.metadata.get("json", True)}
     if isinstance(value, dict):

@@ -9,6 +9,7 @@ from leery.auditing.separating import left_out, ranked_scores, separations
 from leery.auditing.steering import Steering, recalibration
 from leery.auditing.tally import Measured, Tally
 from leery.auditing.verdicts import damage
+from leery.estimation import Estimator
 from leery.predictions import Predictions
 from leery.stats.arrays import Range
 from leery.stats.intervals import Z90
@@ -16,7 +17,9 @@ from leery.stats.intervals import Z90
 _WEAKEST = 12
 
 
-def audit_shifted(home: Home, rows: Predictions, steering: Steering | None, seed: int) -> ShiftedResult:
+def audit_shifted(
+    home: Home, rows: Predictions, steering: Steering | None, estimator: Estimator | None, seed: int
+) -> ShiftedResult:
     rng = np.random.default_rng(seed)
     tally = Tally.of(rows)
     harm = damage(home.tally, tally, len(home.rows.classes))
@@ -41,6 +44,7 @@ def audit_shifted(home: Home, rows: Predictions, steering: Steering | None, seed
         best_score=max(scores, key=lambda name: round(scores[name].auroc, 9)),
         recalibration=recalibration(rows, home.fit.temperature if home.fit else None, steering, rng),
         confident_errors=home.confident_errors(rows),
+        estimate=estimator.estimate(rows) if estimator else None,
         density=views.density(home.rows, rows),
         stream=views.stream(home.rows, rows, rng),
     )

@@ -15,7 +15,7 @@ from leery.errors import InputError
 
 COMMANDS = ("demo", "audit", "watch", "estimate", "serve", "paper")
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for name in COMMANDS:
     if find_spec(f"leery.cli.{name}"):
         app.command()(getattr(import_module(f"leery.cli.{name}"), name))
