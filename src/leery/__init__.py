@@ -15,7 +15,12 @@ _HOMES = {
     "errors": ["InputError", "LeeryWarning"],
     "estimation": ["Estimate", "estimate"],
     "monitoring": ["Event", "Monitor", "Timeline"],
-    "perturbations": ["GaussianNoise", "ToConstant", "WordSwap"],
+    "models": ["load_model"],
+    "perturbations": [
+        *("Blur", "Brightness", "GaussianNoise", "JPEG", "Shift", "ToConstant"),
+        *("Truncation", "Typos", "WordSwap"),
+        *("ColumnNoise", "MissingValues"),
+    ],
     "predictions": ["Predictions", "Sweep"],
     "readers": ["read", "read_sweep"],
     "report": ["save_charts", "save_report"],

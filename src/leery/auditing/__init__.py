@@ -1,6 +1,7 @@
 """When this model leaves its domain, does its confidence fall with its accuracy? Where is it blind?"""
 
 from leery.auditing.auditor import audit
+from leery.auditing.model_audit import audit_model
 from leery.auditing.results import Audit
 
-__all__ = ["Audit", "audit"]
+__all__ = ["Audit", "audit", "audit_model"]

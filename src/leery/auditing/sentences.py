@@ -51,14 +51,9 @@ def shifted_reason(home: Tally, away: Tally, harm: Damage | None, foreign: int) 
         others = [other for other in (harm.verdict(allowing=Z90), harm.verdict(allowing=-Z90)) if other != verdict]
         if others:
             parts.append(f"Within its 90% interval the verdict could also be {' or '.join(dict.fromkeys(others))}.")
-        if (
-            harm.balanced is not None
-            and len(home.rows) <= 3
-            and 0 < min(*home.rows[:2], *away.rows[:2]) < ENOUGH_PER_CLASS
-        ):
-            parts.append(
-                f"One class has under {ENOUGH_PER_CLASS} rows in one of the sets, so its recall is not judged."
-            )
+        if harm.scarce:
+            classes = "one class" if harm.scarce == 1 else f"{harm.scarce:,} classes"
+            parts.append(f"Recall is not judged for {classes} with under {ENOUGH_PER_CLASS} rows in one of the sets.")
     if foreign:
         parts.append(f"{foreign:,} of {away.labelled:,} labels are outside the model's classes, and count as errors.")
     return " ".join(parts)
@@ -103,7 +98,7 @@ def noticed(auroc: float, *, level: float | None = None) -> str:
 
 def _change(home: Tally, away: Tally, harm: Damage, verdict: Verdict) -> str:
     change = f"accuracy {_moves(home.accuracy.value, away.accuracy.value)}"
-    if harm.lost.value > max(harm.accuracy.value, 0) + 0.01:
+    if harm.lost.value > max(harm.accuracy.value, 0) + 0.03:
         change += f", balanced accuracy falls by {100 * harm.lost.value:.1f} points,"
     elif verdict != "harmless" and harm.lost.value < 0.05:
         change += ", which at least triples the errors,"

@@ -23,12 +23,14 @@ class Damage:
 
     `balanced` is None when too few rows are in classes that both sets have enough of.
     `excess_errors` is the error rate less three times the baseline's.
+    `scarce` counts the classes that occur in the set, but too seldom for `balanced`.
     """
 
     accuracy: Measured
     balanced: Measured | None
     excess_errors: Measured
     shown: Measured
+    scarce: int
 
     @property
     def lost(self) -> Measured:
@@ -66,6 +68,7 @@ def damage(baseline: Tally, shifted: Tally, classes: int) -> Damage | None:
         balanced=baseline.balanced_accuracy(common) - shifted.balanced_accuracy(common) if representative else None,
         excess_errors=Measured(1 - away.value, away.error) - Measured(3 * home_errors, 3 * home.error),
         shown=baseline.confidence - shifted.confidence,
+        scarce=int(np.count_nonzero(shifted.rows[:classes])) - len(common),
     )
 
 

@@ -1,6 +1,7 @@
 """What the commands share: exit statuses, a few options, and the two output streams."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -48,3 +49,10 @@ def named_paths(pairs: list[str] | None, option: str) -> dict[str, str]:
             raise InputError(f"{option} has the name {name!r} twice; give each its own, as NAME=PATH")
         named[name] = path
     return named
+
+
+def protect(inputs: Iterable[str | Path], output: Path | None) -> None:
+    """Refuse to write over one of the command's own inputs."""
+    for path in map(Path, inputs):
+        if output and output.is_file() and path.is_file() and output.samefile(path):
+            raise InputError(f"writing {output} would overwrite an input; choose another path")

@@ -29,6 +29,7 @@ _SETS = {"reference": BLUE, "shifted": ORANGE}
 _LINES = {"confidence": PURPLE, "accuracy": INK}
 _SHADES = {"shifted rows": ORANGE, "rebound": "#e0525b", "plateau": "#d9b50d"}
 _SHADING = 0.16
+_JOINED_FROM = 10
 _LOG_ODDS = "log(clamp(datum.value, 0.001, 0.99999) / (1 - clamp(datum.value, 0.001, 0.99999)))"
 
 
@@ -84,7 +85,7 @@ def recall(name: str, reference: ReferenceResult, shifted: ShiftedResult) -> Cha
 def reliability(name: str, figures: Figures) -> Chart:
     return Chart(
         f"Reliability on {name}",
-        "Points below the diagonal are overconfident. Larger points hold more rows.",
+        f"Points below the diagonal are overconfident. Larger ones hold more rows; the line skips those under {_JOINED_FROM}.",
         partial(_reliability, figures),
     )
 
@@ -134,15 +135,16 @@ def _histogram(bins: Histogram, axis: Any) -> Any:
 
 def _trace(trace: Trace, along: str, shaded: dict[str, tuple[Range, ...]], *, spread: bool) -> Any:
     x = alt.X("position:Q", title=along, scale=alt.Scale(nice=False), axis=alt.Axis(tickCount=6, grid=False))
+    drawn = {"confidence": _LINES["confidence"]} if spread else _LINES  # an accuracy of 100% has no log-odds
     lines = (
         table(position=trace.position, confidence=trace.confidence, accuracy=trace.accuracy)
-        .transform_fold(list(_LINES), as_=["line", "value"])
-        .transform_calculate(height=f"isValid(datum.value) ? {_LOG_ODDS if spread else 'datum.value'} : null")
+        .transform_fold(list(drawn), as_=["line", "value"])
+        .transform_calculate(height=_LOG_ODDS if spread else "datum.value")
         .mark_line(strokeWidth=1.8)
         .encode(
             x,
             alt.Y("height:Q", **(spread_axis if spread else share_axis)(None)),
-            colours("line", _LINES),
+            colours("line", drawn),
             tooltip=[alt.Tooltip("position:Q", title=along), "line:N", alt.Tooltip("value:Q", format=".2%")],
         )
     )
@@ -190,7 +192,8 @@ def _reliability(figures: Figures) -> Any:
             alt.X("confidence:Q", **share_axis("confidence")), alt.Y("accuracy:Q", **share_axis("accuracy")), colour
         )
         tooltip = ["rows:Q", alt.Tooltip("confidence:Q", format=".1%"), alt.Tooltip("accuracy:Q", format=".1%")]
-        layers += [base.mark_line(strokeWidth=1.2), base.mark_circle(opacity=0.8).encode(size, tooltip=tooltip)]
+        line = base.transform_filter(f"datum.rows >= {_JOINED_FROM}").mark_line(strokeWidth=1.2)
+        layers += [line, base.mark_circle(opacity=0.8).encode(size, tooltip=tooltip)]
     return alt.layer(*layers).properties(width=WIDTH, height=HEIGHT)
 
 

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# The CPU build of this release spares a 5 GB download, wherever pip can find it.
+TORCH ?= torch==2.13.0
+
+.PHONY: demo test lint wheel-check clean
+
+demo: $(VENV)/.base
+	$(BIN)/leery demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel-check:
+	PYTHON=$(PYTHON) bash .ci/check-wheel
+
+clean:
+	rm -rf $(VENV) dist leery-demo.html
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet "$(TORCH)" --editable ".[dev]"
+	touch $@ $(VENV)/.base

@@ -1,0 +1,65 @@
+"""`leery audit`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from leery.cli.common import GATE_FAILED, Json, Output, Seed, Sweeps, named_paths, print_json, protect, tell
+from leery.cli.reading import Reading, with_reading
+
+if TYPE_CHECKING:
+    from leery.auditing import Audit
+
+
+@with_reading
+def audit(
+    reference: Annotated[str, typer.Argument(help="Predictions on labelled, in-domain rows.", show_default=False)],
+    shifted: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=PATH", help="A real set from outside the domain. Repeatable.")
+    ] = None,
+    sweep: Sweeps = None,
+    output: Output = None,
+    charts: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each chart here as PNG and SVG.")] = None,
+    as_json: Json = False,
+    fail_on: Annotated[
+        Literal["harmless", "tracks", "understates", "blind", "unknown"] | None,
+        typer.Option(metavar="VERDICT", help="Exit with 3 on this verdict, a worse one, or unknown."),
+    ] = None,
+    seed: Seed = 0,
+    *,
+    reading: Reading,
+) -> None:
+    """Does confidence fall with accuracy when the input shifts? Where is the model blind?"""
+    from leery import auditing
+
+    real, degraded = named_paths(shifted, "--shifted"), named_paths(sweep, "--sweep")
+    protect([reference, *real.values(), *degraded.values()], output)
+    home = reading.reference(reference, beside=[*real, *degraded])
+    result = auditing.audit(
+        home,
+        shifted={name: reading.shifted(name, path, like=home) for name, path in real.items()},
+        sweeps={name: reading.sweep(name, path, like=home) for name, path in degraded.items()},
+        seed=seed,
+    )
+    show(result, output=output, charts=charts, as_json=as_json)
+    if fail_on and result.fails(fail_on):
+        raise typer.Exit(GATE_FAILED)
+
+
+def show(result: "Audit", *, output: Path | None, as_json: bool, charts: Path | None = None) -> None:
+    """Print an audit, then write its files, so that a bad path does not cost the result."""
+    from rich.console import Console
+
+    from leery.report import save_charts, save_report
+    from leery.report.audit_text import audit_text
+
+    if as_json:
+        print_json(result.to_dict(), indent=2)
+    else:
+        Console().print(audit_text(result))
+    if output:
+        save_report(result, output)
+        tell(f"Wrote {output}")
+    if charts:
+        tell(f"Wrote {len(save_charts(result, charts))} pictures to {charts}")
