@@ -133,7 +133,7 @@ def test_the_class_that_absorbs_confident_errors_is_named():
 
 
 def test_the_study_s_views():
-    home, away = (Predictions.from_logits(np.full(50, gap), np.full(50, label)) for gap, label in ((5.0, 1), (1.0, 0)))
+    home, away = (Predictions.from_logits(np.full(50, gap), np.full(50, label)) for gap, label in ((5.0, 1), (2.0, 0)))
     result = leery.audit(home, shifted={"s": away}).shifted["s"]
     bins = result.density.linear
     assert bins.edges[bins.home.argmax()] < special.expit(5 / 2.5) < bins.edges[bins.home.argmax() + 1]
@@ -143,7 +143,7 @@ def test_the_study_s_views():
     for first, last in result.stream.away:
         assert 500 <= last - first + 1 <= 1000
         inside = (trace.position >= first + 99) & (trace.position <= last)
-        np.testing.assert_allclose(trace.confidence[inside], special.expit(1))
+        np.testing.assert_allclose(trace.confidence[inside], special.expit(2))
         assert set(trace.accuracy[inside]) == {0}
     assert trace.accuracy[0] == trace.accuracy[-1] == 1
 

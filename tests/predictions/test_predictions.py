@@ -108,7 +108,7 @@ def test_other_sets_take_the_reference_s_names_and_threshold():
     reference = Predictions.from_probs([[0.3, 0.7]], classes=["fraud", "ok"], threshold=0.2, positive="fraud")
     unnamed = Predictions.from_probs([[0.25, 0.75]], ["fraud"]).aligned_to(reference)
     assert (unnamed.predicted.tolist(), unnamed.correct.tolist()) == (["fraud"], [True])
-    with pytest.raises(InputError, match="threshold is 0.5"):
+    with pytest.raises(InputError, match=r"threshold is 0\.5"):
         Predictions.from_probs([0.4], classes=["ok", "fraud"], threshold=0.5).aligned_to(reference)
 
 
@@ -138,6 +138,7 @@ def test_masked_classes_and_rounded_probabilities_are_fine():
     ("make", "message"),
     [
         (lambda: Predictions.from_logits(softmax(LOGITS, axis=1)), "look like probabilities"),
+        (lambda: Predictions.from_logits(np.linspace(0, 1, 50)), "look like probabilities"),
         (lambda: Predictions.from_logits([[1, 2], [np.nan, 0]]), "row 1, column 0, is nan"),
         (lambda: Predictions.from_logits([[1, 2], [0, np.nan]], threshold=0.3), "row 1, column 1, is nan"),
         (lambda: Predictions.from_logits([[1, np.inf]]), "row 0, column 1, is inf"),

@@ -34,7 +34,7 @@ def rebounds(levels: Floats, confidence: Curve, accuracy: Curve) -> tuple[Range,
 
     Any two levels could make a rebound, so the allowance for noise grows with the number of pairs.
     """
-    noise = NormalDist().inv_cdf(1 - 0.05 / (len(levels) * (len(levels) - 1) / 2 + 1))
+    noise = NormalDist().inv_cdf(1 - 0.01 / (len(levels) * (len(levels) - 1) / 2 + 1))
     rises: list[tuple[int, int]] = []
     low, peak = 0, None
     for now in range(1, len(levels)):

@@ -90,7 +90,7 @@ def _trace(parts: list[Predictions], position: Floats, window: int, *, first: in
     shown = np.unique(np.linspace(first, len(position) - 1, _POINTS).round().astype(int))
 
     def mean_of(columns: list[Floats] | list[Bools]) -> Floats:
-        return trailing_mean(np.concatenate(columns), window)[shown]
+        return trailing_mean(np.concatenate(columns, dtype=np.float64), window).take(shown)
 
     correct, labelled = mean_of([rows.correct for rows in parts]), mean_of([rows.labelled for rows in parts])
     accuracy = np.divide(correct, labelled, out=np.full(len(shown), np.nan), where=labelled > 0)

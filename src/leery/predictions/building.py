@@ -1,6 +1,6 @@
 """From a user's arrays to the fields of `Predictions`: check each row, and decide its class."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,10 @@ from leery.predictions.classes import (
 from leery.predictions.convert import to_floats, to_times
 from leery.predictions.labels import FOREIGN, UNLABELLED, Labels
 from leery.stats.arrays import Bools, Floats, Ints
+from leery.stats.softmax import odds_against, top_class
 
 Fields = dict[str, Any]
 PER_ROW = ("scores", "confidence", "predicted_index", "_odds_against", "_labels", "time")
-_UNSCALED = np.ones(1)
 
 
 def from_scores(
@@ -39,7 +39,7 @@ def from_scores(
 
     width = scores.shape[1]
     names = positions_as_names(width) if classes is None else checked_names(classes, width)
-    fields = {"kind": kind, "scores": scores, "classes": names, "_named": classes is not None}
+    fields: Fields = {"kind": kind, "scores": scores, "classes": names, "_named": classes is not None}
     fields |= decision_rule(names, threshold, positive)
     fields |= decide(kind, scores, names, threshold, fields["positive"])
     if kind == "logits":
@@ -61,7 +61,7 @@ def from_top(confidence: Any, predicted: Any, labels: Labels | None, classes: An
         row = int(np.argmax(index == FOREIGN))
         problem = f"is {winners.names[winners.codes[row]]!r}, not one of {listing(names)}; add it to classes"
         raise checks.RowError("predicted", row, problem)
-    fields = {"kind": "top", "scores": None, "classes": names, "_named": True}
+    fields: Fields = {"kind": "top", "scores": None, "classes": names, "_named": True}
     fields |= {"confidence": values, "predicted_index": index, "_odds_against": None}
     return fields | decision_rule(names, None, None), checks.in_unit_range(values) & (index != UNLABELLED)
 
@@ -102,14 +102,12 @@ def decide(
     kind: str, scores: Floats, classes: tuple[str, ...], threshold: float | None, positive: str | None
 ) -> Fields:
     """Each row's predicted class and confidence."""
-    from leery.stats import kernels
-
     if threshold is None or positive is None:
-        index = kernels.top_class(scores, name_order(classes))
+        index = top_class(scores, name_order(classes))
     else:
         index = _at_threshold(kind, scores, classes.index(positive), threshold)
     if kind == "logits":
-        odds = kernels.odds_against(scores, index, _UNSCALED)
+        odds = odds_against(scores, index)
         confidence = odds + 1
         return {
             "predicted_index": index,
@@ -156,6 +154,5 @@ def _classes_seen(winners: Labels, labels: Labels | None) -> tuple[str, ...]:
 def _fault(fields: Fields, row: int) -> InputError:
     if fields["kind"] == "top":
         return checks.confidence_fault(fields["confidence"], row)
-    describe: Callable[[Floats, int], InputError]
     describe = checks.logits_fault if fields["kind"] == "logits" else checks.probs_fault
     return describe(fields["scores"], row)

@@ -8,6 +8,8 @@ from leery.stats.arrays import Bools, Floats, row_blocks
 SLACK = 0.01
 """How far a row of probabilities may sum from 1: enough for bfloat16 or four decimals."""
 
+_TELLING_ROWS = 30
+_LOOK_LIKE_PROBS = "so they look like probabilities; use from_probs, or outputs='probs'"
 _WIDEST_ROUNDING = 0.1
 _OVERSHOOT = 1e-3  # how far rounding may carry one probability past 0 or 1
 
@@ -57,14 +59,15 @@ def _rounding_allowance(probs: Floats) -> Floats:
 
 def refuse_probs_as_logits(logits: Floats) -> None:
     """Real logits almost never are all non-negative and sum to 1; a lone row must do so exactly."""
+    if logits.shape[1] == 2 and len(logits) and logits[0, 0] == 0 and not logits[:, 0].any():  # one score per row
+        if len(logits) >= _TELLING_ROWS and in_unit_range(logits[:, 1]).all():
+            raise InputError(f"these logits all lie between 0 and 1, {_LOOK_LIKE_PROBS}")
+        return
     if len(logits) == 0 or abs(sum(logits[0].tolist()) - 1) > (1e-6 if len(logits) == 1 else _WIDEST_ROUNDING):
         return
     finite = ~np.isnan(logits).any(axis=1)
     if finite.any() and sound_probs(logits)[finite].all():
-        raise InputError(
-            "these logits are all non-negative and sum to 1, so they look like probabilities; "
-            "use from_probs, or outputs='probs'"
-        )
+        raise InputError(f"these logits are all non-negative and sum to 1, {_LOOK_LIKE_PROBS}")
 
 
 def logits_fault(logits: Floats, row: int) -> RowError:

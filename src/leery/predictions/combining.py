@@ -81,7 +81,7 @@ def _own_names(rows: "Predictions", reference: "Predictions") -> tuple[str, ...]
     if len(rows.classes) != len(reference.classes):
         raise InputError(
             f"there are {len(rows.classes)} columns of scores, but the reference has {len(reference.classes)} "
-            "classes; give outputs of the same model"
+            "classes; give outputs of the same model, shaped rows × classes even for one row"
         )
     return reference.classes
 

@@ -56,7 +56,7 @@ def stream(name: str, shifted: ShiftedResult) -> Chart:
     draw = partial(_trace, shifted.stream.trace, "row", {"shifted rows": shifted.stream.away})
     return Chart(
         f"A stream that switches to {name}",
-        f"Means of the last {STREAM_WINDOW} rows. If confidence were a fair guide, it would dip as far as accuracy does.",
+        f"Means of the last {STREAM_WINDOW} rows. A fair confidence would dip as far as accuracy does.",
         partial(draw, spread=False),
         partial(draw, spread=True),
     )
@@ -85,7 +85,7 @@ def recall(name: str, reference: ReferenceResult, shifted: ShiftedResult) -> Cha
 def reliability(name: str, figures: Figures) -> Chart:
     return Chart(
         f"Reliability on {name}",
-        f"Points below the diagonal are overconfident. Larger ones hold more rows; the line skips those under {_JOINED_FROM}.",
+        f"Below the diagonal is overconfident. Size shows rows; the line joins bins of {_JOINED_FROM} or more.",
         partial(_reliability, figures),
     )
 

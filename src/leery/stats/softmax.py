@@ -1,5 +1,9 @@
 """Between logits, probabilities and confidence."""
 
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+
 import numpy as np
 
 from leery.stats.arrays import Floats, Ints
@@ -7,6 +11,7 @@ from leery.stats.arrays import Floats, Ints
 SMALLEST_PROB = 1e-12
 """What an exact zero becomes before its logarithm is taken, as in scikit-learn."""
 
+_WIDE = 32  # from this many classes NumPy's argmax beats the compiled loop
 _TINY = 1e-300
 _ROUNDS_AWAY = 2.0**-25  # the most doubt that float32 can round to a confidence of 1
 _SUREST = 600.0  # log-odds that the compiled kernel still gives exactly
@@ -32,17 +37,28 @@ def as_logits(probs: Floats) -> Floats:
     return np.log(logits, out=logits)
 
 
+def top_class(scores: Floats, order: Ints) -> Ints:
+    """Each row's highest column; of equals, the one that comes first in `order`."""
+    if len(order) >= _WIDE and (order[1:] > order[:-1]).all():
+        return scores.argmax(axis=1).astype(np.int32)
+    top: Ints = _kernels().top_class(scores, order)
+    return top
+
+
+def odds_against(logits: Floats, chosen: Ints, temperature: float | Floats = 1.0) -> Floats:
+    """(1 − p) / p for each row's chosen class, at a temperature that may differ by row."""
+    odds: Floats = _kernels().odds_against(logits, chosen, np.array(1 / temperature, np.float64, ndmin=1))
+    return odds
+
+
 def confidence_at(logits: Floats, chosen: Ints, temperature: float | Floats) -> Floats:
-    """The probability of each row's chosen class at a temperature, which may differ by row."""
-    from leery.stats.kernels import odds_against
-
-    sharpness = 1 / np.atleast_1d(np.asarray(temperature, dtype=np.float64))
-    return 1 / (1 + odds_against(logits, chosen, sharpness))
+    """The probability of each row's chosen class, at a temperature that may differ by row."""
+    return 1 / (1 + odds_against(logits, chosen, temperature))
 
 
-def log_odds_from_logits(logits: Floats, chosen: Ints, odds_against: Floats) -> Floats:
-    """−log(odds_against), worked out afresh for rows so sure that the odds underflow."""
-    log_odds: Floats = -np.log(odds_against)
+def log_odds_from_logits(logits: Floats, chosen: Ints, odds: Floats) -> Floats:
+    """From the odds against each row; worked out afresh for rows so sure that the odds underflow."""
+    log_odds: Floats = -np.log(odds)
     (beyond,) = (log_odds > _SUREST).nonzero()
     if len(beyond):
         gaps = logits[beyond].astype(np.float64)
@@ -62,3 +78,9 @@ def log_odds_from_probs(confidence: Floats, probs: Floats | None) -> Floats:
         doubt[rounded] = np.minimum(others.sum(axis=1, where=others < 1, dtype=np.float64), _ROUNDS_AWAY)
     log_odds: Floats = np.log(np.maximum(confidence, _TINY)) - np.log(np.maximum(doubt, _TINY))
     return log_odds
+
+
+@cache
+def _kernels() -> ModuleType:
+    """Loaded on first use, since Numba takes a while to import."""
+    return import_module("leery.stats.kernels")

@@ -8,7 +8,7 @@ import numpy as np
 
 from leery.stats.arrays import Floats, Ints, Range
 from leery.stats.intervals import Z90
-from leery.stats.softmax import SMALLEST_PROB
+from leery.stats.softmax import SMALLEST_PROB, top_class
 
 COLDEST, HOTTEST = 0.01, 100.0
 _MOST_STEPS = 100
@@ -35,7 +35,7 @@ def fit_temperature(logits: Floats, labels: Ints) -> TemperatureFit:
     >>> round(fit_temperature(logits, np.array([1, 1, 1, 0])).temperature, 6)
     2.0
     """
-    from leery.stats.kernels import nll_derivatives, top_class
+    from leery.stats.kernels import nll_derivatives
 
     top = logits[np.arange(len(logits)), top_class(logits, np.arange(logits.shape[1], dtype=np.int32))]
     measure = partial(nll_derivatives, logits, labels.astype(np.int32), top, floor=math.log(SMALLEST_PROB))
