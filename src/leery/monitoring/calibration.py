@@ -1,0 +1,102 @@
+"""Everything that is worked out from the reference before the first row, and the warnings that it earns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from leery.monitoring import dependence, kernels
+from leery.monitoring.bets import Bets
+from leery.monitoring.dependence import Dependence
+from leery.monitoring.ranks import Ranks
+from leery.monitoring.records import READING, Records
+from leery.monitoring.reference import Reference, coarse_value, ranked_value, spread_of
+from leery.monitoring.settings import Settings, Signal
+from leery.predictions import Predictions
+from leery.stats.arrays import Floats, Ints
+
+_ENOUGH_ROWS = 500
+_BUDGET_PER_ROW = 1000
+_NO_TIMES, _NO_SPREAD = np.empty(0, np.int64), np.empty(0)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A reference's ranks and bets.
+
+    Attributes:
+        coarse: the stream is of another kind than the reference, so only confidence and class are compared.
+        usual: for confidence and for spread, the reference's mean in each of the ranks' groups.
+    """
+
+    reference: Reference
+    settings: Settings
+    coarse: bool
+    signals: tuple[Signal, ...]
+    dependence: Dependence
+    ranks: Ranks
+    bets: Bets
+    usual: dict[str, Floats]
+
+    @classmethod
+    def fit(cls, reference: Reference, settings: Settings, *, coarse: bool = False) -> "Calibration":
+        keys, classes = reference.keys, len(reference.class_counts)
+        signals = settings.watched(spread=len(reference.spread) > 0 and not coarse)
+        spread = reference.spread if "spread" in signals else np.zeros(len(keys))
+        values = np.column_stack([coarse_value(reference.confidence) if coarse else reference.ranked, spread])
+
+        ranks = Ranks.fit(values, keys, classes)
+        bursts = dependence.learn(reference.confidence, ranks.cells, keys, settings.seed)
+        if bursts.ranks > 1:
+            ranks = Ranks.fit(values, keys, classes, redundancy=bursts.ranks)
+        bets = Bets.fit(ranks.cells, reference.class_counts, signals, bursts, settings)
+
+        def group_means(column: Floats) -> Floats:
+            groups = ranks.group[keys]
+            means: Floats = (np.bincount(groups, column, len(ranks.edges)) + 1e-6 * column.mean()) / (
+                np.bincount(groups, minlength=len(ranks.edges)) + 1e-6  # an empty group gets the overall mean
+            )
+            return means
+
+        usual = {"confidence": group_means(reference.confidence), "spread": group_means(spread)}
+        return cls(reference, settings, coarse, signals, bursts, ranks, bets, usual)
+
+    def for_kind(self, kind: str | None) -> "Calibration":
+        """The calibration that suits a stream of this kind."""
+        coarse = kind not in (None, self.reference.form.kind)
+        return self if coarse == self.coarse else self.fit(self.reference, self.settings, coarse=coarse)
+
+    def read(self, batch: Predictions, rows: Ints) -> Records:
+        """The readings of a batch that is aligned to the reference, and has these row numbers."""
+        readings, log_odds = np.empty(len(rows), READING), batch.log_odds
+        kernels.take_readings(
+            readings,
+            rows,
+            _NO_TIMES if batch.time is None else np.ascontiguousarray(batch.time).view(np.int64),
+            np.ascontiguousarray(batch.confidence),
+            log_odds,
+            coarse_value(batch.confidence) if self.coarse else ranked_value(batch, log_odds),
+            spread_of(batch) if "spread" in self.signals else _NO_SPREAD,
+            np.ascontiguousarray(self.reference.keys_of(batch)),
+            self.ranks.group,
+            self.ranks.edges,
+        )
+        return readings
+
+    def cautions(self) -> Iterator[str]:
+        """What the user should know about this reference."""
+        if self.dependence.sorted_by:
+            yield (
+                f"the reference looks sorted by {self.dependence.sorted_by}, or drifts, so bursts cannot be learnt "
+                "from it; give steady traffic in time order, or expect more false alarms if the stream has bursts"
+            )
+        rows, redundancy = len(self.reference.keys), max(self.dependence.ranks, self.dependence.classes)
+        worth, budget = rows / redundancy, self.settings.false_alarm_every
+        size = f"{rows:,} rows" + (f", which in their bursts are worth {worth:,.0f}" if redundancy > 1 else "")
+        if worth < _ENOUGH_ROWS:
+            yield f"the reference is too small ({size}) for any but large changes to show; give 1,000 rows or more"
+        elif budget >= _BUDGET_PER_ROW * rows:
+            yield (
+                f"a budget of one false alarm per {budget:,} is more than the reference ({size}) can support: it "
+                f"cannot show how traffic behaves that rarely; give over {budget // _BUDGET_PER_ROW:,} rows, or a lower budget"
+            )

@@ -1,0 +1,99 @@
+"""How much a reference's rows repeat their neighbours.
+
+The measure is *redundancy*: how many consecutive rows are worth one independent row (the
+integrated autocorrelation time). It is 1 for independent rows, and 19 if each is repeated a
+geometric number of times with mean 10.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from leery.monitoring.ranks import SCORES
+from leery.stats.arrays import Bools, Floats, Ints
+
+_MOST_ROWS = 1 << 16
+_FEWEST_STRETCHES = 25  # with fewer independent stretches than this, the order is a sort or a drift
+_SIGMAS = 4.0
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """The redundancy of ranks and of predicted classes.
+
+    `sorted_by` names what the rows seem to be sorted by. That part of their order says nothing
+    about traffic, and is taken as independent.
+    """
+
+    ranks: float
+    classes: float
+    sorted_by: str | None
+
+
+def learn(confidence: Floats, cells: Ints, keys: Ints, seed: int) -> Dependence:
+    """From the reference's rows, in their order."""
+    confidence, cells, keys = confidence[-_MOST_ROWS:], cells[-_MOST_ROWS:], keys[-_MOST_ROWS:]
+    scores = SCORES[cells].T
+    repeats = _from_repeats(confidence, keys)
+    ranks = _greatest([*scores, scores[0] < -1.5, scores[0] > 1.5])
+    classes = _greatest(_class_series(keys, seed))
+
+    longest = len(keys) / _FEWEST_STRETCHES
+    in_class_order = _order_explained_by(keys) > 0.25 and classes > 3 * ranks and len(keys) >= 100
+    if ranks > longest:
+        return Dependence(1.0, 1.0, "confidence")
+    if classes > longest or in_class_order:
+        return Dependence(max(ranks, repeats), repeats, "class")
+    return Dependence(max(ranks, repeats), max(classes, repeats), None)
+
+
+def redundancy(series: Floats | Bools) -> float:
+    """Of one series: 1, unless its autocorrelation is beyond doubt.
+
+    >>> noise = np.random.default_rng(0).normal(size=5000)
+    >>> redundancy(noise), round(redundancy(np.repeat(noise, 5)))
+    (1.0, 5)
+    """
+    rows = len(series)
+    if series.min() == series.max():
+        return 1.0
+    size = 1 << (2 * rows - 1).bit_length()
+    covariance = np.fft.irfft(np.abs(np.fft.rfft(series - series.mean(), size)) ** 2)[: rows // 4]
+    by_window = 1 + 2 * np.cumsum(covariance[1:] / covariance[0])
+    noise = 2 * np.sqrt(np.arange(1, len(by_window) + 1) / rows)
+    at_least = by_window / (1 + _SIGMAS * noise)
+    surest = int(at_least.argmax())
+    # The surest window cuts the autocorrelation's tail short, so look three times as far.
+    return float(by_window[: 3 * (surest + 1)].max()) if at_least[surest] > 1 else 1.0
+
+
+def _greatest(all_series: Iterable[Floats | Bools]) -> float:
+    return max(map(redundancy, all_series))
+
+
+def _class_series(keys: Ints, seed: int) -> list[Floats | Bools]:
+    """Whether each row is of a common class, and random scores of the classes, which cover the rare ones."""
+    counts = np.bincount(keys)
+    common = [key for key in np.argsort(-counts, kind="stable")[:12] if counts[key] ** 2 >= 10 * len(keys)]
+    random_scores = np.random.default_rng(seed).normal(size=(3, len(counts)))
+    return [*random_scores[:, keys], *(keys == key for key in common)]
+
+
+def _from_repeats(confidence: Floats, keys: Ints) -> float:
+    """The redundancy due to rows that copy the one before, which shows long before autocorrelation does."""
+    _, which, ties = np.unique(confidence + 2.0 * keys, return_inverse=True, return_counts=True)
+    pairs = len(keys) - 1
+    copies, by_chance = np.count_nonzero(np.diff(which) == 0), (ties * (ties - 1.0)).sum() / len(keys)
+    if copies <= by_chance + _SIGMAS * np.sqrt(by_chance) + 2:
+        return 1.0
+    share = min(0.999, (copies - by_chance) / (pairs - by_chance))
+    return float((1 + share) / (1 - share))
+
+
+def _order_explained_by(keys: Ints) -> float:
+    """The share of the variance in a row's position that its class explains, beyond chance."""
+    position, counts = np.arange(len(keys)), np.bincount(keys)
+    middle = np.bincount(keys, position) / np.maximum(counts, 1)
+    within = ((position - middle[keys]) ** 2).sum() / max(1, len(keys) - np.count_nonzero(counts))
+    return float(1 - within / position.var(ddof=1))

@@ -1,0 +1,131 @@
+"""What a monitor keeps of its reference, and how it measures any rows the same way."""
+
+import hashlib
+import json
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from leery.errors import InputError
+from leery.estimation import Estimator
+from leery.monitoring import kernels
+from leery.predictions import Predictions
+from leery.stats.arrays import Floats, Ints
+from leery.stats.softmax import log_odds_from_probs
+
+FEWEST_ROWS = 50
+_MOST_SPARE_KEYS = 64
+_COARSEST_DOUBT = 2.0**-20  # nearer to 1 than this, a confidence depends on who rounded it
+_NO_SPREAD = np.empty(0)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Four numbers per row, whatever the number of classes.
+
+    Attributes:
+        form: predictions with no rows, which hold the kind, the classes and the threshold.
+        ranked: see `ranked_value`.
+        spread: empty if the rows have none.
+        keys: the predicted classes, as positions.
+        seconds_per_row: None without timestamps.
+        accuracy: None without labels, and likewise `estimator`.
+    """
+
+    form: Predictions
+    confidence: Floats
+    ranked: Floats
+    spread: Floats
+    keys: Ints
+    seconds_per_row: float | None
+    accuracy: float | None
+    estimator: Estimator | None
+
+    @classmethod
+    def of(cls, rows: Predictions, seed: int) -> "Reference":
+        if len(rows) < FEWEST_ROWS:
+            raise InputError(
+                f"the reference has {len(rows)} rows; a monitor needs at least {FEWEST_ROWS}, and works well from 1,000"
+            )
+        times = np.empty(0, "datetime64[us]") if rows.time is None else rows.time[~np.isnat(rows.time)]
+        seconds = float(np.ptp(times) / np.timedelta64(1, "s")) if len(times) > 1 else 0
+        labelled = rows.labelled
+        return cls(
+            form=empty_form(**describe_form(rows)),
+            confidence=rows.confidence.copy(),
+            ranked=ranked_value(rows, rows.log_odds),
+            spread=spread_of(rows),
+            keys=rows.predicted_index.copy(),
+            seconds_per_row=seconds / (len(rows) - 1) if seconds else None,
+            accuracy=float(rows.correct[labelled].mean()) if labelled.any() else None,
+            estimator=Estimator.fit(rows, seed=seed) if labelled.any() else None,
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same outputs in the same order. Labels and times play no part."""
+        digest = hashlib.sha256(json.dumps(describe_form(self.form)).encode())
+        digest.update(self.confidence.astype("<f4").tobytes() + self.keys.astype("<i4").tobytes())
+        return digest.hexdigest()
+
+    @cached_property
+    def class_counts(self) -> Floats:
+        """Rows per class, then per *spare key*: those hold the classes that a log brings and the reference lacks.
+
+        The classes that occur once say how many rows to expect there (Good and Turing).
+        """
+        counts = np.bincount(self.keys, minlength=len(self.form.classes)).astype(np.float64)
+        if self.form.kind in ("logits", "probs"):
+            return counts
+        singles = np.count_nonzero(counts == 1)
+        spare = min(_MOST_SPARE_KEYS, 1 + singles // 4)
+        return np.append(counts, np.full(spare, singles / spare))
+
+    def keys_of(self, rows: Predictions) -> Ints:
+        """The key of each row's class. The rows are aligned to `form`."""
+        known = len(self.form.classes)
+        if len(rows.classes) == known:
+            return rows.predicted_index
+        spare = [known + zlib.crc32(name.encode()) % (len(self.class_counts) - known) for name in rows.classes[known:]]
+        keys: Ints = np.append(np.arange(known), spare).astype(np.int32)[rows.predicted_index]
+        return keys
+
+
+def describe_form(rows: Predictions) -> dict[str, Any]:
+    return {"kind": rows.kind, "classes": rows.classes, "threshold": rows.threshold, "positive": rows.positive}
+
+
+def empty_form(kind: Any, classes: list[str], threshold: float | None, positive: str | None) -> Predictions:
+    """The inverse of `describe_form`."""
+    if kind == "top":
+        form = Predictions.from_top([], [], classes=classes)
+        return form if positive is None else form.with_positive(positive)
+    scores = np.empty((0, len(classes)))
+    return Predictions.from_scores(scores, kind=kind, classes=classes, threshold=threshold, positive=positive)
+
+
+def ranked_value(rows: Predictions, log_odds: Floats) -> Floats:
+    """The log-odds that rows are ranked by.
+
+    Probabilities go through float32 first, so that 0.62 from a text file ties with 0.62 from Parquet.
+    """
+    if rows.kind == "logits":
+        return log_odds
+    return log_odds_from_probs(_as_float32(rows.confidence), rows.scores if rows.kind == "probs" else None)
+
+
+def coarse_value(confidence: Floats) -> Floats:
+    """The log-odds that rows of different kinds can be ranked by together."""
+    return log_odds_from_probs(np.minimum(_as_float32(confidence), 1 - _COARSEST_DOUBT), None)
+
+
+def spread_of(rows: Predictions) -> Floats:
+    """Empty unless there are logits of three or more classes: of two, the spread only repeats the confidence."""
+    return _NO_SPREAD if rows.logits is None or len(rows.classes) < 3 else kernels.spread_of(rows.logits)
+
+
+def _as_float32(values: Floats) -> Floats:
+    return values.astype(np.float32).astype(np.float64)
