@@ -1,0 +1,53 @@
+"""`leery paper`: reproduce the study."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from leery.cli.common import Seed, tell
+from leery.errors import InputError
+from leery.paper.scale import Scale
+
+_NEEDS = ("torch", "transformers", "huggingface_hub", "sklearn")
+
+
+def paper(
+    experiments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[EXPERIMENT]...", help="Such as resnet-mnist or bert-news. By default all six."),
+    ] = None,
+    scale: Annotated[
+        Scale, typer.Option(help="smoke: seconds each. cpu: an hour or two each on two cores. full: for a GPU.")
+    ] = Scale.CPU,
+    data_dir: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Read the data sets from here instead of the Hugging Face Hub."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For results and checkpoints. By default runs/SCALE.")
+    ] = None,
+    recorded: Annotated[
+        bool, typer.Option("--recorded", help="Train nothing: audit the predictions already under --out again.")
+    ] = False,
+    demo_data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also save resnet-mnist's predictions here for `leery demo`.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Reproduce the study's experiments and check its claims. After a kill, run it again to carry on."""
+    if not all(map(find_spec, _NEEDS)):
+        raise InputError("the experiments need more packages; run: pip install 'leery[paper]'")
+    from leery.paper import runner, summary
+
+    out = out or Path("runs", scale)
+    for name in runner.choose(experiments or []):
+        tell(f"== {name}")
+        if recorded:
+            runner.audit_again(name, out)
+        else:
+            runner.run(name, out, scale=scale, data_dir=data_dir, seed=seed)
+    if demo_data:
+        runner.save_demo_data(out, demo_data)
+    typer.echo(summary.write(out))

@@ -1,0 +1,1 @@
+"""The study's six experiments, run through leery's public functions by `leery paper`."""

@@ -1,0 +1,120 @@
+"""Fine-tuning a pretrained BERT or RoBERTa as a classifier of texts or pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AutoModel, AutoTokenizer
+
+from leery.errors import InputError
+from leery.paper.data import Data, Text
+from leery.paper.training import Batch, Trained, fit, plan_batches
+from leery.paper.workspace import Workspace
+
+_INFERENCE_BATCH = 16
+_HEAD_RATE = 2e-3
+
+
+@dataclass(frozen=True, kw_only=True)
+class FineTuning:
+    """AdamW on the top `tuned_layers` layers, or on everything when that is None.
+
+    The model trains on the first `rows` texts, cut to `train_tokens`, and then reads `tokens`.
+    """
+
+    pretrained: str
+    epochs: int
+    learning_rate: float
+    batch_size: int
+    train_tokens: int
+    tokens: int
+    rows: int | None = None
+    tuned_layers: int | None = None
+    dropout: float = 0.1
+
+    def train(self, data: Data, workspace: Workspace) -> Trained:
+        """Fine-tune; the model's vocabulary is the whole words that its tokenizer has."""
+        network = self.tune(data, workspace, stage="training")
+        words = sorted(token for token in network.tokenizer.get_vocab() if token.isalpha())
+        return Trained(network.logits, words)
+
+    def tune(self, data: Data, workspace: Workspace, *, stage: str) -> "Transformer":
+        """The fine-tuned network itself, which a student also takes its embeddings from."""
+        train = data.train.first(self.rows)
+        torch.manual_seed(workspace.seed)
+        network = Transformer(self, len(data.classes)).to(workspace.device)
+        labels = torch.as_tensor(train.labels, device=workspace.device)
+
+        def loss_of(rows: Batch) -> Tensor:
+            texts = [train.inputs[row] for row in rows]
+            return functional.cross_entropy(network(texts, self.train_tokens), labels[rows])
+
+        tuned = [weights for weights in network.encoder.parameters() if weights.requires_grad]
+        optimiser = torch.optim.AdamW(tuned, self.learning_rate, fused=True)
+        optimiser.add_param_group({"params": network.head.parameters(), "lr": _HEAD_RATE})
+        lengths = network.lengths(train.inputs, self.train_tokens)
+        batches = plan_batches(lengths, epochs=self.epochs, size=self.batch_size, seed=workspace.seed)
+        fit(
+            network,
+            optimiser,
+            loss_of,
+            batches,
+            workspace=workspace,
+            stage=stage,
+            max_gradient_norm=1.0,
+        )
+        return network
+
+
+class Transformer(nn.Module):
+    """A pretrained encoder, and a linear layer on the mean of its last states."""
+
+    def __init__(self, recipe: FineTuning, classes: int) -> None:
+        super().__init__()
+        try:
+            self.tokenizer = AutoTokenizer.from_pretrained(recipe.pretrained)
+            self.encoder = AutoModel.from_pretrained(
+                recipe.pretrained,
+                add_pooling_layer=False,
+                hidden_dropout_prob=recipe.dropout,
+                attention_probs_dropout_prob=recipe.dropout,
+            )
+        except OSError as error:
+            raise InputError(
+                f"cannot load {recipe.pretrained} ({error}); run `hf download {recipe.pretrained}` "
+                "where the Hub can be reached, and point HF_HOME at a copy of that cache"
+            ) from error
+        if recipe.tuned_layers is not None:
+            self.encoder.requires_grad_(False)
+            self.encoder.encoder.layer[-recipe.tuned_layers :].requires_grad_(True)
+        self.head = nn.Linear(self.encoder.config.hidden_size, classes)
+        self.tokens = recipe.tokens
+
+    def forward(self, texts: list[Text], tokens: int) -> Tensor:
+        """Logits from the first `tokens` tokens of each text."""
+        batch = self.tokenizer(texts, truncation=True, max_length=tokens, padding=True, return_tensors="pt").to(
+            self.head.weight.device
+        )
+        states = self.encoder(**batch).last_hidden_state
+        present = batch["attention_mask"].unsqueeze(-1)
+        logits: Tensor = self.head((states * present).sum(1) / present.sum(1))
+        return logits
+
+    def lengths(self, texts: Sequence[Text], tokens: int) -> list[int]:
+        """How many tokens of each text are read."""
+        encoded = self.tokenizer(list(texts), truncation=True, max_length=tokens)
+        return [len(ids) for ids in encoded["input_ids"]]
+
+    @torch.inference_mode()
+    def logits(self, texts: Sequence[Text]) -> NDArray[np.float32]:
+        """Logits in the order given, computed in order of length so that little is padding."""
+        order = np.argsort(self.lengths(texts, self.tokens))
+        logits = np.empty((len(texts), self.head.out_features), np.float32)
+        for start in range(0, len(texts), _INFERENCE_BATCH):
+            rows = order[start : start + _INFERENCE_BATCH]
+            logits[rows] = self([texts[row] for row in rows], self.tokens).cpu().numpy()
+        return logits

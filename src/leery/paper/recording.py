@@ -1,0 +1,97 @@
+"""Training an experiment's model and recording its predictions, which is all that needs torch."""
+
+import json
+import platform
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+import leery
+from leery.errors import InputError
+from leery.paper.data import Data, Split
+from leery.paper.experiments import Experiment, Plan
+from leery.paper.workspace import Workspace
+from leery.predictions import Predictions, Sweep
+
+_LOGIT_STEP = 1 / 64  # rounding to this halves the files, and moves no confidence by more than 0.004
+_BATCH_SIZE = 500
+_LIBRARIES = ("numpy", "torch", "transformers")
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One model's predictions at home, on the shifted sets and along the sweeps."""
+
+    reference: Predictions
+    shifted: dict[str, Predictions]
+    sweeps: dict[str, Sweep]
+
+    def save(self, folder: Path, *, reference_name: str = "in-domain") -> None:
+        self.reference.save(folder / f"{reference_name}.parquet")
+        for name, rows in self.shifted.items():
+            rows.save(folder / f"shifted-{name}.parquet")
+        for name, sweep in self.sweeps.items():
+            sweep.save(folder / f"sweep-{name}.parquet")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        def files(kind: str) -> dict[str, Path]:
+            paths = sorted(folder.glob(f"{kind}-*.parquet"))
+            return {path.stem.removeprefix(f"{kind}-"): path for path in paths}
+
+        return cls(
+            leery.read(folder / "in-domain.parquet"),
+            {name: leery.read(path) for name, path in files("shifted").items()},
+            {name: leery.read_sweep(path) for name, path in files("sweep").items()},
+        )
+
+
+def record(experiment: Experiment, plan: Plan, data: Data, workspace: Workspace) -> tuple[Recording, dict[str, Any]]:
+    """Train, predict and sweep. Also returns what it takes to repeat the run, and what it cost."""
+    rows = {"train": len(data.train), "test": len(data.test)}
+    rows |= {name: len(split) for name, split in data.shifted.items()}
+    settings = {"seed": workspace.seed, "plan": asdict(plan), "rows": rows}
+    _claim(workspace, settings)
+
+    trained = plan.recipe.train(data, workspace)
+    remembered = workspace.remembering(trained.model, "predicting")
+    options = {"classes": data.classes, "batch_size": _BATCH_SIZE}
+
+    def model(batch: Any) -> NDArray[np.float32]:
+        return (remembered(batch) / _LOGIT_STEP).round() * _LOGIT_STEP
+
+    def predict(split: Split) -> Predictions:
+        predictions: Predictions = leery.predict(model, split.inputs, split.labels, **options)
+        return predictions
+
+    def sweep(perturbation: Any) -> Sweep:
+        test = data.test.first(plan.sweep_rows)
+        size = {"n_levels": plan.n_levels, "rows": len(test), "seed": workspace.seed}
+        swept: Sweep = leery.sweep(model, test.inputs, test.labels, perturbation, **size, **options)
+        return swept
+
+    recording = Recording(
+        predict(data.test),
+        {name: predict(split) for name, split in data.shifted.items()},
+        {name: sweep(perturbation) for name, perturbation in experiment.perturbations(trained).items()},
+    )
+    versions = {"python": platform.python_version(), "leery": leery.__version__}
+    versions |= {library: version(library) for library in _LIBRARIES}
+    return recording, {**settings, **trained.facts, "stages": workspace.stages(), "versions": versions}
+
+
+def _claim(workspace: Workspace, settings: dict[str, Any]) -> None:
+    """Refuse another run's checkpoints, which would load without complaint."""
+    path = workspace.folder / "settings.json"
+    if not path.exists():
+        with workspace.writing(path.name) as draft:
+            draft.write_text(json.dumps(settings))
+    elif json.loads(path.read_text()) != settings:
+        raise InputError(
+            f"{workspace.folder} holds checkpoints of a run with another scale, seed or data; "
+            "delete that folder, or choose another --out"
+        )

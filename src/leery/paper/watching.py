@@ -1,0 +1,45 @@
+"""What the study did not test: how soon a `Monitor` catches a switch to a shifted set."""
+
+import copy
+from collections import Counter
+from collections.abc import Mapping
+from statistics import median_high
+from typing import Any
+
+import numpy as np
+
+import leery
+from leery.predictions import Predictions
+
+TRIALS = 50
+
+
+def time_to_alarm(reference: Predictions, shifted: Mapping[str, Predictions], *, seed: int) -> dict[str, Any]:
+    """Per shifted set, the median and the longest number of its rows that a default monitor needed.
+
+    The monitor is built from two thirds of the reference. Each trial feeds it the other third and
+    then the shifted set, both freshly shuffled. A trial that alarms before the switch counts as
+    `early`, and one that never alarms as `missed`; the delays are those of the rest.
+    """
+    rng = np.random.default_rng(seed)
+    known = 2 * len(reference) // 3
+    fresh, calm = leery.Monitor(reference[:known], seed=seed), reference[known:]
+
+    def first_alarm(abroad: Predictions) -> Any:
+        stream = Predictions.concat([rows[rng.permutation(len(rows))] for rows in (calm, abroad)])
+        return next(iter(copy.deepcopy(fresh).update(stream)), None)
+
+    def summarise(abroad: Predictions) -> dict[str, Any]:
+        alarms = [alarm for _ in range(TRIALS) if (alarm := first_alarm(abroad))]
+        caught = [alarm for alarm in alarms if alarm.row >= len(calm)]
+        delays = [alarm.row - len(calm) + 1 for alarm in caught]
+        return {
+            "trials": TRIALS,
+            "early": len(alarms) - len(caught),
+            "missed": TRIALS - len(alarms),
+            "median_rows": median_high(delays) if caught else None,
+            "most_rows": max(delays, default=None),
+            "signal": Counter(alarm.signal for alarm in caught).most_common(1)[0][0] if caught else None,
+        }
+
+    return {name: summarise(rows) for name, rows in shifted.items()}
