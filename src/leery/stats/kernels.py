@@ -1,7 +1,7 @@
 """The compiled loops over rows of logits. Importing this loads Numba, so callers do it on first use.
 
 All arithmetic is in float64 and no row depends on its neighbours, so a row gives the same bits
-in any batch.
+in any batch. Indices are cast to unsigned where that lets the compiler drop its check for negative ones.
 """
 
 import math
@@ -14,11 +14,10 @@ from numba.extending import intrinsic
 from leery.stats.arrays import Floats, Ints
 
 WIDEST_GAP = 700.0  # exp() of more than this leaves float64
-_BUFFER = 2048
+_BUFFER = 640  # values at a time, so that the buffers stay in the fastest cache
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in a float's low bits
 _LOG2_E = 1 / math.log(2)
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(12))  # of 2**f
 
 
 @intrinsic
@@ -37,32 +36,25 @@ def _power_of_two(_context: Any, rounded: Any) -> Any:
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
 def _exp(values: Floats, out: Floats) -> None:
-    """exp() to 15 digits, in a form that compiles to vector instructions, as libm's does not."""
+    """exp() to 13 digits, in a form that compiles to vector instructions, as libm's does not."""
+    c = _SERIES
     for i in range(len(values)):
         x = -WIDEST_GAP if values[i] < -WIDEST_GAP else values[i]
         x = WIDEST_GAP if x > WIDEST_GAP else x
         rounded = x * _LOG2_E + _ROUNDER
-        k = rounded - _ROUNDER
-        remainder = x - k * _LN2_HIGH - k * _LN2_LOW
-        series = 0.0
-        for coefficient in _TAYLOR:
-            series = series * remainder + coefficient
-        out[i] = series * _power_of_two(rounded)  # type: ignore[call-arg]
+        f = x * _LOG2_E - (rounded - _ROUNDER)
+        f2 = f * f
+        low = c[0] + c[1] * f + (c[2] + c[3] * f) * f2  # three short chains run side by side
+        middle = c[4] + c[5] * f + (c[6] + c[7] * f) * f2
+        high = c[8] + c[9] * f + (c[10] + c[11] * f) * f2
+        out[i] = (low + (middle + high * (f2 * f2)) * (f2 * f2)) * _power_of_two(rounded)  # type: ignore[call-arg]
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})
-def _dot(a: Floats, b: Floats) -> float:
+def _sum(values: Floats, first: int, count: int) -> float:
     total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
-def _sum(values: Floats) -> float:
-    total = 0.0
-    for i in range(len(values)):
-        total += values[i]
+    for i in range(count):
+        total += values[np.uintp(first + i)]
     return total
 
 
@@ -94,14 +86,15 @@ def odds_against(logits: Floats, chosen: Ints, sharpness: Floats) -> Floats:
         stop = min(rows, start + step)
         for row in range(start, stop):
             scale = sharpness[row if len(sharpness) > 1 else 0]
-            own, gap = np.float64(logits[row, chosen[row]]), gaps[(row - start) * width :]
+            own, first = np.float64(logits[row, np.uintp(chosen[row])]), (row - start) * width
             for column in range(width):
-                gap[column] = (logits[row, column] - own) * scale
+                gaps[np.uintp(first + column)] = (logits[row, column] - own) * scale
         _exp(gaps, ratios)
         for row in range(start, stop):
-            first = (row - start) * width
-            ratios[first + chosen[row]] -= 1.0  # its own ratio: exactly 1, or NaN if it is infinite
-            odds[row] = _sum(ratios[first : first + width])
+            own_ratio = np.uintp((row - start) * width + chosen[row])
+            ratios[own_ratio] -= 1.0  # it was exactly 1, or else NaN from an infinite logit
+        for row in range(start, stop):
+            odds[row] = _sum(ratios, (row - start) * width, width)
     return odds
 
 
@@ -116,23 +109,24 @@ def nll_derivatives(
     rows, width = logits.shape
     step = max(1, min(rows, _BUFFER // width))
     gaps, weights = np.zeros(step * width), np.empty(step * width)
-    moments = np.empty(step * width)
+    moments, squares = np.empty(step * width), np.empty(step * width)
     loss = slope = curvature = 0.0
     for start in range(0, rows, step):
         stop = min(rows, start + step)
         for row in range(start, stop):
-            highest, gap = np.float64(top[row]), gaps[(row - start) * width :]
+            highest, first = np.float64(top[row]), (row - start) * width
             for column in range(width):
                 value = logits[row, column] - highest
-                gap[column] = (floor if value == -np.inf else value) * sharpness
+                gaps[np.uintp(first + column)] = (floor if value == -np.inf else value) * sharpness
         _exp(gaps, weights)
         for i in range(len(gaps)):
             moments[i] = weights[i] * gaps[i]
+            squares[i] = moments[i] * gaps[i]
         for row in range(start, stop):
-            first, last = (row - start) * width, (row - start + 1) * width
-            total, own = _sum(weights[first:last]), gaps[first + labels[row]]
-            mean = _sum(moments[first:last]) / total
+            first = (row - start) * width
+            total, own = _sum(weights, first, width), gaps[first + labels[row]]
+            mean = _sum(moments, first, width) / total
             loss += math.log(total) - own
             slope += mean - own
-            curvature += _dot(moments[first:last], gaps[first:last]) / total - mean * mean
+            curvature += _sum(squares, first, width) / total - mean * mean
     return loss / rows, slope / rows / sharpness, curvature / rows / sharpness**2
