@@ -5,22 +5,15 @@ from functools import cache
 from typing import Any
 
 import jinja2
-import vl_convert
-from markupsafe import Markup
 
 import leery
 from leery.report import numbers
+from leery.report.scripts import chart_scripts
 
 
 def render(template: str, **context: Any) -> str:
     """Fill a template, which extends base.html."""
     return _templates().get_template(template).render(**context)
-
-
-@cache
-def chart_scripts() -> Markup:
-    """Vega, Vega-Lite and vega-embed in one script."""
-    return Markup(vl_convert.javascript_bundle())  # type: ignore[call-arg, unused-ignore]
 
 
 @cache

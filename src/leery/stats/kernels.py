@@ -1,4 +1,4 @@
-"""The compiled loops over rows of logits. Importing this loads Numba, so callers do it on first use.
+"""The loops that NumPy cannot express, or not quickly. Reach them through `compiled.kernels`.
 
 All arithmetic is in float64 and no row depends on its neighbours, so a row gives the same bits
 in any batch. Indices are cast to unsigned where that lets the compiler drop its check for negative ones.
@@ -130,3 +130,21 @@ def nll_derivatives(
             slope += mean - own
             curvature += _sum(squares, first, width) / total - mean * mean
     return loss / rows, slope / rows / sharpness, curvature / rows / sharpness**2
+
+
+@njit(cache=True, nogil=True)
+def share_beaten(values: Floats, among: Floats) -> tuple[float, float]:
+    """The mean and variance, over `values`, of the share of `among` that each beats. Both are sorted."""
+    below = not_above = 0
+    total = squares = 0.0
+    for value in values:
+        while below < len(among) and among[np.uintp(below)] < value:
+            below += 1
+        not_above = below if below > not_above else not_above
+        while not_above < len(among) and among[np.uintp(not_above)] <= value:
+            not_above += 1
+        beaten = (below + not_above) / 2
+        total += beaten
+        squares += beaten * beaten
+    mean = total / len(values)
+    return mean / len(among), (squares / len(values) - mean * mean) / len(among) ** 2

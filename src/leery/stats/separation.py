@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from leery.stats.arrays import Floats, Range
-from leery.stats.intervals import around, standard_error
+from leery.stats.compiled import kernels
+from leery.stats.intervals import around
 
 KEPT = 0.95
 
@@ -16,13 +17,12 @@ def auroc(home: Floats, away: Floats) -> float:
     >>> auroc(np.array([2.0, 3.0]), np.array([1.0, 2.0]))
     0.875
     """
-    return 1 - float(_share_below(home, away).mean())
+    return 1 - float(kernels().share_beaten(away, home)[0])
 
 
 def auroc_range(home: Floats, away: Floats) -> Range:
     """Its 90% interval, by the method of DeLong et al. (1988)."""
-    beaten, beating = _share_below(away, home), _share_below(home, away)
-    return around(1 - float(beating.mean()), math.hypot(standard_error(beaten), standard_error(beating)))
+    return around(auroc(home, away), math.hypot(_error(home, away), _error(away, home)))
 
 
 def let_through(home: Floats, away: Floats) -> float:
@@ -31,10 +31,7 @@ def let_through(home: Floats, away: Floats) -> float:
     return 1 - int(np.searchsorted(away, cut)) / len(away)
 
 
-def _share_below(among: Floats, values: Floats) -> Floats:
-    """For each value, the share of `among` that it beats."""
-    below = np.searchsorted(among, values, "left")
-    tied = among[np.minimum(below, len(among) - 1)] == values
-    doubled = 2 * below
-    doubled[tied] = below[tied] + np.searchsorted(among, values[tied], "right")
-    return doubled / (2 * len(among))
+def _error(values: Floats, among: Floats) -> float:
+    """The part of AUROC's standard error that comes from sampling `values`."""
+    _, variance = kernels().share_beaten(values, among)
+    return math.sqrt(max(variance, 0) / (len(values) - 1)) if len(values) > 1 else 0.5

@@ -1,12 +1,9 @@
 """Between logits, probabilities and confidence."""
 
-from functools import cache
-from importlib import import_module
-from types import ModuleType
-
 import numpy as np
 
 from leery.stats.arrays import Floats, Ints
+from leery.stats.compiled import kernels
 
 SMALLEST_PROB = 1e-12
 """What an exact zero becomes before its logarithm is taken, as in scikit-learn."""
@@ -41,13 +38,13 @@ def top_class(scores: Floats, order: Ints) -> Ints:
     """Each row's highest column; of equals, the one that comes first in `order`."""
     if len(order) >= _WIDE and (order[1:] > order[:-1]).all():
         return scores.argmax(axis=1).astype(np.int32)
-    top: Ints = _kernels().top_class(scores, order)
+    top: Ints = kernels().top_class(scores, order)
     return top
 
 
 def odds_against(logits: Floats, chosen: Ints, temperature: float | Floats = 1.0) -> Floats:
     """(1 − p) / p for each row's chosen class, at a temperature that may differ by row."""
-    odds: Floats = _kernels().odds_against(logits, chosen, np.array(1 / temperature, np.float64, ndmin=1))
+    odds: Floats = kernels().odds_against(logits, chosen, np.array(1 / temperature, np.float64, ndmin=1))
     return odds
 
 
@@ -78,9 +75,3 @@ def log_odds_from_probs(confidence: Floats, probs: Floats | None) -> Floats:
         doubt[rounded] = np.minimum(others.sum(axis=1, where=others < 1, dtype=np.float64), _ROUNDS_AWAY)
     log_odds: Floats = np.log(np.maximum(confidence, _TINY)) - np.log(np.maximum(doubt, _TINY))
     return log_odds
-
-
-@cache
-def _kernels() -> ModuleType:
-    """Loaded on first use, since Numba takes a while to import."""
-    return import_module("leery.stats.kernels")
