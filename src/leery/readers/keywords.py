@@ -1,0 +1,75 @@
+"""The names that people give to columns, and what each says about the column."""
+
+import re
+from functools import lru_cache
+
+from leery.readers.options import Outputs
+
+# Spelt as `keyword` spells them. Where a table has several of one role, the earlier wins.
+KEYWORDS = {
+    "label": "label labels truelabel truelabels ytrue trueclass groundtruth goldlabel labelids actual truth gold "
+    "target targets ytest y",
+    "predicted": "predicted predlabel predictedlabel predictedclass predclass ypred prediction predictions pred preds",
+    "confidence": "confidence confidences conf maxprob maxprobability probmax topprob",
+    "time": "time timestamp times timestamps datetime createdat eventtime ts date",
+    "level": "level levels",
+}
+NAMES = {role: tuple(words.split()) for role, words in KEYWORDS.items()}
+CLASS_LISTS = ("classes", "classnames")
+
+_SCORE_WORDS: dict[Outputs | None, str] = {
+    "logits": r"logits?",
+    "logprobs": r"(?:top[\W_]?)?log[\W_]?prob(?:s|a|ability|abilities)?",
+    "probs": r"prob(?:s|a|as|ability|abilities)?|softmax",
+    None: r"scores?|p",
+}
+_OF_THE_MODEL = r"(?:y[\W_]?)?(?:(?:pred|predict|predicted|prediction|class|model)[\W_]?)?"
+_WHOLE = {says: re.compile(f"{_OF_THE_MODEL}(?:{word})", re.I) for says, word in _SCORE_WORDS.items()}
+_PER_CLASS = [
+    (says, re.compile(pattern, re.I))
+    for says, word in _SCORE_WORDS.items()
+    for pattern in (rf"{_OF_THE_MODEL}(?:{word})(?:[_ .:-]|(?=\d))(.+)", rf"(.+?)[_ .](?:{word})")
+]
+_ROW_NAME = re.compile(r"unnamed: \d+|index|idx|id|row|__index_level_\d+__|.+[_ ]id", re.I)
+
+
+@lru_cache(maxsize=1 << 14)
+def keyword(name: str) -> str:
+    """A column's name without case, spaces or punctuation.
+
+    >>> keyword("True Label"), keyword("y_true")
+    ('truelabel', 'ytrue')
+    """
+    return re.sub(r"[\W_]+", "", name[:200].casefold())
+
+
+@lru_cache(maxsize=1 << 14)
+def role_of(name: str) -> str | None:
+    """The role that a name suggests, if any."""
+    role = next((role for role, words in NAMES.items() if keyword(name) in words), None)
+    return role or ("scores" if any(pattern.fullmatch(name.strip()) for pattern in _WHOLE.values()) else None)
+
+
+def outputs_named(name: str) -> Outputs | None:
+    """What a name such as `logits` or `y_pred_proba` says that its scores are."""
+    return next((says for says, pattern in _WHOLE.items() if pattern.fullmatch(name.strip())), None)
+
+
+def families(names: list[str]) -> list[tuple[Outputs | None, dict[str, str]]]:
+    """Groups of columns with one per class: what each group says it holds, and each column's class.
+
+    >>> families(["Prob_Cat", "PROB dog", "label"])
+    [('probs', {'Prob_Cat': 'Cat', 'PROB dog': 'dog'})]
+    """
+    left = [name for name in names if not role_of(name)]
+    found = []
+    for says, pattern in _PER_CLASS:
+        if classes := {name: match[1].strip() for name in left if (match := pattern.fullmatch(name.strip()))}:
+            found.append((says, classes))
+            left = [name for name in left if name not in classes]
+    return found
+
+
+def names_rows(name: str) -> bool:
+    """Whether a column is an index or an id."""
+    return _ROW_NAME.fullmatch(name) is not None

@@ -1,0 +1,37 @@
+"""How large input may be. Each limit is far above real use, and is there so that a wrong file fails quickly."""
+
+from leery.errors import InputError
+
+CLASSES = 100_000
+LINE_BYTES = 64 << 20
+LINES_IN_A_CELL = 100_000
+DOCUMENT_BYTES = 1 << 30
+TOP_K_CELLS = 1 << 28
+PACKING_RATIO = 200
+FREELY_UNPACKED_BYTES = 256 << 20
+
+
+def check_classes(count: int) -> None:
+    if count > CLASSES:
+        raise InputError(
+            f"there are {count:,} classes or columns, and the limit is {CLASSES:,}; "
+            "give one row per prediction, one column per class"
+        )
+
+
+def check_top_k(rows: int, classes: int) -> None:
+    """Lists of the best few classes are held with a column for every class that occurs."""
+    check_classes(classes)
+    if rows * classes > TOP_K_CELLS:
+        raise InputError(
+            f"{rows:,} rows with {classes:,} different classes pass the limit of {TOP_K_CELLS:,} rows × classes; "
+            "give fewer rows, or only each row's best class"
+        )
+
+
+def check_unpacked(unpacked: int, packed: int) -> None:
+    if unpacked > max(FREELY_UNPACKED_BYTES, PACKING_RATIO * packed):
+        raise InputError(
+            f"it unpacks to over {PACKING_RATIO} times its size, which is the limit; "
+            "if it does hold predictions, unpack it first"
+        )

@@ -1,0 +1,80 @@
+"""Logits, probabilities or log-probabilities? Decided from a source's first rows, and then kept."""
+
+import numpy as np
+
+from leery.errors import InputError
+from leery.predictions import Predictions
+from leery.predictions.checks import in_unit_range, sound_probs
+from leery.readers.options import Outputs
+from leery.stats.arrays import Floats
+
+WORDS = {"logits": "logits", "probs": "probabilities", "logprobs": "log-probabilities"}
+_TELLING_ROWS = 20  # fewer can look like anything, so the reference decides
+_SAMPLE_VALUES = 1 << 20
+_SAY_WHICH = "if they are logits, say so with --outputs logits"
+
+
+def outputs_of(scores: Floats, like: Predictions | None) -> Outputs:
+    """What scores are, by their values. Most rows decide, so that a few bad ones are reported as such.
+
+    >>> [outputs_of(np.array([row]), None) for row in ([0.2, 0.8], [-1.609, -0.223], [2.0, -1.0])]
+    ['probs', 'logprobs', 'logits']
+    """
+    sample = scores[:: 1 + scores.size // _SAMPLE_VALUES]
+    sample = np.ascontiguousarray(sample[~np.isnan(sample).any(axis=1)], dtype=np.float64)
+    if like is not None and like.kind != "top" and len(sample) < _TELLING_ROWS:
+        return outputs_like(sample, like, trusting=True)
+    if len(sample) == 0:
+        return "probs"
+    if sample.shape[1] == 1:
+        return _of_one_column(sample[:, 0])
+    if sound_probs(sample).mean() > 0.5:
+        return "probs"
+    if _are_logprobs(sample):
+        return "logits" if like is not None and like.kind == "logits" else "logprobs"
+    if in_unit_range(sample).all(axis=1).mean() > 0.9:
+        raise InputError(
+            "the scores lie between 0 and 1 but their rows do not sum to 1; independent sigmoid outputs are "
+            f"multi-label, which leery does not handle. If a class's column is missing, add it; {_SAY_WHICH}"
+        )
+    with np.errstate(invalid="ignore", over="ignore"):
+        totals = sample.sum(axis=1)
+        constant = len(sample) > 1 and np.ptp(totals) <= 0.01 * totals[0] and np.ptp(sample, axis=0).any()
+    if sample.min() >= 0 and (constant or abs(totals[0] - 100) < 0.1):
+        raise InputError(
+            f"every row of scores sums to {totals[0]:.4g}, like percentages or votes; divide them by that or, "
+            f"{_SAY_WHICH}"
+        )
+    if len(sample) >= _TELLING_ROWS and sample.min() >= 0 and (sample == sample.round()).all():
+        raise InputError(f"the scores are all whole numbers, like counts; give probabilities or, {_SAY_WHICH}")
+    return "logits"
+
+
+def outputs_like(scores: Floats, like: Predictions, *, trusting: bool = False) -> Outputs:
+    """What the reference's scores are. With `trusting`, rows that sum to exactly 1 are probabilities regardless."""
+    several = scores.shape[1] > 1 and len(scores) > 0
+    if like.kind == "logits":
+        exact = trusting and several and scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, rtol=0, atol=1e-4)
+        return "probs" if exact else "logits"
+    return "logprobs" if several and _are_logprobs(scores) else "probs"
+
+
+def _are_logprobs(scores: Floats) -> bool:
+    return bool(sound_probs(probabilities(scores, "logprobs")).mean() > 0.5)
+
+
+def _of_one_column(scores: Floats) -> Outputs:
+    if in_unit_range(scores).mean() > 0.9:
+        return "probs"
+    if scores.min() < 0 < scores.max():
+        return "logits"
+    raise InputError(
+        f"the one column of scores runs from {scores.min():.4g} to {scores.max():.4g}, which does not show what "
+        "they are; give probabilities from 0 to 1, or say --outputs logits or --outputs logprobs"
+    )
+
+
+def probabilities(scores: Floats, outputs: Outputs) -> Floats:
+    """Log-probabilities become probabilities, since what they have lost of the logits cannot be had back."""
+    with np.errstate(over="ignore"):
+        return np.exp(scores, dtype=np.float64) if outputs == "logprobs" else scores

@@ -1,0 +1,122 @@
+"""Cells that name their classes: a pipeline's [{"label": ..., "score": ...}], an LLM's top_logprobs, or a dict."""
+
+import ast
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from leery.predictions import Predictions
+from leery.predictions.checks import SLACK
+from leery.predictions.classes import name_of, sort_names
+from leery.readers import cells, limits
+from leery.readers.keywords import outputs_named
+from leery.readers.options import Outputs
+from leery.stats.arrays import Floats
+
+Ranking = list[tuple[Any, Any]]
+"""A class and its score, for each class that a row lists."""
+
+_NAME_KEYS = ("label", "token", "class", "name")
+_SCORE_KEYS = ("score", "logprob", "prob", "probability", "confidence", "logit")
+
+
+def ranking(cell: Any) -> Ranking:
+    """What one cell lists; nothing if it is no ranking.
+
+    >>> ranking([{"token": "Yes", "logprob": -0.1}]), ranking("{'cat': 0.9}"), ranking([0.9, 0.1])
+    ([('Yes', -0.1)], [('cat', 0.9)], [])
+    """
+    entries = _entries(cell)
+    if not entries:
+        return []
+    if keys := _keys(entries[0]):
+        return [(entry.get(keys[0]), entry.get(keys[1])) for entry in entries]
+    pairs = [(name, score) for name, score in entries[0].items() if score is not None]
+    return pairs if len(entries) == 1 and all(isinstance(score, int | float) for _, score in pairs) else []
+
+
+def outputs_listed(cell: Any) -> Outputs | None:
+    """What the entries' own key says that their scores are."""
+    keys = _keys(entries[0]) if (entries := _entries(cell)) else None
+    return outputs_named(keys[1]) if keys else None
+
+
+def is_ranking(entries: list[Any]) -> bool:
+    """Whether a list of records names each class once, and so may be one prediction's."""
+    if not entries or not isinstance(entries[0], dict) or not (keys := _keys(entries[0])):
+        return False
+    names = [name for name, _ in ranking(entries) if isinstance(name, str | int)]
+    return keys[0] == "token" or len(set(names)) == len(entries)
+
+
+def is_one_prediction(entries: Any, like: Predictions | None) -> bool:
+    """Whether a flat list is the ranking for one input, and not the winners for several."""
+    if not isinstance(entries, list) or not is_ranking(entries):
+        return False
+    if outputs_listed(entries) == "logprobs":
+        return True
+    if len(entries) == 1 or (like is not None and like.kind == "top"):
+        return False
+    total = float(cells.numbers([score for _, score in ranking(entries)]).sum())
+    return total <= 1 + SLACK and (like is not None or total >= 1 - SLACK)
+
+
+class Listed:
+    """The rankings of many rows, end to end."""
+
+    def __init__(self, rankings: Iterable[Ranking]) -> None:
+        rows = list(rankings)
+        self.lengths = np.array([len(row) for row in rows])
+        self.row = np.repeat(np.arange(len(rows)), self.lengths)
+        self.scores = cells.numbers([score for row in rows for _, score in row]).astype(np.float64)
+        code: dict[Any, int] = {}
+        listed = (name if isinstance(name, str | int | float) else None for row in rows for name, _ in row)
+        self.codes = np.array([code.setdefault(name, len(code)) for name in listed], dtype=np.intp)
+        # A token of spaces alone still needs a name.
+        self.names = ["" if name is None else name_of(name) or repr(name) for name in code]
+        self.scores[np.array([not name for name in self.names], dtype=bool)[self.codes]] = np.nan
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return sort_names(name for name in self.names if name)
+
+    def spread(self, scores: Floats, classes: tuple[str, ...], absent: float) -> Floats:
+        """rows × classes. Tokens that differ only in spaces add up, and a row that lists a stranger is NaN."""
+        limits.check_top_k(len(self.lengths), len(classes))
+        position = {name: i for i, name in enumerate(classes)}
+        columns = np.array([position.get(name, -1) for name in self.names], dtype=np.intp)[self.codes]
+        matrix = np.full((len(self.lengths), len(classes)), absent)
+        matrix[self.row, columns] = 0
+        np.add.at(matrix, (self.row, columns), np.where(columns < 0, np.nan, scores))
+        matrix[self.lengths == 0] = np.nan
+        return matrix
+
+
+def _entries(cell: Any) -> list[dict[Any, Any]]:
+    if isinstance(cell, str):
+        cell = _decoded(cell)
+    if isinstance(cell, np.ndarray):
+        cell = cell.tolist()
+    if isinstance(cell, list) and len(cell) == 1 and isinstance(cell[0], list):
+        cell = cell[0]
+    entries = cell if isinstance(cell, list) else [cell]
+    return entries if all(isinstance(entry, dict) for entry in entries) else []
+
+
+def _keys(entry: dict[Any, Any]) -> tuple[str, str] | None:
+    """The keys under which an entry has its class and its score."""
+    name = next((key for key in _NAME_KEYS if key in entry), None)
+    score = next((key for key in _SCORE_KEYS if key in entry), None)
+    return (name, score) if name and score else None
+
+
+def _decoded(text: str) -> Any:
+    """A cell of a CSV file, which holds JSON or, if pandas wrote it, a Python literal."""
+    if text.lstrip("[ ").startswith("{"):
+        for decode in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return decode(text.strip())
+    return None
