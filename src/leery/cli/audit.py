@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from leery.cli import audit_model as run
 from leery.cli.common import GATE_FAILED, Json, Output, Seed, Sweeps, named_paths, print_json, protect, tell
 from leery.cli.reading import Reading, with_reading
+from leery.errors import InputError
 
 if TYPE_CHECKING:
     from leery.auditing import Audit
@@ -14,7 +16,9 @@ if TYPE_CHECKING:
 
 @with_reading
 def audit(
-    reference: Annotated[str, typer.Argument(help="Predictions on labelled, in-domain rows.", show_default=False)],
+    reference: Annotated[
+        str, typer.Argument(help="Predictions on labelled, in-domain rows; with --model, the rows.", show_default=False)
+    ],
     shifted: Annotated[
         list[str] | None, typer.Option(metavar="NAME=PATH", help="A real set from outside the domain. Repeatable.")
     ] = None,
@@ -27,24 +31,47 @@ def audit(
         typer.Option(metavar="VERDICT", help="Exit with 3 on this verdict, a worse one, or unknown."),
     ] = None,
     seed: Seed = 0,
+    model: run.ModelName = None,
+    inputs: run.Input = None,
+    perturb: run.Perturb = None,
+    n_levels: run.NLevels = None,
+    rows: run.Rows = None,
+    save: run.Save = None,
+    batch_size: run.BatchSize = None,
+    device: run.Device = None,
+    pixels: run.Pixels = None,
+    ray: run.Ray = None,
     *,
     reading: Reading,
 ) -> None:
     """Does confidence fall with accuracy when the input shifts? Where is the model blind?"""
+    real, degraded = named_paths(shifted, "--shifted"), named_paths(sweep, "--sweep")
+    protect([reference, model or "", *real.values(), *degraded.values()], output)
+    running = run.Running(inputs, perturb, n_levels, rows, save, batch_size, device, pixels, ray)
+    if model is None:
+        running.refuse_without_model()
+        result = _audit_files(reference, real, degraded, reading, seed)
+    elif degraded:
+        raise InputError("--sweep takes saved predictions; with --model, choose the sweeps with --perturb")
+    else:
+        result = run.audit_data(model, reference, real, running, reading, seed)
+    show(result, output=output, charts=charts, as_json=as_json)
+    if fail_on and result.fails(fail_on):
+        raise typer.Exit(GATE_FAILED)
+
+
+def _audit_files(
+    reference: str, real: dict[str, str], degraded: dict[str, str], reading: Reading, seed: int
+) -> "Audit":
     from leery import auditing
 
-    real, degraded = named_paths(shifted, "--shifted"), named_paths(sweep, "--sweep")
-    protect([reference, *real.values(), *degraded.values()], output)
     home = reading.reference(reference, beside=[*real, *degraded])
-    result = auditing.audit(
+    return auditing.audit(
         home,
         shifted={name: reading.shifted(name, path, like=home) for name, path in real.items()},
         sweeps={name: reading.sweep(name, path, like=home) for name, path in degraded.items()},
         seed=seed,
     )
-    show(result, output=output, charts=charts, as_json=as_json)
-    if fail_on and result.fails(fail_on):
-        raise typer.Exit(GATE_FAILED)
 
 
 def show(result: "Audit", *, output: Path | None, as_json: bool, charts: Path | None = None) -> None:

@@ -1,6 +1,6 @@
 """`Model`: what leery needs to know of a classifier in order to run it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any, Literal, TypeAlias
@@ -9,6 +9,7 @@ from leery.errors import InputError
 
 Forward: TypeAlias = Callable[[Any], Any]
 Outputs: TypeAlias = Literal["logits", "probs"]
+Takes: TypeAlias = Literal["text", "images"]
 
 
 class Model:
@@ -17,12 +18,21 @@ class Model:
     Attributes:
         outputs: what the scores are; None if they must be looked at to tell.
         classes: the name of each column of scores, if the model says.
+        synonyms: other names that labels may use for those classes, in lower case.
+        threshold, positive: a binary model's own decision rule.
+        takes: what a model with its own preprocessing must be given. Images reach it as Pillow images.
         batch_size: how many rows suit it at a time.
+        reload: makes the model anew in another process, where a copy would not do.
     """
 
     outputs: Outputs | None = "logits"
     classes: Sequence[Any] | None = None
+    synonyms: Mapping[str, str] = {}
+    threshold: float | None = None
+    positive: Any = None
+    takes: Takes | None = None
     batch_size = 128
+    reload: Callable[[], "Model"] | None = None
 
     def __init__(self, forward: Forward) -> None:
         self.forward = forward
@@ -32,13 +42,13 @@ class Model:
         """Get ready to be called, and afterwards leave everything as it was found."""
         yield self.forward
 
+    def class_called(self, label: str) -> str:
+        """The class that a label is a synonym of, or else the label as it is."""
+        return self.synonyms.get(label.casefold(), label)
+
     def words(self) -> Sequence[str] | None:
         """The vocabulary of a text model."""
         return None
-
-    def synonyms(self) -> dict[str, str]:
-        """Other names that labels may use for the classes."""
-        return {}
 
 
 def require(package: str, *, extra: str, purpose: str) -> None:

@@ -1,6 +1,6 @@
 """How images are stored: which values are black and white, and which axis holds the channels."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from leery.errors import InputError
 from leery.predictions.convert import to_array
 from leery.stats.arrays import Range
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 _CHANNELS = (1, 3, 4)
 
@@ -62,3 +65,12 @@ def as_stored(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
         limits = np.iinfo(dtype)
         values = np.rint(values).clip(limits.min, limits.max)
     return values.astype(dtype, copy=False)
+
+
+def pictures(batch: Any, black_white: Range) -> list["Image.Image"]:
+    """Each image of a batch as a Pillow image, grey or RGB."""
+    from PIL import Image
+
+    images = (channels_last(pixels_of(image)[None])[0] for image in batch)
+    shown = (image[..., :3] if image.shape[2] >= 3 else image[..., 0] for image in images)
+    return [Image.fromarray(image if image.dtype == np.uint8 else to_bytes(image, black_white)) for image in shown]

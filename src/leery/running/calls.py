@@ -1,16 +1,18 @@
 """`predict` and `sweep`."""
 
-from typing import Any
+from typing import Any, Unpack
 
+from leery.models import load_model
 from leery.perturbations import Perturbation
 from leery.predictions import Predictions, Sweep
-from leery.running.runner import Job, even_levels, start
+from leery.running.job import Job, even_levels
+from leery.running.runner import RunOptions, start
 
 N_LEVELS = 40
 SWEEP_ROWS = 2_000
 
 
-def predict(model: Any, inputs: Any, labels: Any = None, **options: Any) -> Predictions:
+def predict(model: Any, inputs: Any, labels: Any = None, **options: Unpack[RunOptions]) -> Predictions:
     """Run a model over inputs, a batch at a time.
 
     >>> predict(lambda batch: [[len(text), 3] for text in batch], ["a", "longer"], [1, 0]).correct.tolist()
@@ -31,7 +33,8 @@ def predict(model: Any, inputs: Any, labels: Any = None, **options: Any) -> Pred
         device: where a torch or ONNX model runs. By default on a GPU if there is one.
         ray: the address of a Ray cluster to run on, or "local" to start one here.
     """
-    job = Job.of(inputs, labels)
+    model = load_model(model)
+    job = Job.of(inputs, labels, model)
     with start(model, **options) as runner:
         return runner.predict(job)
 
@@ -45,7 +48,7 @@ def sweep(
     n_levels: int = N_LEVELS,
     rows: int | None = SWEEP_ROWS,
     seed: int = 0,
-    **options: Any,
+    **options: Unpack[RunOptions],
 ) -> Sweep:
     """Run a model over the same inputs at evenly spaced levels, from untouched (0) to fully degraded (1).
 
@@ -56,6 +59,7 @@ def sweep(
         perturbation: any `f(batch, level, rng) -> batch`. It is given copies of up to 32 rows.
         rows: the size of the random sample that every level uses. None takes all the inputs.
     """
-    job, levels = Job.of(inputs, labels, seed=seed).sampled(rows), even_levels(n_levels)
+    levels, model = even_levels(n_levels), load_model(model)
+    job = Job.of(inputs, labels, model, seed=seed).sampled(rows).degraded_by(perturbation, model)
     with start(model, **options) as runner:
-        return Sweep(levels, runner.at_levels(job.degraded_by(perturbation, runner.model), levels, title="Sweeping"))
+        return Sweep(levels, runner.at_levels(job, levels, title="Sweeping"))

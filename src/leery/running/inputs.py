@@ -53,12 +53,17 @@ def take(inputs: Any, rows: Ints | slice) -> Any:
     return inputs.iloc[rows] if hasattr(inputs, "iloc") else inputs[rows]
 
 
+def is_encoded(inputs: Any) -> bool:
+    """Whether these are a data set's images, still in their files."""
+    return isinstance(inputs, list) and hasattr(inputs[0], "decode_batch")
+
+
 def fresh(inputs: Any) -> Any:
     """A copy that a model or a perturbation may overwrite. Images still in their files are decoded."""
     if isinstance(inputs, dict):
         return {name: fresh(column) for name, column in inputs.items()}
     if isinstance(inputs, list):
-        if hasattr(inputs[0], "decode_batch"):
+        if is_encoded(inputs):
             return inputs[0].decode_batch(inputs)
         return [row.detach().clone() if hasattr(row, "new_empty") else deepcopy(row) for row in inputs]
     if hasattr(inputs, "new_empty"):

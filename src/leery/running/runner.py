@@ -1,73 +1,40 @@
-"""`Runner`: a model made ready, which turns inputs into `Predictions`."""
+"""`Runner`: a model made ready, which turns jobs into `Predictions`."""
 
 import logging
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning, located
-from leery.models import Model, Outputs, as_model
-from leery.perturbations import Perturbation, WordSwap, suited
+from leery.errors import InputError, LeeryWarning, listing, located
+from leery.models import Model, Outputs
 from leery.predictions import Predictions
-from leery.predictions.checks import in_unit_range, refuse_probs_as_logits, sound_probs
-from leery.predictions.labels import Labels
+from leery.predictions.checks import in_unit_range, refuse_probs_as_logits
+from leery.predictions.classes import name_of
 from leery.progress import progress
-from leery.running.inputs import checked, count, sample, take, working_order
-from leery.running.work import BLOCK, Task, Workers, local_workers, stacked
-from leery.stats.arrays import Floats, Ints
+from leery.running.cluster import ray_workers
+from leery.running.inputs import working_order
+from leery.running.job import Job, check_whole
+from leery.running.work import BLOCK, Workers, local_workers, stacked
+from leery.stats.arrays import Floats
 
 _TASK_ROWS = 256
 _ENOUGH_TO_TELL = 30  # rows of scores, all between 0 and 1, that are no coincidence
 
 
-def check_whole(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} is {value!r}; give a whole number, at least {least}")
+class RunOptions(TypedDict, total=False):
+    """The keywords of `start`, which `predict` describes."""
 
-
-def even_levels(n_levels: int) -> list[float]:
-    check_whole("n_levels", n_levels, 2)
-    return [step / (n_levels - 1) for step in range(n_levels)]
-
-
-@dataclass(frozen=True)
-class Job:
-    """Which rows of the inputs to run, with their labels, and how to degrade them."""
-
-    inputs: Any
-    rows: Ints
-    labels: Labels | None
-    seed: int = 0
-    perturbation: Perturbation | None = None
-
-    @classmethod
-    def of(cls, inputs: Any, labels: Any, *, seed: int = 0) -> Self:
-        check_whole("seed", seed, 0)
-        inputs = checked(inputs)
-        labels = None if labels is None else Labels.of(labels)
-        if labels is not None and len(labels) != count(inputs):
-            raise InputError(f"there are {len(labels):,} labels for {count(inputs):,} inputs; give one per input")
-        return cls(inputs, np.arange(count(inputs)), labels, seed)
-
-    def sampled(self, most: int | None) -> Self:
-        if most is not None:
-            check_whole("rows", most, 1)
-        return self.only(sample(len(self.rows), most, self.seed))
-
-    def only(self, chosen: Ints) -> Self:
-        return replace(self, rows=self.rows[chosen], labels=None if self.labels is None else self.labels[chosen])
-
-    def degraded_by(self, perturbation: Perturbation, model: Model) -> Self:
-        if isinstance(perturbation, WordSwap) and perturbation.words is None:
-            perturbation = WordSwap(model.words())
-        return replace(self, perturbation=suited(perturbation, self.inputs))
-
-    def task(self, rows: Ints, level: float, *, start: int = 0, batch_size: int = BLOCK) -> Task:
-        return Task(take(self.inputs, rows), batch_size, start, self.perturbation, level, self.seed)
+    outputs: Outputs | None
+    classes: Iterable[Any] | None
+    threshold: float | None
+    positive: Any
+    batch_size: int | None
+    device: str | None
+    ray: str | None
 
 
 @dataclass
@@ -75,18 +42,18 @@ class Runner:
     """Made by `start`. `outputs` is settled by the first scores seen, and holds for all that follow."""
 
     workers: Workers
-    model: Model
     batch_size: int
     outputs: Outputs | None
-    options: dict[str, Any]  # of `Predictions.from_scores`
+    reading: dict[str, Any]  # keywords of `Predictions.from_scores`
     _settled: bool = field(default=False, init=False)
 
-    def predict(self, job: Job, *, title: str = "Predicting") -> Predictions:
-        (predictions,) = self.at_levels(job, [0.0], title=title)
+    def predict(self, job: Job, *, level: float = 0.0, title: str = "Predicting") -> Predictions:
+        (predictions,) = self.at_levels(job, [level], title=title)
         return predictions
 
     def at_levels(self, job: Job, levels: Sequence[float], *, title: str) -> Iterator[Predictions]:
         """The predictions at each level, as they finish."""
+        job = job.decoded() if len(levels) > 1 else job
         order = working_order(job.inputs, job.rows)
         rows = job.rows[order]
         step = -(-max(_TASK_ROWS, self.batch_size) // BLOCK) * BLOCK
@@ -102,40 +69,40 @@ class Runner:
                     parts = []
                     for _ in starts:
                         parts.append(next(done))
-                        self.settle(parts[-1])
+                        self._settle(parts[-1])
                         advance(len(parts[-1]))
-                    predictions = self.predictions(stacked(parts)[np.argsort(order)], job.labels)
+                    predictions = self._read(stacked(parts)[np.argsort(order)], job.labels)
                 yield predictions
 
-    def predictions(self, scores: Floats, labels: Labels | None) -> Predictions:
+    def _read(self, scores: Floats, labels: Any = None, *, skip_bad: bool = False) -> Predictions:
         assert self.outputs is not None
-        if labels is not None and (synonyms := self.model.synonyms()):
-            labels = labels.renamed(lambda name: synonyms.get(name.casefold(), name))
-        return Predictions.from_scores(scores, labels, kind=self.outputs, **self.options)
+        return Predictions.from_scores(scores, labels, kind=self.outputs, skip_bad=skip_bad, **self.reading)
 
-    def settle(self, scores: Floats) -> None:
+    def _settle(self, scores: Floats) -> None:
         """Check the first scores, so that a long run with the wrong options stops at its start."""
         if self._settled:
             return
         self._settled = True
-        bounded = bool(in_unit_range(scores).all())
+        finite = scores[~np.isnan(scores).any(axis=1)]
+        bounded = bool(in_unit_range(finite).all())
         if self.outputs is None:
             self.outputs = "probs" if bounded else "logits"
-            logging.getLogger("leery").info("The model's outputs are read as %s.", self.outputs)
-        elif self.outputs == "logits" and scores.shape[1] > 1 and sound_probs(scores).all():
-            refuse_probs_as_logits(scores)
-        elif self.outputs == "logits" and bounded and len(scores) >= _ENOUGH_TO_TELL and np.ptp(scores) > 0:
-            warnings.warn(
-                "the model's logits all lie between 0 and 1; if they are probabilities, give outputs='probs'",
-                LeeryWarning,
-                stacklevel=2,
-            )
-        Predictions.from_scores(scores, kind=self.outputs, skip_bad=True, **self.options)
+            logging.getLogger("leery").info(f"the model's outputs are read as {self.outputs}")
+        elif self.outputs == "logits" and bounded:
+            refuse_probs_as_logits(finite)
+            if len(finite) >= _ENOUGH_TO_TELL and np.ptp(finite) > 0:
+                warnings.warn(
+                    "the model's logits all lie between 0 and 1; if they are probabilities, give outputs='probs'",
+                    LeeryWarning,
+                    stacklevel=2,
+                )
+        if len(self._read(scores, skip_bad=True)) == 0:
+            self._read(scores)  # says what is wrong with them
 
 
 @contextmanager
 def start(
-    model: Any,
+    model: Model,
     *,
     outputs: Outputs | None = None,
     classes: Iterable[Any] | None = None,
@@ -145,12 +112,23 @@ def start(
     device: str | None = None,
     ray: str | None = None,
 ) -> Iterator[Runner]:
-    """Make a model ready, and put it back afterwards. `predict` describes the options."""
+    """Make a model ready, here or on Ray, and put it back afterwards."""
     if outputs not in (None, "logits", "probs"):
         raise InputError(f"outputs is {outputs!r}; choose 'logits' or 'probs'")
     if batch_size is not None:
         check_whole("batch_size", batch_size, 1)
-    adapted = as_model(model)
-    options = {"classes": adapted.classes if classes is None else classes, "threshold": threshold, "positive": positive}
-    with local_workers(adapted, device) as workers:
-        yield Runner(workers, adapted, batch_size or adapted.batch_size, outputs or adapted.outputs, options)
+    if classes is None and threshold is None and positive is None:
+        threshold, positive = model.threshold, model.positive
+    classes = list(classes) if isinstance(classes, Iterator) else classes
+    _refuse_reordering(classes, model)
+    reading = {"classes": model.classes if classes is None else classes, "threshold": threshold, "positive": positive}
+    with local_workers(model, device) if ray is None else ray_workers(model, device, ray) as workers:
+        yield Runner(workers, batch_size or model.batch_size, outputs or model.outputs, reading)
+
+
+def _refuse_reordering(classes: Iterable[Any] | None, model: Model) -> None:
+    """Names given may replace the model's own, but the same names in another order are a slip."""
+    if classes is not None and model.classes is not None:
+        given, own = ([name_of(name).casefold() for name in names] for names in (classes, model.classes))
+        if given != own and set(given) == set(own):
+            raise InputError(f"the model has these classes in another order ({listing(model.classes)}); leave them out")

@@ -11,9 +11,10 @@ import numpy as np
 from leery.errors import InputError
 from leery.models import Forward, Model
 from leery.perturbations import Perturbation
+from leery.perturbations.pixels import pictures
 from leery.predictions.convert import to_array, to_floats
 from leery.running.inputs import count, fresh, join, take
-from leery.stats.arrays import Floats
+from leery.stats.arrays import Floats, Range
 
 BLOCK = 32
 """Rows that are degraded together, with a generator of their own. Changing it changes what a seed gives."""
@@ -29,12 +30,16 @@ class Task:
     perturbation: Perturbation | None = None
     level: float = 0.0
     seed: int = 0
+    black_white: Range | None = None  # given if the model takes Pillow images
 
     def scores(self, forward: Forward) -> Floats:
-        return stacked([_scores(forward, batch) for batch in self.batches()])
+        batches = self.batches()
+        if self.black_white:
+            batches = (pictures(batch, self.black_white) for batch in batches)
+        return stacked([_scores(forward, batch) for batch in batches])
 
     def batches(self) -> Iterator[Any]:
-        """What the model is given, made one batch at a time."""
+        """The inputs at this level, made one batch at a time."""
         rows = count(self.inputs)
         block = lru_cache(maxsize=1)(self._degraded_block)  # the next batch may begin inside it
         for low in range(0, rows, self.batch_size):

@@ -1,0 +1,150 @@
+"""Doing tasks on a Ray cluster. Each worker loads the model once, and then does as a local run does."""
+
+import logging
+import os
+import socket
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from leery.errors import InputError, LeeryWarning
+from leery.models import Model, require
+from leery.running.work import Task, Workers
+from leery.stats.arrays import Floats
+
+_SPARE_LIVES = 3  # deaths in a row that are put up with, beyond one for each worker
+_CONNECT_SECONDS = 10
+
+Numbered = tuple[int, Task]
+
+
+@contextmanager
+def ray_workers(model: Model, device: str | None, address: str) -> Iterator[Workers]:
+    """One worker for each GPU of the cluster, or if it has none, for each CPU."""
+    require("ray", extra="ray", purpose="running on Ray")
+    with _connected(address) as ray:
+        resources = ray.cluster_resources()
+        gpus = 0 if device == "cpu" else int(resources.get("GPU", 0))
+        size = gpus or int(resources.get("CPU", 0))
+        if size == 0:
+            raise InputError(f"the Ray cluster at {address} has no CPUs; add a node to it")
+        try:
+            load = ray.put(model.reload or (lambda: model))
+        except TypeError as error:
+            raise InputError(
+                "the model cannot be pickled, so Ray cannot copy it; give it as module:function"
+            ) from error
+        worker = ray.remote(num_cpus=0 if gpus else 1, num_gpus=1 if gpus else 0)(_Worker)
+        pool = _Pool(ray, worker, (load, device), size)
+        logging.getLogger("leery").info(f"running on Ray, with {size} {'GPU' if gpus else 'CPU'} workers")
+        try:
+            yield pool.map
+        finally:
+            pool.close()
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    """Ray, with no usage statistics and no dashboard. A connection that the caller made is used and left open."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    import ray
+
+    if ray.is_initialized():
+        yield ray
+        return
+    own = {"include_dashboard": False} if address == "local" else {}
+    options: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR, **own}
+    try:
+        _knock(address)
+        ray.init(address, **options)
+    except (OSError, ValueError, OverflowError, ray.exceptions.RayError) as error:
+        raise InputError(
+            f"cannot join a Ray cluster at {address!r} ({error}); give the head node's HOST:PORT, or 'local'"
+        ) from error
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Fail at once if nothing listens there, where Ray would keep trying for minutes."""
+    if address not in ("local", "auto"):
+        host, _, port = address.removeprefix("ray://").rpartition(":")
+        socket.create_connection((host.strip("[]"), int(port)), timeout=_CONNECT_SECONDS).close()
+
+
+class _Worker:
+    def load(self, load: Callable[[], Model], device: str | None) -> None:
+        self._held = ExitStack()  # never closed: the model lasts as long as the process
+        self._forward = self._held.enter_context(load().running(device))
+
+    def scores(self, task: Task) -> Floats:
+        return task.scores(self._forward)
+
+
+class _Pool:
+    """Hands tasks to whichever workers are ready, and a dead worker's task to another.
+
+    Ray's own retries would wait for that worker to come back, which on a lost node it never does.
+    """
+
+    def __init__(self, ray: Any, worker: Any, load: tuple[Any, ...], size: int) -> None:
+        self._ray, self._worker, self._load = ray, worker, load
+        self._idle: list[Any] = []
+        self._busy: dict[Any, tuple[Any, Numbered | None]] = {}  # no task: it is loading the model
+        self._lives = self._full_lives = size + _SPARE_LIVES
+        for _ in range(size):
+            self._hire()
+
+    def map(self, tasks: Iterable[Task]) -> Iterator[Floats]:
+        new, orphans = enumerate(tasks), deque[Numbered]()
+        done: dict[int, Floats] = {}
+        given = yielded = 0
+        while True:
+            while self._idle and (numbered := orphans.popleft() if orphans else next(new, None)):
+                worker = self._idle.pop()
+                self._busy[worker.scores.remote(numbered[1])] = worker, numbered
+                given = max(given, numbered[0] + 1)
+            if yielded in done:
+                yield done.pop(yielded)
+                yielded += 1
+            elif yielded == given and self._idle:
+                return
+            else:
+                self._collect(done, orphans)
+
+    def close(self) -> None:
+        for worker in self._idle + [worker for worker, _ in self._busy.values()]:
+            self._ray.kill(worker)
+
+    def _hire(self) -> None:
+        worker = self._worker.remote()
+        self._busy[worker.load.remote(*self._load)] = worker, None
+
+    def _collect(self, done: dict[int, Floats], orphans: deque[Numbered]) -> None:
+        """Wait for one worker to finish, or to die."""
+        errors = self._ray.exceptions
+        (answer,), _ = self._ray.wait(list(self._busy))
+        worker, numbered = self._busy.pop(answer)
+        try:
+            scores = self._ray.get(answer)
+        except errors.RayTaskError as error:
+            raise error.cause from error  # what a local run would have raised
+        except (errors.RayActorError, errors.OutOfMemoryError, errors.ObjectLostError) as error:
+            orphans.extend([numbered] if numbered else [])
+            self._replace(worker, error)
+            return
+        self._idle.append(worker)
+        if numbered:
+            done[numbered[0]], self._lives = scores, self._full_lives
+
+    def _replace(self, worker: Any, error: Exception) -> None:
+        self._ray.kill(worker)
+        self._lives -= 1
+        if self._lives == 0:
+            raise RuntimeError("Ray's workers keep dying; if they run out of memory, lower the batch size") from error
+        warnings.warn("a Ray worker died; its work goes to another", LeeryWarning, stacklevel=2)
+        self._hire()
