@@ -5,27 +5,21 @@ it. Every payoff is fair or worse on unchanged rows, so a stake of 1 per row nee
 to grow to N. That is the Shiryaev–Roberts procedure, and it is the whole of the false-alarm budget.
 
 Three allowances keep the payoffs fair on real traffic: for the reference's own sampling error, for
-the user's tolerance, and for bursts.
+the user's tolerance, and for bursts. One allowance goes the other way: see `_landing`.
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leery.monitoring import changes
 from leery.monitoring.dependence import Dependence
 from leery.monitoring.ranks import SCORES
-from leery.monitoring.settings import Direction, Settings, Signal
+from leery.monitoring.settings import Settings, Signal
 from leery.stats.arrays import Floats, Ints
 
-Meaning = tuple[Signal, Direction | None] | None
-"""The signal that a bet is about, and which way. None if it is about confidence and spread together."""
-
 _STAKES = {"ranks": 0.6, "away": 0.05, "toward": 0.35}
-_CLASS_BLOCKS = 16
-_ORDINARY = 0.02  # every change is allowed this share of unchanged rows, so that one of them cannot ruin a bet
 
 
 @dataclass(frozen=True)
@@ -35,13 +29,14 @@ class Table:
     Attributes:
         payoff: cells or classes × bets, for independent rows.
         shares: how often each cell or class occurs in the reference.
-        stake: what each bet is given anew on each row.
-        redundancy: see `dependence`.
+        stakes: what each bet is given anew on each row.
+        rows: how many independent rows the reference is worth, at this `redundancy` (see `dependence`).
     """
 
     payoff: Floats
+    stakes: Floats
     shares: Floats
-    stake: float
+    rows: float
     redundancy: float
 
     def in_bursts(self, payoff: Floats) -> Floats:
@@ -66,7 +61,7 @@ class Bets:
     """
 
     ranks: Table
-    meanings: tuple[Meaning, ...]
+    meanings: tuple[changes.Meaning, ...]
     away: Table
     toward: Table
     miss: Floats
@@ -76,33 +71,26 @@ class Bets:
         cls, cells: Ints, class_counts: Floats, signals: tuple[Signal, ...], dependence: Dependence, settings: Settings
     ) -> "Bets":
         """For a reference with these cells, and this many rows of each class."""
-        rows, budget = len(cells), settings.false_alarm_every
+        budget, classes = settings.false_alarm_every, len(class_counts)
         # A change too small to be caught well within the budget is not worth a bet.
         smallest = max(0.1, math.sqrt(8 * math.log(budget) / budget))
+        cell_shares, class_shares = _shares(np.bincount(cells, minlength=len(SCORES))), _shares(class_counts)
 
-        cell_shares = _shares(np.bincount(cells, minlength=len(SCORES)))
-        on_ranks = list(_rank_changes(cell_shares, signals, smallest))
-        class_shares = _shares(class_counts)
-        away = list(_vanishings(class_shares, smallest)) if "classes" in signals else []
-        least_gain = max(1e-3, smallest / math.sqrt(len(class_counts)) * min(1, 10 / math.sqrt(len(class_counts))))
-        gains = np.geomspace(least_gain, 0.9, 6 if "classes" in signals else 0)
+        on_ranks = list(changes.in_ranks(cell_shares, signals, smallest))
+        away = list(changes.vanishings(class_shares, smallest)) if "classes" in signals else []
+        gains = changes.gains(classes, smallest) if "classes" in signals else np.empty(0)
 
-        counts = {"ranks": len(on_ranks), "away": len(away), "toward": len(gains) * len(class_counts)}
+        counts = {"ranks": len(on_ranks), "away": len(away), "toward": len(gains) * classes}
         total = sum(_STAKES[kind] for kind, count in counts.items() if count)
-        stakes = {kind: _STAKES[kind] / total / max(count, 1) for kind, count in counts.items()}
-        doubts = {
-            kind: _Doubt(rows / redundancy, math.log(budget / stakes[kind]), settings.tolerance)
-            for kind, redundancy in zip(stakes, (dependence.ranks, dependence.classes, dependence.classes), strict=True)
-        }
 
-        rank_payoff = doubts["ranks"].fair([ratio for _, ratio in on_ranks], cell_shares)
-        away_payoff = doubts["away"].fair(away, class_shares)
-        toward_payoff = 1 - gains + gains / doubts["toward"].highest_shares(class_shares, gains)
+        def terms(kind: str, redundancy: float) -> _Terms:
+            return _Terms(_STAKES[kind] / total / max(counts[kind], 1), len(cells) / redundancy, redundancy, settings)
+
         return cls(
-            ranks=Table(rank_payoff, cell_shares, stakes["ranks"], dependence.ranks),
+            ranks=terms("ranks", dependence.ranks).table([ratio for _, ratio in on_ranks], cell_shares),
             meanings=tuple(meaning for meaning, _ in on_ranks),
-            away=Table(away_payoff, class_shares, stakes["away"], dependence.classes),
-            toward=Table(toward_payoff, class_shares, stakes["toward"], dependence.classes),
+            away=terms("away", dependence.classes).table(away, class_shares),
+            toward=terms("toward", dependence.classes).table_toward(gains, class_shares),
             miss=1 - gains,
         )
 
@@ -110,78 +98,60 @@ class Bets:
         """The bets toward one class, and all the bets away, as one table."""
         toward = np.tile(self.miss, (len(self.toward.payoff), 1))
         toward[key] = self.toward.payoff[key]
-        return Table(np.hstack([toward, self.away.payoff]), self.away.shares, 0.0, self.away.redundancy)
+        stakes = np.append(self.toward.stakes, self.away.stakes)
+        return replace(self.away, payoff=np.hstack([toward, self.away.payoff]), stakes=stakes)
 
 
 @dataclass(frozen=True)
-class _Doubt:
-    """How far unchanged traffic may lie from the reference, in the direction that a bet would like.
+class _Terms:
+    """What turns the likelihood ratio of a change into a fair bet with this share of the stake.
 
-    A bet needs about m = `nats` / KL rows to raise an alarm. Had those rows been unchanged, they
-    would belong in the reference, and would have moved it their way as they came: by m / 2 rows, on
-    average. Each bet is made fair against a reference so moved. Without this, the few references
+    A bet needs about m = log(budget / stake) / KL rows to raise an alarm. Had those rows been unchanged,
+    they would belong in the reference, and would have moved it their way as they came: by m / 2 rows,
+    on average. Each bet is made fair against a reference so moved. Without this, the few references
     that happen to be off would raise most of the false alarms.
     """
 
-    rows: float  # independent ones
-    nats: float
-    tolerance: float
+    stake: float
+    rows: float
+    redundancy: float
+    settings: Settings
 
-    def fair(self, ratios: list[Floats], shares: Floats) -> Floats:
-        """Payoffs from likelihood ratios, each of which averages 1 over `shares`."""
+    def table(self, ratios: list[Floats], shares: Floats) -> Table:
+        """Each ratio averages 1 over `shares`."""
         ratio = np.reshape(ratios, (len(ratios), len(shares))).T
-        divergence = np.maximum(shares @ (ratio * np.log(ratio)), 1e-12)
+        divergence, variance = shares @ (ratio * np.log(ratio)), shares @ (ratio - 1) ** 2
         highest, lowest = ratio.max(axis=0), ratio.min(axis=0)
-        moved = self.nats / divergence / 2 * np.maximum(shares @ ratio**2 - 1, 2e-12) + highest
-        payoff: Floats = ratio / (1 + moved / self.rows + self.tolerance * (highest - lowest))
-        return payoff
+        moved = self._half_the_rows_needed(divergence) * variance + highest
+        payoff = ratio / (1 + moved / self.rows + self.settings.tolerance * (highest - lowest))
+        return Table(payoff, self.stake / _landing(payoff.T, shares), shares, self.rows, self.redundancy)
 
-    def highest_shares(self, shares: Floats, gains: Floats) -> Floats:
-        """Classes × gains: the share of each class to bet against."""
-        known = np.minimum(shares[:, None] + 1 / self.rows + self.tolerance, 1 - 1e-9)
+    def table_toward(self, gains: Floats, shares: Floats) -> Table:
+        """Each class is taken to have the highest share that it plausibly has."""
+        known = np.minimum(shares[:, None] + 1 / self.rows + self.settings.tolerance, 1 - 1e-9)
         changed = known + gains * (1 - known)
         divergence = changed * np.log(changed / known) + (1 - changed) * np.log1p(-gains)
-        moved = self.nats / np.maximum(divergence, 1e-15) / 2 * (changed - known)
-        highest: Floats = np.minimum(known + moved / self.rows, 1.0)
-        return highest
+        moved = self._half_the_rows_needed(divergence) * (changed - known)
+        payoff = 1 - gains + gains / np.minimum(known + moved / self.rows, 1)
+        landing = _landing(payoff[..., None], np.ones(1)).mean(axis=0)  # the classes have their stakes in common
+        return Table(payoff, self.stake / landing, shares, self.rows, self.redundancy)
+
+    def _half_the_rows_needed(self, divergence: Floats) -> Floats:
+        return math.log(self.settings.false_alarm_every / self.stake) / np.maximum(divergence, 1e-15) / 2
+
+
+def _landing(payoff: Floats, shares: Floats) -> Floats:
+    """The bar over the wealth that a bet has on passing it, on average. The last axis is the outcome.
+
+    A bold bet leaps far past the bar, and what it overshoots by raises no alarm. Renewal theory gives
+    that waste from the sizes of its upward steps, and its stake is raised to make up for it.
+    """
+    step = np.log(np.maximum(payoff, 1 + 1e-6))
+    landing: Floats = (-np.expm1(-step) * payoff) @ shares / ((step * payoff) @ shares)
+    return landing
 
 
 def _shares(counts: Floats | Ints) -> Floats:
     """Half a row is spread over everything, so that nothing is impossible."""
     shares: Floats = (counts + 0.5 / len(counts)) / (counts.sum() + 0.5)
     return shares
-
-
-def _rank_changes(shares: Floats, signals: tuple[Signal, ...], smallest: float) -> Iterator[tuple[Meaning, Floats]]:
-    """The likelihood ratio, cell by cell, of each change in ranks that is bet on."""
-    axes: list[tuple[Signal | None, Floats]] = [
-        (signal, scores) for signal, scores in zip(("confidence", "spread"), SCORES.T, strict=True) if signal in signals
-    ]
-    if len(axes) == 2:
-        axes += [(None, SCORES @ (1, 1)), (None, SCORES @ (1, -1))]
-    ways: list[tuple[Direction, int]] = [("down", -1), ("up", 1)]
-
-    for (signal, scores), (direction, sign) in product(axes, ways):
-        meaning = signal and (signal, direction)
-        centred = scores - shares @ scores
-        standard = np.clip(sign * centred / max(0.35, math.sqrt(shares @ centred**2)), -3, 3)
-        for size in np.geomspace(smallest, 3, 6):  # every row moves, by this many standard deviations
-            yield meaning, _ratio(np.exp(size * standard), shares)
-        yield meaning, _ratio(np.exp(3 * standard), shares, ordinary=0.88)  # a few rows move far
-
-    for signal, scores in axes[:1]:
-        for centre in np.linspace(-1.75, 1.75, 8):  # the rows bunch together, as when an input is stuck
-            yield signal and (signal, None), _ratio(np.exp(-(((scores - centre) / 0.5) ** 2)), shares)
-
-
-def _vanishings(shares: Floats, smallest: float) -> Iterator[Floats]:
-    """The likelihood ratio, class by class, of each block of classes all but vanishing."""
-    block = np.arange(len(shares)) * min(_CLASS_BLOCKS, len(shares)) // len(shares)
-    for number, share in enumerate(np.bincount(block, shares)):
-        if share > smallest**2 / 2:
-            yield _ratio(np.where(block == number, 0.1, 1.0), shares)
-
-
-def _ratio(tilt: Floats, shares: Floats, *, ordinary: float = _ORDINARY) -> Floats:
-    ratio: Floats = ordinary + (1 - ordinary) * tilt / (shares @ tilt)
-    return ratio

@@ -98,5 +98,6 @@ class Calibration:
         elif budget >= _BUDGET_PER_ROW * rows:
             yield (
                 f"a budget of one false alarm per {budget:,} is more than the reference ({size}) can support: it "
-                f"cannot show how traffic behaves that rarely; give over {budget // _BUDGET_PER_ROW:,} rows, or a lower budget"
+                f"cannot show how traffic behaves that rarely; give over {budget // _BUDGET_PER_ROW:,} rows, "
+                "or a lower budget"
             )

@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from leery.monitoring import kernels
-from leery.monitoring.bets import Bets, Table
-from leery.monitoring.records import LEDGER, Payoffs, Purse, Records
-from leery.stats.arrays import Floats, Ints
+from leery.monitoring.bets import Bets
+from leery.monitoring.records import GAINS, LEDGER, MISSES, Payoffs, Purse, Records
+from leery.monitoring.returning import bet_on_return
+from leery.stats.arrays import Floats
 
-_TABULATED_MISSES = 1024
-_LONGEST_WITHOUT_REVIEW = 1 << 17
-_BENEFIT_OF_DOUBT = 20  # normal rows imagined among an episode's, whose first few were picked for being odd
-_BOLDNESS = (1.0, 0.7, 0.5, 0.35, 0.25)
+_VECTOR = 8  # tables are padded to a multiple of this many bets, for the vector instructions
+_ROWS_BETWEEN_REVIEWS = (20, 1 << 17)
+_LOWEST_BAR_IN_EPISODE = 10_000  # at a lower one, chance alone would keep episodes open
 
 
 class Detector:
@@ -23,14 +23,12 @@ class Detector:
     """
 
     def __init__(self, bets: Bets, budget: int) -> None:
-        self._bets = bets
-        ranks, away, toward = (table.in_bursts(table.payoff) for table in (bets.ranks, bets.away, bets.toward))
-        misses = np.exp(
-            np.maximum(-200, np.arange(_TABULATED_MISSES)[:, None] * np.log(bets.toward.in_bursts(bets.miss)))
-        )
-        stakes = np.array([bets.ranks.stake, bets.away.stake, bets.toward.stake], np.float32)
-        single = (np.ascontiguousarray(payoff, np.float32) for payoff in (ranks, away))
-        self._payoffs = Payoffs(next(single), next(single), np.ascontiguousarray(toward), misses, stakes, float(budget))
+        self._bets, self._budget = bets, budget
+        # An episode's first rows were picked for being odd, so this many normal ones are imagined
+        # among them. It makes young episodes slow to end, which a low budget cannot afford.
+        self._patience = min(20, budget / 25)
+        self._payoffs = payoffs = _payoffs(bets)
+        ranks, away, toward = payoffs.ranks, payoffs.away, payoffs.toward
         self.purse = Purse(
             ledger=np.zeros(1, LEDGER),
             ranks=np.zeros(ranks.shape[1], np.float32),
@@ -46,7 +44,8 @@ class Detector:
 
     def advance(self, readings: Records) -> tuple[int, int]:
         """See `kernels.wager`."""
-        return kernels.wager(readings, tuple(self._payoffs), tuple(self.purse))
+        # Numba recognises a plain tuple faster than a named one.
+        return kernels.wager(readings, tuple(self._payoffs), tuple(self.purse))  # type: ignore[arg-type]
 
     @property
     def back_from(self) -> int:
@@ -54,36 +53,47 @@ class Detector:
         return int(self.purse.ledger["back_from"][0])
 
     def expect_return(self, episode: Records, key: int, age: int) -> None:
-        """Bet against the bet that has done best on these readings of an episode, now `age` steps old.
+        """Bet on the end of an episode with these readings, now `age` steps old.
 
         `key` is the class that has gained most. The bar for a return rises with age, so that the
         chance of ever ending a lasting episode by mistake stays small.
         """
-        by_cell, cell_gain = _reversed_best(self._bets.ranks, episode["cell"])
-        by_key, key_gain = _reversed_best(self._bets.about_class(key), episode["key"])
+        by_cell, cell_gain = bet_on_return(self._bets.ranks, episode["cell"], self._patience)
+        by_key, key_gain = bet_on_return(self._bets.about_class(key), episode["key"], self._patience)
         self.purse.back_by_cell[:] = by_cell if cell_gain >= key_gain else 0
         self.purse.back_by_key[:] = 0 if cell_gain >= key_gain else by_key
         ledger = self.purse.ledger
-        ledger["back_bar"] = 4 + 1.5 * math.log(age + _BENEFIT_OF_DOUBT)
-        ledger["review_at"] = ledger["steps"] + min(max(age, _BENEFIT_OF_DOUBT), _LONGEST_WITHOUT_REVIEW)
+        ledger["bar"] = max(self._budget, _LOWEST_BAR_IN_EPISODE)
+        ledger["back_bar"] = self._patience / 5 + 1.5 * math.log(age + self._patience)
+        ledger["review_at"] = ledger["steps"] + np.clip(age, *_ROWS_BETWEEN_REVIEWS)
 
     def stand_down(self) -> None:
         """No episode is open."""
         self.purse.back_by_cell[:] = self.purse.back_by_key[:] = 0
         ledger = self.purse.ledger
-        ledger["back"], ledger["back_bar"], ledger["review_at"] = 0, math.inf, 0
+        ledger["bar"], ledger["back"], ledger["back_bar"], ledger["review_at"] = self._budget, 0, math.inf, 0
 
 
-def _reversed_best(table: Table, seen: Ints) -> tuple[Floats, float]:
-    """The log payoff of betting against the table's best bet on `seen`, and what that best bet gains per row.
+def _payoffs(bets: Bets) -> Payoffs:
+    def dense(values: Floats) -> Floats:
+        return _padded(values, _VECTOR * math.ceil(values.shape[-1] / _VECTOR), np.float32)
 
-    The reverse bet is as bold as it can be while staying fair on the episode's own histogram.
-    """
-    if table.payoff.size == 0:
-        return np.zeros(len(table.shares)), -math.inf
-    counts = np.bincount(seen, minlength=len(table.shares)) + _BENEFIT_OF_DOUBT * table.redundancy * table.shares
-    histogram = counts / counts.sum()
-    gains = histogram @ np.log(table.payoff)
-    best = table.payoff[:, gains.argmax()]
-    boldness = next((power for power in _BOLDNESS if histogram @ best**-power <= 1), _BOLDNESS[-1])
-    return np.log(table.in_bursts(best**-boldness)), float(gains.max()) / table.redundancy
+    runs = np.append(np.arange(MISSES), np.arange(MISSES) * MISSES)
+    misses = bets.toward.in_bursts(bets.miss) ** runs[:, None]
+    misses[misses < 1e-100] = misses[-1] = 0  # tiny floats are slow, and the longest run stands for all longer ones
+    return Payoffs(
+        ranks=dense(bets.ranks.in_bursts(bets.ranks.payoff)),
+        away=dense(bets.away.in_bursts(bets.away.payoff)),
+        toward=_padded(bets.toward.in_bursts(bets.toward.payoff), GAINS, np.float64),
+        misses=_padded(misses, GAINS, np.float64),
+        rank_stakes=dense(bets.ranks.stakes),
+        away_stakes=dense(bets.away.stakes),
+        toward_stakes=_padded(bets.toward.stakes, GAINS, np.float64),
+    )
+
+
+def _padded(values: Floats, bets: int, dtype: type) -> Floats:
+    """With idle bets added along the last axis."""
+    padded: Floats = np.zeros((*values.shape[:-1], bets), dtype)
+    padded[..., : values.shape[-1]] = values
+    return padded

@@ -70,8 +70,11 @@ class Episode:
     @classmethod
     def from_dict(cls, record: dict[str, Any]) -> "Episode":
         """The inverse of `to_dict`."""
-        times = {name: record[name] and datetime.fromisoformat(record[name]) for name in ("time", "end_time")}
-        return cls(**record | times | {"estimate": record["estimate"] and Estimate.from_dict(record["estimate"])})
+        parsed: dict[str, Any] = {
+            name: record[name] and datetime.fromisoformat(record[name]) for name in ("time", "end_time")
+        }
+        parsed["estimate"] = record["estimate"] and Estimate.from_dict(record["estimate"])
+        return cls(**record | parsed)
 
 
 def latest_event(episode: Episode) -> Event:

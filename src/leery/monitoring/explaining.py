@@ -4,23 +4,26 @@ from typing import Any
 
 import numpy as np
 
+from leery.monitoring import kernels
 from leery.monitoring.calibration import Calibration
 from leery.monitoring.records import Records
 from leery.monitoring.settings import Direction, Signal
 from leery.stats.arrays import Floats
 
 _BEYOND_CHANCE = 7.0  # nats
+_BEYOND_MIX = 0.08  # nats per row: a new mix of true classes moves the ranks a little too, through the errors
+_FAMILIARITY = {"confidence": 2, "spread": 1}  # users know confidence, so spread has to explain twice as much
 _MOST_CLASSES_NAMED = 3
 
 
 def onset(calibration: Calibration, readings: Records) -> int:
     """The position from which some bet has gained most: the likeliest first of the changed rows."""
     on_ranks, on_class = calibration.bets.ranks, calibration.bets.about_class(readings["key"][-1])
-    gained = np.zeros(len(readings))
-    for table, column in ((on_ranks, "cell"), (on_class, "key")):
-        gains = np.log(table.in_bursts(table.payoff), dtype=np.float32)[readings[column][::-1]]
-        gained = np.maximum(gained, gains.cumsum(axis=0).max(axis=1, initial=0))
-    return len(readings) - 1 - int(gained.argmax())
+    _, first = max(
+        kernels.best_run(np.log(table.in_bursts(table.payoff), order="C"), readings[column].copy())
+        for table, column in ((on_ranks, "cell"), (on_class, "key"))
+    )
+    return int(first)
 
 
 def leading_class(calibration: Calibration, readings: Records) -> int:
@@ -45,24 +48,17 @@ def explain(calibration: Calibration, readings: Records) -> dict[str, Any]:
 
 
 def _best_signal(calibration: Calibration, readings: Records) -> tuple[Signal, Direction | None]:
-    """Foreign inputs move the classes too, so a change in ranks that is beyond doubt is named before a larger one there."""
+    """Foreign inputs move the classes too, so a clear change in ranks is named before a larger one in classes."""
     bets = calibration.bets
     on_class = bets.about_class(leading_class(calibration, readings))
     by_class = np.log(on_class.payoff[readings["key"]]).sum(axis=0).max(initial=-np.inf)
     by_bet = np.bincount(readings["cell"], minlength=len(bets.ranks.shares)) @ np.log(bets.ranks.payoff)
     by_class, by_ranks = by_class / on_class.redundancy, by_bet.max(initial=-np.inf) / bets.ranks.redundancy
-    if by_ranks < by_class and by_ranks < max(_BEYOND_CHANCE, by_class / 3):
+    if by_ranks < by_class and by_ranks < max(_BEYOND_CHANCE, _BEYOND_MIX * len(readings) / bets.ranks.redundancy):
         return "classes", None
 
-    # Confidence is the one that users know, so spread has to explain twice as much.
-    _, signal, direction = max(
-        (
-            (gain * (2 if meaning[0] == "confidence" else 1), *meaning)
-            for gain, meaning in zip(by_bet, bets.meanings, strict=True)
-            if meaning
-        ),
-        key=lambda candidate: candidate[0],
-    )
+    named = [(meaning, gain) for meaning, gain in zip(bets.meanings, by_bet, strict=True) if meaning]
+    (signal, direction), _ = max(named, key=lambda pair: pair[1] * _FAMILIARITY[pair[0][0]])
     seen, usual = _means(calibration, readings, signal)
     return signal, direction or ("up" if seen > usual else "down")
 
@@ -75,30 +71,31 @@ def _means(calibration: Calibration, readings: Records, signal: Signal) -> tuple
 
 def _detail(calibration: Calibration, readings: Records, signal: Signal, direction: Direction | None) -> str:
     over = f"over {len(readings):,} rows" if len(readings) > 1 else "in one row"
-    confidence = _against(*_means(calibration, readings, "confidence"), "%")
     moved = _moved_classes(calibration, readings, at_least=int(signal == "classes"))
+    overall = float(calibration.reference.confidence.mean())
+    mean, for_classes = _means(calibration, readings, "confidence")
+    seen, usual, overall_text = _told_apart("%", mean, for_classes, overall)
+    confidence = f"mean confidence is {seen}, against {overall_text} in the reference"
+    if abs(for_classes - overall) >= 0.01:
+        confidence += f" and {usual} for these classes there"
+
     if signal == "classes":
-        return (
-            f"The mix of predicted classes changed {over}: {moved}; mean confidence is {confidence} for these classes."
-        )
+        return f"The mix of predicted classes changed {over}: {moved}; {confidence}."
+    clauses = [confidence, moved] if moved else [confidence]
     if signal == "confidence":
-        change = f"Confidence is {direction} {over}: its mean is {confidence} for these classes"
-    else:
-        spread = _against(*_means(calibration, readings, "spread"), "f")
-        change = (
-            f"The logits' spread is {direction} {over}: {spread} for these classes; mean confidence is {confidence}"
-        )
-    return f"{change}; {moved}." if moved else f"{change}."
+        return f"Confidence is {direction} {over}: {'; '.join(clauses)}."
+    seen, usual = _told_apart("f", *_means(calibration, readings, "spread"))
+    return f"The logits' spread is {direction} {over}: {seen}, against {usual} in the reference; {'; '.join(clauses)}."
 
 
-def _against(seen: float, usual: float, style: str) -> str:
-    """Two figures, with as many places as it takes to tell them apart.
+def _told_apart(style: str, first: float, second: float, *others: float) -> list[str]:
+    """Figures with as many places as it takes to tell the first two apart.
 
-    >>> _against(0.5, 0.9, "%"), _against(0.99991, 0.99999, "%")
-    ('50.0% against the usual 90.0%', '99.99% against the usual 100.00%')
+    >>> _told_apart("%", 0.5, 0.9), _told_apart("%", 0.99981, 0.99992)
+    (['50.0%', '90.0%'], ['99.98%', '99.99%'])
     """
-    places = next((n for n in range(1, 5) if f"{seen:.{n}{style}}" != f"{usual:.{n}{style}}"), 1)
-    return f"{seen:.{places}{style}} against the usual {usual:.{places}{style}}"
+    places = next((n for n in range(1, 5) if f"{first:.{n}{style}}" != f"{second:.{n}{style}}"), 1)
+    return [f"{figure:.{places}{style}}" for figure in (first, second, *others)]
 
 
 def _moved_classes(calibration: Calibration, readings: Records, *, at_least: int) -> str:

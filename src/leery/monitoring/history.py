@@ -31,7 +31,6 @@ class Timeline:
             there are 100. `trailing_low` and `trailing_high` are its range over the stretch.
         evidence: per point, the most that the monitor's bets were worth, as a share of the alarm's bar.
         false_alarm_interval: the budget as a time, at the stream's mean pace or else the reference's.
-        reference_accuracy: None if the reference has no labels.
     """
 
     rows: int
@@ -49,7 +48,6 @@ class Timeline:
     signals: tuple[Signal, ...]
     reference_rows: int
     reference_confidence: float
-    reference_accuracy: float | None
 
     @property
     def alarming(self) -> bool:

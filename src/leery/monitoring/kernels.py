@@ -1,32 +1,42 @@
 """The monitor's compiled loops. Each works row by row, so any split into batches gives the same bits."""
 
-import math
-
 import numpy as np
 from numba import njit
 
 from leery.monitoring.ranks import BINS
-from leery.monitoring.records import NO_TIME, WINDOW, Payoffs, Purse, Records
+from leery.monitoring.records import GAINS, MISSES, NO_TIME, WINDOW, Payoffs, Purse, Records
 from leery.stats.arrays import Floats, Ints
 
 QUIET, REACHED_BAR, BACK_TO_NORMAL = range(3)
-_MASKED = 1e4  # a logit beyond this only stands for a class that was ruled out
+_FOR_EVER = MISSES**2 - 1
+_HALVES = (BINS // 2, BINS // 4, BINS // 8, BINS // 16)
+_MASKED = 5e3  # a logit this far below the top only stands for a class that was ruled out
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 def spread_of(logits: Floats) -> Floats:
     """The standard deviation of each row's logits."""
-    spread = np.empty(len(logits))
-    for row in range(len(logits)):
-        count = total = squares = 0.0
-        for column in range(logits.shape[1]):
+    rows, width = logits.shape
+    variance = np.empty(rows)
+    for row in range(rows):
+        total = squares = 0.0
+        for column in range(width):
             logit = np.float64(logits[row, column])
-            if abs(logit) < _MASKED:
-                count += 1
-                total += logit
-                squares += logit * logit
-        spread[row] = math.sqrt(max(0.0, count * squares - total * total)) / max(count, 1.0)
-    return spread
+            total, squares = total + logit, squares + logit * logit
+        variance[row] = (squares - total * total / width) / width if squares < _MASKED**2 else -1.0
+    for row in range(rows):
+        if variance[row] == -1.0:
+            variance[row] = _variance_unmasked(logits[row])
+    return np.sqrt(np.maximum(variance, 0.0))
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _variance_unmasked(logits: Floats) -> float:
+    top, count, total, squares = np.float64(logits.max()), 0, 0.0, 0.0
+    for logit in logits:
+        if top - logit < _MASKED:
+            count, total, squares = count + 1, total + (top - logit), squares + (top - logit) ** 2
+    return float(squares - total * total / count) / count
 
 
 @njit(cache=True, nogil=True)
@@ -46,21 +56,21 @@ def take_readings(
     for i in range(len(readings)):
         own_spread, own_group = spread[i] if len(spread) else 0.0, np.uintp(group[keys[i]])
         confidence_bin = spread_bin = 0
-        for edge in range(BINS):
-            confidence_bin += ranked[i] >= edges[own_group, 0, edge]
-            spread_bin += own_spread >= edges[own_group, 1, edge]
+        for half in _HALVES:  # a binary search without branches
+            confidence_bin += half * (ranked[i] >= edges[own_group, 0, np.uintp(confidence_bin + half - 1)])
+            spread_bin += half * (own_spread >= edges[own_group, 1, np.uintp(spread_bin + half - 1)])
         reading = readings[i]
         reading.row, reading.time = rows[i], times[i] if len(times) else NO_TIME
         reading.confidence, reading.log_odds, reading.spread = confidence[i], log_odds[i], own_spread
         reading.key, reading.cell = keys[i], confidence_bin * BINS + spread_bin
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 def wager(readings: Records, payoffs: Payoffs, purse: Purse) -> tuple[int, int]:
     """Settle the bets row by row, until something happens. Returns how many rows were used, and what happened."""
-    on_ranks, on_away, on_toward, misses, stakes, bar = payoffs
+    on_ranks, on_away, on_toward, misses, rank_stakes, away_stakes, toward_stakes = payoffs
     ledgers, ranks, away, base, surplus, total_surplus, touched, back_by_cell, back_by_key = purse
-    ledger, rank_stake, away_stake, toward_stake = ledgers[0], stakes[0], stakes[1], stakes[2]
+    ledger, bar, classes = ledgers[0], ledgers[0].bar, float(len(touched))
 
     for i in range(len(readings)):
         cell, key, step = readings[i].cell, readings[i].key, ledger.steps
@@ -68,22 +78,22 @@ def wager(readings: Records, payoffs: Payoffs, purse: Purse) -> tuple[int, int]:
 
         dense = np.float32(0)
         for bet in range(len(ranks)):
-            ranks[bet] = (ranks[bet] + rank_stake) * on_ranks[cell, bet]
+            ranks[bet] = (ranks[bet] + rank_stakes[bet]) * on_ranks[cell, bet]
             dense += ranks[bet]
         for bet in range(len(away)):
-            away[bet] = (away[bet] + away_stake) * on_away[key, bet]
+            away[bet] = (away[bet] + away_stakes[bet]) * on_away[key, bet]
             dense += away[bet]
 
-        wealth, missed, stale = np.float64(dense), np.uintp(step - touched[key] - 1), touched[key] < ledger.cleared
-        for bet in range(len(base)):
-            miss = misses[1, bet]
-            since = misses[missed, bet] if missed < len(misses) else miss ** np.float64(missed)
-            own = 0.0 if stale else surplus[key, bet] * since
-            won = (on_toward[key, bet] - miss) * (base[bet] + toward_stake + own)
-            base[bet] = (base[bet] + toward_stake) * miss
-            surplus[key, bet] = own * miss + won
-            total_surplus[bet] = total_surplus[bet] * miss + won
-            wealth += len(touched) * base[bet] + total_surplus[bet]
+        missed = min(step - touched[key] - 1, _FOR_EVER) if touched[key] >= ledger.cleared else _FOR_EVER
+        few, many = np.uintp(missed % MISSES), np.uintp(MISSES + missed // MISSES)
+        wealth = np.float64(dense)
+        for bet in range(GAINS):
+            miss, staked = misses[1, bet], base[bet] + toward_stakes[bet]
+            own = surplus[key, bet] * misses[few, bet] * misses[many, bet]
+            won = (on_toward[key, bet] - miss) * (staked + own)
+            total = total_surplus[bet] * miss + won
+            base[bet], surplus[key, bet], total_surplus[bet] = staked * miss, own * miss + won, total
+            wealth += classes * staked * miss + total
         touched[key] = step
         readings[i].wealth = wealth
 
@@ -98,6 +108,18 @@ def wager(readings: Records, payoffs: Payoffs, purse: Purse) -> tuple[int, int]:
             if step >= ledger.review_at:
                 return i + 1, REACHED_BAR
     return len(readings), QUIET
+
+
+@njit(cache=True, nogil=True)
+def best_run(gains: Floats, seen: Ints) -> tuple[float, int]:
+    """The most that any bet gains from some position in `seen` to its end, and the latest such position."""
+    totals, most, first = np.zeros(gains.shape[1]), 0.0, len(seen) - 1
+    for position in range(len(seen) - 1, -1, -1):
+        for bet in range(len(totals)):
+            totals[bet] += gains[seen[position], bet]
+            if totals[bet] > most:
+                most, first = totals[bet], position
+    return most, first
 
 
 @njit(cache=True, nogil=True)

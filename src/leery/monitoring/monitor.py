@@ -120,7 +120,7 @@ class Monitor:
 
     @property
     def episode(self) -> Episode | None:
-        """The open episode, if there is one."""
+        """The open episode, if there is one. It is looked at afresh as it doubles in length, and for each `timeline`."""
         return self._tracker.open_episode
 
     @property
@@ -147,7 +147,7 @@ class Monitor:
         return Timeline(
             rows=self.rows,
             skipped=self.skipped,
-            episodes=tuple(self._tracker.episodes),
+            episodes=self._tracker.episodes_to_date(),
             row=points["row"],
             time=points["time"].astype("datetime64[us]"),
             trailing=points["mean"],
@@ -162,7 +162,6 @@ class Monitor:
             signals=self.signals,
             reference_rows=len(reference.keys),
             reference_confidence=float(reference.confidence.mean()),
-            reference_accuracy=reference.accuracy,
         )
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -183,7 +182,7 @@ class Monitor:
         return state.pack(self._tracker, with_reference=False)
 
     def restore(self, snapshot: bytes) -> None:
-        """Continue from a snapshot, or from a saved file's bytes. Refuses one of another reference or other settings."""
+        """Continue from a snapshot, or a saved file's bytes. Refuses one of another reference or other settings."""
         self._tracker = state.unpack(snapshot, self._tracker.calibration)
 
     def __repr__(self) -> str:

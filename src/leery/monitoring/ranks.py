@@ -44,11 +44,11 @@ class Ranks:
         sizes = np.bincount(group[keys], minlength=group.max() + 1)
         members = np.split(np.argsort(group[keys], kind="stable"), np.cumsum(sizes)[:-1])
 
-        edges = np.full((len(members), 2, BINS), np.inf)  # one edge to spare, for the vector instructions
+        edges = np.empty((len(members), 2, BINS - 1))
         bins = np.empty(values.shape, dtype=np.int32)
         for number, rows in enumerate(members):
             for signal in range(2):
-                edges[number, signal, :-1], bins[rows, signal] = _bin(values[rows, signal], redundancy)
+                edges[number, signal], bins[rows, signal] = _bin(values[rows, signal], redundancy)
         return cls(group, edges, bins[:, 0] * BINS + bins[:, 1])
 
 

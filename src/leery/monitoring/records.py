@@ -12,6 +12,8 @@ Records: TypeAlias = NDArray[Any]
 
 NO_TIME = np.iinfo(np.int64).min  # NaT
 WINDOW = 100  # of the study's trailing mean
+GAINS = 4  # bets toward each class
+MISSES = 512
 
 READING = np.dtype(
     [
@@ -47,6 +49,7 @@ LEDGER = np.dtype(
     [
         ("steps", "i8"),
         ("cleared", "i8"),  # the step from which the present wealth was won
+        ("bar", "f8"),  # the wealth that raises an alarm
         ("review_at", "i8"),  # before this step, reaching the bar only prolongs the open episode
         ("back", "f8"),  # nats of evidence that the stream is back to normal
         ("back_bar", "f8"),
@@ -62,9 +65,10 @@ class Payoffs(NamedTuple):
     ranks: Records  # cells × bets
     away: Records  # classes × bets
     toward: Records  # classes × gains
-    misses: Records  # n × gains: what n rows of other classes pay
-    stakes: Records  # for ranks, away and toward
-    bar: float
+    misses: Records  # what 0, 1, 2, ... rows of other classes pay, then what 0, 1, 2, ... times MISSES rows do
+    rank_stakes: Records
+    away_stakes: Records
+    toward_stakes: Records
 
 
 class Purse(NamedTuple):

@@ -32,7 +32,7 @@ class Reference:
         spread: empty if the rows have none.
         keys: the predicted classes, as positions.
         seconds_per_row: None without timestamps.
-        accuracy: None without labels, and likewise `estimator`.
+        estimator: None without labels.
     """
 
     form: Predictions
@@ -41,7 +41,6 @@ class Reference:
     spread: Floats
     keys: Ints
     seconds_per_row: float | None
-    accuracy: float | None
     estimator: Estimator | None
 
     @classmethod
@@ -51,8 +50,7 @@ class Reference:
                 f"the reference has {len(rows)} rows; a monitor needs at least {FEWEST_ROWS}, and works well from 1,000"
             )
         times = np.empty(0, "datetime64[us]") if rows.time is None else rows.time[~np.isnat(rows.time)]
-        seconds = float(np.ptp(times) / np.timedelta64(1, "s")) if len(times) > 1 else 0
-        labelled = rows.labelled
+        seconds = float(np.ptp(times.astype(np.int64))) / 1e6 if len(times) > 1 else 0
         return cls(
             form=empty_form(**describe_form(rows)),
             confidence=rows.confidence.copy(),
@@ -60,8 +58,7 @@ class Reference:
             spread=spread_of(rows),
             keys=rows.predicted_index.copy(),
             seconds_per_row=seconds / (len(rows) - 1) if seconds else None,
-            accuracy=float(rows.correct[labelled].mean()) if labelled.any() else None,
-            estimator=Estimator.fit(rows, seed=seed) if labelled.any() else None,
+            estimator=Estimator.fit(rows, seed=seed) if rows.labelled.any() else None,
         )
 
     @cached_property
@@ -80,7 +77,7 @@ class Reference:
         counts = np.bincount(self.keys, minlength=len(self.form.classes)).astype(np.float64)
         if self.form.kind in ("logits", "probs"):
             return counts
-        singles = np.count_nonzero(counts == 1)
+        singles = int(np.count_nonzero(counts == 1))
         spare = min(_MOST_SPARE_KEYS, 1 + singles // 4)
         return np.append(counts, np.full(spare, singles / spare))
 

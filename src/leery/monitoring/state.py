@@ -25,7 +25,6 @@ from leery.monitoring.tracking import Position, Tracker
 
 FORMAT = 1
 _REFERENCE_COLUMNS = ("confidence", "ranked", "spread", "keys")
-_REFERENCE_FIGURES = ("seconds_per_row", "accuracy")
 
 
 def pack(tracker: Tracker, *, with_reference: bool) -> bytes:
@@ -39,9 +38,7 @@ def pack(tracker: Tracker, *, with_reference: bool) -> bytes:
     }
     arrays: dict[str, Any] = tracker.arrays()
     if with_reference:
-        header |= {"form": describe_form(reference.form)} | {
-            name: getattr(reference, name) for name in _REFERENCE_FIGURES
-        }
+        header |= {"form": describe_form(reference.form), "seconds_per_row": reference.seconds_per_row}
         arrays |= {name: getattr(reference, name) for name in _REFERENCE_COLUMNS}
         arrays["estimator"] = np.frombuffer(reference.estimator.to_bytes() if reference.estimator else b"", np.uint8)
     file = io.BytesIO()
@@ -92,7 +89,7 @@ def _reference(header: dict[str, Any], arrays: dict[str, Records]) -> Reference:
     return Reference(
         form=empty_form(**header["form"]),
         estimator=Estimator.from_bytes(arrays["estimator"].tobytes()) if len(arrays["estimator"]) else None,
-        **{name: header[name] for name in _REFERENCE_FIGURES},
+        seconds_per_row=header["seconds_per_row"],
         **{name: arrays[name] for name in _REFERENCE_COLUMNS},
     )
 

@@ -50,12 +50,19 @@ class Tracker:
     def open_episode(self) -> Episode | None:
         return self.episodes[-1] if self.episodes and self.episodes[-1].end is None else None
 
+    def episodes_to_date(self) -> tuple[Episode, ...]:
+        """The episodes, with an open one explained from its latest rows. This changes nothing."""
+        if self.open_episode is None:
+            return tuple(self.episodes)
+        *closed, last = self.episodes
+        return (*closed, self._explained(last))
+
     def arrays(self) -> dict[str, Records]:
         """The live arrays, by name. With `position` and `episodes` they are the whole state."""
         return self.detector.purse._asdict() | vars(self.history)
 
     def track(self, readings: Records) -> list[Event]:
-        events = []
+        events: list[Event] = []
         while True:
             used, outcome = self.detector.advance(readings)
             if outcome == kernels.QUIET:
@@ -87,28 +94,25 @@ class Tracker:
 
     def _review(self) -> None:
         """The episode goes on, and is known better than when it was last looked at."""
-        changed = self._phase()
-        self._expect_return(changed)
-        self.episodes[-1] = replace(self.episodes[-1], **explaining.explain(self.calibration, changed))
+        self._expect_return(self._phase())
+        self.episodes[-1] = self._explained(self.episodes[-1])
 
     def _end(self) -> Event:
-        steps, back_from = self.history.steps, self.detector.back_from
-        changed, normal = (
-            self.history.between(self.position.phase_from, back_from),
-            self.history.between(back_from, steps),
-        )
-        # After a very slow return too few of the episode's rows are left, and the last review stands.
-        explicable = steps - self.position.phase_from <= RECENT_ROWS or len(changed) >= _ENOUGH_TO_EXPLAIN
+        normal = self.history.between(self.detector.back_from, self.history.steps)
+        until, end = int(normal["row"][0]), int(normal["row"][-1])
         self.episodes[-1] = replace(
-            self.episodes[-1],
-            until=int(normal["row"][0]),
-            end=int(normal["row"][-1]),
-            end_time=time_of(normal[-1]),
-            **(explaining.explain(self.calibration, changed) if explicable else {}),
+            self._explained(self.episodes[-1]), until=until, end=end, end_time=time_of(normal[-1])
         )
-        self.position.phase_from = steps
+        self.position.phase_from = self.history.steps
         self.detector.stand_down()
         return latest_event(self.episodes[-1])
+
+    def _explained(self, episode: Episode) -> Episode:
+        """The open episode as its rows now show it, leaving out those that look like a return."""
+        changed = self.history.between(self.position.phase_from, self.detector.back_from)
+        if self.history.steps - self.position.phase_from > RECENT_ROWS and len(changed) < _ENOUGH_TO_EXPLAIN:
+            return episode  # a very slow return has pushed them out of the history
+        return replace(episode, **explaining.explain(self.calibration, changed))
 
     def _phase(self) -> Records:
         return self.history.between(self.position.phase_from, self.history.steps)
