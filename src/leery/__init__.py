@@ -5,37 +5,66 @@ without labels. All three work on `Predictions`: a model's outputs, from any fra
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
-# Names load on first use, so that `import leery` costs nothing.
 _HOMES = {
-    "auditing": ["Audit", "audit", "audit_model"],
-    "errors": ["InputError", "LeeryWarning"],
-    "estimation": ["Estimate", "estimate"],
-    "monitoring": ["Event", "Monitor", "Timeline"],
-    "models": ["load_model"],
-    "perturbations": [
-        *("Blur", "Brightness", "GaussianNoise", "JPEG", "Shift", "ToConstant"),
-        *("Truncation", "Typos", "WordSwap"),
-        *("ColumnNoise", "MissingValues"),
-    ],
-    "predictions": ["Predictions", "Sweep"],
-    "readers": ["read", "read_sweep"],
-    "report": ["save_charts", "save_report"],
-    "running": ["predict", "sweep"],
+    "auditing": "Audit audit audit_model",
+    "errors": "InputError LeeryWarning",
+    "estimation": "Estimate estimate",
+    "models": "load_model",
+    "monitoring": "Episode Event Monitor Timeline",
+    "perturbations": "Blur Brightness ColumnNoise GaussianNoise JPEG MissingValues Shift ToConstant "
+    "Truncation Typos WordSwap",
+    "predictions": "Predictions Sweep",
+    "readers": "read read_pieces read_sweep",
+    "report": "save_charts save_report",
+    "running": "predict sweep",
 }
-__all__ = sorted(name for names in _HOMES.values() for name in names)
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 
+if TYPE_CHECKING:  # the same names, for editors and type checkers; a test keeps the two in step
+    from leery.auditing import Audit as Audit
+    from leery.auditing import audit as audit
+    from leery.auditing import audit_model as audit_model
+    from leery.errors import InputError as InputError
+    from leery.errors import LeeryWarning as LeeryWarning
+    from leery.estimation import Estimate as Estimate
+    from leery.estimation import estimate as estimate
+    from leery.models import load_model as load_model
+    from leery.monitoring import Episode as Episode
+    from leery.monitoring import Event as Event
+    from leery.monitoring import Monitor as Monitor
+    from leery.monitoring import Timeline as Timeline
+    from leery.perturbations import JPEG as JPEG
+    from leery.perturbations import Blur as Blur
+    from leery.perturbations import Brightness as Brightness
+    from leery.perturbations import ColumnNoise as ColumnNoise
+    from leery.perturbations import GaussianNoise as GaussianNoise
+    from leery.perturbations import MissingValues as MissingValues
+    from leery.perturbations import Shift as Shift
+    from leery.perturbations import ToConstant as ToConstant
+    from leery.perturbations import Truncation as Truncation
+    from leery.perturbations import Typos as Typos
+    from leery.perturbations import WordSwap as WordSwap
+    from leery.predictions import Predictions as Predictions
+    from leery.predictions import Sweep as Sweep
+    from leery.readers import read as read
+    from leery.readers import read_pieces as read_pieces
+    from leery.readers import read_sweep as read_sweep
+    from leery.report import save_charts as save_charts
+    from leery.report import save_report as save_report
+    from leery.running import predict as predict
+    from leery.running import sweep as sweep
+else:
+    __all__ = sorted(_HOME_OF)
 
-def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            globals()[name] = getattr(import_module(f"leery.{home}"), name)
-            return globals()[name]
-    raise AttributeError(f"module 'leery' has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        """Load each name on first use, so that `import leery` costs nothing."""
+        if name not in _HOME_OF:
+            raise AttributeError(f"module 'leery' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(import_module(f"leery.{_HOME_OF[name]}"), name))
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__
