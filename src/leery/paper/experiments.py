@@ -58,7 +58,7 @@ def _text_perturbations(trained: Trained) -> dict[str, Any]:
 
 
 def _smoke(recipe: Recipe) -> Plan:
-    return Plan(recipe=recipe, rows=Rows(train=32, test=40, shifted=40), sweep_rows=30, n_levels=3)
+    return Plan(recipe=recipe, rows=Rows(train=32, test=75, shifted=30), sweep_rows=30, n_levels=3)
 
 
 def _image_plans(*, cpu: ImageRecipe, full: ImageRecipe) -> dict[Scale, Plan]:
@@ -101,11 +101,13 @@ EXPERIMENTS = {
             Scale.CPU: Plan(
                 recipe=Distillation(
                     teacher=_brief_tuning(_ROBERTA, rows=4000, train_tokens=40, tokens=48, tuned_layers=3),
-                    taught_rows=2500,
-                    augmented_rows=1000,
+                    taught_rows=1500,
+                    augmented_rows=750,
                     teacher_test_rows=500,
                     words=100,
-                    epochs=6,
+                    epochs=7,
+                    learning_rate=5e-3,
+                    dropout=0.3,
                 ),
                 rows=Rows(condensed=True),
                 sweep_rows=1000,
@@ -129,11 +131,12 @@ EXPERIMENTS = {
                     teacher=_brief_tuning(
                         _ROBERTA, rows=6400, learning_rate=1e-4, train_tokens=64, tokens=64, tuned_layers=6
                     ),
-                    taught_rows=4000,
-                    augmented_rows=1000,
+                    taught_rows=3000,
+                    augmented_rows=750,
                     teacher_test_rows=500,
                     words=50,
-                    epochs=6,
+                    epochs=5,
+                    dropout=0.1,
                 ),
                 sweep_rows=1000,
             ),
@@ -158,7 +161,7 @@ EXPERIMENTS = {
             Scale.SMOKE: _smoke(_smoke_tuning(_BERT)),
             Scale.CPU: Plan(
                 recipe=_brief_tuning(_BERT, train_tokens=48, tokens=96, tuned_layers=3),
-                rows=Rows(test=1200, shifted=600, condensed=True),
+                rows=Rows(test=1000, shifted=500, condensed=True),
                 sweep_rows=60,
             ),
             Scale.FULL: Plan(recipe=_full_tuning(_BERT, tokens=512)),

@@ -1,6 +1,5 @@
 """Running an experiment from its data to its files: predictions, audit JSON, report and figures."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import torch
 
 import leery
 from leery.errors import InputError
-from leery.files import replacing
+from leery.paper import results
 from leery.paper.claims import OF_EVERY_MODEL, Evidence
 from leery.paper.data import Source
 from leery.paper.experiments import EXPERIMENTS
@@ -39,22 +38,12 @@ def run(name: str, out: Path, *, scale: Scale, data_dir: Path | None, seed: int)
 
 def audit_again(name: str, out: Path) -> None:
     """Redo everything that follows from an experiment's recorded predictions."""
-    _audit(name, out, read_result(name, out)["run"])
+    _audit(name, out, results.read_findings(name, out)["run"])
 
 
 def save_demo_data(out: Path, folder: Path) -> None:
     """Copy the recorded predictions of `resnet-mnist`, under the names that `leery demo` reads."""
     Recording.load(out / "resnet-mnist").save(folder, reference_name="reference")
-
-
-def read_result(name: str, out: Path) -> dict[str, Any]:
-    """An experiment's audit JSON, with `run`, `watch` and `claims` beside the usual fields."""
-    path = out / f"{name}.json"
-    try:
-        result: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path} ({error}); run `leery paper {name} --out {out}` first") from error
-    return result
 
 
 def _audit(name: str, out: Path, provenance: dict[str, Any]) -> None:
@@ -63,12 +52,10 @@ def _audit(name: str, out: Path, provenance: dict[str, Any]) -> None:
     leery.save_report(audit, out / f"{name}.html")
     leery.save_charts(audit, out / "figures" / name)
 
-    result = audit.to_dict()
-    evidence = Evidence(result, recording.reference, recording.shifted)
-    result |= {
+    evidence = Evidence(audit.to_dict(), recording.reference, recording.shifted)
+    findings = {
         "run": provenance,
         "watch": time_to_alarm(recording.reference, recording.shifted, seed=provenance["seed"]),
         "claims": [claim.check(evidence) for claim in OF_EVERY_MODEL + EXPERIMENTS[name].claims],
     }
-    with replacing(out / f"{name}.json") as file:
-        file.write(json.dumps(result, allow_nan=False).encode() + b"\n")
+    results.write(name, out, audit=evidence.audit, findings=findings)

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from leery.files import replacing
+from leery.paper import results
 from leery.paper.claims import NOISE_SWEEPS
 from leery.paper.experiments import EXPERIMENTS
-from leery.paper.runner import read_result
 
 Result = Mapping[str, Any]
 Row = dict[str, object]
@@ -16,10 +16,10 @@ Row = dict[str, object]
 
 def tables(out: Path) -> dict[str, str]:
     """Each table by its title, for the experiments that have a result in `out`."""
-    results = {name: read_result(name, out) for name in EXPERIMENTS if (out / f"{name}.json").exists()}
+    finished = {name: results.read(name, out) for name in EXPERIMENTS if results.exists(name, out)}
 
     def table(rows_of: Callable[[Result], Iterator[Row]]) -> str:
-        return _markdown([{"Experiment": name} | row for name, result in results.items() for row in rows_of(result)])
+        return _markdown([{"Experiment": name} | row for name, result in finished.items() for row in rows_of(result)])
 
     return {
         "Beside the study": table(_figures),
