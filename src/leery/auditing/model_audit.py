@@ -1,6 +1,6 @@
 """`audit_model`: run the model over every set and sweep, audit what it said, and pick inputs to show."""
 
-import io
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -9,13 +9,12 @@ from typing import Any, Unpack
 import numpy as np
 
 from leery.auditing.auditor import audit
-from leery.auditing.gallery import Example, Gallery
+from leery.auditing.gallery import Gallery
+from leery.auditing.model_examples import strip, surest
 from leery.auditing.results import Audit
-from leery.errors import InputError, listing, located
+from leery.errors import InputError, LeeryWarning, listing, located
 from leery.models import Model, load_model
 from leery.perturbations import Perturbation, choose, kind_of
-from leery.perturbations.base import is_frame
-from leery.perturbations.pixels import pictures, pixel_range
 from leery.predictions import Predictions, Sweep
 from leery.running.calls import N_LEVELS, SWEEP_ROWS
 from leery.running.job import Job, even_levels
@@ -23,10 +22,8 @@ from leery.running.runner import Runner, RunOptions, start
 from leery.running.saved import SavedRun
 from leery.running.work import BLOCK
 
-_SUREST = 8
-_STRIP_STEPS = 7
-_THUMBNAIL = (96, 96)
-_EXCERPT = 200
+_ENOUGH_TO_JUDGE = 30
+_CLEAR_OF_CHANCE = 0.05
 
 
 def audit_model(
@@ -66,12 +63,13 @@ def audit_model(
         run = _Run(runner, levels, None if save is None else SavedRun(save, runner))
         run.rehearse(home, away, foreign, degraded)
         reference = run.predictions("reference", home)
+        _warn_if_guessing(reference)
         real = {name: run.predictions(f"shifted-{name}", job, foreign=name in foreign) for name, job in away.items()}
         along = {name: run.sweep(f"sweep-{name}", job) for name, job in degraded.items()}
         gallery = Gallery(
-            surest={str(name): _surest(job, real[name]) for name, job in away.items() if kind_of(job.inputs)},
+            surest={str(name): surest(job, real[name]) for name, job in away.items() if kind_of(job.inputs)},
             strips={
-                str(name): _strip(job, along[name], runner) for name, job in degraded.items() if kind_of(job.inputs)
+                str(name): strip(job, along[name], runner) for name, job in degraded.items() if kind_of(job.inputs)
             },
         )
     return replace(audit(reference, shifted=real, sweeps=along, seed=seed), gallery=gallery)
@@ -137,51 +135,18 @@ def _check_labels(job: Job, classes: tuple[str, ...], *, reference: bool) -> Non
     blank.check_labels(reference=reference)
 
 
-def _surest(job: Job, answers: Predictions) -> tuple[Example, ...]:
-    """The most confident answers that are not known to be right."""
-    doubtful = np.flatnonzero(~answers.correct)
-    chosen = doubtful[np.argsort(-answers.log_odds[doubtful], kind="stable")[:_SUREST]]
-    return tuple(_examples(job.only(chosen), [(None, answers[chosen])])) if len(chosen) else ()
-
-
-def _strip(job: Job, sweep: Sweep, runner: Runner) -> tuple[Example, ...]:
-    """One input along the sweep: of those that start out right, the one of middling confidence."""
-    untouched = sweep.predictions[0]
-    right = np.flatnonzero(untouched.correct) if untouched.correct.any() else np.arange(len(untouched))
-    middling = right[np.argsort(untouched.log_odds[right], kind="stable")[len(right) // 2]]
-    one, levels = job.only(np.array([middling])), even_levels(_STRIP_STEPS)
-    return tuple(_examples(one, list(zip(levels, runner.at_levels(one, levels, title="examples"), strict=True))))
-
-
-def _examples(job: Job, steps: Sequence[tuple[float | None, Predictions]]) -> Iterable[Example]:
-    """Every row of a small job, at each of these levels, with the model's answer to it."""
-    black_white = pixel_range(job.inputs) if kind_of(job.inputs) == "images" else None
-    for level, answers in steps:
-        batch, labels = job.batch(level or 0.0), answers.labels
-        looks: list[dict[str, Any]]
-        if black_white:
-            looks = [{"png": _thumbnail(picture)} for picture in pictures(batch, black_white)]
-        else:
-            looks = [{"text": _excerpt(row)} for row in (batch.to_numpy() if is_frame(batch) else batch)]
-        for row, look in enumerate(looks):
-            label = None if labels is None or labels[row] is None else str(labels[row])
-            yield Example(str(answers.predicted[row]), float(answers.confidence[row]), label, level=level, **look)
-
-
-def _thumbnail(picture: Any) -> bytes:
-    picture.thumbnail(_THUMBNAIL)
-    file = io.BytesIO()
-    picture.save(file, "PNG", optimize=True)
-    return file.getvalue()
-
-
-def _excerpt(row: Any) -> str:
-    """A text, a pair of them or a row of a table, in one short line."""
-    values = [row] if isinstance(row, str) else row.tolist() if hasattr(row, "tolist") else row
-    parts = [f"{value:.3g}" if isinstance(value, float) else " ".join(str(value).split()) for value in values]
-    each = max(_EXCERPT // len(parts), 20)
-    return _cut(" | ".join(_cut(part, each) for part in parts), _EXCERPT)
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+def _warn_if_guessing(reference: Predictions) -> None:
+    """A model that is at chance at home has no accuracy to lose. The usual cause lies in how it was called."""
+    rows = reference[reference.labelled]
+    labels, sizes = np.unique(rows.label_index, return_counts=True)
+    if len(rows) < _ENOUGH_TO_JUDGE or len(labels) < 2:
+        return
+    recall = np.bincount(rows.label_index, rows.correct)[labels] / sizes
+    chance = 1 / len(reference.classes)
+    if recall.mean() < chance + _CLEAR_OF_CHANCE:
+        warnings.warn(
+            f"the model's balanced accuracy on the reference is {recall.mean():.1%}, and guessing gives {chance:.1%}; "
+            "check that the labels mean the model's classes, and that the inputs are on the scale it was trained on",
+            LeeryWarning,
+            stacklevel=3,
+        )

@@ -82,5 +82,5 @@ def _as_tensors(batch: Any, device: torch.device, dtype: torch.dtype | None) -> 
         array = np.asarray(batch)
         if array.dtype.kind not in "biuf":
             return batch
-        batch = torch.from_numpy(np.require(array, requirements="CW"))
+        batch = torch.from_numpy(np.require(array, requirements=["C", "W"]))
     return batch.to(device, dtype if batch.is_floating_point() else None)

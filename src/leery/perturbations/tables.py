@@ -31,8 +31,9 @@ class _Columns:
 
     @classmethod
     def of(cls, values: Floats) -> Self:
-        known = np.ma.masked_invalid(values.astype(np.float64))
-        return cls(known.mean(axis=0).filled(0), known.std(axis=0).filled(0), np.ma.median(known, axis=0).filled(0))
+        known = np.where(np.isfinite(values), values, np.nan).astype(np.float64)
+        known[:, np.isnan(known).all(axis=0)] = 0
+        return cls(np.nanmean(known, axis=0), np.nanstd(known, axis=0), np.nanmedian(known, axis=0))
 
 
 class _OnTables(ABC):

@@ -18,10 +18,9 @@ from leery.progress import progress
 from leery.running.cluster import ray_workers
 from leery.running.inputs import working_order
 from leery.running.job import Job, check_whole
-from leery.running.work import BLOCK, Workers, local_workers, stacked
+from leery.running.work import Workers, local_workers, stacked, task_rows
 from leery.stats.arrays import Floats
 
-_TASK_ROWS = 256
 _ENOUGH_TO_TELL = 30  # rows of scores, all between 0 and 1, that are no coincidence
 
 
@@ -56,7 +55,7 @@ class Runner:
         job = job.decoded() if len(levels) > 1 else job
         order = working_order(job.inputs, job.rows)
         rows = job.rows[order]
-        step = -(-max(_TASK_ROWS, self.batch_size) // BLOCK) * BLOCK
+        step = task_rows(self.batch_size)
         starts = range(0, len(rows), step)
         done = self.workers(
             job.task(rows[start : start + step], level, start=start, batch_size=self.batch_size)

@@ -1,5 +1,6 @@
 """The unit of work, which is the same here and on Ray: some rows, degraded to one level, through the model."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,19 @@ from leery.stats.arrays import Floats, Range
 
 BLOCK = 32
 """Rows that are degraded together, with a generator of their own. Changing it changes what a seed gives."""
+
+_FEWEST_ROWS, _MOST_ROWS = 256, 2048
+
+
+def task_rows(batch_size: int) -> int:
+    """How many rows make a task: whole blocks, and whole batches too unless that takes very many.
+
+    >>> task_rows(64), task_rows(100), task_rows(999)
+    (256, 800, 1024)
+    """
+    whole = math.lcm(batch_size, BLOCK)
+    unit = whole if whole <= _MOST_ROWS else BLOCK
+    return math.ceil(max(_FEWEST_ROWS, batch_size) / unit) * unit
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,70 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import SVC, LinearSVC
+
+import leery
+
+X = np.random.default_rng(0).normal(size=(200, 3))
+Y = np.array([30, 10, 20])[X.argmax(axis=1)]
+
+
+def test_classes_are_the_estimators_own():
+    fitted = LogisticRegression().fit(X, Y)
+    for model in (fitted, fitted.predict_proba):
+        rows = leery.predict(model, X, Y)
+        assert rows.predicted.tolist() == fitted.predict(X).tolist()
+        assert rows.correct.mean() == fitted.score(X, Y)
+    with pytest.raises(leery.InputError, match="another order"):
+        leery.predict(fitted, X, Y, classes=[30, 10, 20])
+
+
+def test_a_threshold_of_its_own_is_kept():
+    labels = np.where(X[:, 0] > 1, "fraud", "ok")
+    fitted = FixedThresholdClassifier(LogisticRegression(), threshold=0.1, pos_label="fraud").fit(X, labels)
+    assert leery.predict(fitted, X).predicted.tolist() == fitted.predict(X).tolist()
+
+
+@pytest.mark.parametrize("labels", [Y, Y == 10])
+def test_a_decision_function_is_used_with_a_warning(labels):
+    fitted = LinearSVC().fit(X, labels)
+    with pytest.warns(leery.LeeryWarning, match="CalibratedClassifierCV"):
+        assert leery.predict(fitted, X, labels).correct.mean() == fitted.score(X, labels)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [(LogisticRegression(), "fitted"), (SVC(decision_function_shape="ovo").fit(X, Y), "no score for each class")],
+)
+def test_refusals(model, message):
+    with pytest.raises(leery.InputError, match=message):
+        leery.predict(model, X)
+
+
+def test_a_pipeline_on_a_mixed_frame():
+    frame = pd.DataFrame(X, columns=list("abc")).assign(town=["x", "y"] * 100)
+    encode = make_column_transformer((OneHotEncoder(), ["town"]), remainder="passthrough")
+    fitted = make_pipeline(encode, LogisticRegression()).fit(frame, Y)
+    accuracy = leery.audit_model(fitted, frame, Y, n_levels=3).to_dict()["sweeps"]["noise"]["accuracy"]
+    assert accuracy[0] == fitted.score(frame, Y) > accuracy[1] > accuracy[2]
+
+
+def test_twenty_newsgroups(shared):
+    train, test = (pl.read_parquet(shared / f"data/20newsgroups/{split}.parquet") for split in ("train", "test"))
+    even = pl.col("label") % 2 == 0
+    train, home, away = train.filter(even)[:2000], test.filter(even)[:400], test.filter(~even)[:400]
+    pipeline = make_pipeline(TfidfVectorizer(), SGDClassifier("log_loss", alpha=1e-5, random_state=0))
+    pipeline.fit(train["text"], train["label"] // 2)
+
+    shifted = {"odd": (away["text"], away["label"] // 2)}
+    result = leery.audit_model(pipeline, home["text"], home["label"] // 2, shifted=shifted, n_levels=3).to_dict()
+    assert result["reference"]["accuracy"] == pipeline.score(home["text"], home["label"] // 2) > 0.75
+    assert result["shifted"]["odd"]["confidence"] == pytest.approx(pipeline.predict_proba(away["text"]).max(1).mean())
+    assert result["sweeps"]["swap"]["accuracy"][-1] < 0.2
