@@ -4,7 +4,9 @@ import numpy as np
 
 from leery.stats.arrays import Floats
 
-_SMOOTHING = (0.1, 0.02, 0.003)  # exp(−2 / 0.003) is still a float64
+_SMOOTHING = (0.1, 0.02, 0.002, 0.0002)
+_LONGEST_MOVE = 100  # in units of the smoothing; this and the next keep every product a normal float64
+_LEAST_APPEAL = -400
 
 
 def transport_cost(probs: Floats, shares: Floats) -> float:
@@ -22,22 +24,23 @@ def transport_cost(probs: Floats, shares: Floats) -> float:
     probs, shares = probs[:, shares > 0], shares[shares > 0]
     prices = np.zeros(len(shares))
     for smoothing in _SMOOTHING:
-        appeal = np.exp((probs - 1) / smoothing)
-        prices = minimize(
+        offers = (probs + prices) / smoothing
+        appeal = np.exp(np.maximum(offers - offers.max(axis=1, keepdims=True), _LEAST_APPEAL))
+        best = minimize(
             _smoothed_dual,
-            prices,
-            args=(appeal, shares, smoothing),
+            np.zeros(len(shares)),
+            args=(appeal, shares),
             jac=True,
             method="L-BFGS-B",
-            bounds=[(-1, 1)] * len(shares),
-            options={"ftol": 1e-7, "gtol": 1e-4 / len(shares), "maxiter": 100},
-        ).x
+            bounds=[(-_LONGEST_MOVE, _LONGEST_MOVE)] * len(shares),
+            options={"ftol": 1e-7, "gtol": 1e-3 / len(shares), "maxiter": 100},
+        )
+        prices += smoothing * best.x
     return float(np.clip(1 - (probs + prices).max(axis=1).mean() + shares @ prices, 0, 1))
 
 
-def _smoothed_dual(prices: Floats, appeal: Floats, shares: Floats, smoothing: float) -> tuple[float, Floats]:
-    """Its value, and its gradient: the share that each class draws, less the share that it should."""
-    boost = np.exp((prices - prices.max()) / smoothing)
+def _smoothed_dual(moves: Floats, appeal: Floats, shares: Floats) -> tuple[float, Floats]:
+    """Its value once the prices move, and its gradient: the share that each class draws, less its due."""
+    boost = np.exp(moves)
     totals = appeal @ boost
-    value = smoothing * np.log(totals).mean() + prices.max() - shares @ prices
-    return float(value), boost * ((1 / totals) @ appeal) / len(totals) - shares
+    return float(np.log(totals).mean() - shares @ moves), boost * ((1 / totals) @ appeal) / len(totals) - shares

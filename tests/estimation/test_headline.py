@@ -1,0 +1,139 @@
+"""The figure and its range, on shifts whose truth is known."""
+
+import numpy as np
+import pytest
+
+import leery
+from leery import Predictions, Sweep, estimate
+from leery.estimation import Estimator
+
+
+def holds(guess):
+    return guess.low <= guess.true_accuracy <= guess.high
+
+
+def width(guess):
+    return guess.high - guess.low
+
+
+@pytest.mark.parametrize(("classes", "margin"), [(2, 1.5), (10, 2.5), (100, 3.5)])
+def test_at_home_the_range_is_narrow_and_holds_nine_times_in_ten(model, classes, margin):
+    def trial():
+        reference, target = model(3000, classes=classes, margin=margin), model(1000, classes=classes, margin=margin)
+        return Estimator.fit(reference).estimate(target, methods=False)
+
+    guesses = [trial() for _ in range(80)]
+    assert np.mean([holds(guess) for guess in guesses]) >= 0.85
+    assert np.mean([width(guess) for guess in guesses]) < 0.07
+
+
+def test_a_new_class_mix_is_followed_and_not_taken_for_a_shift(model):
+    def rows(count, mix):
+        easy, hard = model(count, mix=mix, signal=1.3), model(count, mix=mix, signal=0.6)
+        return Predictions.concat([easy[easy.label_index < 5], hard[hard.label_index >= 5]])
+
+    guess = estimate(rows(6000, None), rows(1000, [0.02] * 5 + [0.5, 0.25, 0.05, 0.05, 0.05]))
+    assert guess.reference_accuracy - guess.true_accuracy > 0.1
+    assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.04)
+    assert guess.departure == 0
+    assert "class mix" in guess.reason
+
+
+@pytest.mark.parametrize("scale", [2, 5, 1000])
+@pytest.mark.parametrize("classes", [10, 1000])
+def test_raised_confidence_at_chance_accuracy_is_not_believed(model, scale, classes):
+    reference, sure = model(2000, classes=classes, margin=4.5), model(1000, classes=classes, margin=4.5, scale=scale)
+    guess = estimate(reference, Predictions.from_logits(sure.logits, sure.label_index[::-1]))
+    assert guess.methods["average_confidence"] > 0.9
+    assert guess.accuracy < 0.4
+    assert holds(guess)
+    assert "higher" in guess.reason
+
+
+@pytest.mark.parametrize("margin", [2.0, 3.0])
+@pytest.mark.parametrize("scale", [0.3, 0.7, 2])
+def test_the_range_allows_that_accuracy_held_while_confidence_moved(model, margin, scale):
+    guess = estimate(model(4000, margin=margin), model(1000, margin=margin, scale=scale))
+    assert guess.departure == 1
+    assert holds(guess)
+
+
+def test_the_range_holds_and_the_figure_falls_as_the_signal_fades(model):
+    estimator = Estimator.fit(model(4000))
+    guesses = [estimator.estimate(model(1000, signal=signal, favour=1 - signal)) for signal in (1, 0.7, 0.4, 0)]
+    assert all(map(holds, guesses))
+    assert np.all(np.diff([guess.accuracy for guess in guesses]) < 0)
+    assert width(guesses[0]) < width(guesses[1]) / 4
+
+
+def test_a_partly_foreign_target_keeps_credit_for_its_home_rows(model):
+    target = Predictions.concat([model(1400), model(600, signal=0, favour=1.5)])
+    guess = estimate(model(5000), target)
+    assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.08)
+    assert guess.low > 0.4
+    assert holds(guess)
+    assert "could still be from the reference's domain" in guess.reason
+
+
+@pytest.mark.parametrize("classes", [2, 10, 1000])
+def test_collapse_onto_one_class_is_chance(model, classes):
+    rows = model(500, classes=classes)
+    stuck = Predictions.from_logits(np.tile(rows.logits[np.argsort(rows.confidence)[250]], (500, 1)), rows.label_index)
+    guess = estimate(model(3000, classes=classes), stuck)
+    assert guess.accuracy == pytest.approx(1 / classes, abs=0.05)
+    assert holds(guess)
+
+
+def test_a_trifling_change_stays_trifling_in_a_huge_target(model):
+    guess = estimate(model(100_000), model(200_000, scale=1.01, mix=[0.55] + [0.05] * 9))
+    assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.01)
+
+
+def test_sweeps_sharpen_only_targets_that_resemble_them(model):
+    levels = np.linspace(0, 1, 11)
+    sweeps = {"fade": Sweep(levels, [model(1000, signal=1 - level, favour=level) for level in levels])}
+    reference, alike, unlike = model(4000), model(1000, signal=0.45, favour=0.55), model(1000, scale=5)
+
+    plain, informed = estimate(reference, alike), estimate(reference, alike, sweeps=sweeps)
+    assert holds(informed)
+    assert width(informed) < width(plain) / 1.5
+    assert abs(informed.accuracy - informed.true_accuracy) < abs(plain.accuracy - plain.true_accuracy) / 2
+    assert "'fade'" in informed.reason
+    assert estimate(reference, unlike, sweeps=sweeps).accuracy == pytest.approx(estimate(reference, unlike).accuracy)
+
+
+@pytest.mark.parametrize("prevalence", [0.02, 0.2])
+def test_precision_and_recall_follow_the_threshold_and_the_prevalence(model, prevalence):
+    def trial():
+        reference = model(8000, classes=2, margin=2, mix=[0.98, 0.02], threshold=0.95)
+        target = model(3000, classes=2, margin=2, mix=[1 - prevalence, prevalence])
+        return estimate(reference, target)
+
+    guesses = [trial() for _ in range(25)]
+    for name in ("precision", "recall"):
+        best, truth, ends = (
+            np.array([getattr(guess, field) for guess in guesses]) for field in (name, f"true_{name}", f"{name}_range")
+        )
+        assert np.abs(best - truth).mean() < 0.07
+        assert np.mean((ends[:, 0] <= truth) & (truth <= ends[:, 1])) >= 0.8
+        assert np.median(ends[:, 1] - ends[:, 0]) < 0.35
+
+
+def test_a_model_that_stops_finding_positives_keeps_its_accuracy_and_loses_its_recall(model):
+    rare = {"classes": 2, "margin": 2, "mix": [0.98, 0.02]}
+    guess = estimate(model(8000, **rare, threshold=0.95), model(3000, **rare, favour=10))
+    assert guess.accuracy > 0.95
+    assert (guess.precision, guess.recall, guess.true_recall) == (None, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "shifted"), [("fashion-resnet-weak", "mnist"), ("fashion-forest", "mnist"), ("mnist-resnet", "fashion")]
+)
+def test_real_foreign_sets(shared, name, shifted):
+    folder = shared / "predictions" / name
+    guess = estimate(leery.read(folder / "in-domain.parquet"), leery.read(folder / f"shifted-{shifted}.parquet"))
+    assert holds(guess)
+    assert guess.high < guess.reference_accuracy - 0.1
+    assert (
+        abs(guess.accuracy - guess.true_accuracy) < abs(guess.methods["average_confidence"] - guess.true_accuracy) / 2
+    )
