@@ -1,9 +1,12 @@
 """The flags that say how to read predictions, declared once for every command."""
 
 import inspect
+import json
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -23,14 +26,18 @@ class Reading:
     """The reading flags as they were typed, and the way to read each of a command's files with them.
 
     Flags about the model (columns, classes, outputs) hold for every file. Flags about labels are
-    per file: NAME is `reference`, the name of a shifted set or sweep, or `target`.
+    per file: NAME is `reference`, the name of a shifted set or sweep, or `target`. A label map without
+    a NAME is for the shifted sets: it touches the reference and sweeps only if they have labels that are
+    no class, or if the command reads nothing else.
     """
 
     column: Annotated[
         list[str] | None,
         _flag("--column", "ROLE=COLUMN", "Which column holds scores, confidence, predicted, label, time or level."),
     ] = None
-    classes: Annotated[str | None, _flag("--classes", "A,B,...", "Names for the columns of scores, in order.")] = None
+    classes: Annotated[
+        str | None, _flag("--classes", "A,B,...", "The classes in column order, or a file with one a line.")
+    ] = None
     outputs: Annotated[
         Literal["logits", "probs", "logprobs"] | None,
         _flag("--outputs", None, "What the scores are, where the file leaves it open."),
@@ -45,10 +52,13 @@ class Reading:
     ] = None
     label_map: Annotated[
         list[str] | None,
-        _flag("--label-map", "[NAME:]OLD=NEW,...", "Rename labels, in every file or in the set NAME."),
+        _flag("--label-map", "[NAME:]OLD=NEW,...", "Rename the shifted sets' labels, or NAME's. Or a JSON file."),
     ] = None
     foreign: Annotated[
         list[str] | None, _flag("--foreign", "NAME", "No row of this shifted set belongs to any class.")
+    ] = None
+    time_format: Annotated[
+        str | None, _flag("--time-format", "FORMAT", "How times are written, such as '%d/%m/%Y %H:%M'.")
     ] = None
     skip_bad: Annotated[bool, _flag("--skip-bad", None, "Skip and count malformed rows instead of stopping.")] = False
 
@@ -56,8 +66,14 @@ class Reading:
         """Read the reference. `beside` names the command's other sets, so that a misspelt NAME is refused."""
         from leery.readers import read
 
-        self._check_names(list(beside))
-        return read(source, **self.options("reference"))
+        others = list(beside)
+        self._check_names(others)
+        options = self.options("reference")
+        if others and None in self._label_maps():
+            rows = read(source, **options | self._own_map("reference"))
+            if not _has_strangers(rows):
+                return rows
+        return read(source, **options)
 
     def shifted(self, name: str, source: Any, *, like: "Predictions") -> "Predictions":
         """Read a shifted set or a target, bound to the reference's classes."""
@@ -68,7 +84,12 @@ class Reading:
     def sweep(self, name: str, source: Any, *, like: "Predictions") -> "Sweep":
         from leery.readers import read_sweep
 
-        return read_sweep(source, like=like, **self.options(name))
+        options = self.options(name)
+        if None in self._label_maps():
+            sweep = read_sweep(source, like=like, **options | self._own_map(name))
+            if not any(map(_has_strangers, sweep.predictions)):
+                return sweep
+        return read_sweep(source, like=like, **options)
 
     def pieces(self, source: Any, *, like: "Predictions") -> Iterator["Predictions"]:
         from leery.readers import read_pieces
@@ -80,13 +101,14 @@ class Reading:
         maps = self._label_maps()
         return {
             "columns": _pairs(self.column or [], "--column", "ROLE=COLUMN") or None,
-            "classes": None if self.classes is None else self.classes.split(","),
+            "classes": self._classes(),
             "outputs": self.outputs,
             "threshold": self.threshold,
             "positive": self.positive,
             "labels": self._label_files().get(name),
             "label_map": maps.get(None, {}) | maps.get(name, {}) or None,
             "foreign": name in (self.foreign or []),
+            "time_format": self.time_format,
             "skip_bad": self.skip_bad,
         }
 
@@ -94,13 +116,22 @@ class Reading:
         named = [text if "=" in text else f"reference={text}" for text in self.labels or []]
         return _pairs(named, "--labels", "NAME=PATH")
 
-    def _label_maps(self) -> dict[str | None, dict[str, str]]:
-        """The map for each named set, and under None the one for all."""
-        pairs: dict[str | None, list[str]] = {}
+    def _classes(self) -> list[str] | None:
+        if self.classes is None:
+            return None
+        return self.classes.split(",") if "," in self.classes else _text(self.classes, "--classes").strip().splitlines()
+
+    def _own_map(self, name: str) -> dict[str, Any]:
+        return {"label_map": self._label_maps().get(name)}
+
+    def _label_maps(self) -> dict[str | None, dict[str, Any]]:
+        """The map for each named set, and under None the one without a name."""
+        maps: dict[str | None, dict[str, Any]] = {}
         for text in self.label_map or []:
             name, renames = text.split(":", 1) if ":" in text.partition("=")[0] else (None, text)
-            pairs.setdefault(name, []).extend(renames.split(","))
-        return {name: _pairs(renames, "--label-map", "OLD=NEW") for name, renames in pairs.items()}
+            more = _pairs(renames.split(","), "--label-map", "OLD=NEW") if "=" in renames else _map_in(renames)
+            maps.setdefault(name, {}).update(more)
+        return maps
 
     def _check_names(self, others: list[str]) -> None:
         everything = ["reference", *others]
@@ -129,6 +160,25 @@ def with_reading(command: Callable[..., None]) -> Callable[..., None]:
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
+
+
+def _has_strangers(rows: "Predictions") -> bool:
+    return bool((rows.labelled & (rows.label_index < 0)).any())
+
+
+def _text(path: str, flag: str) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except (OSError, ValueError):
+        raise InputError(f"{flag} has {path!r}, which is neither a list nor a UTF-8 file; see --help") from None
+
+
+def _map_in(path: str) -> dict[str, Any]:
+    text = _text(path, "--label-map")
+    with suppress(ValueError, RecursionError):
+        if isinstance(renames := json.loads(text), dict):
+            return renames
+    raise InputError(f'{path} is no JSON object; write it like {{"tabby": "cat"}}')
 
 
 def _pairs(texts: list[str], flag: str, form: str) -> dict[str, str]:

@@ -4,6 +4,7 @@ import io
 import math
 import zipfile
 from collections.abc import Iterator
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -47,8 +48,8 @@ def npz_tables(stream: Stream) -> Iterator[Table]:
         for member in members:
             name = member.filename.removesuffix(".npy")
             with located(f"array {name!r}"), archive.open(member) as file:
-                pieces = list(_array_pieces(file, member.file_size))
-            arrays[name] = pieces[0]
+                shape, by_column, dtype = _array_header(file)
+                arrays[name] = _next_array(file, shape, dtype, by_column=by_column)
     yield objects.columns_table(arrays)
 
 
@@ -67,7 +68,7 @@ def _array_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]
     try:
         read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
         shape, by_column, dtype = read_header(file)
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:
         raise InputError(f"it is a damaged .npy file ({error}); save it again") from None
     if dtype.hasobject:
         raise InputError(

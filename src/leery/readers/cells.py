@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from leery.predictions.classes import name_of
 from leery.predictions.convert import to_array
 from leery.predictions.labels import Labels
 from leery.readers import limits
@@ -17,6 +18,7 @@ from leery.stats.arrays import Floats
 SAMPLE_ROWS = 1000
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*")
 _WHOLE_WITH_COMMA = re.compile(r"^(-?\d+),00?$")
+_ITEM = r"[^\s,;\[\]]+"  # of a list as JSON, Python or NumPy prints it
 _MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"])
 _NOT_NUMBERS = (ValueError, TypeError, OverflowError, RuntimeError)
 
@@ -109,9 +111,9 @@ def lists(column: Column, width: int | None) -> tuple[Floats, dict[int, str]]:
         return matrix, {}
 
     rows = [_items(value) or [] for value in as_list(column)]
-    width = width or max(1, Counter(len(row) for row in rows if row).most_common(1)[0][0] if any(rows) else 1)
-    limits.check_classes(width)
-    limits.check_top_k(len(rows), width)
+    lengths = Counter(len(row) for row in rows if row)
+    width = width or max(lengths, key=lengths.__getitem__, default=1)
+    limits.check_cells(len(rows), width)
     fits = np.array([len(row) == width for row in rows])
     matrix = np.full((len(rows), width), np.nan)
     matrix[fits] = numbers([value for row in rows if len(row) == width for value in row]).reshape(-1, width)
@@ -121,24 +123,20 @@ def lists(column: Column, width: int | None) -> tuple[Floats, dict[int, str]]:
 
 def names(column: Column, what: str = "labels") -> Labels:
     """One class name per row."""
-    if isinstance(column, pl.Series) and not column.dtype.is_nested():
-        text = column if column.dtype.is_integer() and not column.null_count() else column.cast(pl.String).fill_null("")
+    if isinstance(column, pl.Series) and column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        text = column.cast(pl.String).fill_null("")
         distinct = text.unique(maintain_order=True)
-        codes = text.replace_strict(distinct, np.arange(len(distinct)), return_dtype=pl.Int32).to_numpy()
-        spelt = Labels.of(["" if name == "NaN" and column.dtype.is_float() else name for name in distinct], what=what)
-        found = Labels(spelt.codes[codes], spelt.names)
-    else:
-        found = Labels.of(as_list(column) if isinstance(column, pl.Series) else column, what=what)
-    return found.renamed(lambda name: _WHOLE_WITH_COMMA.sub(r"\1", name))
+        codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int32)
+        return Labels.join([Labels(codes, tuple(name_of(_WHOLE_WITH_COMMA.sub(r"\1", name)) for name in distinct))])
+    if isinstance(column, pl.Series):
+        column = column.to_numpy() if column.dtype.is_numeric() else column.to_list()
+    return Labels.of(column, what=what)
 
 
 def without_missing(labels: Labels, classes: Iterable[str]) -> Labels:
     """With NA and its like taken as empty, unless a class has that name."""
     missing = _MISSING.intersection(labels.names).difference(classes)
     return labels.renamed(lambda name: "" if name in missing else name) if missing else labels
-
-
-_ITEM = r"[^\s,;\[\]]+"
 
 
 def _items(value: Any) -> list[Any] | None:

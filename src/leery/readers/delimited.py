@@ -13,11 +13,13 @@ from leery.errors import InputError
 from leery.predictions.classes import is_integer, name_of
 from leery.readers import limits
 from leery.readers.cells import is_number
+from leery.readers.keywords import families, role_of
 from leery.readers.stream import Stream
 from leery.readers.table import Table, column_names
 
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier wins
 _SAMPLE_ROWS = 50
+_SAMPLE_LINES = 10_000
 _NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 _OPEN_QUOTE = "has a quotation mark that is not closed properly; mend or drop that row"
 
@@ -52,9 +54,14 @@ def delimited_tables(stream: Stream) -> Iterator[Table]:
     dialect, held, line = None, b"", 1
     for block, last in _with_end(stream):
         text = held + block
+        if text.isspace():
+            line += text.count(b"\n")
+            continue
         if dialect is None:
             lines = text.splitlines(keepends=True)
-            dialect = _find_dialect(lines, last=last)
+            dialect = _find_dialect(lines[:_SAMPLE_LINES], last=last or len(lines) > _SAMPLE_LINES)
+            if dialect is None and len(lines) > _SAMPLE_LINES:
+                raise InputError(f"it begins with over {_SAMPLE_LINES:,} blank lines, which is the limit; remove them")
             if dialect is None:
                 held = text
                 continue
@@ -89,6 +96,8 @@ def _find_dialect(lines: list[bytes], *, last: bool) -> _Dialect | None:
 
     width = _usual_width(records)
     at = next(i for i, record in enumerate(records) if len(record.filled) >= width)
+    if at + 1 < len(records) and _has_keywords(records[at + 1]) and not _has_keywords(records[at]):
+        at += 1  # a title with as many commas as the header
     first, below = records[at], [record.filled for record in records[at + 1 :]]
     if first.fault == _NOT_UTF8 or any(record.fault == _NOT_UTF8 for record in records[:at]):
         raise InputError(f"the top of the file {_NOT_UTF8}")
@@ -123,6 +132,11 @@ def _fit(records: list[_Record], separator: str) -> float:
 def _usual_width(records: list[_Record]) -> int:
     widths = Counter(len(record.filled) for record in records)
     return max(widths, key=lambda width: (width > 0, widths[width], width))
+
+
+def _has_keywords(record: _Record) -> bool:
+    wordy = not any(map(is_number, record.cells))
+    return wordy and (any(map(role_of, record.cells)) or bool(families(record.cells)))
 
 
 def _is_header(cells: list[str], below: list[list[str]]) -> bool:
@@ -179,7 +193,10 @@ def _parse_each(text: bytes, dialect: _Dialect, line: int, *, last: bool) -> tup
     lines, width = text.splitlines(keepends=True), len(dialect.names)
     rows: list[list[str]] = []
     numbers, faults, held = [], {}, b""
-    for record in _records(lines, dialect.separator, wait=not last):
+    # A quotation mark that is still open when whole rows follow it was cut short, and is not waited for.
+    final = lines[-1].decode(errors="replace").split(dialect.separator)
+    moved_on = len(final) == width and any(map(is_number, final)) and b'"' not in lines[-1]
+    for record in _records(lines, dialect.separator, wait=not (last or moved_on)):
         fault = record.fault
         if record.stop > len(lines):
             held = b"".join(lines[record.start :])

@@ -21,9 +21,7 @@ class _Line(NamedTuple):
 
 
 def json_tables(stream: Stream) -> Iterator[Table]:
-    opening = stream.head.lstrip().partition(b"\n")[0].strip()
-    goes_on = b"\n" in stream.head and opening.startswith((b"[", b"{")) and opening.endswith((b"[", b"{", b","))
-    if stream.suffix not in (".jsonl", ".ndjson") and (goes_on or _is_one_line(stream)):
+    if _is_document(stream):
         yield _document_table(stream.everything())
         return
     first = 1
@@ -35,8 +33,15 @@ def json_tables(stream: Stream) -> Iterator[Table]:
         first += block.count(b"\n")
 
 
-def _is_one_line(stream: Stream) -> bool:
-    return stream.suffix == ".json" and b"\n" not in stream.head.strip()
+def _is_document(stream: Stream) -> bool:
+    """Whether it is one value to be read whole, and not a value on each line."""
+    opening, _, rest = (part.strip() for part in stream.head.lstrip().partition(b"\n"))
+    if stream.suffix in (".jsonl", ".ndjson"):
+        return False
+    if stream.suffix == ".json" and not rest:
+        return not (stream.pace.live and b"\n" in stream.head)
+    unfinished = opening.startswith((b"[", b"{")) and opening.endswith((b"[", b"{", b","))
+    return opening in (b"[", b"{") or (unfinished and (stream.suffix == ".json" or not stream.pace.live))
 
 
 def _document_table(text: bytes) -> Table:

@@ -15,6 +15,8 @@ from leery.readers.stream import WHOLE
 from leery.readers.table import Table
 from leery.readers.view import View
 
+_ONE_EACH = "give one per row, under a header called label"
+
 
 class LabelFile:
     """One label for each row of a source."""
@@ -27,8 +29,9 @@ class LabelFile:
         shared = [name for name in parts[0].columns if names_rows(name) and keyword(name).endswith("id")]
         self._ids = {name: Labels.join([cells.names(table[name]) for table in parts]) for name in shared}
 
-    def beside(self, table: Table, start: int) -> Labels:
-        """The labels of a table whose first row is row `start` of the source."""
+    def beside(self, table: Table) -> Labels:
+        """The labels of a table's rows."""
+        start = table.before + table.start
         rows = slice(start, start + table.rows)
         if rows.stop > len(self._labels):
             raise InputError(
@@ -47,9 +50,6 @@ class LabelFile:
     def check_used_up(self, rows: int) -> None:
         if rows != len(self._labels):
             raise InputError(f"there are {len(self._labels):,} labels for {rows:,} rows; {_ONE_EACH}")
-
-
-_ONE_EACH = "give one per row, under a header called label"
 
 
 def _labels_in(table: Table, options: Options) -> Labels:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from os.path import commonprefix
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from leery.readers.keywords import CLASS_LISTS, families, keyword, names_rows, o
 from leery.readers.options import Outputs
 from leery.readers.table import NAMELESS
 from leery.readers.view import View
+from leery.stats.arrays import Floats
 
+Shape: TypeAlias = Literal["columns", "list", "ranking", "top"]
 _RICHEST_FIRST = ("logits", "logprobs", "probs", None)
 
 
@@ -32,7 +34,7 @@ class Layout:
         says: what the names say that the scores are.
     """
 
-    shape: Literal["columns", "list", "ranking", "top"]
+    shape: Shape
     columns: tuple[str, ...]
     classes: tuple[str, ...] | None = None
     says: Outputs | None = None
@@ -52,7 +54,9 @@ def saved(view: View) -> Layout | None:
 def chosen(view: View) -> Layout | None:
     """The columns that the user named."""
     if view.chosen("confidence"):
-        return top_class(view)
+        if layout := top_class(view):
+            return layout
+        raise InputError("a confidence needs the class that it is in; name that column with --column predicted=NAME")
     columns = view.chosen("scores")
     if not columns:
         return None
@@ -61,7 +65,7 @@ def chosen(view: View) -> Layout | None:
     for says, classes in families(columns):
         if len(classes) == len(columns):
             return _per_class(classes, says)
-    shared = re.sub(r"[^\W_]*$", "", commonprefix(columns))  # "out_" of out_cat and out_cow
+    shared = re.sub(r"[^\W_]*$", "", commonprefix(columns))  # noqa: RUF071 ("out_" of out_cat and out_cow)
     return _per_class({name: name.removeprefix(shared) for name in columns}, None, titled=view.table.titled)
 
 
@@ -244,7 +248,7 @@ def _is_binary(view: View, predicted: str, score: str) -> bool:
     return len(groups) == 1 or groups[0].max() < groups[1].min() or groups[1].max() < groups[0].min()
 
 
-def _sample(view: View, columns: list[str]) -> np.ndarray:
+def _sample(view: View, columns: list[str]) -> Floats:
     return np.ascontiguousarray(cells.side_by_side([view.table[name][: cells.SAMPLE_ROWS] for name in columns]))
 
 

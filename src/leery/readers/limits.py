@@ -6,7 +6,7 @@ CLASSES = 100_000
 LINE_BYTES = 64 << 20
 LINES_IN_A_CELL = 100_000
 DOCUMENT_BYTES = 1 << 30
-TOP_K_CELLS = 1 << 28
+CELLS = 1 << 28
 PACKING_RATIO = 200
 FREELY_UNPACKED_BYTES = 256 << 20
 
@@ -19,12 +19,12 @@ def check_classes(count: int) -> None:
         )
 
 
-def check_top_k(rows: int, classes: int) -> None:
-    """Lists of the best few classes are held with a column for every class that occurs."""
+def check_cells(rows: int, classes: int) -> None:
+    """Rows that each name a few classes or keys are held with a column for every one that occurs."""
     check_classes(classes)
-    if rows * classes > TOP_K_CELLS:
+    if rows * classes > CELLS:
         raise InputError(
-            f"{rows:,} rows with {classes:,} different classes pass the limit of {TOP_K_CELLS:,} rows × classes; "
+            f"{rows:,} rows with {classes:,} different classes or keys pass the limit of {CELLS:,} cells; "
             "give fewer rows, or only each row's best class"
         )
 

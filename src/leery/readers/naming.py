@@ -17,9 +17,10 @@ from leery.predictions.classes import (
     sort_names,
 )
 from leery.predictions.labels import Labels
+from leery.readers.table import Table
 
 Names = tuple[str, ...]
-_NUMBERED_LABEL = re.compile(r"LABEL_(\d+)")  # what transformers calls classes that nobody named
+_NUMBERED_LABEL = re.compile(r"LABEL_(0|[1-9][0-9]{0,4})")  # what transformers calls classes that nobody named
 
 
 def lists_every_class(rows: Predictions | None) -> bool:
@@ -31,18 +32,22 @@ def spelt_like(names: Sequence[str], known: Names) -> Names:
     return Labels(np.empty(0, np.int32), tuple(names)).spelt_as(known, positions=False).names
 
 
-def column_classes(
-    own: Names | None, width: int, given: Sequence[Any] | None, like: Predictions | None
-) -> Names | None:
-    """The classes of several columns, in column order. None if nothing names them."""
+def column_classes(own: Names | None, width: int, given: Any, table: Table, like: Predictions | None) -> Names | None:
+    """The classes of several columns, in column order. None if nothing names them.
+
+    Names in the file bind by name. Columns numbered 0, 1, 2 take the names given, or the reference's, in order.
+    """
+    if own is None and table.classes is not None:
+        own = checked_names(table.classes, width)
     numbered = own is None or own == positions_as_names(width)
     if given is not None:
         names = checked_names(given, width)
-        if own is not None and set(spelt_like(own, names)) == set(names) and not numbered:
-            return spelt_like(own, names)
-        if not numbered and own is not None and not all(map(is_integer, own)) and set(own) & set(names):
+        spelt = () if own is None or numbered else spelt_like(own, names)
+        if set(spelt) == set(names):
+            return spelt
+        if set(spelt) & set(names):
             raise InputError(
-                f"its columns are named {listing(own)}, which only partly agree with the classes given "
+                f"its columns are named {listing(spelt)}, which only partly agree with the classes given "
                 f"({listing(names)}); give the same names, or leave the classes out"
             )
         return names
@@ -70,7 +75,8 @@ def binary_classes(
                 f"it has one score per row, as a binary model gives, but the reference has {len(like.classes)} "
                 "classes; give outputs of the same model"
             )
-        pair, usual = like.classes, like.positive
+        pair = like.classes
+        usual = like.positive if like.threshold is not None else obvious_positive(pair) or ""
     else:
         pair = _pair_among(seen, wanted or own)
         usual = obvious_positive(pair) or ""
@@ -117,12 +123,12 @@ def positive_class(classes: Names | None, threshold: float | None, positive: Any
 def natural_order(classes: Names) -> Names | None:
     """The model's own order of classes that came sorted by score, if their names show it.
 
-    >>> natural_order(("LABEL_10", "LABEL_2")), natural_order(("no", "yes")), natural_order(("anger", "joy"))
-    (None, ('no', 'yes'), None)
+    >>> natural_order(("LABEL_2", "LABEL_0")), natural_order(("yes", "no")), natural_order(("anger", "joy"))
+    (('LABEL_0', 'LABEL_1', 'LABEL_2'), ('no', 'yes'), None)
     """
-    numbered = {int(match[1]): name for name in classes if (match := _NUMBERED_LABEL.fullmatch(name))}
-    if sorted(numbered) == list(range(len(classes))):
-        return tuple(numbered[position] for position in range(len(classes)))
+    numbers = [int(match[1]) for name in classes if (match := _NUMBERED_LABEL.fullmatch(name))]
+    if classes and len(numbers) == len(classes):
+        return tuple(f"LABEL_{number}" for number in range(max(numbers) + 1))
     if len(classes) == 2 and (positive := obvious_positive(classes)):
         return (classes[1 - classes.index(positive)], positive)
     return None

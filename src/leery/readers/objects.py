@@ -9,11 +9,13 @@ import polars as pl
 
 from leery.errors import InputError, listing
 from leery.predictions import Predictions
+from leery.predictions.checks import SLACK
 from leery.predictions.convert import to_array
-from leery.readers import rankings
+from leery.readers import cells, limits, rankings
 from leery.readers.keywords import CLASS_LISTS, keyword, role_of
 from leery.readers.table import NAMELESS, Column, Table, column_names
 
+_ONE_PER_ROW = ("label", "predicted", "confidence")
 _NOT_A_TABLE = "give an array, a data frame, a list of rows or a dict of columns"
 
 
@@ -50,7 +52,9 @@ def rows_table(rows: list[Any]) -> Table:
     records = [row if isinstance(row, dict) else {NAMELESS: row} for row in rows]
     keys = list(dict.fromkeys(key for record in records for key in record))
     names = column_names(keys)
-    return Table({name: [r.get(key) for r in records] for name, key in zip(names, keys, strict=True)}, len(rows))
+    limits.check_cells(len(rows), len(keys))
+    columns: dict[str, Column] = {name: [r.get(key) for r in records] for name, key in zip(names, keys, strict=True)}
+    return Table(columns, len(rows), same_columns=False)
 
 
 def columns_table(source: Mapping[Any, Any]) -> Table:
@@ -77,38 +81,50 @@ def is_batch(value: Any) -> bool:
     """
     if isinstance(value, list):
         return bool(value) and isinstance(value[0], list | dict) and not rankings.is_ranking(value)
-    if not isinstance(value, dict) or "sequence" in value:  # the key marks a zero-shot pipeline's row
+    if not isinstance(value, dict) or _marked_as_one(value):
         return False
-    several = False
     for name, item in value.items():
-        role = role_of(str(name))
-        if role in ("label", "predicted", "confidence") and item is not None:
-            if not _is_list(item):
-                return False
-            several = several or not isinstance(next(iter(item), None), list | dict)
-        if isinstance(item, list) and (role or len(value) == 1):
-            several = several or is_batch(item)
-    return several
+        role = role_of(name)
+        if isinstance(item, list) and item and (role or len(value) == 1):
+            flat = not isinstance(item[0], list | dict)
+            if role in _ONE_PER_ROW if flat else is_batch(item):
+                return True
+    return False
 
 
 def _dict_table(source: Mapping[Any, Any], like: Predictions | None) -> Table:
+    """A dict is one record, or columns, or a wrapping around records, or a frame as pandas writes it in JSON."""
     values = list(source.values())
-    lists = {name: value for name, value in source.items() if _is_list(value) and keyword(str(name)) not in CLASS_LISTS}
-    if source.keys() >= {"columns", "data"} and isinstance(source["columns"], list):  # pandas, orient="split"
+    if source.keys() >= {"columns", "data"} and isinstance(source["columns"], list):
         return _split_table(source["columns"], source["data"])
-    if len(values) > 1 and all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
+    if values and all(isinstance(v, dict) and "0" in v and v.keys() == values[0].keys() for v in values):
         return columns_table({name: [column[row] for row in values[0]] for name, column in source.items()})
-    if len(lists) == 1 and _holds_records(only := next(iter(lists.values())), like):
+
+    lists = {str(name): value for name, value in source.items() if _is_list(value)}
+    classes = [lists.pop(name) for name in list(lists) if keyword(name) in CLASS_LISTS]
+    if _is_record(source, lists, like):
+        return replace(rows_table([dict(source)]), classes=list(classes[0]) if classes else None)
+    if len(lists) == 1 and _holds_records(only := next(iter(lists.values()))):
         return rows_table(only)
-    if source and (not lists or "sequence" in source or all(_is_one_row(v, like) for v in _score_lists(lists))):
-        classes = next((value for name, value in source.items() if keyword(str(name)) in CLASS_LISTS), None)
-        if not is_batch(dict(source)):
-            return replace(rows_table([dict(source)]), classes=classes if isinstance(classes, list) else None)
     return columns_table(source)
 
 
-def _score_lists(lists: dict[Any, Any]) -> list[Any]:
-    return [value for name, value in lists.items() if role_of(str(name)) == "scores"] or list(lists.values())
+def _is_record(source: Mapping[Any, Any], lists: dict[str, Any], like: Predictions | None) -> bool:
+    if not lists or _marked_as_one(source):
+        return bool(source)
+    roles = {name: role_of(name) for name in lists}
+    if any(role in _ONE_PER_ROW and not _holds_records(lists[name]) for name, role in roles.items()):
+        return False
+    scores = [name for name, role in roles.items() if role == "scores"] or list(lists)
+    return len(scores) == 1 and _is_one_row(lists[scores[0]], like)
+
+
+def _marked_as_one(record: Mapping[Any, Any]) -> bool:
+    """Whether it has a single label, class or confidence, or the key that a zero-shot pipeline gives a row."""
+    return "sequence" in record or any(
+        role_of(str(name)) in _ONE_PER_ROW and value is not None and not _is_list(value)
+        for name, value in record.items()
+    )
 
 
 def _split_table(titles: list[Any], rows: Any) -> Table:
@@ -117,23 +133,26 @@ def _split_table(titles: list[Any], rows: Any) -> Table:
     return rows_table([dict(zip(column_names(titles), row, strict=True)) for row in rows])
 
 
-def _holds_records(value: Any, like: Predictions | None) -> bool:
+def _holds_records(value: Any) -> bool:
     """Whether this is the list in a wrapping such as {"predictions": [{...}, {...}]}."""
-    if not isinstance(value, list) or not value or not isinstance(value[0], dict) or _is_one_row(value, like):
-        return False
-    return any(role_of(str(key)) for key in value[0])
+    first = value[0] if isinstance(value, list) and value else None
+    return isinstance(first, dict) and any(role_of(str(key)) or _is_list(first[key]) for key in first)
 
 
 def _is_one_row(values: Any, like: Predictions | None) -> bool:
     """Whether a flat list is one prediction's scores, and not one score for each of several."""
-    if len(values) == 0:
-        return False
-    first = next(iter(values))
+    first = next(iter(values), None)
     if isinstance(first, dict):
         return rankings.is_one_prediction(values, like)
-    if like is None or like.kind == "top" or _is_list(first):
+    if first is None or _is_list(first) or like is None or like.scores is None:
         return False
-    return len(like.classes) > 2 or len(values) == 2
+    if len(like.classes) > 2 or len(values) != 2:
+        return len(like.classes) > 2
+    if like.kind == "logits":
+        return bool(like.scores[: cells.SAMPLE_ROWS, 0].any())  # a model with one logit has a column of zeros
+    if abs(cells.numbers(values).sum() - 1) <= SLACK:
+        raise InputError("two probabilities that sum to 1 could be one row or two; write [[a, b]] or [[a], [b]]")
+    return False
 
 
 def _is_list(value: Any) -> bool:

@@ -59,6 +59,14 @@ def outputs_like(scores: Floats, like: Predictions, *, trusting: bool = False) -
     return "logprobs" if several and _are_logprobs(scores) else "probs"
 
 
+def outputs_of_listed(scores: Floats) -> Outputs:
+    """What the scores in rankings are. Their sums say nothing, since a ranking may leave classes out."""
+    scores = scores[~np.isnan(scores)]
+    if len(scores) == 0 or in_unit_range(scores).mean() > 0.9:
+        return "probs"
+    return "logprobs" if in_unit_range(probabilities(scores, "logprobs")).all() else "logits"
+
+
 def _are_logprobs(scores: Floats) -> bool:
     return bool(sound_probs(probabilities(scores, "logprobs")).mean() > 0.5)
 

@@ -11,6 +11,7 @@ import numpy as np
 from leery.predictions import Predictions
 from leery.predictions.checks import SLACK
 from leery.predictions.classes import name_of, sort_names
+from leery.predictions.labels import Labels
 from leery.readers import cells, limits
 from leery.readers.keywords import outputs_named
 from leery.readers.options import Outputs
@@ -36,6 +37,12 @@ def ranking(cell: Any) -> Ranking:
         return [(entry.get(keys[0]), entry.get(keys[1])) for entry in entries]
     pairs = [(name, score) for name, score in entries[0].items() if score is not None]
     return pairs if len(entries) == 1 and all(isinstance(score, int | float) for _, score in pairs) else []
+
+
+def paired(names: Any, scores: Any) -> Ranking:
+    """The ranking in a list of names and a list of scores."""
+    matched = isinstance(names, list) and isinstance(scores, list) and len(names) == len(scores)
+    return list(zip(names, scores, strict=True)) if matched else []
 
 
 def outputs_listed(cell: Any) -> Outputs | None:
@@ -76,16 +83,32 @@ class Listed:
         listed = (name if isinstance(name, str | int | float) else None for row in rows for name, _ in row)
         self.codes = np.array([code.setdefault(name, len(code)) for name in listed], dtype=np.intp)
         # A token of spaces alone still needs a name.
-        self.names = ["" if name is None else name_of(name) or repr(name) for name in code]
+        self.names = tuple("" if name is None else name_of(name) or repr(name) for name in code)
         self.scores[np.array([not name for name in self.names], dtype=bool)[self.codes]] = np.nan
 
     @property
     def classes(self) -> tuple[str, ...]:
         return sort_names(name for name in self.names if name)
 
-    def spread(self, scores: Floats, classes: tuple[str, ...], absent: float) -> Floats:
+    def empty_rows(self) -> list[int]:
+        return [int(row) for row in np.flatnonzero(self.lengths == 0)]
+
+    def strangers(self, classes: tuple[str, ...]) -> list[tuple[int, str]]:
+        """Each entry that is none of the classes, with its row."""
+        known = set(classes)
+        strange = np.array([name not in known for name in self.names], dtype=bool)[self.codes]
+        return [(int(self.row[entry]), self.names[self.codes[entry]]) for entry in np.flatnonzero(strange)]
+
+    def winners(self, scores: Floats) -> tuple[Floats, Labels]:
+        """Each row's highest score, and its class."""
+        best, codes = np.full(len(self.lengths), np.nan), np.zeros(len(self.lengths), dtype=np.int32)
+        rising = np.argsort(scores, kind="stable")  # so that the highest is written last
+        best[self.row[rising]], codes[self.row[rising]] = scores[rising], self.codes[rising] + 1
+        return best, Labels(codes, ("", *self.names))
+
+    def spread(self, scores: Floats, classes: tuple[str, ...], *, absent: float) -> Floats:
         """rows × classes. Tokens that differ only in spaces add up, and a row that lists a stranger is NaN."""
-        limits.check_top_k(len(self.lengths), len(classes))
+        limits.check_cells(len(self.lengths), len(classes))
         position = {name: i for i, name in enumerate(classes)}
         columns = np.array([position.get(name, -1) for name in self.names], dtype=np.intp)[self.codes]
         matrix = np.full((len(self.lengths), len(classes)), absent)

@@ -4,22 +4,22 @@ import logging
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning, located
+from leery.errors import InputError, LeeryWarning
 from leery.predictions import Predictions, Sweep
 from leery.readers import limits, objects
 from leery.readers.options import Options
-from leery.readers.reader import Reader
+from leery.readers.reader import Reader, at
 from leery.readers.sources import tables
 from leery.readers.stream import LIVE, WHOLE
 from leery.stats.arrays import Floats
 
 log = logging.getLogger("leery")
+_LOST_ROWS = 100  # a stream that is skipped whole must not pass for a quiet one
 
 
 def read(source: Any, *, like: Predictions | None = None, **options: Any) -> Predictions:
@@ -39,7 +39,7 @@ def read(source: Any, *, like: Predictions | None = None, **options: Any) -> Pre
     """
     rows, level = _read_whole(source, like, Options(**options))
     if level is not None and len(levels := np.unique(level)) > 1 and levels[0] >= 0 and levels[-1] <= 1:
-        with _at(source):
+        with at(_name(source)):
             raise InputError(
                 f"it is a sweep, with {len(levels):,} levels; read it with --sweep or read_sweep or, to pool its "
                 "rows, say --column level= (columns={'level': None})"
@@ -50,7 +50,7 @@ def read(source: Any, *, like: Predictions | None = None, **options: Any) -> Pre
 def read_sweep(source: Any, *, like: Predictions | None = None, **options: Any) -> Sweep:
     """A sweep: predictions with a column `level`. Takes what `read` takes."""
     rows, level = _read_whole(source, like, Options(**options))
-    with _at(source):
+    with at(_name(source)):
         if level is None:
             raise InputError("a sweep needs a column called level, from 0 to 1; name it with --column level=NAME")
         return Sweep.from_rows(rows, level)
@@ -64,12 +64,16 @@ def read_pieces(source: Any, *, like: Predictions | None = None, **options: Any)
     The rows before a bad one come out before its error does.
     """
     reader = Reader(Options(**options), like, live=True)
-    told = False
+    told, lost = False, 0
     for table in tables(source, LIVE, like):
         for piece in reader.read_live(table):
             if reader.decision and not told:
                 log.info("%s: %s", _name(source) or "predictions", reader.decision)
                 told = True
+            lost = 0 if len(piece) else lost + len(piece.skipped)
+            if lost - len(piece.skipped) < _LOST_ROWS <= lost:
+                message = f"{_LOST_ROWS} rows on end were skipped; read them without --skip-bad to see why"
+                warnings.warn(message, LeeryWarning, stacklevel=2)
             yield piece
 
 
@@ -90,10 +94,10 @@ def _read_whole(source: Any, like: Predictions | None, options: Options) -> tupl
     for table in tables(source, WHOLE, like):
         parts.append(reader.read(table))
         levels.append(reader.levels(table, parts[-1]))
-    with _at(source):
+    with at(_name(source)):
         rows = _joined(parts)
         if reader.label_file is not None:
-            reader.label_file.check_used_up(reader.rows)
+            reader.label_file.check_used_up(len(rows) + len(rows.skipped))
     _report(_name(source) or "predictions", rows, reader.decision)
     if all(level is None for level in levels):
         return rows, None
@@ -108,7 +112,7 @@ def _joined(parts: list[Predictions]) -> Predictions:
     if len(parts) == 1:
         return parts[0]
     if usable[0].kind == "top_k":
-        limits.check_top_k(sum(map(len, usable)), len({name for part in usable for name in part.classes}))
+        limits.check_cells(sum(map(len, usable)), len({name for part in usable for name in part.classes}))
     return Predictions.concat([part if len(part) else replace(usable[0][:0], skipped=part.skipped) for part in parts])
 
 
@@ -121,11 +125,7 @@ def _report(name: str, rows: Predictions, decision: str) -> None:
         warnings.warn(message, LeeryWarning, stacklevel=4)
 
 
-def _name(source: Any) -> str | None:
+def _name(source: Any) -> str:
     if not isinstance(source, str | os.PathLike):
-        return None
+        return ""
     return "standard input" if source == "-" else str(source)
-
-
-def _at(source: Any) -> AbstractContextManager[None]:
-    return located(name) if (name := _name(source)) else nullcontext()

@@ -47,8 +47,11 @@ def tables(source: Any, pace: Pace, like: Predictions | None = None) -> Iterator
     if isinstance(source, str) and source == "-":
         yield from _file_tables(sys.stdin.buffer, "standard input", pace)
     elif isinstance(source, str | os.PathLike):
+        rows = 0
         for path in _files(os.fspath(source)):
-            yield from _file_tables(path, str(path), pace)
+            for table in _file_tables(path, str(path), pace):
+                yield replace(table, before=rows - table.start)
+                rows += table.rows
     elif isinstance(source, io.TextIOBase):
         yield from _file_tables(io.BytesIO(source.read().encode()), "the open file", pace)
     elif isinstance(source, io.IOBase):
@@ -100,9 +103,8 @@ def _file_tables(source: Any, name: str, pace: Pace) -> Iterator[Table]:
     with located(name):
         try:
             with path.open("rb", buffering=1 << 16) if path else nullcontext(source) as file:
-                stream = Stream(
-                    file if hasattr(file, "peek") else io.BufferedReader(io.BytesIO(file.read())), pace, path
-                )
+                buffered = file if hasattr(file, "peek") else io.BufferedReader(io.BytesIO(file.read()))
+                stream = Stream(buffered, pace, path)
                 start = 0
                 for table in _format_of(stream).tables(stream):
                     if table.rows:

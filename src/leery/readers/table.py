@@ -27,7 +27,9 @@ class Table:
         titled: False if the columns had no names, and theirs only count them.
         classes: class names that came beside the columns.
         header: what `Predictions.save` noted.
-        file: where the rows came from, and `start`, how many rows of that file came before.
+        same_columns: False for records, each of which has keys of its own.
+        file: where the rows came from.
+        start: how many rows of that file came before these, and `before`, how many rows of earlier files.
     """
 
     columns: dict[str, Column]
@@ -37,8 +39,10 @@ class Table:
     titled: bool = True
     classes: Sequence[Any] | None = None
     header: Header | None = None
+    same_columns: bool = True
     file: str = ""
     start: int = 0
+    before: int = 0
 
     @classmethod
     def of_frame(cls, frame: pl.DataFrame, **details: Any) -> Self:
@@ -48,13 +52,12 @@ class Table:
         """A column. Records need not all have the same keys, so one that is absent is empty."""
         return self.columns[name] if name in self.columns else [None] * self.rows
 
-    def place(self, row: int, rows_before: int | None = None) -> str:
+    def place(self, row: int) -> str:
         """Where a row is: its number in the whole source, from 0, and its line or its row in this file."""
         in_file = self.start + row
-        in_source = in_file if rows_before is None else rows_before + row
         if self.lines is not None:
-            return f"row {in_source} (line {self.lines[row]})"
-        return f"row {in_source}" if in_source == in_file else f"row {in_source} (row {in_file} of this file)"
+            return f"row {self.before + in_file} (line {self.lines[row]})"
+        return f"row {self.before + in_file} (row {in_file} of this file)" if self.before else f"row {in_file}"
 
     def refuse_faults(self) -> None:
         if self.faults:

@@ -1,4 +1,4 @@
-"""Times, however they are spelt. No figure depends on them, so those that cannot be read are left out, with a warning."""
+"""Times, however they are spelt. No figure depends on them, so unclear ones are left out, with a warning."""
 
 import warnings
 from datetime import date
@@ -12,12 +12,17 @@ from leery.errors import InputError, LeeryWarning
 from leery.readers import cells
 from leery.readers.table import Column
 
-_CLOCKS = ("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", "T%H:%M:%S%.f", " %H:%M:%S%.f", "", "T%H:%M%#z", "T%H:%M", " %H:%M")
-_CLOCKS += (" %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f %#z", " %H:%M:%S,%3f")  # type: ignore[assignment]
-_DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%B %d, %Y", "%B %d %Y"]
-_DATES += ["%d-%b-%Y", "%d-%b-%y", "%a, %d %b %Y", "%Y%m%d"]
-_DAY_FIRST = ["%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"]
-_OTHER_ORDER = {day: day.replace("%d", "%_").replace("%m", "%d").replace("%_", "%m") for day in _DAY_FIRST}
+# fmt: off
+_CLOCKS = (
+    "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", "T%H:%M:%S%.f", " %H:%M:%S%.f", "", "T%H:%M%#z", "T%H:%M", " %H:%M",
+    " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f %#z", " %H:%M:%S,%3f", "T%H%M%S%#z", "T%H%M%S",
+)
+_DATES = (
+    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%B %d, %Y", "%B %d %Y",
+    "%d-%b-%Y", "%d-%b-%y", "%a, %d %b %Y", "%Y%m%d",
+)
+# fmt: on
+_OTHER_ORDER = {"%d/%m/%Y": "%m/%d/%Y", "%d-%m-%Y": "%m-%d-%Y", "%d/%m/%y": "%m/%d/%y"}
 _MOST_SPELLINGS = 8
 _MICROSECONDS = pl.Datetime("us")
 
@@ -67,7 +72,7 @@ class Clock:
 
     def _spelling_of(self, text: pl.Series) -> str | None:
         """The format of the first time. Day and month in either order need another time to settle it."""
-        for day in (*_DATES, *_DAY_FIRST):
+        for day in (*_DATES, *_OTHER_ORDER):
             for clock in _CLOCKS:
                 orders = [day + clock, _OTHER_ORDER[day] + clock] if day in _OTHER_ORDER else [day + clock]
                 if any(_parse(text[:1], spelling).null_count() == 0 for spelling in orders):
