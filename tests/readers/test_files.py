@@ -67,6 +67,7 @@ def test_files_as_people_save_them(habit, write):
         ("0,1\n0.2,0.8\n1,0\n", [1, 0.8, 1]),
         ("0,1,2\n0,1,0\n", [1]),
         ("0.9\n0.2\n", [0.9, 0.8]),
+        ("A title\n0.2,0.3,0.5\n0.1,0.1,0.8\n", [0.5, 0.8]),
         (",0\n0,0.9\n1,0.2\n", [0.9, 0.8]),
         ("False,True\n0.2,0.8\n", [0.8]),
     ],
@@ -192,6 +193,8 @@ def test_unclear_times_are_left_out_with_a_warning():
     with pytest.warns(LeeryWarning, match="'01/02/2026'.*--time-format"):
         assert leery.read(table).time is None
     assert leery.read(table, time_format="%m/%d/%Y").time[0] == np.datetime64("2026-01-02")
+    with pytest.warns(LeeryWarning, match="'46054'"):  # a spreadsheet's count of days, or seconds?
+        assert leery.read(table | {"time": [46054, 46055]}).time is None
     with pytest.warns(LeeryWarning, match="'soon'"):
         assert leery.read(table | {"time": ["soon", "2026-02-01"]}).time.tolist() == [None, datetime(2026, 2, 1)]
 

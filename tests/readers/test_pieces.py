@@ -141,6 +141,14 @@ def test_long_rankings_come_in_small_pieces():
     assert Predictions.concat(pieces).predicted.tolist() == [f"c{i % 50}" for i in range(2500)]
 
 
+@pytest.mark.parametrize("odd", ["[1, NaN, 2]", '[1, "x", 2]', "[1, null, 2]", "[1, 2]", "[1, 2,", "null", "7", '"a"'])
+def test_one_odd_record_among_many_alike(odd):
+    lines = [f'{{"logits": [0, {row}, 0], "label": "b"}}\n' for row in range(1, 1201)]
+    lines[700], lines[900] = f'{{"logits": {odd}, "label": "b"}}\n', '{"logits": [0, 0.5, 0], "label": 1}\n'
+    rows = joined(io.BytesIO("".join(lines).encode()), like=LOGITS, skip_bad=True)
+    assert (rows.skipped.tolist(), rows.logits[899, 1], rows.correct.all()) == ([700], 0.5, True)
+
+
 def as_bytes(logits, form):
     frame, file = pd.DataFrame(logits).add_prefix("logit_"), io.BytesIO()
     if form == "npy":

@@ -68,7 +68,7 @@ def side_by_side(columns: list[Column]) -> Floats:
         types = {column.dtype for column in series}
         if types == {pl.String}:
             return numbers(pl.concat(series)).reshape(len(series), -1).T
-        if types in ({pl.Float32}, {pl.Float64}):
+        if len(types) == 1 and series[0].dtype in (pl.Float32, pl.Float64):
             return pl.DataFrame(series).to_numpy(order="c", writable=True)
     return np.column_stack([numbers(column) for column in columns])
 
@@ -81,7 +81,7 @@ def has_fractions(column: Column) -> bool:
 def is_numeric(column: Column) -> bool:
     """Whether most of the first values are numbers."""
     values = first_values(column)
-    return 2 * np.count_nonzero(~np.isnan(numbers(values))) > len(values)
+    return 2 * int(np.count_nonzero(~np.isnan(numbers(values)))) > len(values)
 
 
 def holds_lists(column: Column) -> bool:

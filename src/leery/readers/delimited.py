@@ -106,8 +106,9 @@ def _find_dialect(lines: list[bytes], *, last: bool) -> _Dialect | None:
     begun = any(is_number(cell) or cell.startswith(("[", "{")) for cells in body for cell in cells)
     if not (begun or last or len(records) == _SAMPLE_ROWS):
         return None
-    if not titled and at and not lines[records[at - 1].start].startswith(b"#"):
-        first, titled = records[at - 1], True  # a header that does not fit its rows; they will say so
+    above = records[at - 1]
+    if not titled and at and 2 * len(above.filled) >= width and not lines[above.start].startswith(b"#"):
+        first, titled = above, True  # decimal commas may have cut its rows' cells in two; the rows will say so
     if titled:
         titles = [first.filled[0].removeprefix("# "), *first.filled[1:]] if first.filled else []
         return _Dialect(separator, column_names(titles), True, first.stop)

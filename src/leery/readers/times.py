@@ -1,7 +1,10 @@
 """Times, however they are spelt. No figure depends on them, so unclear ones are left out, with a warning."""
 
+import re
 import warnings
 from datetime import date
+from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,10 +22,12 @@ _CLOCKS = (
 )
 _DATES = (
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%B %d, %Y", "%B %d %Y",
-    "%d-%b-%Y", "%d-%b-%y", "%a, %d %b %Y", "%Y%m%d",
+    "%d-%b-%Y", "%d-%b-%y", "%Y%m%d",
 )
 # fmt: on
 _OTHER_ORDER = {"%d/%m/%Y": "%m/%d/%Y", "%d-%m-%Y": "%m-%d-%Y", "%d/%m/%y": "%m/%d/%y"}
+_SPREADSHEET_DAYS = (36_526, 73_051)  # how a spreadsheet numbers the days from 2000 to 2100
+_NEEDLESS = r"^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? | ?(UTC|GMT)$"
 _MOST_SPELLINGS = 8
 _MICROSECONDS = pl.Datetime("us")
 
@@ -33,6 +38,7 @@ class Clock:
     def __init__(self, time_format: str | None) -> None:
         self._given = time_format
         self._spellings: list[str] = []
+        self._first_count: float | None = None
         self._warned = False
 
     def times(self, column: Column, name: str) -> NDArray[np.datetime64]:
@@ -41,52 +47,70 @@ class Clock:
         if series.dtype == pl.Date or isinstance(series.dtype, pl.Datetime):
             return series.cast(_MICROSECONDS).to_numpy()
         if series.dtype.is_float() or (series.dtype.is_integer() and self._given is None and not _dashless(series)):
-            return _since_1970(cells.numbers(series))
-        text = series.cast(pl.String).str.strip_chars().str.replace(r" ?(UTC|GMT)$", "").replace("", None)
+            return self._counted(cells.numbers(series), name)
+        text = series.cast(pl.String).str.strip_chars().str.replace_all(_NEEDLESS, "").replace("", None)
         if self._given is None and cells.is_numeric(text) and not _dashless(text):
-            return _since_1970(cells.numbers(text))
+            return self._counted(cells.numbers(text), name)
         return self._parsed(text, name).to_numpy()
+
+    def _counted(self, counts: NDArray[Any], name: str) -> NDArray[np.datetime64]:
+        if self._first_count is None and np.isfinite(counts).any():
+            self._first_count = float(counts[np.isfinite(counts)][0])
+        if self._first_count is not None and _SPREADSHEET_DAYS[0] < self._first_count < _SPREADSHEET_DAYS[1]:
+            self._warn(name, f"{self._first_count:g}", "write them like 2026-01-31T09:30:00Z")
+            return np.full(len(counts), "NaT", "datetime64[us]")
+        return _since_1970(counts)
+
+    def _warn(self, name: str, example: str, remedy: str) -> None:
+        if not self._warned:
+            self._warned = True
+            found = f"column {name!r} has times such as {example!r} that are unreadable or could mean two dates"
+            warnings.warn(f"{found}, so they are left out; {remedy}", LeeryWarning, stacklevel=2)
 
     def _parsed(self, text: pl.Series, name: str) -> pl.Series:
         times = pl.Series([None], dtype=_MICROSECONDS).new_from_index(0, len(text))
-        for spelling in [self._given] if self._given else self._spellings:
-            times = times.fill_null(_parse(text, spelling))
+        for known in [self._given] if self._given else self._spellings:
+            times = times.fill_null(_parse(text, known))
         unread = text.filter(times.is_null()).drop_nulls()
         for _ in range(0 if self._given else _MOST_SPELLINGS):
             if unread.is_empty():
                 break
-            if spelling := self._spelling_of(unread):
+            spelling = self._settled(_spellings_like(unread[0]), unread)
+            if spelling is not None and spelling not in self._spellings:
                 self._spellings.append(spelling)
                 times = times.fill_null(_parse(text, spelling))
-            unread = unread.filter(_parse(unread, spelling).is_null()) if spelling else unread[1:]
+            unread = unread[1:]
+            unread = unread if spelling is None else unread.filter(_parse(unread, spelling).is_null())
         unread = text.filter(times.is_null()).drop_nulls()
-        if len(unread) and not self._warned:
-            self._warned = True
-            warnings.warn(
-                f"column {name!r} has times such as {unread[0][:60]!r} that are unreadable or could mean two dates, "
-                "so they are left out; say how they are written, as in --time-format '%d/%m/%Y %H:%M'",
-                LeeryWarning,
-                stacklevel=2,
-            )
+        if len(unread):
+            self._warn(name, unread[0][:60], "say how they are written, as in --time-format '%d/%m/%Y %H:%M'")
         return times
 
-    def _spelling_of(self, text: pl.Series) -> str | None:
-        """The format of the first time. Day and month in either order need another time to settle it."""
-        for day in (*_DATES, *_OTHER_ORDER):
-            for clock in _CLOCKS:
-                orders = [day + clock, _OTHER_ORDER[day] + clock] if day in _OTHER_ORDER else [day + clock]
-                if any(_parse(text[:1], spelling).null_count() == 0 for spelling in orders):
-                    return self._settled(orders, text)
-        return None
-
     def _settled(self, orders: list[str], text: pl.Series) -> str | None:
-        if len(orders) == 1:
-            return orders[0]
+        """The one spelling that fits. Day and month in either order need some time that shows which."""
+        if len(orders) < 2:
+            return orders[0] if orders else None
         day_first, month_first = (_parse(text, spelling).is_not_null() for spelling in orders)
         shown = [(day_first & ~month_first).any(), (month_first & ~day_first).any()]
         known = [spelling[:3] for spelling in self._spellings]
         chosen = [order for order, seen in zip(orders, shown, strict=True) if seen or order[:3] in known]
         return chosen[0] if len(chosen) == 1 else None
+
+
+def _spellings_like(time: str) -> list[str]:
+    """The spelling that a time has the look of; two, if day and month may come in either order."""
+    look = re.sub(
+        r"\d+", lambda run: "20111111"[: len(run[0])] if len(run[0]) in (4, 8) else "1" * len(run[0]), time[:80]
+    )
+    return _spellings_of(look) if "1" in look else []
+
+
+@lru_cache(maxsize=256)
+def _spellings_of(time: str) -> list[str]:
+    for day, clock in product((*_DATES, *_OTHER_ORDER), _CLOCKS):
+        if _parse(pl.Series([time]), day + clock).null_count() == 0:
+            return [day + clock, _OTHER_ORDER[day] + clock] if day in _OTHER_ORDER else [day + clock]
+    return []
 
 
 def _parse(text: pl.Series, spelling: str) -> pl.Series:
@@ -123,4 +147,5 @@ def _since_1970(counts: NDArray[Any]) -> NDArray[np.datetime64]:
     """Seconds, or by their size milliseconds, microseconds or nanoseconds."""
     size = np.abs(counts.astype(np.float64))
     scale = np.select([size < 1e11, size < 1e14, size < 1e17, size < 1e20], [1e6, 1e3, 1, 1e-3], np.nan)
-    return np.round(counts * scale).astype("datetime64[us]")
+    times: NDArray[np.datetime64] = np.round(counts * scale).astype("datetime64[us]")
+    return times
