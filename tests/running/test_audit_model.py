@@ -145,6 +145,16 @@ def test_another_run_is_refused_and_nothing_is_lost(tmp_path, changes, cause):
     assert contents(tmp_path) == before
 
 
+def test_another_model_is_told_apart_by_any_of_many_classes(tmp_path):
+    def sure(share):
+        return lambda batch: np.tile([0] * 98 + [1 - share, share], (len(batch), 1))
+
+    options = {"labels": None, "shifted": None, "sweeps": {}, "outputs": "probs", "save": tmp_path}
+    run(sure(0.9), **options)
+    with pytest.raises(InputError, match="its model differed"):
+        run(sure(0.8), **options)
+
+
 def test_a_strangers_file_is_not_overwritten(tmp_path):
     (tmp_path / "reference.parquet").write_text("mine")
     with pytest.raises(InputError, match="no saved run"):

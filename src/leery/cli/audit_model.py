@@ -113,6 +113,8 @@ def _labels(part: str, dataset: "Dataset", reading: Reading, model: "Model") -> 
     from leery.readers.labelfile import LabelFile
 
     options = reading.options(part)
+    if options["foreign"]:
+        return None
     label_map = options["label_map"] or {}
     classes = [name_of(name) for name in options["classes"] or model.classes or []]
     with located(part):

@@ -90,6 +90,7 @@ class SavedRun:
 def _origin(job: Job, levels: Sequence[float], answers: Predictions) -> dict[str, Any]:
     """What a part is made from. A model or a perturbation may be any function, so it is known by what it does."""
     assert answers.scores is not None
+    telling = np.column_stack([answers.confidence, answers.scores[:, :_COLUMNS_KEPT]])
     labels = [] if job.labels is None else [job.labels.names[code] for code in job.labels.codes.tolist()]
     blocks = (take(job.inputs, job.rows[start : start + BLOCK]) for start in range(0, len(job.rows), BLOCK))
     return {
@@ -101,7 +102,7 @@ def _origin(job: Job, levels: Sequence[float], answers: Predictions) -> dict[str
         "perturbation": _digest(job.sampled(BLOCK).batch(level) for level in (0.5, 1.0) if levels),
         "classes or threshold": _digest([answers.classes, repr((answers.threshold, answers.positive))]),
         "kind of outputs": answers.kind,
-        "model": answers.scores[:, :_COLUMNS_KEPT].astype(float).clip(-1e30).round(5).tolist(),
+        "model": telling.clip(-1e30).round(5).tolist(),
     }
 
 
