@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 def resnet18(channels: int, classes: int, width: int) -> nn.Sequential:
@@ -47,6 +48,16 @@ class _Tree(nn.Module):
         return torch.relu(self.root(torch.cat([first, self.second(first)], dim=1)))
 
 
+class _Convolution(nn.Conv2d):
+    """On a map of one pixel, as in ResNet's last stage here, only the kernel's centre meets anything but padding."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.shape[2:] != (1, 1):
+            return super().forward(x)
+        centre = self.kernel_size[0] // 2
+        return functional.linear(x.flatten(1), self.weight[:, :, centre, centre])[:, :, None, None]
+
+
 def _branch(into: int, out: int, stride: int, depth: int) -> nn.Module:
     return _Tree(into, out, stride, depth) if depth else _Residual(into, out, stride)
 
@@ -57,7 +68,7 @@ def _stages(width: int) -> list[tuple[int, int, int]]:
 
 
 def _conv(into: int, out: int, *, size: int = 3, stride: int = 1) -> nn.Module:
-    convolution = nn.Conv2d(into, out, size, stride, padding=size // 2, bias=False)
+    convolution = _Convolution(into, out, size, stride, padding=size // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(out))
 
 

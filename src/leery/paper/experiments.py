@@ -73,7 +73,7 @@ def _smoke_tuning(pretrained: str) -> FineTuning:
     return _brief_tuning(pretrained, train_tokens=10, tokens=10, tuned_layers=1)
 
 
-def _brief_tuning(pretrained: str, *, learning_rate: float = 2e-4, **limits: int) -> FineTuning:
+def _brief_tuning(pretrained: str, *, learning_rate: float = 1e-4, **limits: int) -> FineTuning:
     return FineTuning(
         pretrained=pretrained, epochs=1, learning_rate=learning_rate, batch_size=16, dropout=0.0, **limits
     )
@@ -88,7 +88,7 @@ def _full_tuning(pretrained: str, *, tokens: int) -> FineTuning:
 _BERT = "google-bert/bert-base-uncased"
 _ROBERTA = "FacebookAI/roberta-base"
 _SMOKE_STUDENT = _smoke(Distillation(teacher=_smoke_tuning(_ROBERTA), augmented_rows=8, words=10, epochs=1))
-_CIFAR_RESNET = ImageRecipe(architecture="resnet18", epochs=24, learning_rate=0.1, batch_size=128, shift=4, flip=True)
+_CIFAR_RESNET = ImageRecipe(architecture="resnet18", epochs=26, learning_rate=0.2, batch_size=256, shift=4, flip=True)
 _CIFAR_DLA = replace(_CIFAR_RESNET, architecture="dla")
 _MNIST_RESNET = ImageRecipe(architecture="resnet18", epochs=2, learning_rate=0.03, batch_size=256)
 
@@ -100,12 +100,11 @@ EXPERIMENTS = {
             Scale.SMOKE: _SMOKE_STUDENT,
             Scale.CPU: Plan(
                 recipe=Distillation(
-                    teacher=_brief_tuning(_ROBERTA, rows=4000, train_tokens=40, tokens=48, tuned_layers=3),
-                    taught_rows=1500,
-                    augmented_rows=750,
-                    teacher_test_rows=500,
-                    words=100,
-                    epochs=7,
+                    teacher=_brief_tuning(_ROBERTA, train_tokens=64, tokens=64, tuned_layers=6),
+                    augmented_rows=5000,
+                    teacher_test_rows=1000,
+                    words=120,
+                    epochs=8,
                     learning_rate=5e-3,
                     dropout=0.3,
                 ),
@@ -128,14 +127,11 @@ EXPERIMENTS = {
             Scale.SMOKE: _SMOKE_STUDENT,
             Scale.CPU: Plan(
                 recipe=Distillation(
-                    teacher=_brief_tuning(
-                        _ROBERTA, rows=6400, learning_rate=1e-4, train_tokens=64, tokens=64, tuned_layers=6
-                    ),
-                    taught_rows=3000,
-                    augmented_rows=750,
-                    teacher_test_rows=500,
+                    teacher=_brief_tuning(_ROBERTA, rows=12_800, train_tokens=64, tokens=64, tuned_layers=6),
+                    augmented_rows=10_000,
+                    teacher_test_rows=2000,
                     words=50,
-                    epochs=5,
+                    epochs=6,
                     dropout=0.1,
                 ),
                 sweep_rows=1000,
@@ -160,9 +156,9 @@ EXPERIMENTS = {
         plans={
             Scale.SMOKE: _smoke(_smoke_tuning(_BERT)),
             Scale.CPU: Plan(
-                recipe=_brief_tuning(_BERT, train_tokens=48, tokens=96, tuned_layers=3),
-                rows=Rows(test=1000, shifted=500, condensed=True),
-                sweep_rows=60,
+                recipe=_brief_tuning(_BERT, train_tokens=80, tokens=112, tuned_layers=6),
+                rows=Rows(shifted=2000, condensed=True),
+                sweep_rows=150,
             ),
             Scale.FULL: Plan(recipe=_full_tuning(_BERT, tokens=512)),
         },
@@ -182,7 +178,7 @@ EXPERIMENTS = {
         load=data.cifar,
         perturbations=_image_perturbations,
         plans=_image_plans(
-            cpu=replace(_CIFAR_DLA, width=16),
+            cpu=replace(_CIFAR_DLA, width=16, epochs=12, learning_rate=0.1, batch_size=128),
             full=replace(_CIFAR_DLA, epochs=200, learning_rate=0.2, batch_size=512),
         ),
         published=Published(0.982, 0.948, 0.845, 0.128, 0.106, 0.516),

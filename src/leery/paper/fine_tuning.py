@@ -12,10 +12,10 @@ from transformers import AutoModel, AutoTokenizer
 
 from leery.errors import InputError
 from leery.paper.data import Data, Text
-from leery.paper.training import Batch, Trained, fit, plan_batches
+from leery.paper.training import Batch, Trained, fit, mixed_precision, plan_batches
 from leery.paper.workspace import Workspace
 
-_INFERENCE_BATCH = 16
+_INFERENCE_BATCH = 32
 _HEAD_RATE = 2e-3
 
 
@@ -96,10 +96,10 @@ class Transformer(nn.Module):
 
     def forward(self, texts: list[Text], tokens: int) -> Tensor:
         """Logits from the first `tokens` tokens of each text."""
-        batch = self.tokenizer(texts, truncation=True, max_length=tokens, padding=True, return_tensors="pt").to(
-            self.head.weight.device
-        )
-        states = self.encoder(**batch).last_hidden_state
+        device = self.head.weight.device
+        batch = self.tokenizer(texts, truncation=True, max_length=tokens, padding=True, return_tensors="pt").to(device)
+        with mixed_precision(device):
+            states = self.encoder(**batch).last_hidden_state.float()
         present = batch["attention_mask"].unsqueeze(-1)
         logits: Tensor = self.head((states * present).sum(1) / present.sum(1))
         return logits

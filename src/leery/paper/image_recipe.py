@@ -60,6 +60,7 @@ class ImageRecipe:
             momentum=0.9,
             nesterov=True,
             weight_decay=self.weight_decay,
+            fused=True,
         )
         batches = plan_batches([1] * len(images), epochs=self.epochs, size=self.batch_size, seed=workspace.seed)
         fit(network, optimiser, loss_of, batches, workspace=workspace, stage="training")

@@ -75,7 +75,7 @@ def fit(
         torch.manual_seed(workspace.seed * len(batches) + step)
         for group, peak in zip(optimiser.param_groups, peaks, strict=True):
             group["lr"] = peak * _share_of_peak((step + 0.5) / len(batches))
-        with _mixed_precision(workspace.device):
+        with mixed_precision(workspace.device):
             loss = loss_of(batches[step])
         optimiser.zero_grad()
         torch.autograd.backward(loss)
@@ -108,7 +108,7 @@ def _share_of_peak(progress: float) -> float:
     return min(1.0, progress / _WARM_UP_SHARE) * (1 + math.cos(math.pi * progress)) / 2
 
 
-def _mixed_precision(device: torch.device) -> torch.autocast:
+def mixed_precision(device: torch.device) -> torch.autocast:
     """bf16 where the hardware has it; emulated, it is slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
