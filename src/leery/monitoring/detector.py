@@ -26,7 +26,7 @@ class Detector:
         self._bets, self._budget = bets, budget
         # An episode's first rows were picked for being odd, so this many normal ones are imagined
         # among them. It makes young episodes slow to end, which a low budget cannot afford.
-        self._patience = min(20, budget / 25)
+        self._patience = min(20, budget / 10)
         self._payoffs = payoffs = _payoffs(bets)
         ranks, away, toward = payoffs.ranks, payoffs.away, payoffs.toward
         self.purse = Purse(

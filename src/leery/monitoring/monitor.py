@@ -120,7 +120,7 @@ class Monitor:
 
     @property
     def episode(self) -> Episode | None:
-        """The open episode, if there is one. It is looked at afresh as it doubles in length, and for each `timeline`."""
+        """The open episode, as it looked when it last doubled in length. `timeline` has it up to date."""
         return self._tracker.open_episode
 
     @property

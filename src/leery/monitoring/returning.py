@@ -7,7 +7,8 @@ import numpy as np
 from leery.monitoring.bets import Table
 from leery.stats.arrays import Floats, Ints
 
-_BOLDNESS = (1.0, 0.7, 0.5, 0.35, 0.25)
+_BOLDNESS = (0.7, 0.5, 0.35, 0.25)  # never 1: the histogram is only an estimate
+_ROWS_PER_BAR = 10  # for a histogram to be worth betting on
 _MOST_PER_ROW = 1.5  # nats: when one change gives way to another, the new one has time to show
 
 
@@ -27,11 +28,13 @@ def bet_on_return(table: Table, seen: Ints, patience: float) -> tuple[Floats, fl
     log_payoff = np.log(payoff)
     log_payoff[:, -1] -= np.count_nonzero(counts) * (1 / counts.sum() + 1 / table.rows) + _unexplained(table, counts)
     gains = counts @ log_payoff
+    if counts.sum() < _ROWS_PER_BAR * np.count_nonzero(counts):
+        gains[-1] = -np.inf
 
     # A bet that has gained next to nothing would take for ever to lose it again.
     contenders = gains >= min(gains.max(), gains.max() / 4)
     best = payoff[:, np.where(contenders, histogram @ log_payoff, -np.inf).argmax()]
-    boldness = next((power for power in _BOLDNESS if histogram @ best**-power <= 1 + 1e-9), _BOLDNESS[-1])
+    boldness = next((power for power in _BOLDNESS if histogram @ best**-power <= 1), _BOLDNESS[-1])
     return np.log(table.in_bursts(np.minimum(best**-boldness, math.exp(_MOST_PER_ROW)))), float(gains.max())
 
 
