@@ -1,0 +1,45 @@
+"""`leery serve`: the monitor as an HTTP sidecar."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import leery
+from leery.cli.common import Seed
+from leery.cli.reading import Reading, with_reading
+from leery.cli.watch import FalseAlarmEvery, Signals, Tolerance
+from leery.errors import InputError
+
+_NEEDS = ("fastapi", "uvicorn", "prometheus_client")
+
+
+@with_reading
+def serve(
+    reference: Annotated[str, typer.Argument(help="In-domain predictions, in time order. Labels are optional.")],
+    state: Annotated[Path, typer.Option(metavar="DIR", help="Keep the state here, and carry on from it.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8000,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Any address but loopback needs a token in $LEERY_TOKEN.")
+    ] = "127.0.0.1",
+    max_body_mb: Annotated[int, typer.Option(min=1, metavar="N", help="Refuse larger requests.")] = 16,
+    false_alarm_every: FalseAlarmEvery = 100_000,
+    tolerance: Tolerance = 0.0,
+    signals: Signals = None,
+    seed: Seed = 0,
+    *,
+    reading: Reading,
+) -> None:
+    """Watch predictions that are posted over HTTP, with Prometheus metrics and a live page."""
+    if not all(map(find_spec, _NEEDS)):
+        raise InputError("the sidecar needs more packages; run: pip install 'leery[serve]'")
+    from leery.service import access, api, server
+    from leery.service.sidecar import Sidecar
+
+    token = access.token_for(host)
+    home = reading.reference(reference)
+    chosen = None if signals is None else [name.strip() for name in signals.split(",")]
+    monitor = leery.Monitor(home, false_alarm_every=false_alarm_every, tolerance=tolerance, signals=chosen, seed=seed)
+    sidecar = Sidecar(monitor, home, state, reading.options("stream"))
+    server.run(api.create_app(sidecar, token=token, max_body_bytes=max_body_mb * 10**6), host=host, port=port)

@@ -1,0 +1,6 @@
+"""The HTTP sidecar behind `leery serve`. Its interface is HTTP, and nothing here is public in Python.
+
+    request ── access ──> api ── intake ──> sidecar ──> store
+
+`sidecar` is a monitor that survives crashes, and knows nothing of HTTP. docs/serve.md is the manual.
+"""

@@ -1,0 +1,41 @@
+"""Requests that arrive together share one transaction, since waiting for the disk is most of a small one's cost."""
+
+import asyncio
+from collections.abc import Sequence
+
+from leery.service.sidecar import Batch, Receipt, Sidecar
+
+
+class Intake:
+    """The queue in front of a sidecar.
+
+    It works on the event loop itself, so nothing needs a lock. While it waits for the disk, the
+    next group gathers in the sockets.
+    """
+
+    def __init__(self, sidecar: Sidecar) -> None:
+        self._sidecar = sidecar
+        self._waiting: dict[asyncio.Future[Receipt], Batch] = {}
+
+    async def submit(self, batch: Batch) -> Receipt:
+        """The batch's receipt, once it is on disk. Raises whatever refused it."""
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._settle)
+        receipt: asyncio.Future[Receipt] = loop.create_future()
+        self._waiting[receipt] = batch
+        return await receipt
+
+    def _settle(self) -> None:
+        group = {receipt: batch for receipt, batch in self._waiting.items() if not receipt.cancelled()}
+        self._waiting = {}
+        outcomes: Sequence[Receipt | Exception]
+        try:
+            outcomes = self._sidecar.accept(list(group.values()))
+        except Exception as failure:
+            outcomes = [failure] * len(group)
+        for receipt, outcome in zip(group, outcomes, strict=True):
+            if isinstance(outcome, Exception):
+                receipt.set_exception(outcome)
+            else:
+                receipt.set_result(outcome)
