@@ -33,7 +33,7 @@ def serve(
 ) -> None:
     """Watch predictions that are posted over HTTP, with Prometheus metrics and a live page."""
     if not all(map(find_spec, _NEEDS)):
-        raise InputError("the sidecar needs more packages; run: pip install 'leery[serve]'")
+        raise InputError('the sidecar needs more packages; in your clone of leery, run: pip install ".[serve]"')
     from leery.service import access, api, server
     from leery.service.sidecar import Sidecar
 

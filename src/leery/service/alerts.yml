@@ -25,7 +25,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Posts to {{ $labels.instance }} keep being {{ $labels.outcome }}."
+          summary: "Batches posted to {{ $labels.instance }} are not being watched ({{ $labels.outcome }})."
           description: "Refused posts have a bad body. Failed ones could not be stored, so check the disk."
 
       - alert: LeeryDown

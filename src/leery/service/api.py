@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Annotated, Any
 
-from fastapi import APIRouter, FastAPI, Header, HTTPException, Query, Request
+from fastapi import APIRouter, FastAPI, HTTPException, Query, Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.requests import ClientDisconnect
@@ -35,7 +35,13 @@ _REFUSALS = {
     422: "The body is not predictions like the reference's.",
     503: "The batch could not be stored. Send it again.",
 }
-_BODY = {"required": True, "content": {"application/json": {"schema": {}, "example": {"logits": [[2.1, -0.3, 0.4]]}}}}
+_REQUEST = {  # for OpenAPI alone: the handler reads these itself, which is quicker
+    "parameters": [{"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}],
+    "requestBody": {
+        "required": True,
+        "content": {"application/json": {"schema": {}, "example": {"logits": [[2.1, -0.3, 0.4]]}}},
+    },
+}
 _log = logging.getLogger("leery")
 
 
@@ -66,16 +72,16 @@ def _posting(sidecar: Sidecar, metrics: Metrics, max_body_bytes: int) -> APIRout
     router, intake = APIRouter(), Intake(sidecar)
     responses = _answers("receipt") | {status: {"description": cause} for status, cause in _REFUSALS.items()}
 
-    @router.post("/v1/predictions", responses=responses, openapi_extra={"requestBody": _BODY})
-    async def post_predictions(request: Request, idempotency_key: Annotated[str | None, Header()] = None) -> Response:
+    @router.post("/v1/predictions", responses=responses, openapi_extra=_REQUEST)
+    async def post_predictions(request: Request) -> Response:
         """Watch a batch, and answer with the events that it raised. A 200 means that it is on disk.
 
         The body is `{"logits": [[...]]}`, `{"probs": [[...]]}`, or any other layout that leery reads.
         A retry with the same key and body gets the first answer again, and is not counted.
         """
-        outcome = Outcome.FAILED
+        outcome, key = Outcome.FAILED, request.headers.get("idempotency-key") or None
         try:
-            receipt = await intake.submit(sidecar.read(await _body(request, max_body_bytes), idempotency_key or None))
+            receipt = await intake.submit(sidecar.read(await _body(request, max_body_bytes), key))
             outcome = Outcome.REPEATED if receipt.repeated else Outcome.ACCEPTED
         except InputError as error:
             outcome = Outcome.REFUSED

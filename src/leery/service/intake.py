@@ -5,6 +5,9 @@ from collections.abc import Sequence
 
 from leery.service.sidecar import Batch, Receipt, Sidecar
 
+_FULL_GROUP = 64
+_TURNS_TO_ARRIVE = 2  # of the event loop: one reads a request from its socket, and the next handles it
+
 
 class Intake:
     """The queue in front of a sidecar.
@@ -16,15 +19,24 @@ class Intake:
     def __init__(self, sidecar: Sidecar) -> None:
         self._sidecar = sidecar
         self._waiting: dict[asyncio.Future[Receipt], Batch] = {}
+        self._idle_turns = 0
 
     async def submit(self, batch: Batch) -> Receipt:
         """The batch's receipt, once it is on disk. Raises whatever refused it."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
-            loop.call_soon(self._settle)
+            loop.call_soon(self._gather)
         receipt: asyncio.Future[Receipt] = loop.create_future()
-        self._waiting[receipt] = batch
+        self._waiting[receipt], self._idle_turns = batch, 0
         return await receipt
+
+    def _gather(self) -> None:
+        """Keep the group open for as long as requests keep joining it. This never sleeps."""
+        self._idle_turns += 1
+        if self._idle_turns <= _TURNS_TO_ARRIVE and len(self._waiting) < _FULL_GROUP:
+            asyncio.get_running_loop().call_soon(self._gather)
+        else:
+            self._settle()
 
     def _settle(self) -> None:
         group = {receipt: batch for receipt, batch in self._waiting.items() if not receipt.cancelled()}

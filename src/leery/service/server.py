@@ -1,12 +1,15 @@
 """Putting the application on a socket."""
 
+import gc
 import logging
 import socket
+import warnings
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
 
-from leery.errors import InputError
+from leery.errors import InputError, LeeryWarning
 
 _SECONDS_TO_FINISH = 10
 
@@ -31,4 +34,19 @@ def run(app: FastAPI, *, host: str, port: int) -> None:
             ws="none",
             timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         )
+        _warn_once_per_cause()
+        gc.freeze()  # or each full collection, which decoding JSON brings on, walks all that was imported
         uvicorn.Server(config).run([listener])
+
+
+def _warn_once_per_cause() -> None:
+    """A warning about a body quotes it, so Python would print, and remember for ever, one for each request."""
+    show, seen = warnings.showwarning, set()
+
+    def show_if_new(message: Warning | str, category: type[Warning], filename: str, lineno: int, *rest: Any) -> None:
+        if (filename, lineno) not in seen:
+            seen.add((filename, lineno))
+            show(message, category, filename, lineno, *rest)
+
+    warnings.simplefilter("always", LeeryWarning)
+    warnings.showwarning = show_if_new  # type: ignore[assignment]

@@ -26,8 +26,8 @@ from leery.readers import read_body
 from leery.service.store import Checkpoint, Record, Store
 
 RECENT_ROWS = 1000
-JOURNAL_BODIES = 500
-JOURNAL_BYTES = 4 << 20
+JOURNAL_BODIES = 200
+JOURNAL_BYTES = 1 << 20
 
 _RECENT = np.dtype([("log_odds", "<f8"), ("confidence", "<f8"), ("predicted", "<i8")])
 
@@ -77,7 +77,11 @@ class Sidecar:
         self._monitor, self._reference, self._options = monitor, reference, json.dumps(options)
         self._estimator = Estimator.fit(reference) if reference.labelled.any() else None
         self._blank = Checkpoint(monitor.snapshot(), b"", self._options, None)
-        monitor.update(reference[:100])  # so that no request waits for the compiler; `_recover` undoes it
+        self._status: Status | None = None
+        self._unsaved: list[tuple[float, bytes]] = []
+        monitor.update(
+            _as_if_posted(reference[:100])
+        )  # so that no request waits for the compiler; `_recover` undoes it
         with located(folder):
             self._store = Store(folder)
             try:
@@ -97,7 +101,7 @@ class Sidecar:
         """
         if not self._matches_disk:
             self._recover()
-        self._matches_disk, self._status = False, None
+        self._matches_disk, self._status, self._unsaved = False, None, []
         outcomes: list[Receipt | InputError] = []
         with self._store.transaction():
             for batch in batches:
@@ -105,8 +109,10 @@ class Sidecar:
                     outcomes.append(self._accept_one(batch))
                 except InputError as refusal:
                     outcomes.append(refusal)
-            if self._journal_is_full():
+            if self._journal_bodies > JOURNAL_BODIES or self._journal_bytes > JOURNAL_BYTES:
                 self._write_checkpoint()
+            else:
+                self._store.add_to_journal(self._unsaved)
         self._matches_disk = True
         return outcomes
 
@@ -154,7 +160,6 @@ class Sidecar:
         for received_at, body in self._store.journal():
             self._watch(Batch(body, self._rows_in(body, checkpoint.options), None), received_at)
         self._matches_disk = True
-        self._status: Status | None = None
 
     def _accept_one(self, batch: Batch) -> Receipt:
         if batch.key is None:
@@ -171,8 +176,7 @@ class Sidecar:
     def _record(self, batch: Batch) -> Record:
         received_at = time.time()
         events = [event.to_dict() for event in self._watch(batch, received_at)]
-        if not self._journal_is_full():  # or else this transaction ends with a checkpoint
-            self._store.add_to_journal(received_at, batch.body)
+        self._unsaved.append((received_at, batch.body))
         for event in events:
             self._store.add_event(event)
         counts = {"accepted": len(batch.rows), "skipped": len(batch.rows.skipped), "rows": self._monitor.rows}
@@ -190,9 +194,6 @@ class Sidecar:
             self._last_row_at = received_at
         return events
 
-    def _journal_is_full(self) -> bool:
-        return self._journal_bodies > JOURNAL_BODIES or self._journal_bytes > JOURNAL_BYTES
-
     def _write_checkpoint(self) -> None:
         checkpoint = Checkpoint(self._monitor.snapshot(), self._recent.tobytes(), self._options, self._last_row_at)
         self._store.set_checkpoint(checkpoint)
@@ -204,6 +205,13 @@ class Sidecar:
         except ValueError as error:
             raise NotJson(f'the body is not JSON ({error}); send something like {{"logits": [[...]]}}') from None
         return read_body(decoded, like=self._reference, **json.loads(options))
+
+
+def _as_if_posted(rows: Predictions) -> Predictions:
+    """JSON's numbers are float64, and each type has compiled loops of its own."""
+    if rows.scores is None:
+        return rows
+    return Predictions.from_scores(rows.scores.astype(np.float64), kind=rows.kind, classes=rows.classes)
 
 
 def _digest(content: bytes) -> bytes:

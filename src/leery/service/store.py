@@ -19,6 +19,7 @@ _APPLICATION = int.from_bytes(b"leer")
 _SETTINGS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = OFF;
     PRAGMA journal_size_limit = 8388608;
 """
 _TABLES = f"""
@@ -26,7 +27,7 @@ _TABLES = f"""
     CREATE TABLE checkpoint (id INTEGER PRIMARY KEY, monitor BLOB, recent BLOB, options TEXT, last_row_at REAL);
     CREATE TABLE journal (id INTEGER PRIMARY KEY, received_at REAL, body BLOB);
     CREATE TABLE events (id INTEGER PRIMARY KEY, event TEXT);
-    CREATE TABLE keys (id INTEGER PRIMARY KEY, key BLOB UNIQUE, digest BLOB, answer TEXT, events_after, events);
+    CREATE TABLE keys (id INTEGER PRIMARY KEY, key BLOB UNIQUE, digest BLOB, answer TEXT, since INT, events INT);
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {FORMAT};
     COMMIT;
@@ -94,15 +95,15 @@ class Store:
         """When each body since the checkpoint was received, and the body."""
         return self._db.execute("SELECT received_at, body FROM journal ORDER BY id").fetchall()
 
-    def add_to_journal(self, received_at: float, body: bytes) -> None:
-        self._db.execute("INSERT INTO journal VALUES (NULL, ?, ?)", (received_at, body))
+    def add_to_journal(self, entries: list[tuple[float, bytes]]) -> None:
+        self._db.executemany("INSERT INTO journal VALUES (NULL, ?, ?)", entries)
 
     def events(self, *, after: int, limit: int) -> dict[int, Record]:
         """The oldest events that are numbered above `after`, by number. Numbers start at 1."""
         rows = self._db.execute("SELECT id, event FROM events WHERE id > ? ORDER BY id LIMIT ?", (after, limit))
         return {number: json.loads(event) for number, event in rows}
 
-    def last_event(self) -> int:
+    def _last_event(self) -> int:
         return self._value("SELECT coalesce(max(id), 0) FROM events")
 
     def add_event(self, event: Record) -> None:
@@ -111,7 +112,7 @@ class Store:
 
     def answer_to(self, key: bytes) -> tuple[bytes, Record] | None:
         """The digest of the body that came with `key`, and the answer that it got."""
-        query = "SELECT digest, answer, events_after, events FROM keys WHERE key = ?"
+        query = "SELECT digest, answer, since, events FROM keys WHERE key = ?"
         if (row := self._db.execute(query, (key,)).fetchone()) is None:
             return None
         digest, answer, after, count = row
@@ -121,7 +122,7 @@ class Store:
     def add_answer(self, key: bytes, digest: bytes, answer: Record) -> None:
         """The answer's events are the latest that were added, and are not stored a second time."""
         count = len(answer["events"])
-        row = key, digest, json.dumps(answer | {"events": None}), self.last_event() - count, count
+        row = key, digest, json.dumps(answer | {"events": None}), self._last_event() - count, count
         number = self._db.execute("INSERT INTO keys VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
         self._db.execute("DELETE FROM keys WHERE id <= ? - ?", (number, KEYS_KEPT))
 

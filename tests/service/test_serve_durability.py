@@ -1,0 +1,254 @@
+"""An acknowledged batch is never lost, and never counted twice."""
+
+import gzip
+import os
+import resource
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+import threading
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import httpx
+import pytest
+
+import leery
+from leery.service import store
+from leery.service.sidecar import JOURNAL_BODIES, Sidecar
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def timeless(server):
+    return server.status() | {"last_row_at": None}, server.events()
+
+
+def undisturbed(serve, bodies):
+    """The receipts, and then the status and events, of a sidecar that nothing happens to."""
+    server = serve(state="undisturbed")
+    return [server.post(body) for body in bodies], timeless(server)
+
+
+def test_a_retry_gets_the_first_answer_and_is_not_counted(serve, model):
+    server, body = serve(), model.body(300, lead=0)
+    first = server.send(body, "a")
+    server.post(model.body(900), "b")
+    assert [event["kind"] for event in server.events()] == ["start", "end"]
+    assert (first.json()["events"], "Idempotent-Replayed" in first.headers) == (server.events()[:1], False)
+
+    before = server.status(), server.events()
+    for ending in (signal.SIGKILL, signal.SIGTERM, None):
+        again, other = server.send(body, "a"), server.send(model.body(300), "a")
+        assert (again.content, again.headers["Idempotent-Replayed"]) == (first.content, "true")
+        assert (other.status_code, "another body" in other.text) == (409, True)
+        assert (server.status(), server.events()) == before
+        if ending:
+            server.stop(ending)
+            server = serve()
+    assert [server.post(body, key)["rows"] for key in ("c", None, None)] == [1500, 1800, 2100]
+
+
+def test_fifty_kills_at_random_moments_change_nothing(serve, model):
+    rng, bodies, receipts, rows = model.rng, [], [], 0
+
+    def post_next(server):
+        """Sizes vary so that kills find the journal empty, long, and being replaced by a checkpoint."""
+        nonlocal rows
+        turn = len(receipts)
+        if turn == len(bodies):
+            size = rng.choice([1, 30, 200, 3000], p=[0.4, 0.3, 0.25, 0.05])
+            bodies.append(model.body(size, lead=0 if turn % 25 > 15 else 2.5))
+        receipts.append(server.post(bodies[turn], f"batch-{turn}"))
+        rows += len(bodies[turn]["logits"])
+
+    server = serve()
+    for _ in range(50):
+        for _ in range(rng.integers(1, 5)):
+            post_next(server)
+        killer = threading.Timer(rng.uniform(0, 0.05), os.kill, (server.pid, signal.SIGKILL))
+        killer.start()
+        with pytest.raises(httpx.TransportError):
+            while True:
+                post_next(server)
+        killer.join()
+        server.kill()
+
+        server = serve()
+        assert server.status()["rows"] in (rows, rows + len(bodies[-1]["logits"]))
+        last = len(receipts) - 1
+        assert server.post(bodies[last], f"batch-{last}") == receipts[last]
+    post_next(server)
+
+    assert len(server.events()) >= 6
+    assert (receipts, timeless(server)) == undisturbed(serve, bodies)
+
+
+def test_a_second_process_is_refused_until_the_first_is_gone(serve, model):
+    serve().stop()  # so that the first has nothing to write when it starts
+    first, second = serve(), serve()
+    assert (second.exit_status, second.url) == (2, "")
+    assert "another process is using this state" in second.log
+    first.post(model.body(7))
+    first.kill()
+    assert serve().status()["rows"] == 7
+
+
+def test_a_state_of_another_reference_or_other_settings_is_refused_and_kept(serve, model):
+    server = serve()
+    server.post(model.body(300, lead=0))
+    before = server.status()
+    server.kill()
+    for cause, refused in {
+        "another reference": serve(reference=model.reference()),
+        "false_alarm_every 100000, not 500": serve("--false-alarm-every", 500),
+        "tolerance": serve("--tolerance", 0.02),
+        "signals": serve("--signals", "confidence"),
+        "seed": serve("--seed", 1),
+    }.items():
+        assert (refused.exit_status, cause in refused.log) == (2, True), refused.log
+    assert serve().status() == before
+
+
+def test_the_journal_is_read_with_the_flags_that_it_was_accepted_with(serve):
+    server = serve("--skip-bad")
+    server.post({"logits": [[5, 1, 0, 0], [1, 2]]})
+    server.kill()
+    server = serve()
+    assert server.send({"logits": [[5, 1, 0, 0], [1, 2]]}).status_code == 422
+    server.kill()
+    assert (serve().status()["rows"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("PRAGMA user_version = 2", "upgrade leery"),
+        ("PRAGMA application_id = 7", "some other program"),
+        (None, "not a database"),
+    ],
+)
+def test_a_file_that_this_leery_cannot_use_is_left_alone(change, cause, serve, tmp_path):
+    serve().stop()
+    file = tmp_path / "state" / "leery.sqlite"
+    if change:
+        with closing(sqlite3.connect(file)) as database:
+            database.execute(change)
+    else:
+        file.write_text("notes\n" * 100)
+    before, refused = file.read_bytes(), serve()
+    assert (refused.exit_status, cause in refused.log) == (2, True), refused.log
+    assert file.read_bytes() == before
+
+
+def test_a_state_of_format_1_carries_on(serve, tmp_path):
+    """It was left by a crash: 600 rows are in its checkpoint, and 60 more in its journal."""
+    (tmp_path / "state").mkdir()
+    packed = (FIXTURES / "serve-1" / "leery.sqlite.gz").read_bytes()
+    (tmp_path / "state" / "leery.sqlite").write_bytes(gzip.decompress(packed))
+    server = serve(reference=FIXTURES / "serve-1" / "reference.csv")
+
+    status, events = server.status(), server.events()
+    assert (status["rows"], status["episode"]["number"], status["estimate"]["rows"]) == (660, 2, 660)
+    assert [(event["kind"], event["episode"]) for event in events] == [("start", 1), ("end", 1), ("start", 2)]
+    retry = server.post('{"probs": [' + ", ".join(["[0.4, 0.3, 0.3]"] * 60) + "]}", "last")
+    assert (retry["rows"], retry["events"], server.status()) == (660, events[2:], status)
+    (end,) = server.post({"probs": leery.read(FIXTURES / "serve-1" / "reference.csv").probs.tolist()})["events"]
+    assert (end["kind"], end["episode"]) == ("end", 2)
+
+
+def test_disk_use_stops_growing(reference, model, tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "EVENTS_KEPT", 10)
+    monkeypatch.setattr(store, "KEYS_KEPT", 100)
+    monkeypatch.setattr("leery.monitoring.tracking.MOST_EPISODES", 3)
+    sidecar, sizes = Sidecar(leery.Monitor(reference), reference, tmp_path, {}), []
+    cycle = [model.body(1500, lead=0), model.body(1500), *(model.body(1) for _ in range(JOURNAL_BODIES // 2))]
+    batches = [sidecar.read(str(body["logits"]).encode()) for body in cycle]
+    for turn in range(120):
+        receipts = sidecar.accept([replace(batch, key=f"{turn}-{i}") for i, batch in enumerate(batches)])
+        sizes.append(sum(file.stat().st_size for file in tmp_path.iterdir()))
+
+    kept = sidecar.events(after=0, limit=1000)
+    assert min(kept) > 200
+    assert len(kept) == 10
+    assert max(sizes[60:]) <= 1.05 * max(sizes[:60]) < 8e6
+    assert sidecar.accept([replace(batches[-1], key=f"119-{len(batches) - 1}")])[0].answer == receipts[-1].answer
+    sidecar.close()
+    with closing(sqlite3.connect(tmp_path / store.FILE)) as database:
+        assert database.execute("SELECT (SELECT count(*) FROM keys), count(*) FROM journal").fetchone() == (100, 0)
+
+
+def outlast_a_full_disk(server, serve, model, *, fill, free):
+    bodies = [model.body(400, lead=0 if turn % 6 in (3, 4) else 2.5) for turn in range(60)]
+    receipts = [server.post(body, str(turn)) for turn, body in enumerate(bodies[:3])]
+    fill()
+    while (response := server.send(bodies[len(receipts)], str(len(receipts)))).status_code == 200:
+        receipts.append(response.json())
+
+    for _ in range(2):
+        assert (response.status_code, "could not be stored" in response.text) == (503, True)
+        assert server.status()["rows"] == receipts[-1]["rows"]
+        assert server.events() == [event for receipt in receipts for event in receipt["events"]]
+        response = server.send(bodies[len(receipts)], str(len(receipts)))
+    assert server.post(bodies[0], "0") == receipts[0]
+    assert server.metrics()["leery_requests_total failed"] == 3
+
+    free()
+    receipts += [server.post(bodies[turn], str(turn)) for turn in range(len(receipts), len(bodies))]
+    assert (receipts, timeless(server)) == undisturbed(serve, bodies)
+    return response.json()["detail"]
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
+def test_a_write_that_fails_halfway_is_not_acknowledged(serve, model, tmp_path):
+    server = serve()
+
+    def limit_files_to(size):
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    log = tmp_path / "state" / "leery.sqlite-wal"
+    outlast_a_full_disk(
+        server,
+        serve,
+        model,
+        fill=lambda: limit_files_to(log.stat().st_size + 10_000),
+        free=lambda: limit_files_to(resource.RLIM_INFINITY),
+    )
+    before = server.status()
+    server.kill()
+    assert serve().status() == before
+
+
+def test_a_full_disk_gives_an_error_until_there_is_room(serve, connect, model, reference_file, tmp_path):
+    """The real command, on a small file system that only it can see."""
+    (disk := tmp_path / "disk").mkdir()
+    mounted = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=12m tmpfs "$0" && exec "$@"',
+        disk,
+    ]
+    if not shutil.which("unshare") or subprocess.run([*mounted, "true"], capture_output=True).returncode:
+        pytest.skip("cannot mount a small file system in a namespace (needs unshare)")
+    command = [*mounted, sys.executable, "-m", "leery", "serve", reference_file, "--state", disk, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | {"LEERY_TOKEN": ""}) as process:
+        try:
+            server = connect(next(line for line in process.stderr if "serving on" in line).split()[-1])
+            ballast = Path(f"/proc/{process.pid}/root{disk}/ballast")
+
+            def fill():
+                with pytest.raises(OSError, match="No space left"):
+                    ballast.write_bytes(bytes(13 << 20))
+
+            assert "disk is full" in outlast_a_full_disk(server, serve, model, fill=fill, free=ballast.unlink)
+            process.send_signal(signal.SIGINT)
+            assert "Traceback" not in process.stderr.read()
+            assert process.wait() == 130
+        finally:
+            process.kill()

@@ -1,0 +1,87 @@
+"""The live page, in headless Chromium."""
+
+import os
+import signal
+import sqlite3
+from contextlib import closing
+
+from playwright.sync_api import expect
+
+from leery.report.numbers import percent
+
+PATIENCE = {"timeout": 120_000}
+
+
+def test_the_page_follows_the_stream_without_being_reloaded(serve, model, browse):
+    server = serve()
+    with browse(server.url) as page:
+        heading, pulse, charts = page.locator("h1"), page.locator("#pulse"), page.locator("figure svg.marks")
+        expect(pulse).to_have_text("Live. No row has come yet.", **PATIENCE)
+        expect(heading).to_have_text("Nothing has been watched yet.")
+        page.evaluate("window.neverReloaded = true")
+
+        server.post(model.body(600))
+        expect(heading).to_have_text("No episodes.", **PATIENCE)
+        assert (page.title(), charts.count()) == ("leery: quiet", 2)
+        expect(pulse).to_contain_text("The last row came")
+
+        server.post(model.body(600, lead=0))
+        expect(heading).to_contain_text("Episode 1 is open", **PATIENCE)
+        assert (page.title(), charts.count()) == ("leery: alarming", 3)
+        status = server.status()
+        expect(page.locator("#estimate h3")).to_contain_text(f"1,000 rows: {percent(status['estimate']['accuracy'])}")
+        expect(page.locator("#episodes")).to_contain_text(status["episode"]["detail"])
+
+        server.post(model.body(900))
+        expect(heading).to_have_text("No episode is open; 1 has ended.", **PATIENCE)
+        assert page.evaluate("window.neverReloaded")
+
+
+def test_the_page_says_when_it_is_out_of_date(serve, browse):
+    server = serve()
+    with browse(server.url) as page:
+        pulse = page.locator("#pulse")
+        expect(pulse).to_contain_text("Live.", **PATIENCE)
+        os.kill(server.pid, signal.SIGSTOP)
+        expect(pulse).to_contain_text("does not answer", **PATIENCE)
+        os.kill(server.pid, signal.SIGCONT)
+        expect(pulse).to_contain_text("Live.", **PATIENCE)
+
+
+def test_a_long_silence_does_not_look_like_quiet(serve, model, browse, tmp_path):
+    server = serve()
+    server.post(model.body(200))
+    server.stop()
+    with closing(sqlite3.connect(tmp_path / "state" / "leery.sqlite")) as database, database:
+        database.execute("UPDATE checkpoint SET last_row_at = last_row_at - 3 * 3600")
+    server = serve()
+    with browse(server.url) as page:
+        expect(page.locator("#pulse.alarming")).to_have_text("Live. The last row came 3 hours ago.", **PATIENCE)
+        expect(page.locator("header")).to_have_css("opacity", "0.5")
+        server.post(model.body(1))
+        expect(page.locator("header")).to_have_css("opacity", "1", **PATIENCE)
+
+
+def test_class_names_stay_text(serve, model, browse):
+    hostile = "</script><img src=x onerror=window.hit=1>{{7*7}}"
+    server = serve(reference=model.reference(classes=[hostile, "dog", "emu", "fox"]))
+    logits, labels = model.draw(1200)
+    with browse(server.url) as page:
+        server.post({"logits": logits[labels == 0].tolist()})
+        for _ in ("as swapped in", "as loaded"):
+            expect(page.locator("#episodes")).to_contain_text(hostile, **PATIENCE)
+            expect(page.locator("figure svg.marks")).to_have_count(3, **PATIENCE)
+            page.locator("figure .mark-rect path").first.hover(force=True, position={"x": 40, "y": 150})
+            expect(page.locator("#vg-tooltip-element")).to_contain_text(hostile, **PATIENCE)
+            assert page.evaluate("[window.hit ?? null, document.images.length]") == [None, 0]
+            page.reload()
+
+
+def test_a_browser_gives_the_token_as_a_password(serve, model, browse):
+    server = serve(env={"LEERY_TOKEN": "secret"})
+    with browse(f"{server.url}/healthz") as opened:
+        page = opened.context.browser.new_page(http_credentials={"username": "", "password": "secret"})
+        page.goto(server.url)
+        server.send(model.body(300, lead=0), Authorization="Bearer secret")
+        expect(page.locator("h1")).to_contain_text("Episode 1 is open", **PATIENCE)
+        expect(page.locator("#pulse")).to_contain_text("Live.", **PATIENCE)
