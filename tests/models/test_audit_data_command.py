@@ -98,6 +98,15 @@ def test_a_shifted_tables_columns_are_bound_by_name(audit):
     assert "there is no 'b'" in audit("home.csv", "mine:larger", "--shifted", "other.csv").err
 
 
+def test_a_table_from_a_spreadsheet_gives_the_same_numbers():
+    Path("table.csv").write_text("a;b;label\r\n0,5;1,250;0\r\nNA;-2,5;1\r\n", encoding="utf-8-sig")
+    np.testing.assert_array_equal(read_dataset("table.csv").inputs, [[0.5, 1.25], [np.nan, -2.5]])
+
+    Path("table.csv").write_text('a,b,label\n1,"1,250",0\n2,900,1\n')
+    with pytest.raises(InputError, match="'b' has '1,250', whose comma could mark decimals or thousands"):
+        read_dataset("table.csv")
+
+
 def test_images_are_upright_8_bit_and_of_one_mode():
     turned = Image.Exif()
     turned[0x0112] = 6

@@ -291,3 +291,9 @@ def test_published_files(name, count, accuracy, confidence, shared):
     assert (len(rows), rows.correct.mean(), rows.confidence.mean()) == pytest.approx(
         (count, accuracy, confidence), abs=5e-5
     )
+
+
+def test_names_that_look_the_same_are_one_class():
+    spellings = ["caf\u00e9 noir", "cafe\u0301 noir", "caf\u00e9\u00a0noir"]
+    rows = leery.read([[{"label": name, "score": 0.8}, {"label": "tea", "score": 0.2}] for name in spellings])
+    assert (rows.kind, rows.classes) == ("probs", ("caf\u00e9 noir", "tea"))

@@ -72,7 +72,7 @@ def audit_data(name: str, data: str, shifted: dict[str, str], running: Running, 
     from leery.readers.datasets import read_dataset
     from leery.running.calls import N_LEVELS
 
-    reading._check_names(list(shifted))
+    reading.check_names(list(shifted))
     options = reading.options("reference")
     columns = dict(options["columns"] or {})
     label = columns.pop("label", None)
@@ -119,7 +119,7 @@ def _labels(part: str, dataset: "Dataset", reading: Reading, model: "Model") -> 
     classes = [name_of(name) for name in options["classes"] or model.classes or []]
     with located(part):
         if options["labels"]:
-            labels = LabelFile(options["labels"], Options(columns=options["columns"]))._labels
+            labels = LabelFile(options["labels"], Options(columns=options["columns"])).labels
         elif dataset.labels is None:
             return None
         else:

@@ -67,7 +67,7 @@ class Reading:
         from leery.readers import read
 
         others = list(beside)
-        self._check_names(others)
+        self.check_names(others)
         options = self.options("reference")
         if others and None in self._label_maps():
             rows = read(source, **options | self._own_map("reference"))
@@ -133,7 +133,8 @@ class Reading:
             maps.setdefault(name, {}).update(more)
         return maps
 
-    def _check_names(self, others: list[str]) -> None:
+    def check_names(self, others: list[str]) -> None:
+        """Refuse a flag that names a set other than the reference and these."""
         everything = ["reference", *others]
         for flag, given, known in (
             ("--labels", self._label_files(), everything),

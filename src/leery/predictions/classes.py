@@ -1,6 +1,7 @@
 """Class names: how they are spelt, how they sort, and which of two is the positive one."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
@@ -19,6 +20,8 @@ _NEGATIVE_POSITIVE = [("false", "true"), ("no", "yes"), ("neg", "pos"), ("negati
 def name_of(value: Any) -> str:
     """The class name that a value stands for; the empty string if it is missing.
 
+    Names that look the same are the same, however their accents and spaces are encoded.
+
     >>> [name_of(value) for value in (3, 3.0, "3.0", " cat ", "007", None, float("nan"))]
     ['3', '3', '3', 'cat', '007', '', '']
     """
@@ -26,7 +29,7 @@ def name_of(value: Any) -> str:
         value = value.decode()
     elif hasattr(value, "item"):  # a scalar of NumPy or torch
         value = value.item()
-    text = str(value).strip()
+    text = unicodedata.normalize("NFC", str(value)).replace("\N{NO-BREAK SPACE}", " ").strip()
     if not isinstance(value, str) and text in ("None", "nan", "<NA>"):
         return ""
     whole = _WHOLE_FLOAT.fullmatch(text)

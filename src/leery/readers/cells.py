@@ -19,7 +19,7 @@ SAMPLE_ROWS = 1000
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*")
 _WHOLE_WITH_COMMA = re.compile(r"^(-?\d+),00?$")
 _ITEM = r"[^\s,;\[\]]+"  # of a list as JSON, Python or NumPy prints it
-_MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"])
+MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"])
 _NOT_NUMBERS = (ValueError, TypeError, OverflowError, RuntimeError)
 
 
@@ -135,7 +135,7 @@ def names(column: Column, what: str = "labels") -> Labels:
 
 def without_missing(labels: Labels, classes: Iterable[str]) -> Labels:
     """With NA and its like taken as empty, unless a class has that name."""
-    missing = _MISSING.intersection(labels.names).difference(classes)
+    missing = MISSING.intersection(labels.names).difference(classes)
     return labels.renamed(lambda name: "" if name in missing else name) if missing else labels
 
 

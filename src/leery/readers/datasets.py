@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing, located
-from leery.readers import read_table
+from leery.readers import cells, read_table
 from leery.readers.datasets_images import image_files, images_in
 
 _LABELS = ("label", "labels", "target", "y", "y_true", "y_test", "class", "category", "sentiment")
@@ -168,6 +168,8 @@ def _inputs(table: pl.DataFrame) -> Any:
     if table.width == 1 and first.dtype in (pl.List, pl.Array):
         return first.to_list()
     numbers = [found for column in table if (found := _numbers(column)) is not None]
+    for column in numbers:
+        _refuse_thousands(table[column.name].cast(pl.String))
     if len(numbers) == table.width:
         return pl.DataFrame(numbers).to_numpy(order="c")
     if numbers or table.width > 2 or any(dtype.is_nested() for dtype in table.dtypes):
@@ -178,10 +180,24 @@ def _inputs(table: pl.DataFrame) -> Any:
 
 def _numbers(column: pl.Series) -> pl.Series | None:
     """The column as floats, unless it holds something else."""
-    if not (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Boolean)):
+    if column.dtype == pl.String:
+        column = column.str.strip_chars().replace([*cells.MISSING, ""], None)
+        numbers = pl.Series(column.name, cells.numbers(column), nan_to_null=True)
+    elif column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        numbers = column.cast(pl.Float64)
+    else:
         return None
-    numbers = (column.str.strip_chars() if column.dtype == pl.String else column).cast(pl.Float64, strict=False)
     return numbers if numbers.null_count() == column.null_count() < len(column) else None
+
+
+def _refuse_thousands(column: pl.Series) -> None:
+    """A decimal comma is one only if some cell could not be a thousands separator's work."""
+    commas = column.filter(column.str.contains(",", literal=True))
+    if len(commas) and commas.str.contains(r"^\s*[-+]?[1-9]\d{0,2},\d{3}\s*$").all():
+        raise InputError(
+            f"column {column.name!r} has {commas[0]!r}, whose comma could mark decimals or thousands; "
+            "save it with decimal points and no separators"
+        )
 
 
 def _image_bytes(column: pl.Series) -> pl.Series | None:

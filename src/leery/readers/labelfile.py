@@ -25,7 +25,7 @@ class LabelFile:
         parts = list(tables(source, WHOLE))
         if not parts:
             raise InputError("the labels given are empty; give one per row")
-        self._labels = Labels.join([_labels_in(table, options) for table in parts])
+        self.labels = Labels.join([_labels_in(table, options) for table in parts])
         shared = [name for name in parts[0].columns if names_rows(name) and keyword(name).endswith("id")]
         self._ids = {name: Labels.join([cells.names(table[name]) for table in parts]) for name in shared}
 
@@ -33,10 +33,8 @@ class LabelFile:
         """The labels of a table's rows."""
         start = table.before + table.start
         rows = slice(start, start + table.rows)
-        if rows.stop > len(self._labels):
-            raise InputError(
-                f"there are only {len(self._labels):,} labels for at least {rows.stop:,} rows; {_ONE_EACH}"
-            )
+        if rows.stop > len(self.labels):
+            raise InputError(f"there are only {len(self.labels):,} labels for at least {rows.stop:,} rows; {_ONE_EACH}")
         for name in self._ids.keys() & table.columns.keys():
             theirs, ours = _spelt(self._ids[name][rows]), _spelt(cells.names(table[name]))
             if (differ := (theirs != ours) & (ours != "")).any():
@@ -45,11 +43,11 @@ class LabelFile:
                     f"{table.place(row)} has {name} {ours[row]!r}, but its label has {theirs[row]!r}; "
                     "sort both files the same way"
                 )
-        return self._labels[rows]
+        return self.labels[rows]
 
     def check_used_up(self, rows: int) -> None:
-        if rows != len(self._labels):
-            raise InputError(f"there are {len(self._labels):,} labels for {rows:,} rows; {_ONE_EACH}")
+        if rows != len(self.labels):
+            raise InputError(f"there are {len(self.labels):,} labels for {rows:,} rows; {_ONE_EACH}")
 
 
 def _labels_in(table: Table, options: Options) -> Labels:
