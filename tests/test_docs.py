@@ -39,4 +39,7 @@ def test_the_reference_lists_every_public_name():
 
 def test_type_checkers_see_the_same_names_as_programs():
     imports = [node for node in ast.walk(ast.parse(text_of(Path(leery.__file__)))) if isinstance(node, ast.ImportFrom)]
-    assert sorted(alias.name for node in imports if node.module.startswith("leery.") for alias in node.names) == leery.__all__
+    assert (
+        sorted(alias.name for node in imports if node.module.startswith("leery.") for alias in node.names)
+        == leery.__all__
+    )

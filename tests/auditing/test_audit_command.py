@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -83,3 +84,9 @@ def test_importing_leery_and_its_command_loads_nothing_heavy():
     code = "import sys, leery, leery.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"numpy", "numba", "scipy", "polars", "altair", "torch"}.isdisjoint(loaded)
+
+
+def test_a_name_outside_the_terminals_encoding_is_no_crash(files):
+    command = [sys.executable, "-m", "leery", "audit", "home.parquet", "--shifted", "夜=away.parquet"]
+    run = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True)
+    assert rb"\u591c" in run.stdout

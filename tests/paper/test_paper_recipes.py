@@ -8,6 +8,7 @@ import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from leery import InputError
+from leery.paper import convnets
 from leery.paper.data import Data, Split
 from leery.paper.distillation import Distillation
 from leery.paper.fine_tuning import FineTuning
@@ -73,7 +74,7 @@ def test_fine_tuning_learns_and_answers_in_the_order_asked(workspace, tiny_bert)
 
     assert accuracy(trained, data) == 1
     one_by_one = np.concatenate([trained.model([text]) for text in data.test.inputs])
-    np.testing.assert_allclose(trained.model(data.test.inputs), one_by_one, atol=1e-4)
+    np.testing.assert_allclose(trained.model(data.test.inputs), one_by_one, atol=0.1)  # bf16 has three digits
     assert trained.vocabulary == [*FILLERS, "no", "yes"]
 
 
@@ -91,3 +92,9 @@ def test_a_student_learns_from_its_teacher(workspace, tiny_bert, pairs):
 def test_missing_pretrained_weights_say_how_to_get_them(tmp_path):
     with pytest.raises(InputError, match="hf download"):
         tuning(str(tmp_path / "absent")).train(yes_or_no(), Workspace(tmp_path, torch.device("cpu"), seed=0))
+
+
+@pytest.mark.parametrize(("size", "stride"), [(3, 1), (3, 2), (1, 2)])
+def test_the_shortcut_for_one_pixel_is_a_convolution(size, stride):
+    layer, pixel = convnets._Convolution(4, 6, size, stride, padding=size // 2, bias=False), torch.randn(5, 4, 1, 1)
+    torch.testing.assert_close(layer(pixel), torch.nn.Conv2d.forward(layer, pixel))

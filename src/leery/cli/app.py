@@ -1,10 +1,10 @@
 """The table of commands, and what they all do with errors, warnings and notes."""
 
+import io
 import logging
 import sys
 import warnings
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -15,10 +15,11 @@ from leery.errors import InputError
 
 COMMANDS = ("demo", "audit", "watch", "estimate", "serve", "paper")
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+)
 for name in COMMANDS:
-    if find_spec(f"leery.cli.{name}"):
-        app.command()(getattr(import_module(f"leery.cli.{name}"), name))
+    app.command()(getattr(import_module(f"leery.cli.{name}"), name))
 
 
 def _print_version(wanted: bool) -> None:
@@ -41,6 +42,8 @@ class _Notes(logging.Handler):
 
 def main(args: list[str] | None = None) -> None:
     """Run the command. Bad input ends in one message and status 2; anything else is a crash."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a class name may be outside the terminal's encoding
     log = logging.getLogger("leery")
     log.handlers = [_Notes()]
     log.setLevel(logging.INFO)

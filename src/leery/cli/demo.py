@@ -1,5 +1,6 @@
 """`leery demo`."""
 
+import logging
 from importlib.resources import as_file, files
 from pathlib import Path
 
@@ -13,6 +14,7 @@ def demo(output: Output = Path("leery-demo.html"), as_json: Json = False) -> Non
     from leery.readers import read, read_sweep
 
     tell("Auditing a ResNet-18 that was trained on MNIST, from its recorded predictions.")
+    logging.getLogger("leery").setLevel(logging.WARNING)  # how our own files were read is of no interest
     with as_file(files("leery")) as package:
         folder = package / "demo_data"
 

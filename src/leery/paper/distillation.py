@@ -50,8 +50,7 @@ class Distillation:
         label = workspace.remembering(teacher.logits, "labelling")
 
         def logits_of(texts: list[Text]) -> Floats:
-            logits: Floats = leery.predict(label, texts, batch_size=_LABELLING_BATCH).logits
-            return logits
+            return np.asarray(leery.predict(label, texts, batch_size=_LABELLING_BATCH).logits)
 
         originals = data.train.inputs
         copies = augment(originals, self.augmented_rows, seed=workspace.seed)

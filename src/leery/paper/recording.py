@@ -16,6 +16,7 @@ from leery.paper.data import Data, Split
 from leery.paper.experiments import Experiment, Plan
 from leery.paper.workspace import Workspace
 from leery.predictions import Predictions, Sweep
+from leery.running.runner import RunOptions
 
 _LOGIT_STEP = 1 / 64  # rounding to this halves the files, and moves no confidence by more than 0.004
 _BATCH_SIZE = 500
@@ -59,20 +60,20 @@ def record(experiment: Experiment, plan: Plan, data: Data, workspace: Workspace)
 
     trained = plan.recipe.train(data, workspace)
     remembered = workspace.remembering(trained.model, "predicting")
-    options = {"classes": data.classes, "batch_size": _BATCH_SIZE}
+    options: RunOptions = {"classes": data.classes, "batch_size": _BATCH_SIZE}
 
     def model(batch: Any) -> NDArray[np.float32]:
         return (remembered(batch) / _LOGIT_STEP).round() * _LOGIT_STEP
 
     def predict(split: Split) -> Predictions:
-        predictions: Predictions = leery.predict(model, split.inputs, split.labels, **options)
-        return predictions
+        return leery.predict(model, split.inputs, split.labels, **options)
 
     def sweep(perturbation: Any) -> Sweep:
         test = data.test.first(plan.sweep_rows)
-        size = {"n_levels": plan.n_levels, "rows": len(test), "seed": workspace.seed}
-        swept: Sweep = leery.sweep(model, test.inputs, test.labels, perturbation, **size, **options)
-        return swept
+        levels, seed = plan.n_levels, workspace.seed
+        return leery.sweep(
+            model, test.inputs, test.labels, perturbation, n_levels=levels, rows=None, seed=seed, **options
+        )
 
     recording = Recording(
         predict(data.test),

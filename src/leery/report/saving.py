@@ -51,7 +51,8 @@ def save_charts(
 def notebook_html(result: "Audit | Timeline") -> str:
     """The report in a frame of its own, so that its styles and scripts leave the notebook alone."""
     page = escape(_page_for(result).html(result))
-    return f'<iframe sandbox="allow-scripts allow-downloads" style="width:100%;height:720px;border:0" srcdoc="{page}"></iframe>'
+    style = "width:100%;height:720px;border:0"
+    return f'<iframe sandbox="allow-scripts allow-downloads" style="{style}" srcdoc="{page}"></iframe>'
 
 
 def _page_for(result: object) -> ModuleType:

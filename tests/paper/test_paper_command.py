@@ -1,0 +1,108 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from huggingface_hub import hf_hub_download
+
+import leery
+from leery.paper import results, summary, watching
+from leery.paper.experiments import EXPERIMENTS
+from leery.paper.scale import Scale
+
+ROOT = Path(__file__).parents[2]
+
+
+def skip_without_weights(name):
+    recipe = EXPERIMENTS[name].plans[Scale.SMOKE].recipe
+    if pretrained := getattr(getattr(recipe, "teacher", recipe), "pretrained", None):
+        try:
+            hf_hub_download(pretrained, "model.safetensors")
+        except OSError as error:
+            pytest.skip(f"cannot download {pretrained}: {error}")
+
+
+@pytest.fixture
+def smoke(cli, shared, tmp_path):
+    yield lambda *args: cli("paper", *args, "--scale", "smoke", "--data-dir", shared / "data", "--out", tmp_path)
+    shutil.rmtree(tmp_path / "work", ignore_errors=True)  # half a gigabyte for a transformer
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_every_experiment_runs_at_smoke_scale(smoke, check_schema, tmp_path, name):
+    skip_without_weights(name)
+    run = smoke(name)
+    assert run.status == 0, run.err
+
+    result = json.loads((tmp_path / f"{name}.json").read_text())
+    check_schema(result, "audit")
+    findings = json.loads((tmp_path / name / "findings.json").read_text())
+    reference = leery.read(tmp_path / name / "in-domain.parquet")
+    assert result["reference"]["accuracy"] == pytest.approx(reference.correct.mean())
+    assert findings["run"]["rows"]["test"] == len(reference) == 75
+    assert len(findings["claims"]) == 3 + len(EXPERIMENTS[name].claims)
+    assert findings["watch"].keys() == result["shifted"].keys()
+    assert f"{result['reference']['confidence']:.3f}" in run.out
+    assert (tmp_path / f"{name}.html").stat().st_size > 0
+    assert any((tmp_path / "figures" / name).glob("*stream*.svg"))
+
+
+def test_a_second_run_repeats_no_work_and_refuses_another_seed(smoke, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(leery, "save_charts", lambda *_, **__: [])
+    smoke("resnet-mnist")
+    first = results.read("resnet-mnist", tmp_path)
+
+    assert smoke("resnet-mnist").status == 0
+    assert results.read("resnet-mnist", tmp_path) == first  # the stages' times included
+
+    refused = smoke("resnet-mnist", "--seed", 1)
+    assert refused.status == 2
+    assert "choose another --out" in refused.err
+
+    shutil.rmtree(tmp_path / "work")
+    assert cli("paper", "--recorded", "--out", tmp_path, "resnet-mnist", "--demo-data", tmp_path / "demo").status == 0
+    assert results.read("resnet-mnist", tmp_path) == first
+    shipped = ROOT / "src/leery/demo_data"
+    assert {path.name for path in (tmp_path / "demo").iterdir()} == {path.name for path in shipped.glob("*.parquet")}
+
+
+@pytest.mark.parametrize(
+    ("args", "remedy"), [(["resnet"], "choose from lstm-news"), (["bert-news", "--recorded"], "leery paper bert-news")]
+)
+def test_bad_requests_name_the_remedy(cli, tmp_path, args, remedy):
+    run = cli("paper", *args, "--out", tmp_path)
+    assert (run.status, run.out) == (2, "")
+    assert remedy in run.err
+
+
+def test_the_monitor_catches_a_plain_shift_quickly_and_no_shift_never():
+    rng = np.random.default_rng(0)
+    home, same, foreign = (leery.Predictions.from_logits(scale * rng.normal(size=(900, 4))) for scale in (5, 5, 0.2))
+    watch = watching.time_to_alarm(home, {"same": same, "foreign": foreign}, seed=0)
+
+    assert watch["foreign"]["missed"] == 0
+    assert 1 <= watch["foreign"]["median_rows"] <= watch["foreign"]["most_rows"] < 50
+    assert watch["same"]["missed"] >= 45
+
+
+def test_findings_of_a_newer_format_are_refused(cli, tmp_path):
+    (tmp_path / "bert-news").mkdir()
+    (tmp_path / "bert-news/findings.json").write_text('{"format": 2}')
+    assert "upgrade leery" in cli("paper", "bert-news", "--recorded", "--out", tmp_path).err
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "results").glob("*.json")), ids=lambda path: path.stem)
+def test_committed_results_agree_with_their_predictions(check_schema, path):
+    result = json.loads(path.read_text())
+    check_schema(result, "audit")
+    parts = {"in-domain": result["reference"]} | {f"shifted-{name}": part for name, part in result["shifted"].items()}
+    for stem, part in parts.items():
+        rows = leery.read(path.with_suffix("") / f"{stem}.parquet")
+        assert (part["confidence"], part["accuracy"]) == pytest.approx((rows.confidence.mean(), rows.correct.mean()))
+
+
+def test_the_docs_hold_the_tables_of_the_committed_results():
+    page = (ROOT / "docs/reproduction.md").read_text(encoding="utf-8")
+    for title, table in summary.tables(ROOT / "results").items():
+        assert table in page, f"copy {title!r} from results/summary.md"
