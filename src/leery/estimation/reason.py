@@ -21,7 +21,7 @@ def explain(seen: Evidence, nearest: Landmark | None) -> str:
         )
     if nearest is not None:
         return (
-            f"{_observation(seen)}, much as at level {nearest.level:g} of the sweep {nearest.sweep!r} "
+            f"{_observation(seen)}, much as at level {nearest.level:.2f} of the sweep {nearest.sweep!r} "
             f"(accuracy {nearest.accuracy:.2f}), so the estimate assumes a similar shift."
         )
     if home_share(seen) >= 0.3:

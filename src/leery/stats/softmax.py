@@ -36,9 +36,8 @@ def as_logits(probs: Floats) -> Floats:
 
 def top_class(scores: Floats, order: Ints) -> Ints:
     """Each row's highest column; of equals, the one that comes first in `order`."""
-    if len(order) >= _WIDE and (order[1:] > order[:-1]).all():
-        return scores.argmax(axis=1).astype(np.int32)
-    top: Ints = kernels().top_class(scores, order)
+    wide = len(order) >= _WIDE and (order[1:] > order[:-1]).all()
+    top: Ints = scores.argmax(axis=1).astype(np.int32) if wide else kernels().top_class(scores, order)
     return top
 
 
