@@ -68,9 +68,9 @@ def measure(port: int, state: Path, batch_rows: int, seconds: float) -> str:
     elapsed, after = time.perf_counter() - started, scrape(port)
     assert after["leery_rows_total"] - before["leery_rows_total"] == len(waits) * batch_rows
 
-    memory = " → ".join(f"{at['process_resident_memory_bytes'] / 2**20:.0f}" for at in (early, after))
+    memory = " → ".join(f"{at['process_resident_memory_bytes'] / 1e6:.0f}" for at in (early, after))
     cpu = (after["process_cpu_seconds_total"] - before["process_cpu_seconds_total"]) / len(waits)
-    disk = sum(file.stat().st_size for file in state.iterdir()) / 2**20
+    disk = sum(file.stat().st_size for file in state.iterdir()) / 1e6
     rate = len(waits) / elapsed
     return (
         f"| {batch_rows:,} × {CLASSES} | {rate:,.0f} | {rate * batch_rows:,.0f} | {cpu * 1000:.2f} ms "

@@ -217,6 +217,7 @@ def test_a_write_that_fails_halfway_is_not_acknowledged(serve, model, tmp_path):
         fill=lambda: limit_files_to(log.stat().st_size + 10_000),
         free=lambda: limit_files_to(resource.RLIM_INFINITY),
     )
+    assert server.log.count("cannot be stored") == 1
     before = server.status()
     server.kill()
     assert serve().status() == before

@@ -5,7 +5,6 @@ Every handler is a coroutine, so that all of them run on the one thread that the
 
 import asyncio
 import json
-import logging
 import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -42,7 +41,6 @@ _REQUEST = {  # for OpenAPI alone: the handler reads these itself, which is quic
         "content": {"application/json": {"schema": {}, "example": {"logits": [[2.1, -0.3, 0.4]]}}},
     },
 }
-_log = logging.getLogger("leery")
 
 
 def create_app(sidecar: Sidecar, *, token: str | None, max_body_bytes: int) -> FastAPI:
@@ -92,7 +90,6 @@ def _posting(sidecar: Sidecar, metrics: Metrics, max_body_bytes: int) -> APIRout
             raise
         except sqlite3.Error as error:
             detail = f"the batch could not be stored ({error}); see to the disk, then send it again with the same key"
-            _log.info(detail)
             raise HTTPException(503, detail, {"Retry-After": "5"}) from None
         finally:
             metrics.count(outcome)

@@ -1,12 +1,14 @@
 """Requests that arrive together share one transaction, since waiting for the disk is most of a small one's cost."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 
 from leery.service.sidecar import Batch, Receipt, Sidecar
 
 _FULL_GROUP = 64
 _TURNS_TO_ARRIVE = 2  # of the event loop: one reads a request from its socket, and the next handles it
+_log = logging.getLogger("leery")
 
 
 class Intake:
@@ -20,6 +22,7 @@ class Intake:
         self._sidecar = sidecar
         self._waiting: dict[asyncio.Future[Receipt], Batch] = {}
         self._idle_turns = 0
+        self._failing = False
 
     async def submit(self, batch: Batch) -> Receipt:
         """The batch's receipt, once it is on disk. Raises whatever refused it."""
@@ -44,8 +47,11 @@ class Intake:
         outcomes: Sequence[Receipt | Exception]
         try:
             outcomes = self._sidecar.accept(list(group.values()))
+            self._failing = False
         except Exception as failure:
-            outcomes = [failure] * len(group)
+            if not self._failing:  # a line for each request would help to fill the disk
+                _log.info(f"batches cannot be stored: {failure}")
+            outcomes, self._failing = [failure] * len(group), True
         for receipt, outcome in zip(group, outcomes, strict=True):
             if isinstance(outcome, Exception):
                 receipt.set_exception(outcome)

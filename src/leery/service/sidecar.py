@@ -77,6 +77,7 @@ class Sidecar:
         self._monitor, self._reference, self._options = monitor, reference, json.dumps(options)
         self._estimator = Estimator.fit(reference) if reference.labelled.any() else None
         self._blank = Checkpoint(monitor.snapshot(), b"", self._options, None)
+        self._matches_disk = False
         self._status: Status | None = None
         self._unsaved: list[tuple[float, bytes]] = []
         monitor.update(
@@ -209,9 +210,9 @@ class Sidecar:
 
 def _as_if_posted(rows: Predictions) -> Predictions:
     """JSON's numbers are float64, and each type has compiled loops of its own."""
-    if rows.scores is None:
+    if rows.kind == "top":
         return rows
-    return Predictions.from_scores(rows.scores.astype(np.float64), kind=rows.kind, classes=rows.classes)
+    return Predictions.from_scores(np.array(rows.scores, np.float64), kind=rows.kind, classes=rows.classes)
 
 
 def _digest(content: bytes) -> bytes:
