@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -20,6 +21,13 @@ def located(place: object) -> Iterator[None]:
     except InputError as error:
         error.args = (f"{place}: {error}",)
         raise
+
+
+def require(*packages: str, extra: str, purpose: str) -> None:
+    """Refuse, with the command that mends it, if an optional package is missing."""
+    for package in packages:
+        if find_spec(package) is None:
+            raise InputError(f"{purpose} needs {package}, which is not installed; run: pip install 'leery[{extra}]'")
 
 
 def listing(names: Iterable[object], *, most: int = 5) -> str:

@@ -155,13 +155,15 @@ def test_mistakes_end_in_one_message(cli, args, message):
 
 
 @pytest.mark.parametrize(
-    ("package", "flags", "extra"),
+    ("package", "command", "extra"),
     [
-        ("onnxruntime", ["--model", "a.onnx"], "onnx"),
-        ("transformers", ["--model", "."], "torch"),
-        ("ray", ["--model", "mine:shade", "--ray", "local"], "ray"),
+        ("onnxruntime", "audit shades.npz --model a.onnx", "onnx"),
+        ("transformers", "audit shades.npz --model .", "torch"),
+        ("ray", "audit shades.npz --model mine:shade --ray local", "ray"),
+        ("uvicorn", "serve reference.csv --state state", "serve"),
+        ("sklearn", "paper", "paper"),
     ],
 )
-def test_a_missing_extra_gets_its_command(cli, monkeypatch, package, flags, extra):
+def test_a_missing_extra_gets_its_command(cli, monkeypatch, package, command, extra):
     monkeypatch.setitem(sys.modules, package, None)
-    assert f"pip install 'leery[{extra}]'" in cli("audit", "shades.npz", *flags).err
+    assert f"pip install 'leery[{extra}]'" in cli(*command.split()).err

@@ -1,5 +1,7 @@
 """The table of commands, and what they all do with errors, warnings and notes."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -42,6 +44,8 @@ class _Notes(logging.Handler):
 
 def main(args: list[str] | None = None) -> None:
     """Run the command. Bad input ends in one message and status 2; anything else is a crash."""
+    gc.set_threshold(100_000)  # or half of a short command goes on rescanning what Numba and Polars import
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a class name may be outside the terminal's encoding
     log = logging.getLogger("leery")

@@ -1,16 +1,13 @@
 """`leery paper`: reproduce the study."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from leery.cli.common import Seed, tell
-from leery.errors import InputError
+from leery.errors import require
 from leery.paper.scale import Scale
-
-_NEEDS = ("torch", "transformers", "huggingface_hub", "sklearn")
 
 
 def paper(
@@ -37,8 +34,7 @@ def paper(
     seed: Seed = 0,
 ) -> None:
     """Reproduce the study's experiments and check its claims. After a kill, run it again to carry on."""
-    if not all(map(find_spec, _NEEDS)):
-        raise InputError("the experiments need more packages; run: pip install 'leery[paper]'")
+    require("torch", "transformers", "huggingface_hub", "sklearn", extra="paper", purpose="`leery paper`")
     from leery.paper import runner, summary
 
     out = out or Path("runs", scale)

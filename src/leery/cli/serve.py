@@ -1,6 +1,5 @@
 """`leery serve`: the monitor as an HTTP sidecar."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +9,7 @@ import leery
 from leery.cli.common import Seed
 from leery.cli.reading import Reading, with_reading
 from leery.cli.watch import FalseAlarmEvery, Signals, Tolerance
-from leery.errors import InputError
-
-_NEEDS = ("fastapi", "uvicorn", "prometheus_client")
+from leery.errors import require
 
 
 @with_reading
@@ -32,8 +29,7 @@ def serve(
     reading: Reading,
 ) -> None:
     """Watch predictions that are posted over HTTP, with Prometheus metrics and a live page."""
-    if not all(map(find_spec, _NEEDS)):
-        raise InputError('the sidecar needs more packages; in your clone of leery, run: pip install ".[serve]"')
+    require("fastapi", "uvicorn", "prometheus_client", extra="serve", purpose="the sidecar")
     from leery.service import access, api, server
     from leery.service.sidecar import Sidecar
 

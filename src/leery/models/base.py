@@ -2,10 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import Any, Literal, TypeAlias
-
-from leery.errors import InputError
 
 Forward: TypeAlias = Callable[[Any], Any]
 Outputs: TypeAlias = Literal["logits", "probs"]
@@ -49,9 +46,3 @@ class Model:
     def words(self) -> Sequence[str] | None:
         """The vocabulary of a text model."""
         return None
-
-
-def require(package: str, *, extra: str, purpose: str) -> None:
-    """Refuse, with the command that mends it, if an optional package is missing."""
-    if find_spec(package) is None:
-        raise InputError(f"{purpose} needs {package}, which is not installed; run: pip install 'leery[{extra}]'")

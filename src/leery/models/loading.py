@@ -11,8 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from leery.errors import InputError, located
-from leery.models.base import Model, require
+from leery.errors import InputError, located, require
+from leery.models.base import Model
 from leery.models.onnx import OnnxModel, Pixels
 from leery.models.scikit import ScikitModel
 
@@ -53,8 +53,7 @@ def _named(name: str, pixels: Pixels | None) -> Model:
         raise InputError(f"this file is not a model that leery can load; {_CHOICES}")
     if not (path.is_dir() or _ON_HUB.fullmatch(name)):
         raise InputError(f"there is no such folder; {_CHOICES}")
-    for package in ("torch", "transformers"):
-        require(package, extra="torch", purpose="a Hugging Face model")
+    require("torch", "transformers", extra="torch", purpose="a Hugging Face model")
     from leery.models.huggingface import HuggingFaceModel
 
     return HuggingFaceModel.named(name)

@@ -11,8 +11,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from leery.errors import InputError, listing
-from leery.models.base import Forward, Model, Takes, require
+from leery.errors import InputError, listing, require
+from leery.models.base import Forward, Model, Takes
 from leery.models.pretrained import Preprocessing, classes_of, loading, synonyms_of
 from leery.predictions.convert import to_array
 

@@ -9,7 +9,7 @@ SLACK = 0.01
 """How far a row of probabilities may sum from 1: enough for bfloat16 or four decimals."""
 
 _TELLING_ROWS = 30
-_LOOK_LIKE_PROBS = "so they look like probabilities; use from_probs, or outputs='probs'"
+_LOOK_LIKE_PROBS = "so they look like probabilities; call them probs (from_probs, --outputs probs)"
 _WIDEST_ROUNDING = 0.1
 _OVERSHOOT = 1e-3  # how far rounding may carry one probability past 0 or 1
 

@@ -34,6 +34,9 @@ class Labels:
             array = array[:, 0]
         if array.ndim != 1:
             raise InputError(f"{what} has shape {array.shape}; give one class per row (for one-hot rows, their argmax)")
+        if array.dtype.kind in "iu" and len(array) and 0 <= array.min() <= array.max() < len(array):  # needs no sort
+            occurs = np.bincount(array.astype(np.intp, copy=False)) > 0
+            return cls((np.cumsum(occurs, dtype=np.int32) - 1)[array], tuple(map(str, np.flatnonzero(occurs))))
         if array.dtype.kind in "biuf":
             distinct = np.unique(array)
             return cls(np.searchsorted(distinct, array).astype(np.int32), tuple(map(name_of, distinct)))

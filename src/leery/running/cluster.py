@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from leery.errors import InputError, LeeryWarning
-from leery.models import Model, require
+from leery.errors import InputError, LeeryWarning, require
+from leery.models import Model
 from leery.running.work import Task, Workers
 from leery.stats.arrays import Floats
 

@@ -80,9 +80,8 @@ class Sidecar:
         self._matches_disk = False
         self._status: Status | None = None
         self._unsaved: list[tuple[float, bytes]] = []
-        monitor.update(
-            _as_if_posted(reference[:100])
-        )  # so that no request waits for the compiler; `_recover` undoes it
+        # So that no request waits for the compiler. `_recover` undoes it.
+        monitor.update(_as_if_posted(reference[:100]))
         with located(folder):
             self._store = Store(folder)
             try:
