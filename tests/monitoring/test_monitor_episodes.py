@@ -42,10 +42,38 @@ def test_a_lasting_shift_stays_one_episode(traffic, lead):
     assert monitor.alarming and monitor.episode.end is None
 
 
-def test_a_few_foreign_rows_among_normal_ones_are_one_episode(traffic):
-    mixed = Predictions.concat([traffic(45_000), traffic(5000, scale=0.2)])[traffic.rng.permutation(50_000)]
-    (start,) = Monitor(traffic(5000)).update(mixed)
-    assert start.row < 300
+@pytest.mark.parametrize(("foreign", "within"), [(10_000, 300), (1500, 5000)])
+def test_a_few_foreign_rows_among_normal_ones_are_one_episode(traffic, foreign, within):
+    mixed = Predictions.concat([traffic(100_000 - foreign), traffic(foreign, scale=0.2)])
+    (start,) = Monitor(traffic(5000)).update(mixed[traffic.rng.permutation(100_000)])
+    assert start.row < within
+
+
+def test_one_change_giving_way_to_another_is_not_a_return_to_normal(traffic):
+    monitor = Monitor(as_top(traffic(5000)))
+    (start,) = monitor.update(as_top(traffic(5000, lead=0)))
+    assert monitor.update(as_top(traffic(5000, lead=5.5))) == []
+    (end,) = monitor.update(as_top(traffic(200)))
+    assert (start.direction, end.direction) == ("down", "up")
+    assert "over the latest 4,0" in end.detail
+
+
+def test_a_false_alarm_does_not_stay_open(traffic):
+    monitor = Monitor(traffic(100_000, classes=2), false_alarm_every=10_000)
+    monitor.update(traffic(1_500_000, classes=2))
+    lengths = [(episode.end or monitor.rows) - episode.start for episode in monitor.timeline.episodes]
+    assert len(lengths) > 100 and np.median(lengths) < 300 and max(lengths) < 20_000
+
+
+def test_the_direction_is_that_of_the_mean_when_the_classes_move_too(traffic):
+    def draw(rows, mix, sureness):  # class 0 is much the least confident, even when it grows surer
+        logits, labels = traffic.logits(rows, lead=5, mix=mix)
+        return Predictions.from_logits(logits * np.where(labels == 0, sureness, 1)[:, None])
+
+    monitor = Monitor(draw(8000, None, 0.1))
+    monitor.update(draw(500, np.eye(10)[0], 0.2))
+    (episode,) = monitor.timeline.episodes
+    assert (episode.signal, episode.direction) == ("confidence", "down")
 
 
 def test_a_change_in_class_mix_alone_is_named_as_that(traffic):
@@ -58,7 +86,27 @@ def test_a_change_in_class_mix_alone_is_named_as_that(traffic):
     start, end = Monitor(reference).update(stream)
     assert {(event.signal, event.direction) for event in (start, end)} == {("classes", None)}
     assert "class '0' went from" in end.detail and end.row < 2100
+    assert "too few to rule out" in start.detail and "too few" not in end.detail
     assert Monitor(reference, signals=["confidence", "spread"]).update(stream) == []
+
+
+@pytest.mark.parametrize("flood", ["tied", "rare", "new"])
+def test_a_flood_of_an_odd_class_is_a_change_in_class_mix(traffic, flood):
+    def log(predicted):
+        confidence = traffic.rng.uniform(0.5, 1, len(predicted))
+        return Predictions.from_top(np.where(predicted == "tied", 1, confidence), predicted)
+
+    usual = np.array(["a", "b", "c", "tied"] * 500 + ["rare"] * 3 * (flood == "rare"))
+    reference = log(traffic.rng.permutation(usual))
+    stream = log(np.r_[[flood] * 500, traffic.rng.choice(usual, 200)])
+    assert [event.signal for event in Monitor(reference).update(stream)] == ["classes", "classes"]
+
+
+def test_a_new_class_is_ranked_among_all_rows(traffic):
+    monitor = Monitor(as_top(traffic(3000)), signals=["confidence"])
+    for lead, directions in ((3, []), (0, ["down"])):
+        events = monitor.update(Predictions.from_top(traffic(500, lead=lead).confidence, ["yak"] * 500))
+        assert [event.direction for event in events] == directions
 
 
 def test_a_class_that_vanishes_is_seen(traffic):
@@ -110,6 +158,23 @@ def test_collapse_is_seen_among_ten_thousand_classes(traffic):
         assert monitor.update(log(traffic.rng.integers(10_000, size=5000))) == []
         (start,) = monitor.update(log(np.full(30, name)))
         assert start.signal == "classes"
+
+
+def test_classes_that_the_reference_lacks_are_expected_at_their_true_rate(traffic):
+    predicted = traffic.rng.integers(10_000, size=5000)
+    reference = Monitor(Predictions.from_top(traffic.rng.random(5000), predicted))._tracker.calibration.reference
+    known = len(set(predicted))
+    assert reference.class_counts.sum() == pytest.approx(5000)
+    assert reference.class_counts[known:].sum() / 5000 == pytest.approx(1 - known / 10_000, abs=0.03)
+
+
+def test_ten_thousand_logits_are_watched(traffic):
+    def draw(rows, scale):
+        return Predictions.from_logits(traffic.rng.standard_normal((rows, 10_000), np.float32) * np.float32(scale))
+
+    monitor = Monitor(draw(600, 4))
+    assert monitor.update(draw(300, 4)) == []
+    assert [event.direction for event in monitor.update(draw(50, 2))] == ["down"]
 
 
 def test_rare_positives_that_stop_coming_are_seen(traffic):

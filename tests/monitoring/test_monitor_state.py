@@ -136,11 +136,20 @@ def test_bad_states_are_refused(traffic, tmp_path):
             Monitor.load(path)
 
 
+def wave(start, stop, scale):
+    """Rows that depend on no random generator."""
+    rows = np.arange(start, stop)
+    logits = scale * np.sin(rows[:, None] ** 2 * np.sqrt([2, 3, 5]))
+    return Predictions.from_logits(logits, np.where(rows % 9, logits.argmax(axis=1), 0), time=rows)
+
+
 def test_a_state_of_format_1_continues_as_it_did():
+    """It was saved by `Monitor(wave(0, 600, 4))` after `wave(600, 700, 4)` and `wave(700, 800, 1)`."""
     monitor = Monitor.load(FIXTURE)
-    assert (monitor.rows, monitor.episode.since, monitor.episode.direction) == (200, 100, "down")
-    (end,) = monitor.update(Predictions.from_top(np.arange(200) * 0.618 % 1 / 2 + 0.5, np.arange(200) % 2))
-    assert (end.kind, end.since, end.row) == ("end", 200, 0)
+    assert (monitor.rows, monitor.episode.since, monitor.episode.direction) == (200, 99, "down")
+    (end,) = monitor.update(wave(800, 1000, 4))
+    assert (end.kind, end.since, end.row, end.time.timestamp()) == ("end", 200, 220, 820)
+    assert end.estimate.rows == 101 and end.estimate.reference_accuracy == pytest.approx(wave(0, 600, 4).correct.mean())
 
 
 def follow(monitor, rows, piece=700):

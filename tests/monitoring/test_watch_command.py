@@ -10,7 +10,8 @@ import pytest
 
 import leery
 from leery import Monitor, Predictions
-from leery.report import timeline_page
+from leery.cli.watch import _from_pipe
+from leery.report import timeline_page, timeline_text
 
 HEADER = ",".join(f"logit_{number}" for number in range(10)) + "\n"
 
@@ -100,6 +101,26 @@ def test_files_that_are_not_this_monitor_s_are_left_alone(cli, traffic, referenc
         assert (run.status, run.out) == (2, "") and message in run.err and flags[1].read_bytes() == before
 
 
+def test_standard_input_cannot_be_both_files(cli):
+    run = cli("watch", "-", "-")
+    assert run.status == 2 and "both standard input" in run.err
+
+
+def test_a_pipe_says_when_an_episode_turns_out_to_be_something_else(traffic, capsys):
+    pieces = [traffic(100, mix=np.eye(10)[0]), traffic(1000, scale=0.3), traffic(1000, scale=0.3)]
+    events = [event for batch in _from_pipe(Monitor(traffic(2000)), iter(pieces), None) for event in batch]
+    assert [event.signal for event in events] == ["classes"]
+    assert capsys.readouterr().err.count("episode 1 now looks like confidence down") == 1
+
+
+def test_the_summary_says_how_many_episodes_chance_may_explain(traffic):
+    monitor = Monitor(traffic(2000), false_alarm_every=1000)
+    monitor.update(traffic.interrupted(before=0, during=100, after=400))
+    assert "Chance" not in timeline_text.summary(monitor.timeline)
+    monitor.update(traffic.interrupted(before=0, during=100, after=400))
+    assert "Chance alone may account for about 1 of the episodes" in timeline_text.summary(monitor.timeline)
+
+
 def test_a_pipe_gives_events_as_they_happen_and_a_signal_loses_no_rows(reference, stream, tmp_path):
     (start,) = Monitor(leery.read(reference)).update(stream[:600])
     command = [sys.executable, "-m", "leery", "watch", reference, "-", "--json", "--state", tmp_path / "state"]
@@ -117,11 +138,12 @@ def test_the_page_draws_episodes_and_keeps_class_names_as_text(cli, browse, traf
     names = ["<img src=x>", *"bcdefghij"]
     collapsed = traffic.interrupted(lead=3, mix=np.eye(10)[0])
     Predictions.from_logits(*traffic.logits(2000), classes=names).save(tmp_path / "reference")
-    Predictions.from_logits(collapsed.logits, classes=names).save(tmp_path / "log")
+    Predictions.from_logits(collapsed.logits, classes=names, time=np.arange(2000)).save(tmp_path / "log")
     assert cli("watch", tmp_path / "reference", tmp_path / "log", "-o", tmp_path / "page.html").status == 0
     with browse((tmp_path / "page.html").as_uri()) as page:
         page.wait_for_selector("body[data-drawn]")
         assert page.locator("figure svg.marks").count() == 3
+        assert "1970-01-01 00:16:" in page.locator("figure svg.marks").nth(1).text_content()
         assert "class '<img src=x>' went from" in page.inner_text("#episodes")
 
 
@@ -130,4 +152,4 @@ def test_charts_are_valid_at_any_length(traffic, stream, rows, charts):
     monitor = Monitor(traffic(1000, labelled=True))
     monitor.update(stream[:rows])
     assert len([chart.draw().to_dict() for chart in timeline_page.charts(monitor.timeline).values()]) == charts
-    assert timeline_page.html(monitor.timeline).count("<figure>") == charts
+    assert timeline_page.html(monitor.timeline).count("<figcaption") == charts

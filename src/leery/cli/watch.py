@@ -56,6 +56,8 @@ def watch(
     from leery.monitoring.monitor import read_state
     from leery.report import timeline_text
 
+    if reference == stream == "-":
+        raise InputError("the reference and the stream are both standard input; give the reference as a file")
     protect([reference, stream], output)
     protect([reference, stream], state)
     if state and output and state.resolve() == output.resolve():
@@ -105,8 +107,10 @@ def _from_pipe(monitor: "Monitor", pieces: Iterator["Predictions"], state: Path 
         tell(f"all rows on a pipe count as new; its first is row {monitor.rows:,}")
     saved, pace_known_at = time.monotonic(), monitor.rows + _ROWS_TO_KNOW_THE_PACE
     for piece in pieces:
-        rows_before = monitor.rows
+        rows_before, before = monitor.rows, monitor.episode
         yield monitor.update(piece)
+        if before and monitor.episode and (news := timeline_text.renamed(before, monitor.episode)):
+            tell(news)
         if rows_before < pace_known_at <= monitor.rows:
             tell(timeline_text.budget(monitor.timeline))
         if state and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:

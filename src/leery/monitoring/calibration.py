@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -61,6 +62,14 @@ class Calibration:
         usual = {"confidence": group_means(reference.confidence), "spread": group_means(spread)}
         return cls(reference, settings, coarse, signals, bursts, ranks, bets, usual)
 
+    @cached_property
+    def usual_payoff(self) -> Floats:
+        """Groups × bets on ranks: the mean payoff on the group's own rows. Ties make it differ between groups."""
+        shares = np.tile(self.bets.ranks.shares, (len(self.ranks.edges), 1))  # one imagined row, so that none is empty
+        np.add.at(shares, (self.ranks.group[self.reference.keys], self.ranks.cells), 1)
+        means: Floats = shares @ self.bets.ranks.payoff / shares.sum(axis=1, keepdims=True)
+        return means
+
     def for_kind(self, kind: str | None) -> "Calibration":
         """The calibration that suits a stream of this kind."""
         coarse = kind not in (None, self.reference.form.kind)
@@ -94,7 +103,10 @@ class Calibration:
         worth, budget = rows / redundancy, self.settings.false_alarm_every
         size = f"{rows:,} rows" + (f", which in their bursts are worth {worth:,.0f}" if redundancy > 1 else "")
         if worth < _ENOUGH_ROWS:
-            yield f"the reference is too small ({size}) for any but large changes to show; give 1,000 rows or more"
+            yield (
+                f"the reference is too small ({size}) for any but large changes to show; "
+                f"give {1000 * round(redundancy):,} rows or more"
+            )
         elif budget >= _BUDGET_PER_ROW * rows:
             yield (
                 f"a budget of one false alarm per {budget:,} is more than the reference ({size}) can support: it "

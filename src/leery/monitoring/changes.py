@@ -37,7 +37,8 @@ def in_ranks(shares: Floats, signals: tuple[Signal, ...], smallest: float) -> It
         standard = np.clip(sign * centred / max(0.35, math.sqrt(shares @ centred**2)), -3, 3)
         for size in np.geomspace(smallest, 3, 6):  # every row moves, by this many standard deviations
             yield meaning, _ratio(np.exp(size * standard), shares)
-        yield meaning, _ratio(np.exp(3 * standard), shares, ordinary=0.88)  # a few rows move far
+        for share in (0.015, 0.12):  # this share of the rows moves far
+            yield meaning, _ratio(np.exp(3 * standard), shares, ordinary=1 - share)
 
     for signal, scores in axes[:1]:
         for centre in np.linspace(-1.75, 1.75, 8):  # the rows bunch together, as when an input is stuck

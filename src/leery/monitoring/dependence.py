@@ -15,7 +15,7 @@ from leery.stats.arrays import Bools, Floats, Ints
 
 _MOST_ROWS = 1 << 16
 _FEWEST_STRETCHES = 25  # with fewer independent stretches than this, the order is a sort or a drift
-_SIGMAS = 4.0
+_SIGMAS = 4.5
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def redundancy(series: Floats | Bools) -> float:
     covariance = np.fft.irfft(np.abs(np.fft.rfft(series - series.mean(), size)) ** 2)[: rows // 4]
     by_window = 1 + 2 * np.cumsum(covariance[1:] / covariance[0])
     noise = 2 * np.sqrt(np.arange(1, len(by_window) + 1) / rows)
-    at_least = by_window / (1 + _SIGMAS * noise)
+    at_least = by_window / (1 + _SIGMAS * noise / 3) ** 3  # chance makes it a χ², whose cube root is normal
     surest = int(at_least.argmax())
     # The surest window cuts the autocorrelation's tail short, so look three times as far.
     return float(by_window[: 3 * (surest + 1)].max()) if at_least[surest] > 1 else 1.0

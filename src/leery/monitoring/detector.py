@@ -12,7 +12,7 @@ from leery.stats.arrays import Floats
 
 _VECTOR = 8  # tables are padded to a multiple of this many bets, for the vector instructions
 _ROWS_BETWEEN_REVIEWS = (20, 1 << 17)
-_LOWEST_BAR_IN_EPISODE = 10_000  # at a lower one, chance alone would keep episodes open
+_LOWEST_BAR_IN_EPISODE = 10**6  # at a lower one, chance alone would keep episodes open
 
 
 class Detector:

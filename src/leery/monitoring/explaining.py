@@ -10,9 +10,11 @@ from leery.monitoring.records import Records
 from leery.monitoring.settings import Direction, Signal
 from leery.stats.arrays import Floats
 
-_BEYOND_CHANCE = 7.0  # nats
+_BEYOND_CHANCE = 3.0  # nats: 20 to 1
 _BEYOND_MIX = 0.08  # nats per row: a new mix of true classes moves the ranks a little too, through the errors
 _FAMILIARITY = {"confidence": 2, "spread": 1}  # users know confidence, so spread has to explain twice as much
+_PLAIN_MOVE = 0.1  # in mean rank
+_ROWS_TO_TRUST_MIX = 50
 _MOST_CLASSES_NAMED = 3
 
 
@@ -34,33 +36,66 @@ def leading_class(calibration: Calibration, readings: Records) -> int:
     return int(gained.max(axis=1, initial=-np.inf).argmax())
 
 
-def explain(calibration: Calibration, readings: Records) -> dict[str, Any]:
-    """The `signal`, `direction`, `detail` and `estimate` of an episode with these readings."""
+def explain(calibration: Calibration, readings: Records, *, whole: bool = True) -> dict[str, Any]:
+    """The `signal`, `direction`, `detail` and `estimate` of an episode, from its `whole` readings or its latest."""
+    over = f"over {'' if whole else 'the latest '}{len(readings):,} rows" if len(readings) > 1 else "in one row"
     signal, direction = _best_signal(calibration, readings)
     estimator = calibration.reference.estimator
     log_odds, keys = np.ascontiguousarray(readings["log_odds"]), readings["key"].astype(np.int32)
     return {
         "signal": signal,
         "direction": direction,
-        "detail": _detail(calibration, readings, signal, direction),
+        "detail": _detail(calibration, readings, signal, direction, over),
         "estimate": estimator and estimator.estimate_from(log_odds, keys),
     }
 
 
 def _best_signal(calibration: Calibration, readings: Records) -> tuple[Signal, Direction | None]:
-    """Foreign inputs move the classes too, so a clear change in ranks is named before a larger one in classes."""
-    bets = calibration.bets
-    on_class = bets.about_class(leading_class(calibration, readings))
-    by_class = np.log(on_class.payoff[readings["key"]]).sum(axis=0).max(initial=-np.inf)
-    by_bet = np.bincount(readings["cell"], minlength=len(bets.ranks.shares)) @ np.log(bets.ranks.payoff)
-    by_class, by_ranks = by_class / on_class.redundancy, by_bet.max(initial=-np.inf) / bets.ranks.redundancy
-    if by_ranks < by_class and by_ranks < max(_BEYOND_CHANCE, _BEYOND_MIX * len(readings) / bets.ranks.redundancy):
+    """Foreign inputs move the classes too, so those are named only if little has changed within them."""
+    if "classes" in calibration.signals and _is_class_mix(calibration, readings):
         return "classes", None
+    if "confidence" in calibration.signals and (direction := _plain_move(calibration, readings)):
+        return "confidence", direction
 
+    bets = calibration.bets
+    by_bet = np.bincount(readings["cell"], minlength=len(bets.ranks.shares)) @ np.log(bets.ranks.payoff)
     named = [(meaning, gain) for meaning, gain in zip(bets.meanings, by_bet, strict=True) if meaning]
     (signal, direction), _ = max(named, key=lambda pair: pair[1] * _FAMILIARITY[pair[0][0]])
     seen, usual = _means(calibration, readings, signal)
     return signal, direction or ("up" if seen > usual else "down")
+
+
+def _is_class_mix(calibration: Calibration, readings: Records) -> bool:
+    """Whether the classes have moved more than the ranks within them, and those no more than a new mix explains."""
+    bets, within = calibration.bets, _gains_within_classes(calibration, readings)
+    if len(within) == 0:
+        return True
+    on_class = bets.about_class(leading_class(calibration, readings))
+    between = np.log(on_class.payoff[readings["key"]]).sum(axis=0).max() / on_class.redundancy
+    by_chance = np.logaddexp.reduce(within) - np.log(len(within)) < _BEYOND_CHANCE  # the mean payoff: a Bayes factor
+    by_mix = within.max() < _BEYOND_MIX * len(readings) / bets.ranks.redundancy
+    return bool(between > within.max() and (by_chance or by_mix))
+
+
+def _gains_within_classes(calibration: Calibration, readings: Records) -> Floats:
+    """The nats that each bet on ranks has gained beyond what the same classes give it in the reference."""
+    ranks, table = calibration.ranks, calibration.bets.ranks
+    groups = ranks.group[readings["key"]]
+    known = ranks.known[groups]
+    gained = np.bincount(readings["cell"][known], minlength=len(table.shares)) @ np.log(table.payoff)
+    usual = np.bincount(groups[known], minlength=len(ranks.known)) @ np.log(calibration.usual_payoff)
+    nats: Floats = (gained - usual) / table.redundancy
+    return nats
+
+
+def _plain_move(calibration: Calibration, readings: Records) -> Direction | None:
+    """Which way confidence has gone over all classes together, if its ranks and its mean clearly agree."""
+    reference, confidence = calibration.reference, readings["confidence"]
+    rise = reference.rank_of(confidence).mean() - 0.5
+    noise = np.sqrt(calibration.dependence.ranks / (12 * len(readings)))
+    if abs(rise) < max(_PLAIN_MOVE, 2 * noise) or (rise > 0) != (confidence.mean() > reference.confidence.mean()):
+        return None
+    return "up" if rise > 0 else "down"
 
 
 def _means(calibration: Calibration, readings: Records, signal: Signal) -> tuple[float, float]:
@@ -69,42 +104,53 @@ def _means(calibration: Calibration, readings: Records, signal: Signal) -> tuple
     return float(readings[signal].mean(dtype=np.float64)), float(usual.mean())
 
 
-def _detail(calibration: Calibration, readings: Records, signal: Signal, direction: Direction | None) -> str:
-    over = f"over {len(readings):,} rows" if len(readings) > 1 else "in one row"
+def _detail(calibration: Calibration, readings: Records, signal: Signal, direction: Direction | None, over: str) -> str:
     moved = _moved_classes(calibration, readings, at_least=int(signal == "classes"))
+    confidence = _confidence(calibration, readings, direction if signal == "confidence" else None)
+    if signal == "classes":
+        early = len(readings) < _ROWS_TO_TRUST_MIX * calibration.dependence.ranks and len(calibration.signals) > 1
+        caveat = " These rows are too few to rule out other changes." if early else ""
+        return f"The mix of predicted classes changed {over}: {moved}; {confidence}.{caveat}"
+    clauses = f"{confidence}; {moved}" if moved else confidence
+    if signal == "confidence":
+        return f"Confidence is {direction} {over}: {clauses}."
+    seen, usual = _told_apart("f", *_means(calibration, readings, "spread"))
+    return f"The logits' spread is {direction} {over}: {seen}, against {usual} in the reference; {clauses}."
+
+
+def _confidence(calibration: Calibration, readings: Records, direction: Direction | None) -> str:
+    """The mean beside the reference's. It may go against the `direction`, which comes from ranks within classes."""
     overall = float(calibration.reference.confidence.mean())
     mean, for_classes = _means(calibration, readings, "confidence")
     seen, usual, overall_text = _told_apart("%", mean, for_classes, overall)
-    confidence = f"mean confidence is {seen}, against {overall_text} in the reference"
+    clause = f"mean confidence is {seen}, against {overall_text} in the reference"
     if abs(for_classes - overall) >= 0.01:
-        confidence += f" and {usual} for these classes there"
-
-    if signal == "classes":
-        return f"The mix of predicted classes changed {over}: {moved}; {confidence}."
-    clauses = [confidence, moved] if moved else [confidence]
-    if signal == "confidence":
-        return f"Confidence is {direction} {over}: {'; '.join(clauses)}."
-    seen, usual = _told_apart("f", *_means(calibration, readings, "spread"))
-    return f"The logits' spread is {direction} {over}: {seen}, against {usual} in the reference; {'; '.join(clauses)}."
+        clause += f" ({usual} for the same mix of classes)"
+    if direction and (mean > overall) != (direction == "up"):
+        return f"rows are {'more' if direction == 'up' else 'less'} sure than is usual for their class, though {clause}"
+    return clause
 
 
 def _told_apart(style: str, first: float, second: float, *others: float) -> list[str]:
-    """Figures with as many places as it takes to tell the first two apart.
+    """Figures with as many places as it takes to tell the first two apart, and the first from 1.
 
-    >>> _told_apart("%", 0.5, 0.9), _told_apart("%", 0.99981, 0.99992)
-    (['50.0%', '90.0%'], ['99.98%', '99.99%'])
+    >>> _told_apart("%", 0.5, 0.9), _told_apart("%", 0.9931, 0.9934), _told_apart("%", 0.9998, 0.9)
+    (['50.0%', '90.0%'], ['99.31%', '99.34%'], ['99.98%', '90.00%'])
     """
-    places = next((n for n in range(1, 5) if f"{first:.{n}{style}}" != f"{second:.{n}{style}}"), 1)
+    places = max(
+        next((n for n in range(1, 5) if f"{first:.{n}{style}}" != f"{other:.{n}{style}}"), 1) for other in (second, 1)
+    )
     return [f"{figure:.{places}{style}}" for figure in (first, second, *others)]
 
 
 def _moved_classes(calibration: Calibration, readings: Records, *, at_least: int) -> str:
     """The classes whose share has changed beyond chance, the surest first."""
-    names, counts = calibration.reference.form.classes, calibration.reference.class_counts
+    reference = calibration.reference
+    names = reference.form.classes
     keys = np.minimum(readings["key"], len(names))  # all the classes that the reference lacks count as one
-    before = np.append(counts[: len(names)], counts[len(names) :].sum())
+    before = np.append(np.bincount(reference.keys, minlength=len(names)), reference.class_counts[len(names) :].sum())
     now = np.bincount(keys, minlength=len(before)).astype(np.float64)
-    rows, reference_rows = len(readings), len(calibration.reference.keys)
+    rows, reference_rows = len(readings), len(reference.keys)
 
     pooled = (now + before) / (rows + reference_rows)
     surprise = (
@@ -112,9 +158,14 @@ def _moved_classes(calibration: Calibration, readings: Records, *, at_least: int
     ) / calibration.dependence.classes
     clear = np.count_nonzero(surprise > 4 + np.log(len(before)))
     return ", ".join(
-        f"{f'class {names[key][:60]!r}' if key < len(names) else 'classes new to the reference'} went from "
-        f"{before[key] / reference_rows:.1%} to {now[key] / rows:.1%} of rows"
-        for key in np.argsort(-surprise, kind="stable")[: min(max(clear, at_least), _MOST_CLASSES_NAMED)]
+        ("{} from {:.1%} to {:.1%}" if place else "{} went from {:.1%} to {:.1%} of rows").format(
+            f"class {names[key][:60]!r}" if key < len(names) else "classes new to the reference",
+            before[key] / reference_rows,
+            now[key] / rows,
+        )
+        for place, key in enumerate(
+            np.argsort(-surprise, kind="stable")[: min(max(clear, at_least), _MOST_CLASSES_NAMED)]
+        )
     )
 
 

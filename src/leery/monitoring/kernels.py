@@ -10,6 +10,7 @@ from leery.stats.arrays import Floats, Ints
 QUIET, REACHED_BAR, BACK_TO_NORMAL = range(3)
 _FOR_EVER = MISSES**2 - 1
 _HALVES = (BINS // 2, BINS // 4, BINS // 8, BINS // 16)
+_CALM = 10.0  # wealth per row staked: above this, one change may only be giving way to another
 _MASKED = 5e3  # a logit this far below the top only stands for a class that was ruled out
 
 
@@ -100,7 +101,7 @@ def wager(readings: Records, payoffs: Payoffs, purse: Purse) -> tuple[int, int]:
         ledger.back += back_by_cell[cell] + back_by_key[key]
         if ledger.back <= 0 or wealth >= bar:
             ledger.back, ledger.back_from = 0.0, step + 1
-        if wealth >= bar or ledger.back >= ledger.back_bar:
+        if wealth >= bar or (ledger.back >= ledger.back_bar and wealth < _CALM * (step + 1 - ledger.cleared)):
             ranks[:], away[:], base[:], total_surplus[:] = 0, 0, 0, 0
             ledger.cleared = step + 1
             if wealth < bar:

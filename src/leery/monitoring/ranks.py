@@ -9,7 +9,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from leery.stats.arrays import Floats, Ints
+from leery.stats.arrays import Bools, Floats, Ints
 
 BINS = 16
 _CENTRES = np.linspace(-3, 3, BINS)
@@ -27,14 +27,17 @@ class Ranks:
     """The bins' edges, and where the reference's own rows fall.
 
     Attributes:
-        group: for each class, whose edges it uses. Classes with few rows share one group.
+        group: for each class, whose edges it uses. Classes with few rows share one group; if it has
+            no rows, its edges are those of the whole reference.
         edges: groups × (confidence, spread) × edges.
         cells: each reference row's cell among the *other* rows, as if it had come in the stream.
+        known: for each group, whether it has the rows to say what is usual in it.
     """
 
     group: Ints
     edges: Floats
     cells: Ints
+    known: Bools
 
     @classmethod
     def fit(cls, values: Floats, keys: Ints, classes: int, *, redundancy: float = 1.0) -> "Ranks":
@@ -46,10 +49,12 @@ class Ranks:
 
         edges = np.empty((len(members), 2, BINS - 1))
         bins = np.empty(values.shape, dtype=np.int32)
-        for number, rows in enumerate(members):
+        for number, own in enumerate(members):
+            # Only the shared group, which comes first, can be empty. The others then overwrite its bins.
+            rows = own if len(own) else slice(None)
             for signal in range(2):
                 edges[number, signal], bins[rows, signal] = _bin(values[rows, signal], redundancy)
-        return cls(group, edges, bins[:, 0] * BINS + bins[:, 1])
+        return cls(group, edges, bins[:, 0] * BINS + bins[:, 1], sizes >= min(_FEWEST_IN_GROUP * redundancy, len(keys)))
 
 
 def _bin(values: Floats, redundancy: float) -> tuple[Floats, Ints]:

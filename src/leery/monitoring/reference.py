@@ -72,14 +72,26 @@ class Reference:
     def class_counts(self) -> Floats:
         """Rows per class, then per *spare key*: those hold the classes that a log brings and the reference lacks.
 
-        The classes that occur once say how many rows to expect there (Good and Turing).
+        The classes that occur once say how many rows to expect there (Good and Turing). The classes
+        that do occur give up that many rows between them, in equal parts.
         """
         counts = np.bincount(self.keys, minlength=len(self.form.classes)).astype(np.float64)
         if self.form.kind in ("logits", "probs"):
             return counts
         singles = int(np.count_nonzero(counts == 1))
         spare = min(_MOST_SPARE_KEYS, 1 + singles // 4)
+        counts[counts > 0] -= singles / np.count_nonzero(counts)
         return np.append(counts, np.full(spare, singles / spare))
+
+    @cached_property
+    def _ordered(self) -> Floats:
+        return np.sort(coarse_value(self.confidence))
+
+    def rank_of(self, confidence: Floats) -> Floats:
+        """The share of the reference, whatever its class, that is less sure than each of these. Ties count half."""
+        values = coarse_value(confidence)
+        below, through = np.searchsorted(self._ordered, values), np.searchsorted(self._ordered, values, side="right")
+        return (below + through) / (2 * len(self._ordered))
 
     def keys_of(self, rows: Predictions) -> Ints:
         """The key of each row's class. The rows are aligned to `form`."""

@@ -110,9 +110,10 @@ class Tracker:
     def _explained(self, episode: Episode) -> Episode:
         """The open episode as its rows now show it, leaving out those that look like a return."""
         changed = self.history.between(self.position.phase_from, self.detector.back_from)
-        if self.history.steps - self.position.phase_from > RECENT_ROWS and len(changed) < _ENOUGH_TO_EXPLAIN:
+        whole = self.history.steps - self.position.phase_from <= RECENT_ROWS
+        if not whole and len(changed) < _ENOUGH_TO_EXPLAIN:
             return episode  # a very slow return has pushed them out of the history
-        return replace(episode, **explaining.explain(self.calibration, changed))
+        return replace(episode, **explaining.explain(self.calibration, changed, whole=whole))
 
     def _phase(self) -> Records:
         return self.history.between(self.position.phase_from, self.history.steps)

@@ -1,5 +1,6 @@
 """A monitor's timeline as a page: three charts over the same rows, and a table of episodes."""
 
+import json
 from functools import partial
 from typing import Any
 
@@ -7,13 +8,15 @@ import altair as alt
 import numpy as np
 
 from leery.monitoring import Timeline
+from leery.monitoring.history import RECENT_ROWS
 from leery.monitoring.records import WINDOW
 from leery.report import timeline_text
 from leery.report.page import render
-from leery.report.style import BLUE, GREEN, INK, MUTED, ORANGE, PURPLE, RED, Chart, table
+from leery.report.style import BLUE, INK, MUTED, ORANGE, PURPLE, RED, Chart, table
 
-_WIDTH = 980
+_WIDTH = 930
 _SHADES = {"confidence": RED, "spread": ORANGE, "classes": BLUE}
+_MOST_NUMBERS = 30  # of episodes, across the chart
 _SHADING = 0.15
 _AXIS_WIDTH = 58  # the same for all charts, so that their rows line up
 
@@ -28,19 +31,20 @@ def charts(timeline: Timeline) -> dict[str, Chart]:
     if len(timeline.row):
         found["trailing"] = Chart(
             "Confidence, and the episodes",
-            f"The line is the study's alarm: the mean confidence of the last {WINDOW} rows. The dashed one is the "
-            "reference's mean. Shading is an episode, which may leave the line as it was.",
+            f"The line is the usual alarm, the mean confidence of the last {WINDOW} rows. Episodes are shaded, "
+            "and may leave that line as it was.",
             partial(_trailing, timeline),
         )
         found["evidence"] = Chart(
             "Evidence of a change",
-            "An episode starts when this reaches the top. It keeps returning there while the change lasts.",
+            "Unchanged traffic reaches each height at most about once in that many rows. The top is an alarm.",
             partial(_evidence, timeline),
         )
     if any(episode.estimate for episode in timeline.episodes):
         found["accuracy"] = Chart(
             "Estimated accuracy in each episode",
-            "Without labels, with a 90% range that is empirical under shift. The dashed line is the reference's.",
+            f"Without labels, from each episode's latest {RECENT_ROWS:,} rows at most. The box is a 90% range, "
+            "which is empirical under shift.",
             partial(_accuracy, timeline),
         )
     return found
@@ -59,21 +63,26 @@ def _trailing(timeline: Timeline) -> Any:
     if not np.isnat(timeline.time).all():
         tooltip.append(alt.Tooltip("time:N", title="time (UTC)"))
     return alt.layer(
-        *_episodes(timeline),
+        *_episodes(timeline, _rows(timeline)),
         points.mark_area(color=PURPLE, opacity=0.25).encode(y.field("low"), alt.Y2("high:Q")),
-        _level(timeline.reference_confidence, y),
         points.mark_line(color=PURPLE, strokeWidth=1.4).encode(y, tooltip=tooltip),
+        *_level(timeline.reference_confidence, y, "reference"),
+        *_numbers(timeline),
     ).properties(width=_WIDTH, height=220)
 
 
 def _evidence(timeline: Timeline) -> Any:
     """Drawn as the budget at which each point would have been an alarm."""
     budget = timeline.false_alarm_every
-    scale, ticks = alt.Scale(type="log", domain=[1, budget], nice=False), [10**power for power in range(10)]
-    y = _y("worth", scale, values=ticks, labelExpr="'1 in ' + replace(format(datum.value, '~s'), 'G', 'B')")
-    worth = np.maximum(timeline.evidence * budget, 1).round(1).tolist()
-    line = table(row=timeline.row, worth=worth).mark_line(color=INK, strokeWidth=1).encode(_rows(timeline), y)
-    return alt.layer(*_episodes(timeline, legend=False), line).properties(width=_WIDTH, height=120)
+    scale = alt.Scale(type="log", domain=[10, budget], nice=False)
+    ticks = [*(10**power for power in range(1, 9) if 3 * 10**power < budget), budget]
+    label = "'1 in ' + replace(format(datum.value, '.2~s'), 'G', 'B')"
+    y = _y("worth", scale, values=ticks, labelExpr=label, labelOverlap=False, tickCount=100)
+    worth = np.maximum(timeline.evidence * budget, 10).round(1).tolist()
+    x = _times(timeline)
+    line = table(row=timeline.row, worth=worth).mark_line(color=INK, strokeWidth=1).encode(x, y)
+    layers = *_episodes(timeline, x, legend=False), *_level(budget, y, ""), line
+    return alt.layer(*layers).properties(width=_WIDTH, height=130)
 
 
 def _accuracy(timeline: Timeline) -> Any:
@@ -87,23 +96,24 @@ def _accuracy(timeline: Timeline) -> Any:
         accuracy=[guess.accuracy for _, guess in known],
         low=[guess.low for _, guess in known],
         high=[guess.high for _, guess in known],
+        signal=[episode.signal for episode, _ in known],
     ).encode(_rows(timeline), alt.X2("until:Q"), tooltip=["episode:Q", *shares])
+    shade: dict[str, Any] = {"scale": _shades(timeline), "legend": None}
     return alt.layer(
-        spans.mark_rect(color=GREEN, fillOpacity=0.25, stroke=GREEN, strokeOpacity=0.4).encode(
-            y.field("low"), alt.Y2("high:Q")
+        spans.mark_rect(fillOpacity=0.25, strokeOpacity=0.5, strokeWidth=0.7).encode(
+            y.field("low"), alt.Y2("high:Q"), alt.Fill("signal:N", **shade), alt.Stroke("signal:N", **shade)
         ),
-        spans.mark_rule(color=GREEN, strokeWidth=3, strokeCap="square").encode(y),
-        _level(known[0][1].reference_accuracy, y),
+        spans.mark_rule(strokeWidth=3, strokeCap="square").encode(y, alt.Stroke("signal:N", **shade)),
+        *_level(known[0][1].reference_accuracy, y, "reference"),
     ).properties(width=_WIDTH, height=150)
 
 
-def _episodes(timeline: Timeline, *, legend: bool = True) -> list[Any]:
+def _episodes(timeline: Timeline, x: alt.X, *, legend: bool = True) -> list[Any]:
     """Shading from each onset to its return. The outline keeps a short episode visible in a long stream."""
     episodes = timeline.episodes
     if not episodes:
         return []
-    palette = {signal: shade for signal, shade in _SHADES.items() if any(each.signal == signal for each in episodes)}
-    scale = alt.Scale(domain=list(palette), range=list(palette.values()))
+    key = alt.Legend(symbolType="square", symbolOpacity=0.4, offset=20) if legend else None
     spans = table(
         episode=[episode.number for episode in episodes],
         row=[episode.since for episode in episodes],
@@ -112,26 +122,63 @@ def _episodes(timeline: Timeline, *, legend: bool = True) -> list[Any]:
         detail=[episode.detail for episode in episodes],
     )
     return [
-        spans.mark_rect(fillOpacity=_SHADING, stroke=MUTED, strokeOpacity=0.5, strokeWidth=0.7).encode(
-            _rows(timeline),
+        spans.mark_rect(fillOpacity=_SHADING, strokeOpacity=0.5, strokeWidth=0.7).encode(
+            x,
             alt.X2("until:Q"),
-            alt.Fill(
-                "signal:N", scale=scale, legend=alt.Legend(symbolType="square", symbolOpacity=0.4) if legend else None
-            ),
+            alt.Fill("signal:N", scale=_shades(timeline), legend=key),
+            alt.Stroke("signal:N", scale=_shades(timeline), legend=None),
             tooltip=["episode:Q", "detail:N"],
         )
     ]
 
 
+def _shades(timeline: Timeline) -> alt.Scale:
+    seen = [signal for signal in _SHADES if any(episode.signal == signal for episode in timeline.episodes)]
+    return alt.Scale(domain=seen, range=[_SHADES[signal] for signal in seen])
+
+
+def _numbers(timeline: Timeline) -> list[Any]:
+    """Each episode's number above its middle, as far as there is room."""
+    middles: dict[int, float] = {}
+    for episode in timeline.episodes:
+        middle = (episode.since + (episode.until or timeline.rows)) / 2
+        if middle - max(middles.values(), default=-np.inf) > timeline.rows / _MOST_NUMBERS:
+            middles[episode.number] = middle
+    numbers = table(row=middles.values(), number=middles).mark_text(y=0, dy=-7, color=INK, fontSize=11, fontWeight=600)
+    return [numbers.encode(_rows(timeline), text="number:N")] if middles else []
+
+
 def _rows(timeline: Timeline) -> alt.X:
+    return _x(timeline, "row", tickCount=min(8, timeline.rows), format=",d")
+
+
+def _times(timeline: Timeline) -> alt.X:
+    """The same scale as `_rows`, with the times of a few of the points as its labels, if they have any."""
+    (timed,) = np.nonzero(~np.isnat(timeline.time))
+    if len(timed) == 0:
+        return _rows(timeline)
+    shown = np.unique(timed[(np.linspace(0.1, 0.9, 5) * len(timed)).astype(int)])
+    labels = {
+        int(timeline.row[at]): str(np.datetime_as_string(timeline.time[at], "s")).replace("T", " ") for at in shown
+    }
+    return _x(timeline, "time (UTC)", values=list(labels), labelExpr=f"{json.dumps(labels)}[datum.value]")
+
+
+def _x(timeline: Timeline, title: str, **axis: Any) -> alt.X:
     scale = alt.Scale(domain=[0, timeline.rows], nice=False)
-    return alt.X("row:Q", title="row", scale=scale, axis=alt.Axis(tickCount=8, grid=False, format=",d"))
+    return alt.X("row:Q", title=title, scale=scale, axis=alt.Axis(grid=False, labelFlush=True, **axis))
 
 
 def _y(field: str, scale: alt.Scale, **axis: Any) -> alt.Y:
-    axis |= {"minExtent": _AXIS_WIDTH, "maxExtent": _AXIS_WIDTH}
-    return alt.Y(field=field, type="quantitative", title=None, scale=scale, axis=alt.Axis(tickCount=5, **axis))
+    axis = {"tickCount": 5, "minExtent": _AXIS_WIDTH, "maxExtent": _AXIS_WIDTH} | axis
+    return alt.Y(field=field, type="quantitative", title=None, scale=scale, axis=alt.Axis(**axis))
 
 
-def _level(value: float, y: alt.Y) -> Any:
-    return table(level=[value]).mark_rule(color=MUTED, strokeDash=[5, 4]).encode(y.field("level"))
+def _level(value: float, y: alt.Y, name: str) -> list[Any]:
+    """A dashed line, named in a margin that is as wide in every chart."""
+    level = table(level=[value]).encode(y.field("level"))
+    return [
+        level.mark_rule(color=MUTED, strokeDash=[5, 4]),
+        level.mark_text(text=name, x=_WIDTH, dx=6, align="left", color=MUTED, fontSize=11),
+        level.mark_point(x=_WIDTH + _AXIS_WIDTH, opacity=0),
+    ]

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from leery.estimation import Estimate
 from leery.monitoring import Episode, Event, Timeline
 from leery.report.numbers import percent
 
@@ -19,6 +20,13 @@ def event(raised: Event) -> str:
 
 def change(what: Event | Episode) -> str:
     return "class mix" if what.signal == "classes" else f"{what.signal} {what.direction}"
+
+
+def renamed(before: Episode, now: Episode) -> str | None:
+    """What to say if more rows have shown an open episode to be another kind of change than it seemed."""
+    if before.number != now.number or change(before) == change(now):
+        return None
+    return f"episode {now.number} now looks like {change(now)}{_findings(now)}"
 
 
 def summary(timeline: Timeline) -> str:
@@ -39,7 +47,9 @@ def headline(timeline: Timeline) -> str:
 
 def extent(timeline: Timeline) -> str:
     skipped = f", of which {timeline.skipped:,} skipped as bad" if timeline.skipped else ""
-    return f"Rows seen: {timeline.rows:,}{skipped}."
+    allowed = min((timeline.rows - timeline.skipped) // timeline.false_alarm_every, timeline.episode_count)
+    by_chance = f" Chance alone may account for about {allowed:,} of the episodes." if allowed else ""
+    return f"Rows seen: {timeline.rows:,}{skipped}.{by_chance}"
 
 
 def budget(timeline: Timeline) -> str:
@@ -67,12 +77,13 @@ def duration(length: timedelta) -> str:
     return f"{seconds / size:,.0f} {unit}" if seconds / size >= 10 else f"{seconds / size:.2g} {unit}"
 
 
+def accuracy(guess: Estimate) -> str:
+    return (
+        f"Estimated accuracy on those rows: {percent(guess.accuracy)} (90% range {percent(guess.low)} to "
+        f"{percent(guess.high)}), against {percent(guess.reference_accuracy)} in the reference."
+    )
+
+
 def _findings(about: Event | Episode) -> str:
     """The detail and the estimate, on indented lines."""
-    guess = about.estimate
-    if guess is None:
-        return f"\n  {about.detail}"
-    return (
-        f"\n  {about.detail}\n  Estimated accuracy on those rows: {percent(guess.accuracy)} (90% range "
-        f"{percent(guess.low)} to {percent(guess.high)}), against {percent(guess.reference_accuracy)} in the reference."
-    )
+    return f"\n  {about.detail}" + (f"\n  {accuracy(about.estimate)}" if about.estimate else "")
