@@ -1,5 +1,6 @@
 """What a monitor sees, and what it says about it."""
 
+import warnings
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -240,8 +241,28 @@ def test_a_stream_of_another_kind_is_compared_on_what_both_have(traffic, ours, t
     assert monitor.update(theirs(traffic(10_000, scale=3))) == []
     assert monitor.signals == ("confidence", "classes")
     assert [event.direction for event in monitor.update(theirs(traffic(200)))] == ["down"]
-    with pytest.raises(InputError, match="keep to one kind"):
-        monitor.update(ours(traffic(1)))
+    assert [event.kind for event in monitor.update(ours(traffic(200, scale=3)))] == ["end"]
+
+
+@pytest.mark.parametrize("switch", [300, 900])
+@pytest.mark.parametrize("second", [as_probs, as_top])
+def test_a_second_kind_of_rows_warns_once_and_keeps_the_episodes(traffic, tmp_path, switch, second):
+    reference, stream = traffic(5000), traffic.interrupted()
+    monitor, coarse = Monitor(reference), Monitor(reference)
+    events = monitor.update(stream[:switch])
+    with pytest.warns(leery.LeeryWarning, match="from here on"):
+        events += monitor.update(second(stream[switch:1000]))
+    monitor.save(tmp_path / "state")
+    with warnings.catch_warnings(action="error"):
+        later = monitor.update(stream[1000:])
+        assert Monitor.load(tmp_path / "state").update(stream[1000:]) == later
+    start, end = events + later
+    assert abs(start.since - 500) <= 10 and abs(end.since - 1200) <= 15 and end.row < 1300
+    assert (monitor.rows, monitor.signals) == (2000, ("confidence", "classes"))
+
+    coarse.update(second(stream))
+    ours, theirs = (each._tracker.history.between(0, 2000)["cell"] for each in (monitor, coarse))
+    assert np.mean(ours == theirs) > 0.999
 
 
 def test_ties_survive_a_change_of_precision(traffic):

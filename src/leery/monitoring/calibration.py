@@ -9,7 +9,7 @@ import numpy as np
 from leery.monitoring import dependence, kernels
 from leery.monitoring.bets import Bets
 from leery.monitoring.dependence import Dependence
-from leery.monitoring.ranks import Ranks
+from leery.monitoring.ranks import BINS, Ranks
 from leery.monitoring.records import READING, Records
 from leery.monitoring.reference import Reference, coarse_value, ranked_value, spread_of
 from leery.monitoring.settings import Settings, Signal
@@ -91,6 +91,13 @@ class Calibration:
             self.ranks.edges,
         )
         return readings
+
+    def coarse_cells(self, readings: Records) -> Ints:
+        """The cells that a coarse calibration gives to readings that another one took."""
+        values = np.column_stack([coarse_value(readings["confidence"]), np.zeros(len(readings))])
+        bins = (values[..., None] >= self.ranks.edges[self.ranks.group[readings["key"]]]).sum(axis=-1)
+        cells: Ints = bins @ (BINS, 1)
+        return cells
 
     def cautions(self) -> Iterator[str]:
         """What the user should know about this reference."""

@@ -22,7 +22,7 @@ class Detector:
     return is wiped out. That keeps a lasting shift in one piece.
     """
 
-    def __init__(self, bets: Bets, budget: int) -> None:
+    def __init__(self, bets: Bets, budget: int, *, steps: int = 0) -> None:
         self._bets, self._budget = bets, budget
         # An episode's first rows were picked for being odd, so this many normal ones are imagined
         # among them. It makes young episodes slow to end, which a low budget cannot afford.
@@ -40,6 +40,7 @@ class Detector:
             back_by_cell=np.zeros(len(ranks)),
             back_by_key=np.zeros(len(toward)),
         )
+        self.purse.ledger[["steps", "cleared", "back_from"]] = steps
         self.stand_down()
 
     def advance(self, readings: Records) -> tuple[int, int]:

@@ -71,12 +71,12 @@ class Monitor:
         """Watch the next rows, one or millions. If they are refused, the monitor stays as it was.
 
         Rows that `skip_bad` dropped are counted, so that an event's `row` points into the source.
-        A stream may be of another kind than the reference, such as a log of winners against logits:
-        then confidence and classes are compared, and spread is not.
+        Rows may be of another kind than the reference, such as a log of winners against logits:
+        from the first of those on, confidence and classes are compared, and spread is not.
         """
         _expect_predictions(batch, "the batch")
         batch = batch.aligned_to(self._tracker.calibration.reference.form)
-        if batch.kind != self._tracker.position.kind and len(batch):
+        if batch.kind != self._tracker.position.kind and len(batch) and not self._tracker.calibration.coarse:
             self._adopt(batch.kind)
         tracker, position, count = self._tracker, self._tracker.position, len(batch)
 
@@ -189,20 +189,19 @@ class Monitor:
         return f"<Monitor: {self.rows:,} rows, {'alarming' if self.alarming else 'quiet'}>"
 
     def _adopt(self, kind: str) -> None:
-        """The stream's first rows settle how it is compared with the reference."""
+        """From the first row of another kind than the reference's, all rows are compared coarsely."""
         position, calibration = self._tracker.position, self._tracker.calibration
-        if position.kind is not None:
-            raise InputError(
-                f"these predictions are {kind}, but the stream so far was {position.kind}; keep to one kind"
-            )
         suited = calibration.for_kind(kind)
         if suited is not calibration:
-            _log.info(
-                f"the stream is {kind} and the reference is {calibration.reference.form.kind}, "
-                "so they are compared by the winning class and its confidence alone"
+            news = (
+                f"these rows are {kind} and the reference is {calibration.reference.form.kind}, "
+                "so from here on they are compared by the winning class and its confidence alone"
             )
-            self._tracker = Tracker(suited)
-            self._tracker.position = position
+            if position.kind is None:
+                _log.info(news)
+            else:
+                warnings.warn(news, LeeryWarning, stacklevel=3)
+            self._tracker.recalibrate(suited)
         position.kind = kind
 
 

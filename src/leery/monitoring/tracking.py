@@ -20,7 +20,7 @@ class Position:
     Attributes:
         rows: seen, of which `skipped` were bad.
         phase_from: the step at which the open episode began, or else the last one was closed.
-        kind: of the stream's predictions; None before the first.
+        kind: of the stream's first rows that differ in kind from the reference's, if any; None before the first row.
         log_rows: how many rows of a log `Monitor.follow` has seen, and `log_digest` their fingerprint.
     """
 
@@ -60,6 +60,14 @@ class Tracker:
     def arrays(self) -> dict[str, Records]:
         """The live arrays, by name. With `position` and `episodes` they are the whole state."""
         return self.detector.purse._asdict() | vars(self.history)
+
+    def recalibrate(self, coarse: Calibration) -> None:
+        """Carry on with a coarse calibration. The history and episodes stay, and the bets start afresh."""
+        self.calibration = coarse
+        self.detector = Detector(coarse.bets, coarse.settings.false_alarm_every, steps=self.history.steps)
+        self.history.recent["cell"] = coarse.coarse_cells(self.history.recent)
+        if self.open_episode:
+            self._expect_return(self._phase())
 
     def track(self, readings: Records) -> list[Event]:
         events: list[Event] = []
