@@ -1,12 +1,13 @@
 """False alarms, delays and ends of the monitor, as the Markdown tables of docs/watch.md.
 
-    python benchmarks/watch.py [DATA]
+    python benchmarks/watch.py [DATA] [--update]
 
 Nothing here depends on the machine's speed; watch_speed.py has that.
 """
 
 import argparse
 import copy
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,10 +20,13 @@ from watch_peers import Alarms, tuned_peers
 
 from leery import LeeryWarning, Monitor, Predictions
 
+MANUAL = Path(__file__).parents[1] / "docs" / "watch.md"
 BUDGET = 10_000
 BEFORE, DURING, AFTER = 300, 2000, 1000
 TRIALS = 15
 REPEATS = 10
+
+Table = tuple[list[str], list[list[str]]]
 
 
 @dataclass(frozen=True)
@@ -66,14 +70,16 @@ def draw(pool: int, rows: int, repeats: int, rng: np.random.Generator) -> np.nda
 
 
 def false_alarms(home: Predictions, traffic: Traffic, rng: np.random.Generator) -> float:
-    """As a multiple of the budget. References and streams are independent draws from the home rows."""
+    """As a multiple of the budget. Each reference comes from a random half of the rows, its stream from the other."""
     starts = 0
     for _ in range(traffic.references):
-        reference = home[draw(len(home), traffic.reference_rows, traffic.repeats, rng)]
-        # Each home row is measured once, rather than once per draw: with 1,000 classes that is most of the time.
-        tracker = Monitor(reference, false_alarm_every=traffic.budget)._tracker
-        readings = tracker.calibration.read(home, np.arange(len(home)))
-        events = tracker.track(readings.take(draw(len(home), traffic.rows, traffic.repeats, rng)))
+        ours, others = np.array_split(rng.permutation(len(home)), 2)
+        if traffic.repeats > 1:
+            ours = ours[draw(len(ours), traffic.reference_rows, traffic.repeats, rng)]
+        tracker = Monitor(home[ours[: traffic.reference_rows]], false_alarm_every=traffic.budget)._tracker
+        # Each row is measured once, rather than once per draw: with 1,000 classes that is most of the time.
+        readings = tracker.calibration.read(home[others], others)
+        events = tracker.track(readings.take(draw(len(others), traffic.rows, traffic.repeats, rng)))
         starts += sum(event.kind == "start" for event in events)
     return starts * traffic.budget / (traffic.references * traffic.rows)
 
@@ -119,28 +125,33 @@ def cases(model: Model, rng: np.random.Generator) -> Iterator[Case]:
         yield Case(f"{model.name}: {name}", {"leery": ours, **delays}, end, episodes, bursty)
 
 
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    for cells in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(cells)} |", flush=True)
-    print()
+def publish(header: list[str], rows: list[list[str]], *, update: bool) -> None:
+    """Print a table. With `update`, it also replaces the one in the manual that has the same first heading."""
+    table = "".join(f"| {' | '.join(cells)} |\n" for cells in (header, ["---"] * len(header), *rows))
+    print(table, flush=True)
+    if update:
+        before, after = re.split(
+            rf"^\| {re.escape(header[0])} \|.*\n(?:\|.*\n)*", MANUAL.read_text(), flags=re.MULTILINE
+        )
+        MANUAL.write_text(before + table + after)
 
 
-def report_false_alarms(groups: dict[str, list[Model]], rng: np.random.Generator) -> None:
+def false_alarm_table(groups: dict[str, list[Model]], rng: np.random.Generator) -> Table:
+    """Multiples of the budget: the mean over models, and in brackets the worst."""
     rows = []
     for title, models in groups.items():
         rates = [[false_alarms(model.home.without_labels(), traffic, rng) for model in models] for traffic in TRAFFIC]
         rows.append([f"{title} ({len(models)})", *(f"{np.mean(each):.2f} ({max(each):.2f})" for each in rates)])
-    print("False alarms as a multiple of the budget: the mean over models, and in brackets the worst.\n")
-    print_table(["One false alarm per", *(traffic.title for traffic in TRAFFIC)], rows)
+    return ["One false alarm per", *(traffic.title for traffic in TRAFFIC)], rows
 
 
-def report_delays(groups: dict[str, list[Model]], rng: np.random.Generator) -> None:
+def delay_table(groups: dict[str, list[Model]], rng: np.random.Generator) -> Table:
+    """Geometric means over cases."""
     found = {title: [case for model in models for case in cases(model, rng)] for title, models in groups.items()}
     columns = [summarise(group) for group in found.values()]
-    print("Delays in rows, as the geometric mean over cases.\n")
-    print_table(["Measure", *found], [[measure, *(column[measure] for column in columns)] for measure in columns[0]])
     for case in (case for group in found.values() for case in group if case.delays["leery"] == DURING):
         print(f"Missed: {case.name}")
+    return ["Delay in rows", *found], [[measure, *(column[measure] for column in columns)] for measure in columns[0]]
 
 
 def summarise(group: list[Case]) -> dict[str, str]:
@@ -163,12 +174,13 @@ def summarise(group: list[Case]) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).parents[2] / "shared")
-    data = parser.parse_args().data
+    parser.add_argument("--update", action="store_true", help="also put the tables into docs/watch.md")
+    args = parser.parse_args()
     warnings.simplefilter("ignore", LeeryWarning)  # some budgets here are meant to be large for their reference
 
-    models = load_models(data)
-    seen = [model for model in models if (data / "predictions" / model.name).is_dir()]
-    real = {"Models used in development": seen, "Models not seen before": models[len(seen) :]}
+    models = load_models(args.data)
+    seen = [model for model in models if (args.data / "predictions" / model.name).is_dir()]
+    real = {"Development models": seen, "The experiments' models": models[len(seen) :]}
     real = {title: group for title, group in real.items() if group}
     homes = [Model(model.name, model.home, {}, {}) for model in seen]
     derived = {
@@ -176,8 +188,8 @@ def main() -> None:
         "100 classes": [many_classes(model, digits=2) for model in homes],
         "1,000 classes": [many_classes(model, digits=3) for model in homes],
     }
-    report_delays(real, np.random.default_rng(0))
-    report_false_alarms(real | derived, np.random.default_rng(0))
+    publish(*delay_table(real, np.random.default_rng(0)), update=args.update)
+    publish(*false_alarm_table(real | derived, np.random.default_rng(0)), update=args.update)
 
 
 if __name__ == "__main__":

@@ -56,6 +56,7 @@ def test_an_open_episode_is_summed_up_and_fails_the_gate(cli, reference, stream,
     run = cli(*arguments)
     assert run.status == 0 and cli(*arguments, "--fail-on-alarm").status == 3
     assert "start of episode 1 at row 5" in run.out and "(1970-01-01 00:08:" in run.out
+    assert "ignoring changes to 2% of rows" in cli(*arguments, "--tolerance", "0.02").out
     assert "Episode 1 is open: confidence down" in run.out and run.out.count("Estimated accuracy") == 2
     assert "one false alarm per 1,000,000 predictions, or one per 12 days" in run.out
 
