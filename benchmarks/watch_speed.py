@@ -7,6 +7,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from river.drift import ADWIN
@@ -42,6 +43,10 @@ def softmax_and_adwin(logits: np.ndarray) -> None:
         detector.update(confidence)
 
 
+def all_at_once(monitor: Monitor, logits: np.ndarray) -> None:
+    monitor.update(Predictions.from_logits(logits))
+
+
 def one_by_one(monitor: Monitor, logits: np.ndarray) -> None:
     for row in range(SINGLE_ROWS):
         monitor.update(Predictions.from_logits(logits[row : row + 1]))
@@ -50,19 +55,22 @@ def one_by_one(monitor: Monitor, logits: np.ndarray) -> None:
 def main() -> None:
     rng = np.random.default_rng(0)
     home, wide, logits = reference(10, rng), reference(1000, rng), draw(ROWS, 10, rng)
-    shifted, monitor, alarming = logits / 2, Monitor(home), Monitor(home)
-    peer = seconds(lambda: softmax_and_adwin(logits))
-    quiet = seconds(lambda: monitor.update(Predictions.from_logits(logits)), runs=5)
-    in_episode = seconds(lambda: alarming.update(Predictions.from_logits(shifted)))
+    monitor, peer = Monitor(home.without_labels()), seconds(lambda: softmax_and_adwin(logits), runs=5)
+    streams = {
+        "`Monitor`, from the same array to events": (monitor, logits),
+        "The same, with labels in the reference, so that events carry estimates": (Monitor(home), logits),
+        "The same, all in one episode": (Monitor(home), logits / 2),
+    }
+    times = {title: seconds(partial(all_at_once, *stream), runs=5) for title, stream in streams.items()}
     one_row = seconds(lambda: one_by_one(monitor, logits), runs=5) / SINGLE_ROWS
 
     print("| Job | CPU time | Aim |\n|---|--:|---|")
     for rows in (home, wide):
-        setting_up = seconds(lambda rows=rows: Monitor(rows), runs=2)
+        setting_up = seconds(partial(Monitor, rows), runs=2)
         print(f"| Set-up from 10,000 labelled rows of {len(rows.classes):,} classes | {setting_up:.2f} s | under 2 s |")
     print(f"| SciPy's softmax and river's ADWIN, 1M × 10 logits | {peer:.3f} s | |")
-    print(f"| `Monitor`, from the same array to events | {quiet:.3f} s ({peer / quiet:.1f} ×) | 4 × |")
-    print(f"| The same, during an episode | {in_episode:.3f} s ({peer / in_episode:.1f} ×) | |")
+    for title, ours in times.items():
+        print(f"| {title} | {ours:.3f} s ({peer / ours:.1f} ×) | 4 × |")
     print(f"| One row, from array to events | {one_row * 1e6:.0f} µs | under 50 µs |")
 
 

@@ -86,7 +86,7 @@ class History:
 
     def between(self, first: int, stop: int) -> Records:
         """The readings of those steps from `first` up to `stop` that are still kept."""
-        return self.recent[np.arange(max(first, self.steps - RECENT_ROWS), stop) % RECENT_ROWS]
+        return self.recent.take(np.arange(max(first, self.steps - RECENT_ROWS), stop) % RECENT_ROWS)
 
     def outline(self) -> Records:
         """A copy of the points in use."""

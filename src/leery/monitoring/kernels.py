@@ -102,7 +102,10 @@ def wager(readings: Records, payoffs: Payoffs, purse: Purse) -> tuple[int, int]:
         if ledger.back <= 0 or wealth >= bar:
             ledger.back, ledger.back_from = 0.0, step + 1
         if wealth >= bar or (ledger.back >= ledger.back_bar and wealth < _CALM * (step + 1 - ledger.cleared)):
-            ranks[:], away[:], base[:], total_surplus[:] = 0, 0, 0, 0
+            ranks.fill(0)
+            away.fill(0)
+            base.fill(0)
+            total_surplus.fill(0)
             ledger.cleared = step + 1
             if wealth < bar:
                 return i + 1, BACK_TO_NORMAL
@@ -116,10 +119,12 @@ def best_run(gains: Floats, seen: Ints) -> tuple[float, int]:
     """The most that any bet gains from some position in `seen` to its end, and the latest such position."""
     totals, most, first = np.zeros(gains.shape[1]), 0.0, len(seen) - 1
     for position in range(len(seen) - 1, -1, -1):
+        outcome, ahead = seen[position], 0
         for bet in range(len(totals)):
-            totals[bet] += gains[seen[position], bet]
-            if totals[bet] > most:
-                most, first = totals[bet], position
+            totals[bet] += gains[outcome, bet]
+            ahead += totals[bet] > most
+        if ahead:
+            most, first = totals.max(), position
     return most, first
 
 
@@ -131,7 +136,7 @@ def remember(readings: Records, clocks: Records, recent: Records, points: Record
         step = clock.steps
         clock.steps = step + 1
         clock.window_sum += reading.confidence - recent[(step - WINDOW) & ring].confidence
-        mean = clock.window_sum / min(step + 1, WINDOW)
+        mean = clock.window_sum * (1 / WINDOW) if step + 1 >= WINDOW else np.nan
         recent[step & ring] = reading
 
         if reading.time != NO_TIME:
@@ -146,9 +151,11 @@ def remember(readings: Records, clocks: Records, recent: Records, points: Record
         point = points[step >> clock.doublings]
         if step & ((1 << clock.doublings) - 1) == 0:
             point.low, point.high, point.wealth = np.nan, np.nan, 0.0
-        point.row, point.time, point.wealth = reading.row, reading.time, max(point.wealth, reading.wealth)
-        point.mean = mean if step + 1 >= WINDOW else np.nan
-        point.low, point.high = np.fmin(point.low, point.mean), np.fmax(point.high, point.mean)
+        point.row, point.time, point.mean = reading.row, reading.time, mean
+        if reading.wealth > point.wealth:
+            point.wealth = reading.wealth
+        if not point.low <= point.mean <= point.high:
+            point.low, point.high = np.fmin(point.low, point.mean), np.fmax(point.high, point.mean)
 
 
 @njit(cache=True, nogil=True)
