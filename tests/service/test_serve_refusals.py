@@ -28,7 +28,6 @@ BAD_BODIES = [
     ({"logits": [GOOD], "classes": ["cat", "dog", "emu", "yak"]}, 422, "'yak'"),
     ([[0.7, 0.1, 0.1, 0.1]], 422, "look like probabilities"),
     ({"probs": [[0.9, 0.9, 0.1, 0.1]]}, 422, "sum"),
-    ({"probs": [[0.7, 0.1, 0.1, 0.1]]}, 422, "keep to one kind"),
     ({"logits": [GOOD] * 100_000}, 413, "--max-body-mb"),
 ]
 

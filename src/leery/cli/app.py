@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import logging
+import os
 import sys
 import warnings
 from importlib import import_module
@@ -46,6 +47,7 @@ def main(args: list[str] | None = None) -> None:
     """Run the command. Bad input ends in one message and status 2; anything else is a crash."""
     gc.set_threshold(100_000)  # or half of a short command goes on rescanning what Numba and Polars import
     atexit.register(gc.freeze)
+    os.environ.setdefault("POLARS_ROW_GROUP_PREFETCH_SIZE", "1")  # reading ahead takes more memory in a longer file
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a class name may be outside the terminal's encoding
     log = logging.getLogger("leery")
