@@ -8,7 +8,7 @@ import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from leery import InputError
-from leery.paper import convnets
+from leery.paper import convnets, fine_tuning
 from leery.paper.data import Data, Split
 from leery.paper.distillation import Distillation
 from leery.paper.fine_tuning import FineTuning
@@ -98,3 +98,9 @@ def test_missing_pretrained_weights_say_how_to_get_them(tmp_path):
 def test_the_shortcut_for_one_pixel_is_a_convolution(size, stride):
     layer, pixel = convnets._Convolution(4, 6, size, stride, padding=size // 2, bias=False), torch.randn(5, 4, 1, 1)
     torch.testing.assert_close(layer(pixel), torch.nn.Conv2d.forward(layer, pixel))
+
+
+def test_windows_start_anywhere_that_leaves_enough_words():
+    torch.manual_seed(0)
+    assert {fine_tuning._window("a b c d", 2) for _ in range(50)} == {"a b c d", "b c d", "c d"}
+    assert fine_tuning._window("a", 2) == "a"

@@ -156,9 +156,11 @@ EXPERIMENTS = {
         plans={
             Scale.SMOKE: _smoke(_smoke_tuning(_BERT)),
             Scale.CPU: Plan(
-                recipe=_brief_tuning(_BERT, train_tokens=80, tokens=112, tuned_layers=6),
-                rows=Rows(shifted=2000, condensed=True),
-                sweep_rows=150,
+                recipe=replace(
+                    _brief_tuning(_BERT, train_tokens=112, tokens=320, tuned_layers=8), epochs=2, window_words=80
+                ),
+                rows=Rows(shifted=1000, condensed=True),
+                sweep_rows=80,
             ),
             Scale.FULL: Plan(recipe=_full_tuning(_BERT, tokens=512)),
         },
@@ -178,7 +180,7 @@ EXPERIMENTS = {
         load=data.cifar,
         perturbations=_image_perturbations,
         plans=_image_plans(
-            cpu=replace(_CIFAR_DLA, width=16, epochs=12, learning_rate=0.1, batch_size=128),
+            cpu=replace(_CIFAR_DLA, width=16, epochs=10, learning_rate=0.1, batch_size=128),
             full=replace(_CIFAR_DLA, epochs=200, learning_rate=0.2, batch_size=512),
         ),
         published=Published(0.982, 0.948, 0.845, 0.128, 0.106, 0.516),

@@ -23,7 +23,9 @@ _HEAD_RATE = 2e-3
 class FineTuning:
     """AdamW on the top `tuned_layers` layers, or on everything when that is None.
 
-    The model trains on the first `rows` texts, cut to `train_tokens`, and then reads `tokens`.
+    The model trains on the first `rows` texts, cut to `train_tokens`, and then reads `tokens`. With
+    `window_words`, each visit to a longer text starts at a random word that leaves that many, so that
+    short inputs still cover it.
     """
 
     pretrained: str
@@ -34,6 +36,7 @@ class FineTuning:
     tokens: int
     rows: int | None = None
     tuned_layers: int | None = None
+    window_words: int | None = None
     dropout: float = 0.1
 
     def train(self, data: Data, workspace: Workspace) -> Trained:
@@ -50,7 +53,7 @@ class FineTuning:
         labels = torch.as_tensor(train.labels, device=workspace.device)
 
         def loss_of(rows: Batch) -> Tensor:
-            texts = [train.inputs[row] for row in rows]
+            texts = [_window(train.inputs[row], self.window_words) for row in rows]
             return functional.cross_entropy(network(texts, self.train_tokens), labels[rows])
 
         tuned = [weights for weights in network.encoder.parameters() if weights.requires_grad]
@@ -68,6 +71,13 @@ class FineTuning:
             max_gradient_norm=1.0,
         )
         return network
+
+
+def _window(text: Text, least_words: int | None) -> Text:
+    if least_words is None or not isinstance(text, str):
+        return text
+    words = text.split()
+    return " ".join(words[int(torch.randint(max(len(words) - least_words, 0) + 1, ())) :])
 
 
 class Transformer(nn.Module):
