@@ -70,7 +70,7 @@ class Reading:
         self.check_names(others)
         options = self.options("reference")
         if others and None in self._label_maps():
-            rows = read(source, **options | self._own_map("reference"))
+            rows = read(source, **options | self.own_map("reference"))
             if not _has_strangers(rows):
                 return rows
         return read(source, **options)
@@ -86,7 +86,7 @@ class Reading:
 
         options = self.options(name)
         if None in self._label_maps():
-            sweep = read_sweep(source, like=like, **options | self._own_map(name))
+            sweep = read_sweep(source, like=like, **options | self.own_map(name))
             if not any(map(_has_strangers, sweep.predictions)):
                 return sweep
         return read_sweep(source, like=like, **options)
@@ -121,7 +121,8 @@ class Reading:
             return None
         return self.classes.split(",") if "," in self.classes else _text(self.classes, "--classes").strip().splitlines()
 
-    def _own_map(self, name: str) -> dict[str, Any]:
+    def own_map(self, name: str) -> dict[str, Any]:
+        """The keyword for the label map that names this set, without the one that names none."""
         return {"label_map": self._label_maps().get(name)}
 
     def _label_maps(self) -> dict[str | None, dict[str, Any]]:

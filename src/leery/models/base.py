@@ -18,6 +18,7 @@ class Model:
         synonyms: other names that labels may use for those classes, in lower case.
         threshold, positive: a binary model's own decision rule.
         takes: what a model with its own preprocessing must be given. Images reach it as Pillow images.
+        columns: the names of the columns that it was fitted on, if it takes a data frame.
         batch_size: how many rows suit it at a time.
         reload: makes the model anew in another process, where a copy would not do.
     """
@@ -28,6 +29,7 @@ class Model:
     threshold: float | None = None
     positive: Any = None
     takes: Takes | None = None
+    columns: Sequence[str] = ()
     batch_size = 128
     reload: Callable[[], "Model"] | None = None
 

@@ -1,7 +1,7 @@
 """From a user's arrays to the fields of `Predictions`: check each row, and decide its class."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from leery.stats.arrays import Bools, Floats, Ints
 from leery.stats.softmax import odds_against, top_class
 
 Fields = dict[str, Any]
+Naming: TypeAlias = Literal["named", "unordered", "counted", "lone"]
+"""Where `classes` came from: names in the model's order; names in an order of ours; nameless columns; one such."""
+
 PER_ROW = ("scores", "confidence", "predicted_index", "_odds_against", "_labels", "time")
 
 
@@ -30,17 +33,21 @@ def from_scores(
     """The fields for logits or probabilities, and which rows are sound."""
     what = "logits" if kind == "logits" else "probs"
     scores = to_floats(values, what)
-    if scores.ndim == 1 or (scores.shape[1:] == (1,) and kind != "top_k"):
-        scores = _two_columns(scores.ravel(), kind)
-    elif classes is None and hasattr(values, "columns"):
-        classes = [str(name).removeprefix("logit_").removeprefix("prob_") for name in values.columns]
+    lone = scores.ndim == 1 or (scores.shape[1:] == (1,) and kind != "top_k")
+    if lone:
+        scores = two_columns(scores.ravel(), kind)
+    elif classes is None and (columns := list(getattr(values, "columns", ()))) != list(range(len(columns))):
+        classes = [str(name).removeprefix("logit_").removeprefix("prob_") for name in columns]
     if scores.ndim != 2 or scores.shape[1] == 0:
         raise InputError(f"{what} has shape {scores.shape}; give one row per prediction, one column per class")
 
     width = scores.shape[1]
     names = positions_as_names(width) if classes is None else checked_names(classes, width)
-    fields: Fields = {"kind": kind, "scores": scores, "classes": names, "_named": classes is not None}
-    fields |= decision_rule(names, threshold, positive)
+    naming = "named" if classes is not None else "lone" if lone and positive is None else "counted"
+    fields: Fields = {"kind": kind, "classes": names, "_naming": naming} | decision_rule(names, threshold, positive)
+    if lone and fields["positive"] == names[0]:
+        scores = np.ascontiguousarray(scores[:, ::-1])
+    fields["scores"] = scores
     fields |= decide(kind, scores, names, threshold, fields["positive"])
     if kind == "logits":
         return fields, fields["confidence"] > 1e-300 if threshold is None else _finite_top(scores)
@@ -61,7 +68,7 @@ def from_top(confidence: Any, predicted: Any, labels: Labels | None, classes: An
         row = int(np.argmax(index == FOREIGN))
         problem = f"is {winners.names[winners.codes[row]]!r}, not one of {listing(names)}; add it to classes"
         raise checks.RowError("predicted", row, problem)
-    fields: Fields = {"kind": "top", "scores": None, "classes": names, "_named": True}
+    fields: Fields = {"kind": "top", "scores": None, "classes": names, "_naming": "named"}
     fields |= {"confidence": values, "predicted_index": index, "_odds_against": None}
     return fields | decision_rule(names, None, None), checks.in_unit_range(values) & (index != UNLABELLED)
 
@@ -128,8 +135,8 @@ def _at_threshold(kind: str, scores: Floats, positive: int, threshold: float) ->
     return np.where(reached, positive, 1 - positive).astype(np.int32)
 
 
-def _two_columns(positive: Floats, kind: str) -> Floats:
-    """A binary model's one score, as a column for each class."""
+def two_columns(positive: Floats, kind: str) -> Floats:
+    """A binary model's one score, as a column for the other class and then its own."""
     return np.column_stack([np.zeros_like(positive) if kind == "logits" else 1 - positive, positive])
 
 

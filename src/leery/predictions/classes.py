@@ -14,7 +14,7 @@ from leery.stats.arrays import Ints
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE_FLOAT = re.compile(r"(-?[0-9]+)\.0*")
-_NEGATIVE_POSITIVE = [("false", "true"), ("no", "yes"), ("neg", "pos"), ("negative", "positive")]
+NEGATIVE_POSITIVE = [("false", "true"), ("no", "yes"), ("neg", "pos"), ("negative", "positive")]
 
 
 def name_of(value: Any) -> str:
@@ -88,4 +88,4 @@ def obvious_positive(classes: tuple[str, ...]) -> str | None:
     if is_integer(first) and is_integer(last):
         return last
     spelt = {name.lower(): name for name in classes}
-    return next((spelt[yes] for no, yes in _NEGATIVE_POSITIVE if spelt.keys() == {no, yes}), None)
+    return next((spelt[yes] for no, yes in NEGATIVE_POSITIVE if spelt.keys() == {no, yes}), None)

@@ -27,7 +27,7 @@ def align(rows: "Predictions", reference: "Predictions") -> "Predictions":
     names = _own_names(rows, reference)
     classes = _shared_classes(rows, names, reference)
     position = {name: i for i, name in enumerate(classes)}
-    changes: dict[str, Any] = {"classes": classes, "_named": True}
+    changes: dict[str, Any] = {"classes": classes, "_naming": "named"}
     changes |= _shared_rule(rows, names, reference) if len(classes) == 2 else {"threshold": None, "positive": None}
     if rows._labels is not None:
         changes["_labels"] = rows._labels.spelt_as(classes, positions=names != rows.classes)
@@ -75,15 +75,39 @@ def _own_names(rows: "Predictions", reference: "Predictions") -> tuple[str, ...]
     if rows.kind == "top":  # a log may spell its winners as labels are spelt
         winners = Labels(rows.predicted_index, rows.classes)
         numbered = reference.kind in _COMPLETE and all(map(is_integer, winners.used()))
-        return winners.spelt_as(reference.classes, positions=numbered).names
-    if rows._named or reference.kind not in _COMPLETE:
+        winners = winners.spelt_as(reference.classes, positions=numbered and reference._naming != "unordered")
+        _refuse_other_vocabulary(winners.used(), reference.classes)
+        return winners.names
+    if rows._naming in ("named", "unordered") or reference.kind not in _COMPLETE:
         return rows.classes
     if len(rows.classes) != len(reference.classes):
         raise InputError(
             f"there are {len(rows.classes)} columns of scores, but the reference has {len(reference.classes)} "
             "classes; give outputs of the same model, shaped rows × classes even for one row"
         )
+    if rows._naming == "lone":  # its one column was for the positive class
+        return reference.classes if reference.positive == reference.classes[1] else reference.classes[::-1]
+    return in_order_of(reference)
+
+
+def in_order_of(reference: "Predictions") -> tuple[str, ...]:
+    """The names that nameless columns take."""
+    if reference._naming == "unordered":
+        raise InputError(
+            f"its columns have no names, and the reference does not show the order of its classes "
+            f"({listing(reference.classes)}); list them in the model's order with --classes"
+        )
     return reference.classes
+
+
+def _refuse_other_vocabulary(winners: list[str], classes: tuple[str, ...]) -> None:
+    """A log may bring new classes, but numbers in the place of names, or the reverse, are the old ones in disguise."""
+    here, there = set(map(is_integer, winners)), set(map(is_integer, classes))
+    if len(winners) > 1 and there and here.isdisjoint(there):
+        raise InputError(
+            f"the classes differ from the reference's ({listing(winners)} here; {listing(classes)} there); "
+            "log them in the same way, or list the names in the model's order with --classes"
+        )
 
 
 def _shared_classes(rows: "Predictions", names: tuple[str, ...], reference: "Predictions") -> tuple[str, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leery.errors import InputError, listing
-from leery.predictions import building, combining, storage
+from leery.predictions import building, combining, doubts, storage
 from leery.predictions.checks import refuse_probs_as_logits
 from leery.predictions.classes import is_integer, name_of
 from leery.predictions.labels import FOREIGN, UNLABELLED, Labels
@@ -52,7 +52,7 @@ class Predictions:
     skipped: Ints = field(default_factory=lambda: _NO_ROWS)
     _labels: Labels | None
     _odds_against: Floats | None
-    _named: bool  # False when the columns came without names, and `classes` only counts them
+    _naming: building.Naming
     _foreign: bool = False
 
     @classmethod
@@ -91,7 +91,7 @@ class Predictions:
         """From scores of a stated kind, taken at your word.
 
         Args:
-            scores: rows × classes. A single column is a binary model's score for its second class.
+            scores: rows × classes. A single column is a binary model's score for its `positive` class.
             labels: a class name per row. Integers are positions if no class has an integer name.
                 Empty means unlabelled, and so do −1 and −100 unless they are classes.
             classes: the columns' names. By default a data frame's own, or else 0, 1, 2, ...
@@ -105,7 +105,12 @@ class Predictions:
         fields, sound = building.from_scores(kind, scores, classes, threshold, positive)
         if labels is not None:
             labels = Labels.of(labels).spelt_as(fields["classes"], positions=True)
-        return cls(**building.finish(fields, sound, labels, time, skip_bad))
+        made = cls(**building.finish(fields, sound, labels, time, skip_bad))
+        if threshold is not None and positive is None:
+            doubts.warn_if_threshold_misplaced(made)
+        if made._naming == "lone" and labels is None and np.shape(scores) == (2,):
+            doubts.warn_if_one_row(made)
+        return made
 
     @classmethod
     def from_top(

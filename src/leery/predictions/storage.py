@@ -23,7 +23,10 @@ METADATA_KEY = "leery"
 
 @dataclass(frozen=True)
 class Header:
-    """Stored as JSON under `METADATA_KEY`. `classes` is None if the columns never had names."""
+    """Stored as JSON under `METADATA_KEY`. `classes` is None if the columns never had names.
+
+    `ordered` is False if the classes are in an order of leery's, and not in the model's.
+    """
 
     format: int
     kind: str
@@ -31,6 +34,7 @@ class Header:
     threshold: float | None
     positive: str | None
     foreign: bool
+    ordered: bool = True
 
     @classmethod
     def parse(cls, text: str) -> "Header":
@@ -58,8 +62,10 @@ def save(rows: "Predictions", path: str | PathLike[str], *, level: Floats | None
         "level": level,
     }
     table = table.with_columns(pl.Series(name, column) for name, column in optional.items() if column is not None)
-    classes = list(rows.classes) if rows._named else None
-    header = Header(FORMAT, rows.kind, classes, rows.threshold, rows.positive, rows._foreign)
+    classes = list(rows.classes) if rows._naming in ("named", "unordered") else None
+    header = Header(
+        FORMAT, rows.kind, classes, rows.threshold, rows.positive, rows._foreign, rows._naming != "unordered"
+    )
     with replacing(path) as file:
         table.write_parquet(file, metadata={METADATA_KEY: json.dumps(asdict(header))})
 

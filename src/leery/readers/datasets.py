@@ -52,18 +52,24 @@ class Dataset:
 
 
 def read_dataset(
-    source: str | PathLike[str], *, inputs: Sequence[str] = (), label: str | None = None, like: Dataset | None = None
+    source: str | PathLike[str],
+    *,
+    inputs: Sequence[str] = (),
+    label: str | None = None,
+    like: Dataset | None = None,
+    as_frame: bool = False,
 ) -> Dataset:
     """Open a data set. `inputs` and `label` name its columns or arrays, where they are not obvious.
 
-    With `like`, the same columns are taken in the same order, if they are there.
+    With `like`, the same columns are taken in the same order, if they are there. With `as_frame`,
+    a table's inputs keep their names.
     """
     path = Path(source)
     images = images_in(path) if path.is_dir() else []
     table = None if images or path.suffix.lower() in (".npy", ".npz") else read_table(source)
     with located(source):
         if table is not None:
-            dataset = _from_table(table, path, inputs, label, like)
+            dataset = _from_table(table, path, inputs, label, like, as_frame)
         else:
             dataset = _from_folder(path, images) if images else _from_arrays(path, inputs, label, like)
     origin = f" from {listing(dataset.columns)}" if dataset.columns else ""
@@ -99,7 +105,7 @@ def _from_arrays(path: Path, inputs: Sequence[str], label: str | None, like: Dat
 
 
 def _from_table(
-    table: pl.DataFrame, path: Path, inputs: Sequence[str], label: str | None, like: Dataset | None
+    table: pl.DataFrame, path: Path, inputs: Sequence[str], label: str | None, like: Dataset | None, as_frame: bool
 ) -> Dataset:
     if table.is_empty():
         raise InputError("there are no rows")
@@ -109,12 +115,9 @@ def _from_table(
         inputs = like.columns if numeric or set(like.columns) <= set(table.columns) else ()
     columns = _found(inputs, table.columns) or _input_columns(table, label)
     labels = None if label is None else table[label].to_list()
-    return Dataset(
-        _inputs(pl.DataFrame([table[name] for name in columns])),
-        labels,
-        tuple(columns),
-        _label_names(table, path, label),
-    )
+    chosen = pl.DataFrame([table[name] for name in columns])
+    rows = _typed(chosen).rename(dict(zip(columns, inputs, strict=False))) if as_frame else _inputs(chosen)
+    return Dataset(rows, labels, tuple(columns), _label_names(table, path, label))
 
 
 def _plain(name: str) -> str:
@@ -167,15 +170,21 @@ def _inputs(table: pl.DataFrame) -> Any:
         )
     if table.width == 1 and first.dtype in (pl.List, pl.Array):
         return first.to_list()
+    table = _typed(table)
+    if set(table.dtypes) == {pl.Float64}:
+        return table.to_numpy(order="c")
+    if table.width > 2 or any(dtype.is_nested() or dtype == pl.Float64 for dtype in table.dtypes):
+        return table
+    texts = table.cast(pl.String).fill_null("")
+    return texts.rows() if table.width == 2 else texts.to_series().to_list()
+
+
+def _typed(table: pl.DataFrame) -> pl.DataFrame:
+    """With every column that holds numbers as floats."""
     numbers = [found for column in table if (found := _numbers(column)) is not None]
     for column in numbers:
         _refuse_thousands(table[column.name].cast(pl.String))
-    if len(numbers) == table.width:
-        return pl.DataFrame(numbers).to_numpy(order="c")
-    if numbers or table.width > 2 or any(dtype.is_nested() for dtype in table.dtypes):
-        return table.with_columns(numbers)
-    texts = table.cast(pl.String).fill_null("")
-    return texts.rows() if table.width == 2 else texts.to_series().to_list()
+    return table.with_columns(numbers)
 
 
 def _numbers(column: pl.Series) -> pl.Series | None:

@@ -7,15 +7,17 @@ from leery.readers.options import Outputs
 
 # Spelt as `keyword` spells them. Where a table has several of one role, the earlier wins.
 KEYWORDS = {
-    "label": "label labels truelabel truelabels ytrue trueclass groundtruth goldlabel labelids actual truth gold "
+    "label": "truelabel truelabels ytrue trueclass groundtruth goldlabel label labels labelids actual truth gold "
     "target targets ytest y",
-    "predicted": "predicted predlabel predictedlabel predictedclass predclass ypred prediction predictions pred preds",
+    "predicted": "predicted predlabel predictedlabel predictionlabel predictedclass predclass topclass toplabel "
+    "ypred yhat prediction predictions pred preds",
     "confidence": "confidence confidences conf maxprob maxprobability probmax topprob",
     "time": "time timestamp times timestamps datetime createdat eventtime ts date",
     "level": "level levels",
 }
 NAMES = {role: tuple(words.split()) for role, words in KEYWORDS.items()}
 CLASS_LISTS = ("classes", "classnames")
+SUMMARIES = ("max", "min", "mean", "std", "sum", "margin", "entropy")  # logit_max is seldom a class
 
 _SCORE_WORDS: dict[Outputs | None, str] = {
     "logits": r"logits?",

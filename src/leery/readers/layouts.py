@@ -12,14 +12,16 @@ from leery.errors import InputError, listing
 from leery.predictions.checks import in_unit_range, sound_probs
 from leery.predictions.classes import is_integer, name_of
 from leery.readers import cells, rankings
-from leery.readers.keywords import CLASS_LISTS, families, keyword, names_rows, outputs_named, role_of
+from leery.readers.keywords import CLASS_LISTS, SUMMARIES, families, keyword, names_rows, outputs_named, role_of
 from leery.readers.options import Outputs
 from leery.readers.table import NAMELESS
 from leery.readers.view import View
+from leery.readers.winners import scores_positive_class
 from leery.stats.arrays import Floats
 
 Shape: TypeAlias = Literal["columns", "list", "ranking", "top"]
 _RICHEST_FIRST = ("logits", "logprobs", "probs", None)
+_ROWS_TO_SHOW_A_CLASS = 30
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,12 @@ def chosen(view: View) -> Layout | None:
 
 def column_per_class(view: View) -> Layout | None:
     """logit_cat and logit_dog, or prob_, or NannyML's y_pred_proba_."""
-    found = [_per_class(classes, says) for says, classes in families(view.free) if says and len(classes) > 1]
-    return _richest(found, view)
+
+    def is_class(name: str) -> bool:
+        return name.casefold() not in SUMMARIES or name.casefold() in view.class_names
+
+    groups = [(says, {c: name for c, name in group.items() if is_class(name)}) for says, group in families(view.free)]
+    return _richest([_per_class(classes, says) for says, classes in groups if says and len(classes) > 1], view)
 
 
 def named_list(view: View) -> Layout | None:
@@ -85,16 +91,19 @@ def top_class(view: View) -> Layout | None:
     """The predicted class and its confidence."""
     confidence, predicted = view.column("confidence"), view.column("predicted")
     if confidence and predicted:
-        return Layout("top", (predicted, confidence))
+        misnamed = not (view.chosen("confidence") or view.table.header) and scores_positive_class(
+            view, predicted, confidence
+        )
+        return Layout("columns", (confidence,), says="probs") if misnamed else Layout("top", (predicted, confidence))
     score = confidence or next(iter(_score_columns(view)), None)
     if predicted is None and "label" in map(keyword, view.free):  # a pipeline calls its winner "label"
         predicted = next(name for name in view.free if keyword(name) == "label")
-        piped = score is not None and keyword(score) == "score" and not _numbered(view, predicted)
+        piped = score is not None and keyword(score) in ("score", "confidence") and not _numbered(view, predicted)
         if not (piped or view.column("label", besides=(predicted,)) not in (None, predicted)):
             return None
-    if score and predicted and outputs_named(score) in ("probs", None) and not _is_binary(view, predicted, score):
-        return Layout("top", (predicted, score))
-    return None
+    if not (score and predicted) or outputs_named(score) not in ("probs", None):
+        return None
+    return None if scores_positive_class(view, predicted, score) else Layout("top", (predicted, score))
 
 
 def one_score(view: View) -> Layout | None:
@@ -122,9 +131,10 @@ def classes_as_header(view: View) -> Layout | None:
     numbered = [name for name in numeric if is_integer(name_of(name))]
     plain = [name for name in numeric if role_of(name) not in ("time", "level", "predicted")]
     fractional = [name for name in plain if cells.has_fractions(view.table[name])]
+    any_fractional = [name for name in view.free if cells.has_fractions(view.table[name])]  # a class may be called id
     if view.table.titled and len(numbered) > 1:
         return _per_class({name: name for name in numbered}, None)
-    for columns in (plain, numeric, fractional) if view.table.titled else (numeric,):
+    for columns in (plain, numeric, fractional, any_fractional) if view.table.titled else (numeric,):
         if len(columns) > 1 and _share_of_probs(view, columns) > 0.5:
             return _per_class({name: name for name in columns}, "probs", titled=view.table.titled)
     if not view.table.titled and fractional and fractional != numeric:
@@ -133,9 +143,10 @@ def classes_as_header(view: View) -> Layout | None:
             f"it has no header, and column {listing(whole)} holds whole numbers, unlike scores; add a header, "
             f"or say what it is, as in --column label={whole[0]}"
         )
-    if len(plain) > 1 and (not view.table.titled or (plain == fractional and _may_be_scores(view, plain))):
-        return _per_class({name: name for name in plain}, None, titled=view.table.titled)
-    return None
+    scores = _vouched_for(view, plain, any_fractional) if view.table.titled else plain
+    return (
+        _per_class({name: name for name in scores}, None, titled=view.table.titled) if scores and scores[1:] else None
+    )
 
 
 def loosely_named(view: View) -> Layout | None:
@@ -193,7 +204,7 @@ def _lone(name: str) -> Layout:
 def _in_cells(view: View, name: str) -> Layout | None:
     column = view.table[name]
     if cells.holds_lists(column):
-        listed = view.column("label")
+        listed = next((other for other in view.names if keyword(other) in ("label", "labels")), None)
         first = cells.first_values(view.table[listed], 1) if listed else []
         paired = first and isinstance(first[0], list) and len(first[0]) > 1 and isinstance(first[0][0], str)
         if listed and paired:  # a zero-shot pipeline sorts its labels along with its scores
@@ -230,24 +241,6 @@ def _numbered(view: View, name: str) -> bool:
     return all(is_integer(name) or name.casefold() in ("", "true", "false") for name in used)
 
 
-def _is_binary(view: View, predicted: str, score: str) -> bool:
-    """Whether a score beside a predicted class is the positive class's, and not the winner's."""
-    if view.like is not None and (view.like.kind == "top" or len(view.like.classes) != 2):
-        return False
-    winners, values = cells.names(view.table[predicted], "predicted"), cells.numbers(view.table[score])
-    groups = [
-        values[(winners.codes == code) & ~np.isnan(values)] for code, name in enumerate(winners.names[:4]) if name
-    ]
-    groups = [group for group in groups if len(group)]
-    if not groups or len(groups) > 2:
-        return False
-    if min(group.min() for group in groups) < 0.5:  # the winner of two has at least a half
-        return True
-    if keyword(predicted) == "label":
-        return False
-    return len(groups) == 1 or groups[0].max() < groups[1].min() or groups[1].max() < groups[0].min()
-
-
 def _sample(view: View, columns: list[str]) -> Floats:
     return np.ascontiguousarray(cells.side_by_side([view.table[name][: cells.SAMPLE_ROWS] for name in columns]))
 
@@ -256,11 +249,17 @@ def _share_of_probs(view: View, columns: list[str]) -> float:
     return float(sound_probs(_sample(view, columns)).mean())
 
 
-def _may_be_scores(view: View, columns: list[str]) -> bool:
+def _vouched_for(view: View, plain: list[str], fractional: list[str]) -> list[str] | None:
     """Named columns that do not sum to 1 could be any table's features, so something else must vouch for them."""
-    if families(columns):
-        return False
-    label = view.column("label")
-    labels = cells.names(view.table[label][: cells.SAMPLE_ROWS]).used() if label else []
-    named_by_labels = bool({name.casefold() for name in labels} & {name.casefold() for name in columns})
-    return bool(view.options.outputs or named_by_labels or in_unit_range(_sample(view, columns)).all())
+    if families(plain) or not set(plain) <= set(fractional):
+        return None
+    named = [name for name in fractional if name_of(name).casefold() in view.class_names]
+    columns = [name for name in fractional if name in plain or name in named]
+    others = [name for name in columns if name not in named]
+    if named and others and view.table.rows >= _ROWS_TO_SHOW_A_CLASS * len(columns):
+        raise InputError(
+            f"{listing(named)} are classes, but no label shows whether {listing(others)} is one; name the "
+            "classes' columns with --column scores=A,B,..."
+        )
+    vouched = len(columns) > 1 and (view.options.outputs or named or in_unit_range(_sample(view, columns)).all())
+    return columns if vouched else None

@@ -9,6 +9,7 @@ import numpy as np
 from leery.errors import InputError, listing
 from leery.predictions import Predictions
 from leery.predictions.classes import (
+    NEGATIVE_POSITIVE,
     checked_names,
     is_integer,
     name_of,
@@ -16,6 +17,7 @@ from leery.predictions.classes import (
     positions_as_names,
     sort_names,
 )
+from leery.predictions.combining import in_order_of
 from leery.predictions.labels import Labels
 from leery.readers.table import Table
 
@@ -55,7 +57,7 @@ def column_classes(own: Names | None, width: int, given: Any, table: Table, like
         return own
     if own is not None and (not numbered or set(own) == set(like.classes)):
         return spelt_like(own, like.classes)
-    return like.classes if lists_every_class(like) and len(like.classes) == width else own
+    return in_order_of(like) if lists_every_class(like) and len(like.classes) == width else own
 
 
 def binary_classes(
@@ -80,6 +82,8 @@ def binary_classes(
     else:
         pair = _pair_among(seen, wanted or own)
         usual = obvious_positive(pair) or ""
+    if own and own not in pair and usual and own.casefold() in dict(NEGATIVE_POSITIVE):
+        own = pair[1 - pair.index(usual)]
     for name in spelt_like([own or "", wanted or "", usual], pair):
         if name in pair:
             return (pair[1 - pair.index(name)], name)

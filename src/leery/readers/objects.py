@@ -97,8 +97,11 @@ def _dict_table(source: Mapping[Any, Any], like: Predictions | None) -> Table:
     values = list(source.values())
     if source.keys() >= {"columns", "data"} and isinstance(source["columns"], list):
         return _split_table(source["columns"], source["data"])
-    if values and all(isinstance(v, dict) and "0" in v and v.keys() == values[0].keys() for v in values):
-        return columns_table({name: [column[row] for row in values[0]] for name, column in source.items()})
+    if values and all(isinstance(value, dict) and value and value.keys() == values[0].keys() for value in values):
+        if _are_row_numbers(values[0]):
+            return columns_table({name: [column[row] for row in values[0]] for name, column in source.items()})
+        if _are_row_numbers(source):
+            return rows_table(values)
 
     lists = {str(name): value for name, value in source.items() if _is_list(value)}
     classes = [lists.pop(name) for name in list(lists) if keyword(name) in CLASS_LISTS]
@@ -107,6 +110,10 @@ def _dict_table(source: Mapping[Any, Any], like: Predictions | None) -> Table:
     if len(lists) == 1 and _holds_records(only := next(iter(lists.values()))):
         return rows_table(only)
     return columns_table(source)
+
+
+def _are_row_numbers(keys: Iterable[Any]) -> bool:
+    return all(str(key).isdecimal() for key in keys)
 
 
 def _is_record(source: Mapping[Any, Any], lists: dict[str, Any], like: Predictions | None) -> bool:

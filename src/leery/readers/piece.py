@@ -113,6 +113,8 @@ class Piece:
     def _finished(self, rows: Predictions) -> Predictions:
         header, options = self.view.table.header, self.view.options
         self.decided.kind = self.decided.kind or rows.kind
+        if header is not None and not header.ordered and options.classes is None:
+            rows = replace(rows, _naming="unordered")
         as_saved = header is not None and options.labels is None
         if options.foreign or (as_saved and header is not None and header.foreign):
             return rows.as_foreign()

@@ -90,6 +90,13 @@ class Listed:
     def classes(self) -> tuple[str, ...]:
         return sort_names(name for name in self.names if name)
 
+    def ignore_case(self, probs: Floats, known: tuple[str, ...]) -> None:
+        """Tokens that differ only in case are one answer, spelt as a `known` class is, or else as it mostly is."""
+        mass = np.bincount(self.codes, np.nan_to_num(probs), len(self.names))
+        spelling = {name.casefold(): name for name in (*(self.names[code] for code in mass.argsort()), *known)}
+        exact = set(known)
+        self.names = tuple(name if name in exact else spelling[name.casefold()] for name in self.names)
+
     def empty_rows(self) -> list[int]:
         return [int(row) for row in np.flatnonzero(self.lengths == 0)]
 

@@ -1,14 +1,18 @@
 """Taking the scores out of a table: one function for each shape of layout."""
 
+import warnings
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from leery.errors import listing
+from leery.errors import InputError, LeeryWarning, listing
 from leery.predictions import Kind, Predictions
+from leery.predictions.building import two_columns
 from leery.predictions.checks import refuse_probs_as_logits, sound_probs
-from leery.predictions.classes import obvious_positive
-from leery.predictions.labels import Labels
+from leery.predictions.classes import is_integer, obvious_positive, positions_as_names, sort_names
+from leery.predictions.combining import in_order_of
+from leery.predictions.labels import FOREIGN, Labels
 from leery.readers import cells, naming, rankings
 from leery.readers.layouts import Shape
 from leery.readers.naming import Names
@@ -16,6 +20,8 @@ from leery.readers.options import Outputs
 from leery.readers.outputs import outputs_like, outputs_of, outputs_of_listed, probabilities
 from leery.readers.piece import Piece
 from leery.stats.arrays import Floats
+
+_ROWS_TO_SHOW_DOUBT = 30
 
 
 def from_columns(piece: Piece) -> Predictions:
@@ -38,13 +44,21 @@ def from_ranking(piece: Piece) -> Predictions:
     decided, like = piece.decided, piece.view.like
     outputs = decided.outputs = _stated(piece) or outputs_of_listed(listed.scores)
     scores = probabilities(listed.scores, outputs)
+    if outputs == "logprobs":
+        listed.ignore_case(scores, piece.given_classes or (() if like is None else like.classes))
 
     winners_only = listed.lengths.max() == 1 and (like is None or like.kind != "top_k")
     if decided.kind == "top" or (decided.kind is None and winners_only):
         return piece.from_top(*listed.winners(scores))
     classes = _classes_listed(piece, listed)
     matrix = listed.spread(scores, classes, absent=np.nan if outputs == "logits" else 0.0)
-    return piece.from_scores(matrix, decided.kind or _kind_listed(listed, matrix, outputs, like), classes)
+    kind = decided.kind or _kind_listed(listed, matrix, outputs, like)
+    if kind == "top_k" and not piece.given_classes and not naming.lists_every_class(like):
+        classes += _only_among_labels(piece, classes)
+        matrix = np.pad(matrix, [(0, 0), (0, len(classes) - matrix.shape[1])])
+    rows = piece.from_scores(matrix, kind, classes)
+    in_order = piece.given_classes or classes in (naming.natural_order(classes), positions_as_names(len(classes)))
+    return rows if in_order else _unordered(rows)
 
 
 def from_winners(piece: Piece) -> Predictions:
@@ -85,20 +99,60 @@ def _from_matrix(piece: Piece, scores: Floats) -> Predictions:
         kind = "top_k"
 
     classes = naming.column_classes(piece.layout.classes, scores.shape[1], piece.view.options.classes, table, like)
-    order = piece.given_classes
+    order = piece.given_classes or _order_that_labels_count_in(piece, classes)
     if classes is not None and order is not None and order != classes and set(order) == set(classes):
         column = {name: position for position, name in enumerate(classes)}  # integer labels count in the given order
         scores, classes = scores[:, [column[name] for name in order]], order
     return piece.from_scores(scores, kind, classes)
 
 
+def _order_that_labels_count_in(piece: Piece, classes: Names | None) -> Names | None:
+    """The reference's, if this file has the same classes in another order and labels that are positions."""
+    like = piece.view.like
+    if like is None or classes is None or piece.labels is None or piece.view.table.header is not None:
+        return None
+    reordered = classes != like.classes and set(classes) == set(like.classes) and not any(map(is_integer, classes))
+    if not (reordered and any(name.isdecimal() for name in piece.labels.used())):
+        return None
+    message = (
+        "the columns are in another order than the reference's, and integer labels are taken to count in the "
+        "reference's; if they do not, give a --label-map"
+    )
+    warnings.warn(message, LeeryWarning, stacklevel=2)
+    return in_order_of(like)
+
+
 def _from_lone_column(piece: Piece, scores: Floats, kind: str) -> Predictions:
     view, own = piece.view, piece.layout.classes
+    unvouched = view.like is None and own is None and not view.chosen("scores")
+    if unvouched and kind == "probs" and len(scores) >= _ROWS_TO_SHOW_DOUBT and not (scores < 0.5).any():
+        name = piece.layout.columns[0]
+        raise InputError(
+            "its one score is never below 0.5, as if it were the winner's; name the winners' column with --column "
+            f"predicted=NAME or, if it is the positive class's score, say --column scores={name}"
+        )
     pair = naming.binary_classes(
         own[0] if own else None, _names_seen(piece), piece.given_classes, view.options.positive, view.like
     )
     undecided = view.like is None or view.like.threshold is None
-    return piece.from_scores(scores, kind, pair, pair[1] if undecided and not obvious_positive(pair) else None)
+    positive = pair[1] if undecided and not obvious_positive(pair) else None
+    rows = piece.from_scores(two_columns(scores.ravel(), kind), kind, pair, positive)
+    return rows if piece.given_classes or pair == sort_names(pair) else _unordered(rows)
+
+
+def _unordered(rows: Predictions) -> Predictions:
+    """Marked so that no nameless columns are ever bound to this order of classes, which is not the model's."""
+    return replace(rows, _naming="unordered")
+
+
+def _only_among_labels(piece: Piece, classes: Names) -> Names:
+    """Classes that are in no row's top few. Labels in some other vocabulary add none."""
+    labels = piece.labels_among(classes)
+    if labels is None:
+        return ()
+    labels = labels.spelt_as(classes, positions=True)
+    index = labels.index_in(classes)
+    return sort_names(labels[index == FOREIGN].used()) if (index >= 0).any() else ()
 
 
 def _names_seen(piece: Piece) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from leery.errors import InputError, listing
 from leery.predictions import Predictions
+from leery.predictions.classes import name_of
 from leery.readers import cells
 from leery.readers.keywords import NAMES, keyword
 from leery.readers.options import Options
@@ -28,7 +29,9 @@ class View:
         for word in NAMES[role]:
             for name in self._by_keyword.get(word, ()):
                 # A class may be called "y", and y_pred may be a probability.
-                fractional = role in ("label", "predicted") and word != "label"
+                fractional = role in ("label", "predicted") and not any(
+                    sure in word for sure in ("label", "class", "true")
+                )
                 if name not in besides and not (fractional and cells.has_fractions(self.table[name])):
                     return name
         return None
@@ -52,6 +55,18 @@ class View:
                 f"there is no column {listing(absent)} for the {role}; choose from {listing(self.names, most=30)}"
             )
         return None if absent else [match for name in wanted for match in self._matches(name)]
+
+    @cached_property
+    def class_names(self) -> set[str]:
+        """In lower case, the classes that the user, the reference or the labels name."""
+        label = self.column("label")
+        listed = label is not None and not cells.holds_lists(self.table[label])
+        labels = cells.names(self.table[label]).used() if label and listed else []
+        known = (
+            *(() if self.options.classes is None else self.options.classes),
+            *(self.like.classes if self.like is not None else ()),
+        )
+        return {name_of(name).casefold() for name in (*known, *labels)}
 
     @property
     def names(self) -> list[str]:
