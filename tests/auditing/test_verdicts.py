@@ -71,6 +71,15 @@ def test_a_fraud_model_that_stops_finding_fraud_is_not_harmless():
     assert "balanced accuracy falls by 25.0 points" in result.reason
 
 
+def test_nine_positives_are_enough_to_show_a_collapse_and_no_less():
+    def finding(found):
+        return Predictions.from_probs(np.where(np.arange(500) < found, 0.99, 0.01), np.arange(500) < 9)
+
+    result = leery.audit(finding(7), shifted={"none": finding(0), "most": finding(5)}).shifted
+    assert (result["none"].verdict, result["most"].verdict) == ("blind", "harmless")
+    assert "Recall is not judged for one class" in result["most"].reason
+
+
 @pytest.mark.parametrize("count", [3000, 5000])
 def test_a_thousand_classes_with_few_rows_each_are_not_blind_by_chance(count):
     def draw(seed):

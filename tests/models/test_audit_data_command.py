@@ -90,6 +90,12 @@ def test_text_with_classes_a_label_map_and_a_foreign_set(audit):
     assert result["shifted"]["away"]["verdict"] == "blind"
 
 
+def test_a_label_map_without_a_name_spares_a_reference_that_does_not_need_it(audit):
+    np.savez("swapped.npz", images=SHADES, labels=LABELS[::-1])
+    result = audit("shades.npz", "mine:shade", "--shifted", "swapped.npz", "--label-map", "0=1,1=0").json
+    assert result["reference"]["accuracy"] == result["shifted"]["swapped"]["accuracy"] == 1
+
+
 def test_a_shifted_tables_columns_are_bound_by_name(audit):
     Path("home.csv").write_text("a,b,label\n" + "2,1,0\n1,2,1\n" * 20)
     Path("away.csv").write_text("label,b,a\n" + "0,1,2\n1,2,1\n" * 20)

@@ -53,3 +53,15 @@ def test_token_ids_stay_integers():
 def test_an_unknown_device_is_named():
     with pytest.raises(leery.InputError, match="cannot use the device 'abacus'"):
         leery.predict(network(), X, device="abacus")
+
+
+def test_token_ids_stay_ids_under_the_usual_sweeps():
+    ids = np.random.default_rng(0).integers(20, size=(40, 5))
+    module = torch.nn.EmbeddingBag(20, 2)
+    result = leery.audit_model(module, ids, leery.predict(module, ids).predicted, n_levels=2)
+    assert result.sweeps["noise"].accuracy[0] == 1 > result.sweeps["noise"].accuracy[1]
+
+
+def test_a_dataset_of_inputs_with_their_labels_is_refused():
+    with pytest.raises(leery.InputError, match="the inputs and the labels apart"):
+        leery.predict(torch.nn.Linear(3, 2), torch.utils.data.TensorDataset(torch.zeros(4, 3), torch.zeros(4)))

@@ -86,7 +86,7 @@ def test_foreign_and_unlabelled_sets():
 
 
 def test_a_model_at_chance_is_queried():
-    with pytest.warns(LeeryWarning, match="labels mean the model's classes"):
+    with pytest.warns(LeeryWarning, match="guessing gives 50.0%"):
         run(labels=1 - Y, sweeps={})
 
 

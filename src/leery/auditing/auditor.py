@@ -13,6 +13,7 @@ from leery.auditing.verdicts import severity, worst
 from leery.errors import InputError, located
 from leery.estimation import Estimator
 from leery.predictions import Predictions, Sweep
+from leery.predictions.doubts import warn_about_labels
 from leery.progress import progress
 
 Part = TypeVar("Part", Predictions, Sweep)
@@ -36,14 +37,15 @@ def audit(
         sweeps: predictions on degraded inputs, by name.
         seed: for the samples behind the charts and searches. No verdict depends on it.
 
-    >>> home = Predictions.from_top([0.9] * 100, ["cat"] * 100, ["cat"] * 90 + ["dog"] * 10)
-    >>> away = Predictions.from_top([0.9] * 100, ["cat"] * 100, ["cat"] * 40 + ["dog"] * 60)
+    >>> home = Predictions.from_top([0.9] * 100, ["cat", "dog"] * 50, ["cat", "dog"] * 45 + ["dog", "cat"] * 5)
+    >>> away = Predictions.from_top([0.9] * 100, ["cat"] * 100, ["cat", "dog"] * 50)
     >>> audit(home, shifted={"night": away}).verdict
     'blind'
     """
     with located("the reference"):
         _require(reference, Predictions)
         reference.check_labels(reference=True)
+    warn_about_labels(reference)
     shifted = _checked(shifted, Predictions, "shifted set", reference)
     sweeps = _checked(sweeps, Sweep, "sweep", reference)
 

@@ -1,6 +1,5 @@
 """`audit_model`: run the model over every set and sweep, audit what it said, and pick inputs to show."""
 
-import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -12,18 +11,16 @@ from leery.auditing.auditor import audit
 from leery.auditing.gallery import Gallery
 from leery.auditing.model_examples import strip, surest
 from leery.auditing.results import Audit
-from leery.errors import InputError, LeeryWarning, listing, located
+from leery.errors import InputError, listing, located
 from leery.models import Model, load_model
 from leery.perturbations import Perturbation, choose, kind_of
 from leery.predictions import Predictions, Sweep
+from leery.predictions.doubts import warn_about_labels
 from leery.running.calls import N_LEVELS, SWEEP_ROWS
 from leery.running.job import Job, even_levels
 from leery.running.runner import Runner, RunOptions, start
 from leery.running.saved import SavedRun
 from leery.running.work import BLOCK
-
-_ENOUGH_TO_JUDGE = 30
-_CLEAR_OF_CHANCE = 0.05
 
 
 def audit_model(
@@ -63,7 +60,7 @@ def audit_model(
         run = _Run(runner, levels, None if save is None else SavedRun(save, runner))
         run.rehearse(home, away, foreign, degraded)
         reference = run.predictions("reference", home)
-        _warn_if_guessing(reference)
+        warn_about_labels(reference)  # before the long part
         real = {name: run.predictions(f"shifted-{name}", job, foreign=name in foreign) for name, job in away.items()}
         along = {name: run.sweep(f"sweep-{name}", job) for name, job in degraded.items()}
         gallery = Gallery(
@@ -84,7 +81,8 @@ def _shifted_jobs(
         raise InputError(f"foreign names {listing(unknown)}, which is no shifted set; give a list of their names")
     jobs = {}
     for name, given in (shifted or {}).items():
-        inputs, labels = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
+        is_pair = isinstance(given, tuple | list) and len(given) == 2 and not isinstance(given[0], str)
+        inputs, labels = given if is_pair else (given, None)
         with located(f"shifted-{name}"):
             jobs[name] = Job.of(inputs, None if name in foreign else labels, model, seed=seed)
     return jobs
@@ -133,20 +131,3 @@ def _check_labels(job: Job, classes: tuple[str, ...], *, reference: bool) -> Non
     rows = len(job.rows)
     blank = Predictions.from_top(np.ones(rows), [classes[0]] * rows, job.labels, classes=classes)
     blank.check_labels(reference=reference)
-
-
-def _warn_if_guessing(reference: Predictions) -> None:
-    """A model that is at chance at home has no accuracy to lose. The usual cause lies in how it was called."""
-    rows = reference[reference.labelled]
-    labels, sizes = np.unique(rows.label_index, return_counts=True)
-    if len(rows) < _ENOUGH_TO_JUDGE or len(labels) < 2:
-        return
-    recall = np.bincount(rows.label_index, rows.correct)[labels] / sizes
-    chance = 1 / len(reference.classes)
-    if recall.mean() < chance + _CLEAR_OF_CHANCE:
-        warnings.warn(
-            f"the model's balanced accuracy on the reference is {recall.mean():.1%}, and guessing gives {chance:.1%}; "
-            "check that the labels mean the model's classes, and that the inputs are on the scale it was trained on",
-            LeeryWarning,
-            stacklevel=3,
-        )

@@ -51,11 +51,9 @@ def shifted_reason(home: Tally, away: Tally, harm: Damage | None, foreign: int) 
         others = [other for other in (harm.verdict(allowing=Z90), harm.verdict(allowing=-Z90)) if other != verdict]
         if others:
             parts.append(f"Within its 90% interval the verdict could also be {' or '.join(dict.fromkeys(others))}.")
-        if harm.scarce:
-            classes = "one class" if harm.scarce == 1 else f"{harm.scarce:,} classes"
-            parts.append(f"Recall is not judged for {classes} with under {ENOUGH_PER_CLASS} rows in one of the sets.")
+        parts += _unjudged(harm)
     if foreign:
-        parts.append(f"{foreign:,} of {away.labelled:,} labels are outside the model's classes, and count as errors.")
+        parts.append(f"{foreign:,} of {away.labelled:,} labels are outside the known classes, and count as errors.")
     return " ".join(parts)
 
 
@@ -65,7 +63,13 @@ def sweep_reason(level: float, home: Tally, away: Tally, harm: Damage, verdict: 
         reason += f" Taken at face value that is {harm.verdict()}, but it is within two standard errors of {verdict}."
     if verdict in ("understates", "blind") and holds is not None:
         reason += f" Confidence can be believed up to level {holds:.2f}."
-    return reason
+    return " ".join([reason, *_unjudged(harm)])
+
+
+def _unjudged(harm: Damage) -> list[str]:
+    classes = "one class" if harm.scarce == 1 else f"{harm.scarce:,} classes"
+    sentence = f"Recall is not judged for {classes} with under {ENOUGH_PER_CLASS} rows in one of the sets."
+    return [sentence] if harm.scarce else []
 
 
 def features(rebounds: tuple[Range, ...], plateaus: tuple[Range, ...]) -> str:

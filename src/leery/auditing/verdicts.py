@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from leery.auditing.tally import Measured, Tally
+from leery.stats.arrays import Bools
 
 Verdict: TypeAlias = Literal["harmless", "tracks", "understates", "blind", "unknown"]
 BEST_FIRST: tuple[Verdict, ...] = ("harmless", "tracks", "understates", "blind")
@@ -61,8 +62,9 @@ def damage(baseline: Tally, shifted: Tally, classes: int) -> Damage | None:
     home_errors = max(1 - home.value, 1 / baseline.labelled)  # one slip does not triple a clean record
 
     # With many classes and few rows, the few that pass the bar by luck say nothing of the rest.
-    common = np.flatnonzero(np.minimum(baseline.rows[:classes], shifted.rows[:classes]) >= ENOUGH_PER_CLASS)
-    representative = 2 * shifted.rows[common].sum() >= shifted.labelled
+    plenty = np.minimum(baseline.rows[:classes], shifted.rows[:classes]) >= ENOUGH_PER_CLASS
+    representative = 2 * shifted.rows[:classes][plenty].sum() >= shifted.labelled
+    common = np.flatnonzero(plenty | _surely_fell(baseline, shifted, classes) if representative else plenty)
     return Damage(
         accuracy=home - away,
         balanced=baseline.balanced_accuracy(common) - shifted.balanced_accuracy(common) if representative else None,
@@ -70,6 +72,17 @@ def damage(baseline: Tally, shifted: Tally, classes: int) -> Damage | None:
         shown=baseline.confidence - shifted.confidence,
         scarce=int(np.count_nonzero(shifted.rows[:classes])) - len(common),
     )
+
+
+def _surely_fell(baseline: Tally, shifted: Tally, classes: int) -> Bools:
+    """The classes whose recall fell by three standard errors: few rows are enough to show a collapse."""
+    rows, hits = (
+        np.array([getattr(tally, name)[:classes] for tally in (baseline, shifted)]) for name in ("rows", "hits")
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        (before, after), pooled = hits / rows, hits.sum(axis=0) / rows.sum(axis=0)
+        fell: Bools = before - after > 3 * np.sqrt(pooled * (1 - pooled) * (1 / rows).sum(axis=0))
+    return fell
 
 
 def severity(verdict: Verdict) -> int:

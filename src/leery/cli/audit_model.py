@@ -3,6 +3,7 @@
 import sys
 from contextlib import redirect_stdout
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -79,15 +80,16 @@ def audit_data(name: str, data: str, shifted: dict[str, str], running: Running, 
     if columns or reading.skip_bad:
         flag = f"--column {next(iter(columns))}=..." if columns else "--skip-bad"
         raise InputError(f"{flag} is for files of predictions; with --model, leave it out")
-    home = read_dataset(data, inputs=running.input or (), label=label)
-    away = {part: read_dataset(path, label=label, like=home) for part, path in shifted.items()}
 
     with redirect_stdout(sys.stderr):  # whatever the model's code prints is no part of the result
         model = load_model(name, pixels=running.pixels)
+        read = partial(read_dataset, inputs=model.columns, label=label, as_frame=bool(model.columns))
+        home = read(data, inputs=running.input or model.columns)
+        away = {part: read(path, like=home) for part, path in shifted.items()}
         return audit_model(
             model,
             home.inputs,
-            _labels("reference", home, reading, model),
+            _labels("reference", home, reading, model, spared=bool(away)),
             shifted={part: (each.inputs, _labels(part, each, reading, model)) for part, each in away.items()},
             foreign=reading.foreign or (),
             sweeps=[] if running.perturb == ["none"] else running.perturb,
@@ -105,10 +107,15 @@ def audit_data(name: str, data: str, shifted: dict[str, str], running: Running, 
         )
 
 
-def _labels(part: str, dataset: "Dataset", reading: Reading, model: "Model") -> "Labels | None":
-    """A set's labels, mapped. Where it has both numbers and names, the names, if the model knows them."""
+def _labels(
+    part: str, dataset: "Dataset", reading: Reading, model: "Model", *, spared: bool = False
+) -> "Labels | None":
+    """A set's labels, mapped. Where it has both numbers and names, the names, if the model knows them.
+
+    If `spared`, a label map without a name applies only when some label is no class.
+    """
     from leery.predictions.classes import is_integer, name_of
-    from leery.predictions.labels import Labels
+    from leery.predictions.labels import FOREIGN, Labels
     from leery.readers import Options
     from leery.readers.labelfile import LabelFile
 
@@ -125,6 +132,11 @@ def _labels(part: str, dataset: "Dataset", reading: Reading, model: "Model") -> 
         else:
             labels = Labels.of(dataset.labels)
 
+    spelt = labels.renamed(model.class_called).spelt_as(tuple(classes), positions=True)
+    if spared and (
+        (spelt.index_in(tuple(classes)) != FOREIGN).all() if classes else all(map(is_integer, labels.used()))
+    ):
+        label_map = reading.own_map(part)["label_map"] or {}
     if dataset.label_names and not options["labels"] and label_map.keys().isdisjoint(labels.names):
         named = Labels.of(dataset.label_names).mapped(label_map).renamed(model.class_called)
         if set(named.spelt_as(tuple(classes), positions=False).names) & set(classes):

@@ -12,7 +12,9 @@ from numpy.random import Generator
 from leery.errors import InputError
 from leery.perturbations.base import check_level, is_frame, like, with_columns
 from leery.predictions.convert import to_array
-from leery.stats.arrays import Floats
+from leery.stats.arrays import Bools, Floats
+
+_SAMPLE_ROWS = 1001
 
 
 def numeric_columns(frame: Any) -> list[Any]:
@@ -23,17 +25,22 @@ def numeric_columns(frame: Any) -> list[Any]:
 
 @dataclass(frozen=True)
 class _Columns:
-    """What each column of the whole data set is like."""
+    """What each column of the whole data set is like. One of `whole` numbers may hold codes, so it gets no others."""
 
     mean: Floats
     spread: Floats
     median: Floats
+    whole: Bools
+    sample: Floats  # rows × columns: evenly spaced values of each, in order
 
     @classmethod
     def of(cls, values: Floats) -> Self:
         known = np.where(np.isfinite(values), values, np.nan).astype(np.float64)
         known[:, np.isnan(known).all(axis=0)] = 0
-        return cls(np.nanmean(known, axis=0), np.nanstd(known, axis=0), np.nanmedian(known, axis=0))
+        sample = np.nanquantile(known, np.linspace(0, 1, _SAMPLE_ROWS), axis=0, method="nearest")
+        whole = np.asarray(~(known % 1 > 0).any(axis=0))
+        median = np.where(whole, sample[_SAMPLE_ROWS // 2], np.nanmedian(known, axis=0))
+        return cls(np.nanmean(known, axis=0), np.nanstd(known, axis=0), median, whole, sample)
 
 
 class _OnTables(ABC):
@@ -50,7 +57,8 @@ class _OnTables(ABC):
         values = self._degrade(values, self._columns or _Columns.of(values), level, rng).astype(values.dtype)
         if is_frame(batch):
             return with_columns(batch, dict(zip(numeric_columns(batch), values.T, strict=True)))
-        return like(batch, values)
+        original = to_array(batch, "the table").dtype
+        return like(batch, values.astype(original) if original.kind in "iu" and (values % 1 == 0).all() else values)
 
     def _numbers(self, table: Any) -> Floats:
         if is_frame(table):
@@ -67,12 +75,17 @@ class _OnTables(ABC):
 
 @dataclass
 class ColumnNoise(_OnTables):
-    """√(1−t)·x + √t·ε on each standardised column, so that its mean and variance hold. Integers become floats."""
+    """√(1−t)·x + √t·ε on each standardised column, so that its mean and variance hold.
+
+    In a column of whole numbers, each value is instead redrawn from that column, with the level as its chance.
+    """
 
     def _degrade(self, values: Floats, columns: _Columns, level: float, rng: Generator) -> Floats:
         kept = math.sqrt(1 - level)
         noise = math.sqrt(level) * columns.spread * rng.standard_normal(values.shape)
-        return kept * values + (1 - kept) * columns.mean + noise
+        drawn = np.take_along_axis(columns.sample, rng.integers(_SAMPLE_ROWS, size=values.shape), axis=0)
+        redrawn = np.where((rng.random(values.shape) < level) & ~np.isnan(values), drawn, values)
+        return np.where(columns.whole, redrawn, kept * values + (1 - kept) * columns.mean + noise)
 
 
 @dataclass

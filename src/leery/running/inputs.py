@@ -31,7 +31,13 @@ def checked(inputs: Any) -> Any:
         inputs = list(inputs)
     if count(inputs) == 0:
         raise InputError("there are no inputs; give at least one row")
+    if isinstance(inputs, list) and _has_its_label(inputs[0]):
+        raise InputError("each input comes with its label, as in a torch Dataset; give the inputs and the labels apart")
     return inputs
+
+
+def _has_its_label(row: Any) -> bool:
+    return isinstance(row, tuple) and len(row) == 2 and getattr(row[0], "ndim", 0) > 0 == getattr(row[1], "ndim", 0)
 
 
 def _has_rows(inputs: Any) -> bool:

@@ -116,13 +116,25 @@ def start(
         raise InputError(f"outputs is {outputs!r}; choose 'logits' or 'probs'")
     if batch_size is not None:
         check_whole("batch_size", batch_size, 1)
-    if classes is None and threshold is None and positive is None:
-        threshold, positive = model.threshold, model.positive
     classes = list(classes) if isinstance(classes, Iterator) else classes
     _refuse_reordering(classes, model)
+    threshold, positive = _decision_rule(model, classes, threshold, positive)
     reading = {"classes": model.classes if classes is None else classes, "threshold": threshold, "positive": positive}
     with local_workers(model, device) if ray is None else ray_workers(model, device, ray) as workers:
         yield Runner(workers, batch_size or model.batch_size, outputs or model.outputs, reading)
+
+
+def _decision_rule(
+    model: Model, classes: Iterable[Any] | None, threshold: float | None, positive: Any
+) -> tuple[float | None, Any]:
+    """The user's threshold and positive class, with the model's own for whichever is not given."""
+    if model.threshold is None or model.classes is None:
+        return threshold, positive
+    names = model.classes if classes is None else classes
+    own = dict(zip(model.classes, names, strict=False))[model.positive]
+    if positive is None or name_of(positive) == name_of(own):
+        return model.threshold if threshold is None else threshold, own
+    return 1 - model.threshold if threshold is None else threshold, positive
 
 
 def _refuse_reordering(classes: Iterable[Any] | None, model: Model) -> None:
