@@ -137,3 +137,18 @@ def test_real_foreign_sets(shared, name, shifted):
     assert (
         abs(guess.accuracy - guess.true_accuracy) < abs(guess.methods["average_confidence"] - guess.true_accuracy) / 2
     )
+
+
+def test_positives_that_pass_for_negatives_are_within_the_range():
+    rng = np.random.default_rng(0)
+
+    def rows(count, visible):
+        fraud = rng.random(count) < 0.02
+        lead = 3 * (rng.normal(size=count) + 3 * fraud * (rng.random(count) < visible)) - 8.4
+        return Predictions.from_logits(lead, fraud, threshold=0.1)
+
+    guesses = [estimate(rows(20_000, 1), rows(5000, visible)) for visible in (0, 0.3) for _ in range(10)]
+    assert np.mean([guess.recall_range[0] <= guess.true_recall for guess in guesses]) >= 0.8
+    assert np.mean([guess.low <= guess.true_accuracy for guess in guesses]) >= 0.8
+    assert "now go unseen" in guesses[0].reason
+    assert estimate(rows(20_000, 1), Predictions.from_logits([-9.0] * 10)).recall is None

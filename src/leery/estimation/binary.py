@@ -1,17 +1,34 @@
 """Precision and recall of a binary model, for when accuracy says little."""
 
+import math
+
 import numpy as np
 
 from leery.estimation.evidence import Evidence
 from leery.estimation.headline import Span, allowing_for_few, blend, home_share, sampled, with_sampling
 from leery.estimation.profile import Profile
 from leery.stats.arrays import Bools, Floats
+from leery.stats.intervals import Z90
 
 _LIKELY = 0.75  # the skill that shifted rows are credited with, while the model flags as many as usual
+_RARE = 0.1
+_FEW_POSITIVES = 3  # rows that should hold fewer may well hold none, and then have no recall
+
+
+def positives_unaccounted(profile: Profile, positive: int, observed: Floats, mixed: Floats, rows: int) -> float:
+    """The share of rows that a rare positive class has lost, if the model flags clearly fewer than it did; else 0.
+
+    Outputs cannot say whether those positives are gone, or now pass for negatives.
+    """
+    occurs, usual = profile.label == positive, float(profile.cells[positive].sum())
+    prevalence, error = float(profile.mass @ occurs), math.sqrt(usual * (1 / rows + 1 / profile.rows))
+    if prevalence > _RARE or usual - observed[positive].sum() <= 2 * error:
+        return 0.0
+    return min(prevalence, max(0.0, prevalence - float(mixed @ occurs)) + Z90 * error)
 
 
 def precision_and_recall(
-    profile: Profile, positive: int, observed: Floats, mixed: Floats, seen: Evidence
+    profile: Profile, positive: int, observed: Floats, mixed: Floats, seen: Evidence, unaccounted: float
 ) -> tuple[Span | None, Span | None]:
     """Precision is None if the target flags nothing, and both are if the reference has no positive to learn from."""
     flagged, occurs = profile.predicted == positive, profile.label == positive
@@ -19,7 +36,7 @@ def precision_and_recall(
         return None, None
     flagged_share, prevalence = float(observed[positive].sum()), float(profile.mass @ occurs)
     if flagged_share == 0:
-        return None, Span(0.0, 0.0, 0.0)
+        return None, Span(0.0, 0.0, 0.0) if seen.rows * prevalence >= _FEW_POSITIVES else None
     hits = _hits_abroad(profile, flagged & occurs, flagged_share, float(profile.mass @ flagged), prevalence, seen)
 
     def share_of(among: Floats, share_abroad: float, share_at_home: float) -> Span:
@@ -33,10 +50,18 @@ def precision_and_recall(
         home = sampled(min(1.0, float(among @ (flagged & occurs) / among.sum())), rows, witnesses)
         return allowing_for_few(blend(seen, home, away), seen.rows)
 
-    return (
-        share_of(mixed * flagged, flagged_share, flagged_share),
-        share_of(mixed * occurs, prevalence, float(mixed @ occurs)),
+    precision = share_of(mixed * flagged, flagged_share, flagged_share)
+    recall = share_of(mixed * occurs, prevalence, float(mixed @ occurs))
+    if not unaccounted:
+        return precision, recall
+    # The few hits that are left are a small difference between the rows flagged and the usual false ones.
+    doubt = (
+        Z90 * math.sqrt(float(profile.mass @ (flagged & ~occurs)) * (1 / seen.rows + 1 / profile.rows)) / flagged_share
     )
+    precision = Span(
+        min(precision.low, precision.best - doubt), precision.best, max(precision.high, precision.best + doubt)
+    )
+    return precision.ordered(), recall._replace(low=recall.low * (1 - unaccounted / prevalence))
 
 
 def _hits_abroad(

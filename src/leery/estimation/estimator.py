@@ -9,7 +9,7 @@ import numpy as np
 
 from leery.errors import InputError, located
 from leery.estimation import headline, reason
-from leery.estimation.binary import precision_and_recall
+from leery.estimation.binary import positives_unaccounted, precision_and_recall
 from leery.estimation.evidence import weigh
 from leery.estimation.landmarks import Landmark, sharpen
 from leery.estimation.methods import Baseline, can_scale, temperature_of
@@ -105,8 +105,11 @@ class Estimator:
         low, best, high = headline.allowing_for_few(headline.blend(seen, headline.at_home(seen), away), rows)
 
         binary: dict[str, Any] = {}
+        unaccounted = 0.0
         if self.positive is not None:
-            spans = precision_and_recall(self.profile, self.positive, observed, mixed, seen)
+            unaccounted = positives_unaccounted(self.profile, self.positive, observed, mixed, rows)
+            low = max(0.0, low - unaccounted * (1 - headline.departure(seen)))  # abroad, the range allows for them
+            spans = precision_and_recall(self.profile, self.positive, observed, mixed, seen, unaccounted)
             for name, span in zip(("precision", "recall"), spans, strict=True):
                 if span is not None:
                     binary |= {name: span.best, f"{name}_range": (span.low, span.high)}
@@ -114,7 +117,7 @@ class Estimator:
             accuracy=best,
             low=low,
             high=high,
-            reason=reason.explain(seen, nearest),
+            reason=reason.explain(seen, nearest, fewer_flagged=unaccounted > 0),
             rows=rows,
             reference_accuracy=seen.accuracy,
             departure=headline.departure(seen),

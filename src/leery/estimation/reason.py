@@ -11,7 +11,12 @@ WITHOUT_SCORES = (
 )
 
 
-def explain(seen: Evidence, nearest: Landmark | None) -> str:
+def explain(seen: Evidence, nearest: Landmark | None, *, fewer_flagged: bool) -> str:
+    if fewer_flagged and departure(seen) < 0.5:
+        return (
+            "The model flags clearly fewer rows than in the reference, so the estimate assumes that positives have "
+            "become rarer, and the range allows that they are as common as before and now go unseen."
+        )
     if suspicion(seen) < 0.05 or seen.rows == 1:
         return _at_home(seen)
     if departure(seen) < 0.5:
