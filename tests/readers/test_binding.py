@@ -79,6 +79,38 @@ def test_nameless_columns_never_take_an_order_that_leery_made_up(tmp_path):
     assert_three_classes(leery.read(PROBS, labels=Y, like=leery.read(RANKED, classes=CLASSES)))
 
 
+def test_a_monitor_remembers_that_the_order_was_made_up(tmp_path):
+    with pytest.warns(LeeryWarning, match="reference"):
+        monitor = leery.Monitor(leery.read(RANKED))
+    monitor.save(tmp_path / "state")
+    for one in monitor, leery.Monitor.load(tmp_path / "state"):
+        with pytest.raises(InputError, match="--classes"):
+            one.update(Predictions.from_probs(PROBS))
+        assert one.update(Predictions.from_probs(PROBS, classes=CLASSES)) == []
+
+
+def test_a_saved_lone_score_is_still_the_positive_class_s(tmp_path):
+    reference = Predictions.from_probs(P_FRAUD, classes=["fraud", "legit"], positive="fraud")
+    Predictions.from_probs(P_FRAUD, NAMES).save(tmp_path / "saved")
+    for rows in leery.read(tmp_path / "saved"), leery.read(tmp_path / "saved", like=reference):
+        aligned = rows.aligned_to(reference)
+        assert aligned.predicted.tolist() == reference.predicted.tolist()
+        assert_two_classes(aligned)
+
+
+def test_a_label_1_beside_a_lone_score_is_asked_about_when_the_positive_class_is_first(tmp_path):
+    reference = Predictions.from_probs(P_FRAUD, classes=["fraud", "legit"], positive="fraud", threshold=0.5)
+    table, rows = {"score": P_FRAUD, "label": FRAUD.astype(int)}, Predictions.from_probs(P_FRAUD, FRAUD.astype(int))
+    rows.save(tmp_path / "saved")
+    for source in table, tmp_path / "saved":
+        with pytest.raises(InputError, match="label 1 could mean"):
+            leery.read(source, like=reference)
+        assert_two_classes(leery.read(source, like=reference, label_map={0: "legit", 1: "fraud"}))
+    with pytest.raises(InputError, match="label 1 could mean"):
+        rows.aligned_to(reference)
+    assert_two_classes(rows.relabelled({0: "legit", 1: "fraud"}).aligned_to(reference))
+
+
 def test_a_frames_default_column_numbers_are_no_names():
     reference = Predictions.from_logits(LOGITS, classes=CLASSES)
     assert_three_classes(Predictions.from_logits(pd.DataFrame(LOGITS), Y).aligned_to(reference))

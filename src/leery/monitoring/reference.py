@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -64,7 +64,8 @@ class Reference:
     @cached_property
     def fingerprint(self) -> str:
         """The same for the same outputs in the same order. Labels and times play no part."""
-        digest = hashlib.sha256(json.dumps(describe_form(self.form)).encode())
+        form = {name: value for name, value in describe_form(self.form).items() if name != "ordered"}
+        digest = hashlib.sha256(json.dumps(form).encode())
         digest.update(self.confidence.astype("<f4").tobytes() + self.keys.astype("<i4").tobytes())
         return digest.hexdigest()
 
@@ -104,16 +105,20 @@ class Reference:
 
 
 def describe_form(rows: Predictions) -> dict[str, Any]:
-    return {"kind": rows.kind, "classes": rows.classes, "threshold": rows.threshold, "positive": rows.positive}
+    rule = {"threshold": rows.threshold, "positive": rows.positive}
+    return {"kind": rows.kind, "classes": rows.classes, **rule, "ordered": rows._naming != "unordered"}
 
 
-def empty_form(kind: Any, classes: list[str], threshold: float | None, positive: str | None) -> Predictions:
+def empty_form(
+    kind: Any, classes: list[str], threshold: float | None, positive: str | None, ordered: bool = True
+) -> Predictions:
     """The inverse of `describe_form`."""
     if kind == "top":
         form = Predictions.from_top([], [], classes=classes)
         return form if positive is None else form.with_positive(positive)
     scores = np.empty((0, len(classes)))
-    return Predictions.from_scores(scores, kind=kind, classes=classes, threshold=threshold, positive=positive)
+    form = Predictions.from_scores(scores, kind=kind, classes=classes, threshold=threshold, positive=positive)
+    return form if ordered else replace(form, _naming="unordered")
 
 
 def ranked_value(rows: Predictions, log_odds: Floats) -> Floats:

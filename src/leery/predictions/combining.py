@@ -27,7 +27,8 @@ def align(rows: "Predictions", reference: "Predictions") -> "Predictions":
     names = _own_names(rows, reference)
     classes = _shared_classes(rows, names, reference)
     position = {name: i for i, name in enumerate(classes)}
-    changes: dict[str, Any] = {"classes": classes, "_naming": "named"}
+    naming = "unordered" if reference._naming == "unordered" else "named"
+    changes: dict[str, Any] = {"classes": classes, "_naming": naming}
     changes |= _shared_rule(rows, names, reference) if len(classes) == 2 else {"threshold": None, "positive": None}
     if rows._labels is not None:
         changes["_labels"] = rows._labels.spelt_as(classes, positions=names != rows.classes)
@@ -85,13 +86,28 @@ def _own_names(rows: "Predictions", reference: "Predictions") -> tuple[str, ...]
             f"there are {len(rows.classes)} columns of scores, but the reference has {len(reference.classes)} "
             "classes; give outputs of the same model, shaped rows × classes even for one row"
         )
-    if rows._naming == "lone":  # its one column was for the positive class
+    lone = rows._naming == "lone"
+    names = in_order_of(reference, lone=lone)
+    if lone:
+        refuse_labels_in_doubt(rows._labels, names, reference)
+    return names
+
+
+def refuse_labels_in_doubt(labels: Labels | None, pair: tuple[str, ...], reference: "Predictions") -> None:
+    """Beside a lone score, 1 usually means positive; but it is a position too, and the two may disagree."""
+    if labels is None or pair != reference.classes[::-1]:
+        return
+    if labels.spelt_as(pair, positions=True).used() != labels.spelt_as(pair, positions=False).used():
+        raise InputError(
+            f"the label 1 could mean {pair[1]!r}, which its one score is for, or {pair[0]!r}, the reference's second "
+            "class; give the labels by name, or a label map (--label-map, or relabelled())"
+        )
+
+
+def in_order_of(reference: "Predictions", *, lone: bool = False) -> tuple[str, ...]:
+    """The names that nameless columns take. `lone` columns were made from one, which was for the positive class."""
+    if lone:
         return reference.classes if reference.positive == reference.classes[1] else reference.classes[::-1]
-    return in_order_of(reference)
-
-
-def in_order_of(reference: "Predictions") -> tuple[str, ...]:
-    """The names that nameless columns take."""
     if reference._naming == "unordered":
         raise InputError(
             f"its columns have no names, and the reference does not show the order of its classes "

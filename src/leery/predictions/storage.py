@@ -25,7 +25,8 @@ METADATA_KEY = "leery"
 class Header:
     """Stored as JSON under `METADATA_KEY`. `classes` is None if the columns never had names.
 
-    `ordered` is False if the classes are in an order of leery's, and not in the model's.
+    `ordered` is False if the classes are in an order of leery's, and not in the model's. `lone` is True if they
+    are two nameless ones, made from a binary model's one score.
     """
 
     format: int
@@ -35,6 +36,7 @@ class Header:
     positive: str | None
     foreign: bool
     ordered: bool = True
+    lone: bool = False
 
     @classmethod
     def parse(cls, text: str) -> "Header":
@@ -63,9 +65,8 @@ def save(rows: "Predictions", path: str | PathLike[str], *, level: Floats | None
     }
     table = table.with_columns(pl.Series(name, column) for name, column in optional.items() if column is not None)
     classes = list(rows.classes) if rows._naming in ("named", "unordered") else None
-    header = Header(
-        FORMAT, rows.kind, classes, rows.threshold, rows.positive, rows._foreign, rows._naming != "unordered"
-    )
+    ordered, lone = rows._naming != "unordered", rows._naming == "lone"
+    header = Header(FORMAT, rows.kind, classes, rows.threshold, rows.positive, rows._foreign, ordered, lone)
     with replacing(path) as file:
         table.write_parquet(file, metadata={METADATA_KEY: json.dumps(asdict(header))})
 

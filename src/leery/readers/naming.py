@@ -57,7 +57,8 @@ def column_classes(own: Names | None, width: int, given: Any, table: Table, like
         return own
     if own is not None and (not numbered or set(own) == set(like.classes)):
         return spelt_like(own, like.classes)
-    return in_order_of(like) if lists_every_class(like) and len(like.classes) == width else own
+    lone = table.header is not None and table.header.lone
+    return in_order_of(like, lone=lone) if lists_every_class(like) and len(like.classes) == width else own
 
 
 def binary_classes(

@@ -115,6 +115,8 @@ class Piece:
         self.decided.kind = self.decided.kind or rows.kind
         if header is not None and not header.ordered and options.classes is None:
             rows = replace(rows, _naming="unordered")
+        if header is not None and header.lone and rows._naming == "counted":
+            rows = replace(rows, _naming="lone")
         as_saved = header is not None and options.labels is None
         if options.foreign or (as_saved and header is not None and header.foreign):
             return rows.as_foreign()

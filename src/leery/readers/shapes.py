@@ -11,7 +11,7 @@ from leery.predictions import Kind, Predictions
 from leery.predictions.building import two_columns
 from leery.predictions.checks import refuse_probs_as_logits, sound_probs
 from leery.predictions.classes import is_integer, obvious_positive, positions_as_names, sort_names
-from leery.predictions.combining import in_order_of
+from leery.predictions.combining import in_order_of, refuse_labels_in_doubt
 from leery.predictions.labels import FOREIGN, Labels
 from leery.readers import cells, naming, rankings
 from leery.readers.layouts import Shape
@@ -99,6 +99,8 @@ def _from_matrix(piece: Piece, scores: Floats) -> Predictions:
         kind = "top_k"
 
     classes = naming.column_classes(piece.layout.classes, scores.shape[1], piece.view.options.classes, table, like)
+    if like is not None and classes is not None and table.header is not None and table.header.lone:
+        refuse_labels_in_doubt(piece.labels, classes, like)
     order = piece.given_classes or _order_that_labels_count_in(piece, classes)
     if classes is not None and order is not None and order != classes and set(order) == set(classes):
         column = {name: position for position, name in enumerate(classes)}  # integer labels count in the given order
@@ -134,6 +136,8 @@ def _from_lone_column(piece: Piece, scores: Floats, kind: str) -> Predictions:
     pair = naming.binary_classes(
         own[0] if own else None, _names_seen(piece), piece.given_classes, view.options.positive, view.like
     )
+    if view.like is not None:
+        refuse_labels_in_doubt(piece.labels, pair, view.like)
     undecided = view.like is None or view.like.threshold is None
     positive = pair[1] if undecided and not obvious_positive(pair) else None
     rows = piece.from_scores(two_columns(scores.ravel(), kind), kind, pair, positive)
