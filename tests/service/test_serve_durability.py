@@ -11,6 +11,7 @@ import sys
 import threading
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -238,7 +239,11 @@ def test_a_full_disk_gives_an_error_until_there_is_room(serve, connect, model, r
     if not shutil.which("unshare") or subprocess.run([*mounted, "true"], capture_output=True).returncode:
         pytest.skip("cannot mount a small file system in a namespace (needs unshare)")
     command = [*mounted, sys.executable, "-m", "leery", "serve", reference_file, "--state", disk, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | {"LEERY_TOKEN": ""}) as process:
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    environment = os.environ | {"LEERY_TOKEN": ""}
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=environment, preexec_fn=heed_ctrl_c
+    ) as process:
         try:
             server = connect(next(line for line in process.stderr if "serving on" in line).split()[-1])
             ballast = Path(f"/proc/{process.pid}/root{disk}/ballast")
