@@ -148,6 +148,13 @@ def test_the_study_s_views():
     assert trace.accuracy[0] == trace.accuracy[-1] == 1
 
 
+@pytest.mark.parametrize(("rows", "window"), [(40, 80), (800, 1000)])
+def test_a_sweep_s_trace_ends_where_the_sweep_does(rows, window):
+    levels = [Predictions.from_logits(np.full(rows, gap), np.ones(rows)) for gap in (5.0, 5.0, 5.0, 2.0, 2.0)]
+    trace = leery.audit(levels[0], sweeps={"s": Sweep(np.linspace(0, 1, 5), levels)}).sweeps["s"].trace
+    assert (trace.window, trace.confidence[-1]) == (window, pytest.approx(special.expit(2)))
+
+
 def test_a_seed_repeats_and_single_rows_do_not_crash(check_schema):
     def run(rows):
         sweep = Sweep([0, 1], [model(2, rows=rows), model(3, size=1, rows=rows)])

@@ -38,8 +38,9 @@ class Density:
 
 @dataclass(frozen=True)
 class Trace:
-    """Trailing means at each position. Accuracy is NaN where the window has no labels."""
+    """Trailing means of `window` rows at each position. Accuracy is NaN where the window has no labels."""
 
+    window: int
     position: Floats
     confidence: Floats
     accuracy: Floats
@@ -79,11 +80,15 @@ def stream(reference: Predictions, shifted: Predictions, rng: np.random.Generato
 
 
 def sweep_trace(sweep: Sweep, rng: np.random.Generator) -> Trace:
-    """The levels end to end, each shuffled. A level stands at its last row."""
+    """The levels end to end, each shuffled. A level stands at its last row.
+
+    On few rows the study's window would span many levels and lag behind them, so it shrinks to two.
+    """
     copies = [rows[rng.permutation(len(rows))[: 10 * SWEEP_WINDOW]] for rows in sweep.predictions]
     last_rows = np.cumsum([len(rows) for rows in copies]) - 1
     level = np.interp(np.arange(last_rows[-1] + 1), last_rows, sweep.levels)
-    return _trace(copies, level, SWEEP_WINDOW, first=int(last_rows[0]))
+    window = min(SWEEP_WINDOW, 2 * len(level) // len(copies))
+    return _trace(copies, level, window, first=int(last_rows[0]))
 
 
 def _trace(parts: list[Predictions], position: Floats, window: int, *, first: int) -> Trace:
@@ -94,7 +99,7 @@ def _trace(parts: list[Predictions], position: Floats, window: int, *, first: in
 
     correct, labelled = mean_of([rows.correct for rows in parts]), mean_of([rows.labelled for rows in parts])
     accuracy = np.divide(correct, labelled, out=np.full(len(shown), np.nan), where=labelled > 0)
-    return Trace(position[shown], mean_of([rows.confidence for rows in parts]), accuracy)
+    return Trace(window, position[shown], mean_of([rows.confidence for rows in parts]), accuracy)
 
 
 def _log_odds(confidence: Floats) -> Floats:

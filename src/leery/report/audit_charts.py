@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 
 from leery.auditing.results import Audit, Figures, ReferenceResult, ShiftedResult, SweepResult
-from leery.auditing.views import STREAM_WINDOW, SWEEP_WINDOW, Histogram, Trace
+from leery.auditing.views import Histogram, Trace
 from leery.report.style import (
     BLUE,
     GREEN,
@@ -56,7 +56,7 @@ def stream(name: str, shifted: ShiftedResult) -> Chart:
     draw = partial(_trace, shifted.stream.trace, "row", {"shifted rows": shifted.stream.away})
     return Chart(
         f"A stream that switches to {name}",
-        f"Means of the last {STREAM_WINDOW} rows. A fair confidence would dip as far as accuracy does.",
+        f"Means of the last {shifted.stream.trace.window} rows. A fair confidence would dip as far as accuracy does.",
         partial(draw, spread=False),
         partial(draw, spread=True),
     )
@@ -66,8 +66,8 @@ def sweep(name: str, swept: SweepResult) -> Chart:
     draw = partial(_trace, swept.trace, "level", {"rebound": swept.rebounds, "plateau": swept.plateaus})
     return Chart(
         f"Along the sweep {name}",
-        f"Means of the last {SWEEP_WINDOW:,} rows, from untouched inputs to fully degraded ones. The gap between the "
-        "lines is the damage that confidence hides.",
+        f"Means of the last {swept.trace.window:,} rows, from untouched inputs to fully degraded ones. The gap "
+        "between the lines is the damage that confidence hides.",
         partial(draw, spread=False),
         partial(draw, spread=True),
     )
