@@ -31,7 +31,7 @@ def any_rows(draw, classes):
     return Predictions.from_scores(logits, labels, kind="logits")
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::leery.LeeryWarning")
 @pytest.mark.parametrize("classes", [2, 3, 30])
 @given(data=st.data())
 def test_any_rows_give_an_ordered_range_that_labels_do_not_touch(check_schema, classes, data):

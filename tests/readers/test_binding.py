@@ -111,6 +111,15 @@ def test_a_label_1_beside_a_lone_score_is_asked_about_when_the_positive_class_is
     assert_two_classes(rows.relabelled({0: "legit", 1: "fraud"}).aligned_to(reference))
 
 
+def test_two_swapped_classes_of_ten_are_named_in_the_audit_itself():
+    truth = np.arange(500) % 10
+    logits = np.random.default_rng(0).normal(size=(500, 10)) + 4 * np.eye(10)[truth]
+    assert len(leery.audit(Predictions.from_logits(logits, truth)).findings) == 2
+    with pytest.warns(LeeryWarning, match="for one another"):
+        result = leery.audit(Predictions.from_logits(logits, np.array([0, 1, 7, 3, 4, 5, 6, 2, 8, 9])[truth]))
+    assert "('2' as '7', '7' as '2')" in result.findings[-1]
+
+
 def test_a_frames_default_column_numbers_are_no_names():
     reference = Predictions.from_logits(LOGITS, classes=CLASSES)
     assert_three_classes(Predictions.from_logits(pd.DataFrame(LOGITS), Y).aligned_to(reference))
@@ -183,7 +192,10 @@ def test_one_column_is_the_positive_class_wherever_that_stands(classes):
         (lambda: Predictions.from_probs(P_FRAUD, NAMES, classes=["fraud", "legit"], threshold=0.1), "on 'legit'"),
         (lambda: Predictions.from_probs([0.2, 0.8]), "read as two rows"),
         (lambda: Predictions.from_logits([1.5, -1.0]), "read as two rows"),
-        (lambda: leery.audit(Predictions.from_probs(1 - P_FRAUD, FRAUD)), "guessing gives 50"),
+        (lambda: leery.audit(Predictions.from_probs(P_FRAUD[::-1], FRAUD)), "guessing gives 50"),
+        (lambda: leery.audit(Predictions.from_probs(1 - P_FRAUD, FRAUD)), "'0' as '1', '1' as '0'"),
+        (lambda: leery.audit(Predictions.from_logits(LOGITS, 2 - Y, classes=CLASSES)), "'fox' as 'dog', 'dog' as"),
+        (lambda: leery.estimate(*[Predictions.from_probs(1 - P_FRAUD, FRAUD)] * 2), "for one another"),
         (lambda: leery.audit(Predictions.from_probs(P_FRAUD, 2 * FRAUD - 1)), "if -1 is a class"),
         (
             lambda: leery.audit(Predictions.from_top(PROBS[:, 0], WINNERS, np.where(Y == 2, 9, Y))),

@@ -87,7 +87,7 @@ def test_foreign_and_unlabelled_sets():
 
 def test_a_model_at_chance_is_queried():
     with pytest.warns(LeeryWarning, match="guessing gives 50.0%"):
-        run(labels=1 - Y, sweeps={})
+        run(labels=np.random.default_rng(0).permutation(Y), sweeps={})
 
 
 def test_bad_labels_show_before_the_long_run():

@@ -45,7 +45,7 @@ def audit(
     with located("the reference"):
         _require(reference, Predictions)
         reference.check_labels(reference=True)
-    warn_about_labels(reference)
+    doubt = warn_about_labels(reference)
     shifted = _checked(shifted, Predictions, "shifted set", reference)
     sweeps = _checked(sweeps, Sweep, "sweep", reference)
 
@@ -69,7 +69,7 @@ def audit(
         decided_by=decided_by,
         decided_by_kind=kind,
         headline=sentences.HEADLINES[verdict],
-        findings=sentences.findings(real, degraded),
+        findings=sentences.findings(real, degraded, doubt),
         advice=sentences.ADVICE[verdict],
         reference=home.result(),
         shifted=real,

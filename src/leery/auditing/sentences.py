@@ -35,11 +35,16 @@ _BEHAVIOUR: dict[Verdict, str] = {
 }
 
 
-def findings(shifted: Mapping[str, ShiftedResult], sweeps: Mapping[str, SweepResult]) -> tuple[str, ...]:
-    """A sentence on the real sets and another on the sweeps, since one says little about the other."""
+def findings(
+    shifted: Mapping[str, ShiftedResult], sweeps: Mapping[str, SweepResult], doubt: str | None
+) -> tuple[str, ...]:
+    """A sentence on the real sets and another on the sweeps, since one says little about the other.
+
+    A doubt about the labels follows, since a forwarded report leaves its warnings behind.
+    """
     real = f"On real shifted data, {_by_verdict(shifted, 'on')}." if shifted else "No real shifted set was given."
     made = f"On degraded inputs, {_by_verdict(sweeps, 'under')}." if sweeps else "No sweep was given."
-    return real, made
+    return (real, made, f"These figures may rest on a slip: {doubt}.") if doubt else (real, made)
 
 
 def shifted_reason(home: Tally, away: Tally, harm: Damage | None, foreign: int) -> str:

@@ -16,6 +16,7 @@ from leery.estimation.methods import Baseline, can_scale, temperature_of
 from leery.estimation.profile import Profile
 from leery.estimation.result import Estimate
 from leery.predictions import Predictions, Sweep
+from leery.predictions.doubts import warn_about_labels
 from leery.stats.arrays import Floats, Ints
 
 STATE_FORMAT = 1
@@ -41,6 +42,7 @@ def estimate(
     """
     _expect(target, Predictions, "the target")
     estimator = Estimator.fit(reference, sweeps=sweeps, seed=seed)
+    warn_about_labels(reference)
     with located("the target"):
         target = target.aligned_to(reference)
         target.check_labels()
