@@ -180,7 +180,7 @@ EXPERIMENTS = {
         load=data.cifar,
         perturbations=_image_perturbations,
         plans=_image_plans(
-            cpu=replace(_CIFAR_DLA, width=16, epochs=10, learning_rate=0.1, batch_size=128),
+            cpu=replace(_CIFAR_DLA, width=16, epochs=16, learning_rate=0.1, batch_size=128),
             full=replace(_CIFAR_DLA, epochs=200, learning_rate=0.2, batch_size=512),
         ),
         published=Published(0.982, 0.948, 0.845, 0.128, 0.106, 0.516),
