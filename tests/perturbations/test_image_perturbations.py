@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import stats
 from scipy.ndimage import gaussian_filter
 
 from leery import JPEG, Blur, Brightness, GaussianNoise, InputError, Shift, ToConstant
@@ -117,3 +118,10 @@ def test_jpeg_loses_more_at_higher_levels():
 def test_mistakes_are_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_pure_noise_is_normal_and_independent():
+    image = stats.zscore(np.random.default_rng(1).random((1, 300, 300)), axis=None)
+    noise = GaussianNoise()(image, 1, rng()).ravel()
+    assert stats.kstest(noise, "norm").pvalue > 0.01
+    assert abs(np.corrcoef(noise[1:], noise[:-1])[0, 1]) < 0.01
