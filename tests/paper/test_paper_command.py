@@ -86,6 +86,16 @@ def test_the_monitor_catches_a_plain_shift_quickly_and_no_shift_never():
     assert watch["same"]["missed"] >= 45
 
 
+def test_findings_of_format_1_still_open(tmp_path):
+    (tmp_path / "lstm-snli").mkdir()
+    shutil.copy(ROOT / "tests/fixtures/findings-1.json", tmp_path / "lstm-snli/findings.json")
+    shutil.copy(ROOT / "results/lstm-snli.json", tmp_path)
+    tables = summary.tables(tmp_path)
+    assert "0.819 on 2,000 rows" in tables["Runs"]
+    assert "0.785 at home; multi-nli 0.653" in tables["Claims"]
+    assert "0 of 50" in tables["How soon the monitor notices"]
+
+
 def test_findings_of_a_newer_format_are_refused(cli, tmp_path):
     (tmp_path / "bert-news").mkdir()
     (tmp_path / "bert-news/findings.json").write_text('{"format": 2}')
