@@ -63,7 +63,7 @@ def rare_positive(model: Model, *, positive: int = 0, share: float = 0.02, seed:
         kept = rng.permutation(kept)
         logits = rows.scalable[kept].astype(np.float64)
         lead = logits[:, positive] - logsumexp(np.delete(logits, positive, axis=1), axis=1)
-        return Predictions.from_logits(lead, is_positive[kept].astype(int))
+        return Predictions.from_scores(lead, is_positive[kept].astype(int), kind="logits")
 
     return model.derive("rare-positive", change)
 

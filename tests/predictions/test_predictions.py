@@ -213,3 +213,9 @@ def test_a_saved_sweep_comes_back_by_rising_level(tmp_path):
     back = leery.read_sweep(tmp_path / "s")
     assert back.levels == (0, 1)
     np.testing.assert_array_equal(back.at(0.9).logits, -LOGITS)
+
+
+def test_lone_logits_may_lie_between_0_and_1():
+    stuck, narrow = np.full(50, 0.4), np.linspace(0.3, 0.5, 50)
+    assert Predictions.from_logits(stuck).confidence == pytest.approx(1 / (1 + np.exp(-stuck)))
+    assert Predictions.from_scores(narrow, kind="logits").confidence == pytest.approx(1 / (1 + np.exp(-narrow)))

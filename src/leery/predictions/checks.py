@@ -60,8 +60,10 @@ def _rounding_allowance(probs: Floats) -> Floats:
 def refuse_probs_as_logits(logits: Floats) -> None:
     """Real logits almost never are all non-negative and sum to 1; a lone row must do so exactly."""
     if logits.shape[1] == 2 and len(logits) and logits[0, 0] == 0 and not logits[:, 0].any():  # one score per row
-        if len(logits) >= _TELLING_ROWS and in_unit_range(logits[:, 1]).all():
-            raise InputError(f"these logits all lie between 0 and 1, {_LOOK_LIKE_PROBS}")
+        lone = logits[:, 1]
+        if len(lone) >= _TELLING_ROWS and in_unit_range(lone).all() and np.ptp(lone) > 0:  # a stuck input tells nothing
+            remedy = "from_scores(kind='logits') takes them as they are"
+            raise InputError(f"these logits all lie between 0 and 1, {_LOOK_LIKE_PROBS}. If they are logits, {remedy}")
         return
     if len(logits) == 0 or abs(sum(logits[0].tolist()) - 1) > (1e-6 if len(logits) == 1 else _WIDEST_ROUNDING):
         return
