@@ -76,11 +76,11 @@ class Client:
 class Server(Client):
     """A forked `leery serve`. If it ended without listening, `url` is empty."""
 
-    def __init__(self, forker, args, env, log):
+    def __init__(self, forker, args, env, log, pause):
         log.touch()
         self._forker, self._log, self._exit_status = forker, log, None
         self.pid = forker({"start": {"args": ["serve", *map(str, args)], "env": env, "log": str(log)}})
-        wait_for(lambda: self._address() or self.exit_status is not None)
+        wait_for(lambda: self._address() or self.exit_status is not None, pause=pause)
         super().__init__(self._address())
 
     @property
@@ -160,11 +160,11 @@ def serve(forker, reference_file, tmp_path):
     """serve("--seed", 1) starts a sidecar on tmp_path/state. A traceback in its log fails the test."""
     started, numbers = [], count()
 
-    def start(*flags, reference=reference_file, state="state", port=0, env=None):
+    def start(*flags, reference=reference_file, state="state", port=0, env=None, pause=0.02):
         if isinstance(reference, Predictions):
             reference.save(reference := tmp_path / f"{next(numbers)}.parquet")
         args = [reference, "--state", tmp_path / state, "--port", port, *flags]
-        started.append(Server(forker, args, env or {}, tmp_path / f"{next(numbers)}.log"))
+        started.append(Server(forker, args, env or {}, tmp_path / f"{next(numbers)}.log", pause))
         return started[-1]
 
     yield start

@@ -88,6 +88,12 @@ def test_fifty_kills_at_random_moments_change_nothing(serve, model):
     assert (receipts, timeless(server)) == undisturbed(serve, bodies)
 
 
+def test_a_stop_as_soon_as_it_is_announced_is_a_clean_one(serve, tmp_path):
+    for _ in range(5):
+        serve(pause=0).stop()
+        assert [file.name for file in (tmp_path / "state").iterdir()] == [store.FILE]
+
+
 def test_a_second_process_is_refused_until_the_first_is_gone(serve, model):
     serve().stop()  # so that the first has nothing to write when it starts
     first, second = serve(), serve()

@@ -23,9 +23,7 @@ def run(app: FastAPI, *, host: str, port: int) -> None:
         raise InputError(f"cannot listen on {host} port {port} ({error.strerror}); give another --port") from None
     with listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms for an ACK
-        logging.getLogger("leery").info(
-            f"serving on http://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}"
-        )
+        url = f"http://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}"
         config = uvicorn.Config(
             app,
             log_level="warning",
@@ -36,7 +34,19 @@ def run(app: FastAPI, *, host: str, port: int) -> None:
         )
         _warn_once_per_cause()
         gc.freeze()  # or each full collection, which decoding JSON brings on, walks all that was imported
-        uvicorn.Server(config).run([listener])
+        _Server(config, url).run([listener])
+
+
+class _Server(uvicorn.Server):
+    """Gives its address only once it handles signals, so that whoever waits for that line can stop it cleanly."""
+
+    def __init__(self, config: uvicorn.Config, url: str) -> None:
+        super().__init__(config)
+        self._url = url
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        logging.getLogger("leery").info(f"serving on {self._url}")
 
 
 def _warn_once_per_cause() -> None:
