@@ -165,6 +165,11 @@ def test_labels_that_do_not_line_up_are_refused(labels, message):
         leery.read({"id": [7, 8], "prob": [0.9, 0.2]}, labels=labels)
 
 
+def test_the_header_of_an_unnamed_series_is_named_as_the_spare_label(write):
+    with pytest.raises(InputError, match="3 labels for 2 rows, so the first, 0, may be the header"):
+        leery.read({"prob": [0.9, 0.2]}, labels=write("0\n1\n0\n", "labels.csv"))
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "times",

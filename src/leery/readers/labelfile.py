@@ -47,7 +47,9 @@ class LabelFile:
 
     def check_used_up(self, rows: int) -> None:
         if rows != len(self.labels):
-            raise InputError(f"there are {len(self.labels):,} labels for {rows:,} rows; {_ONE_EACH}")
+            unnamed = len(self.labels) == rows + 1 and _spelt(self.labels[:1])[0] == "0"
+            cause = ", so the first, 0, may be the header that pandas gives an unnamed column" if unnamed else ""
+            raise InputError(f"there are {len(self.labels):,} labels for {rows:,} rows{cause}; {_ONE_EACH}")
 
 
 def _labels_in(table: Table, options: Options) -> Labels:
