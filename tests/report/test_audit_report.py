@@ -9,7 +9,7 @@ from PIL import Image
 import leery
 from leery import Predictions, Sweep
 from leery.auditing.gallery import Example, Gallery
-from leery.report import audit_page
+from leery.report import audit as audit_page
 
 MARKUP = "</script><img src=x onerror=\"document.title='hit'\">{{7*7}}'[red]"
 

@@ -45,6 +45,9 @@ def audit(
     reading: Reading,
 ) -> None:
     """Does confidence fall with accuracy when the input shifts? Where is the model blind?"""
+    from leery.report import check_report_path
+
+    check_report_path(output)
     real, degraded = named_paths(shifted, "--shifted"), named_paths(sweep, "--sweep")
     protect([reference, model or "", *real.values(), *degraded.values()], output)
     running = run.Running(inputs, perturb, n_levels, rows, save, batch_size, device, pixels, ray)
@@ -55,7 +58,9 @@ def audit(
         raise InputError("--sweep takes saved predictions; with --model, choose the sweeps with --perturb")
     else:
         result = run.audit_data(model, reference, real, running, reading, seed)
-    show(result, output=output, charts=charts, as_json=as_json)
+    files = {"reference": reference} | {f"shifted set {name}": path for name, path in real.items()}
+    files |= {f"sweep {name}": path for name, path in degraded.items()}
+    show(result, output=output, charts=charts, as_json=as_json, model=model, files=files)
     if fail_on and result.fails(fail_on):
         raise typer.Exit(GATE_FAILED)
 
@@ -74,19 +79,27 @@ def _audit_files(
     )
 
 
-def show(result: "Audit", *, output: Path | None, as_json: bool, charts: Path | None = None) -> None:
+def show(
+    result: "Audit",
+    *,
+    output: Path | None,
+    as_json: bool,
+    charts: Path | None = None,
+    model: str | None = None,
+    files: dict[str, str] | None = None,
+) -> None:
     """Print an audit, then write its files, so that a bad path does not cost the result."""
     from rich.console import Console
 
     from leery.report import save_charts, save_report
-    from leery.report.audit_text import audit_text
+    from leery.report.audit.text import audit_text
 
     if as_json:
         print_json(result.to_dict(), indent=2)
     else:
         Console().print(audit_text(result))
     if output:
-        save_report(result, output)
+        save_report(result, output, model=model, files=files)
         tell(f"Wrote {output}")
     if charts:
         tell(f"Wrote {len(save_charts(result, charts))} pictures to {charts}")

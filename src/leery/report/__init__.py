@@ -1,5 +1,9 @@
-"""Results as terminal text, charts and pages. Nothing here computes a figure."""
+"""Results as terminal text, charts and pages. Nothing here computes a figure.
 
-from leery.report.saving import notebook_html, save_charts, save_report
+Each kind of result has a folder, which exports `html(result, about)` and `charts(result)`. The files beside those
+folders, and `templates/`, are the look and the parts that they share.
+"""
 
-__all__ = ["notebook_html", "save_charts", "save_report"]
+from leery.report.saving import check_report_path, notebook_html, save_charts, save_report
+
+__all__ = ["check_report_path", "notebook_html", "save_charts", "save_report"]

@@ -7,26 +7,27 @@ from typing import Any
 import jinja2
 
 import leery
-from leery.report import numbers
+from leery.report import numbers, style
+from leery.report.about import About
 from leery.report.scripts import chart_scripts
 
 
-def render(template: str, **context: Any) -> str:
-    """Fill a template, which extends base.html."""
-    return _templates().get_template(template).render(**context)
+def render(template: str, *, about: About | None = None, **context: Any) -> str:
+    """Fill a template that extends base.html. A result's own templates go by their folder, as in audit/page.html."""
+    return _templates().get_template(template).render(about=about or About(), **context)
 
 
 @cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("leery.report"),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader("leery.report", folder) for folder in ("templates", ".")]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    templates.globals.update(chart_scripts=chart_scripts, version=leery.__version__)
+    templates.globals.update(chart_scripts=chart_scripts, version=leery.__version__, in_the_dark=style.IN_THE_DARK)
     templates.filters.update(
         percent=numbers.percent,
         percent_range=numbers.percent_range,

@@ -8,21 +8,48 @@ from typing import Any
 import altair as alt
 from altair.utils.schemapi import debug_mode
 
-INK, MUTED, GRID = "#1f2937", "#6b7280", "#e9ebef"
+PAPER, INK, MUTED, RULE, GRID = "#ffffff", "#1f2937", "#636b78", "#c9ced6", "#e9ebef"
 BLUE, ORANGE, RED, GREEN, PURPLE = "#2563a8", "#d9730d", "#b4232c", "#1a7f55", "#7c4dbd"
-SERIES = [BLUE, GREEN, PURPLE, "#0e9db5", "#c2418f", "#8a7a1d", "#64748b", "#8d5a3b"]
+TEAL, PINK, OLIVE, SLATE, BROWN = "#0e9db5", "#c2418f", "#8a7a1d", "#64748b", "#8d5a3b"
+SERIES = [BLUE, GREEN, PURPLE, TEAL, PINK, OLIVE, SLATE, BROWN]
+STATES = {"steady": GREEN, "changed": BLUE, "at_risk": ORANGE, "hurt": RED, "unknown": MUTED}
+VERDICTS = {"harmless": GREEN, "tracks": BLUE, "understates": ORANGE, "blind": RED, "unknown": MUTED}
+
+IN_THE_DARK = {
+    PAPER: "#1b2029",
+    INK: "#e5e8ee",
+    MUTED: "#a0a8b6",
+    RULE: "#4a5262",
+    GRID: "#2c3340",
+    BLUE: "#6aa9f0",
+    ORANGE: "#f5a04a",
+    RED: "#f4777f",
+    GREEN: "#4fc593",
+    PURPLE: "#b794f0",
+    TEAL: "#45c8de",
+    PINK: "#ee7fc0",
+    OLIVE: "#c9b74a",
+    SLATE: "#97a6bc",
+    BROWN: "#c9946f",
+}
+"""What the dark theme's style sheet paints in place of each colour. Saved and printed charts stay light."""
+
 WIDTH, HEIGHT = 430, 210
+"""A chart's size in a file. On a page it keeps its height, and takes the width that there is."""
 
 _FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 _TEXT = {"labelColor": MUTED, "titleColor": MUTED, "labelFontSize": 11, "titleFontSize": 11, "titleFontWeight": 400}
 _THEME = {
     "font": _FONT,
-    "background": "white",
+    "background": PAPER,
     "view": {"stroke": None},
     "title": {"anchor": "start", "color": INK, "fontSize": 14},
-    "axis": {**_TEXT, "gridColor": GRID, "domainColor": "#c9ced6", "tickColor": "#c9ced6", "labelLimit": 150},
+    "axis": {**_TEXT, "gridColor": GRID, "domainColor": RULE, "tickColor": RULE, "labelLimit": 130},
+    "axisX": {"labelOverlap": True, "labelSeparation": 6, "labelFlush": True},
+    "text": {"color": INK},
     "legend": {**_TEXT, "labelColor": INK, "orient": "top", "title": None, "offset": 8},
 }
+_LETTER, _SYMBOL, _LONGEST_LABEL, _AXIS_ROOM = 6, 26, 230, 50  # in pixels, to lay out legends
 _SPREAD_TICKS = (0.0001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999, 0.99999)
 
 
@@ -30,7 +57,8 @@ _SPREAD_TICKS = (0.0001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999, 0.99999)
 class Chart:
     """A chart, with the line that says how to read it.
 
-    `draw` returns the Altair chart, and `draw_spread` the same with confidence on a log-odds axis.
+    `draw` returns a single or a layered Altair chart, since only those can be fitted to a page's width.
+    `draw_spread` returns the same with confidence on a log-odds axis.
     """
 
     title: str
@@ -42,9 +70,7 @@ class Chart:
         """Vega-Lite for each variant. The tests validate these, which would triple the time here."""
         variants = {"plain": self.draw, "spread": self.draw_spread}
         with debug_mode(False):
-            return {
-                name: draw().to_dict(validate=False) | {"config": _THEME} for name, draw in variants.items() if draw
-            }
+            return {name: _themed(draw().to_dict(validate=False)) for name, draw in variants.items() if draw}
 
 
 def table(**columns: Iterable[Any]) -> alt.Chart:
@@ -56,7 +82,14 @@ def table(**columns: Iterable[Any]) -> alt.Chart:
 def colours(field: str, palette: dict[str, str], **legend: Any) -> alt.Color:
     """Colour by a field's value, with a legend in the palette's order."""
     scale = alt.Scale(domain=list(palette), range=list(palette.values()))
-    return alt.Color(f"{field}:N", scale=scale, legend=alt.Legend(symbolOpacity=1, **legend))
+    return alt.Color(f"{field}:N", scale=scale, legend=legend_for(palette, **legend))
+
+
+def legend_for(names: Iterable[str], **options: Any) -> alt.Legend:
+    """A legend with as many of these names side by side as the chart has room for."""
+    label = min(_LONGEST_LABEL, _LETTER * max(map(len, names), default=1))
+    columns = {"expr": f"max(1, floor((room - {_AXIS_ROOM}) / {label + _SYMBOL}))"}
+    return alt.Legend(**{"columns": columns, "labelLimit": _LONGEST_LABEL, "symbolOpacity": 1} | options)
 
 
 def share_axis(title: str | None) -> dict[str, Any]:
@@ -71,7 +104,14 @@ def spread_axis(title: str | None) -> dict[str, Any]:
     return {"scale": alt.Scale(zero=False, nice=False), "axis": axis, "title": title}
 
 
+def _themed(spec: dict[str, Any]) -> dict[str, Any]:
+    """With the shared look, and `room` for expressions to use: the whole chart's width, which a page sets anew."""
+    room = {"name": "room", "value": spec.get("width", WIDTH) + _AXIS_ROOM}
+    return spec | {"config": _THEME, "params": [room, *spec.get("params", [])]}
+
+
 def _short(value: Any) -> Any:
+    value = value.item() if hasattr(value, "item") else value
     if isinstance(value, float):
-        return None if math.isnan(value) else round(float(value), 6)
-    return value.item() if hasattr(value, "item") else value
+        return round(float(value), 6) if math.isfinite(value) else None
+    return value

@@ -1,19 +1,60 @@
-// Draws each <figure> from the specs inside it. A page that replaces its figures calls this again.
+// Draws each <figure> from the specs inside it, at the width that it has, and again whenever that changes.
+const figures = (root = document) => [...root.querySelectorAll("figure:has(.chart)")];
+const room = (figure) => Math.floor(figure.querySelector(".chart").clientWidth);
+
+function specOf(figure) {
+  const specs = JSON.parse(figure.querySelector("script").textContent);
+  const spec = figure.querySelector(".spread input")?.checked ? specs.spread : specs.plain;
+  const width = room(figure);
+  if (!width) return spec; // not on the page yet
+  const params = spec.params.map((param) => (param.name === "room" ? { ...param, value: width } : param));
+  return { ...spec, params, width, autosize: { type: "fit-x", contains: "padding" } };
+}
+
+async function draw(figure) {
+  figure.drawn?.finalize();
+  figure.drawnAt = room(figure);
+  figure.drawn = await vegaEmbed(figure.querySelector(".chart"), specOf(figure), { renderer: "svg", actions: false });
+}
+
+async function fit(figure) {
+  if (room(figure) && room(figure) !== figure.drawnAt) await draw(figure);
+}
+
+async function save(figure, format) {
+  const title = figure.querySelector("h4").textContent;
+  const { view, finalize } = await vegaEmbed(document.createElement("div"), { ...specOf(figure), title }, { actions: false });
+  const link = document.createElement("a");
+  link.href = await view.toImageURL(format, format === "png" ? 2 : 1);
+  link.download = `${title.toLowerCase().match(/[\p{L}\p{N}]+/gu).join("-").slice(0, 80)}.${format}`;
+  link.click();
+  finalize();
+}
+
+// A page that brings in new figures calls this with the element that holds them.
 window.drawCharts = async (root = document) => {
-  for (const figure of root.querySelectorAll("figure:has(.chart)")) {
-    const specs = JSON.parse(figure.querySelector("script").textContent);
-    const spread = figure.querySelector(".spread input");
-    const draw = async () => {
-      figure.drawn?.finalize();
-      figure.drawn = await vegaEmbed(figure.querySelector(".chart"), spread?.checked ? specs.spread : specs.plain, {
-        renderer: "svg",
-        scaleFactor: 2,
-        actions: { export: true, source: false, compiled: false, editor: false },
-      });
-    };
-    spread?.addEventListener("change", draw);
-    await draw();
+  for (const figure of figures(root)) {
+    await draw(figure);
+    figure.querySelector(".spread input")?.addEventListener("change", () => draw(figure));
+    for (const button of figure.querySelectorAll(".tools button")) {
+      button.addEventListener("click", () => save(figure, button.value));
+    }
+    new ResizeObserver(() => requestAnimationFrame(() => fit(figure))).observe(figure);
   }
   document.body.dataset.drawn = "true";
 };
+
+// Paper has a width of its own, and nothing on it can be unfolded.
+let unfolded = [];
+addEventListener("beforeprint", () => {
+  document.documentElement.classList.add("printing");
+  unfolded = [...document.querySelectorAll("details:not([open])")];
+  for (const details of unfolded) details.open = true;
+  figures().forEach(fit);
+});
+addEventListener("afterprint", () => {
+  document.documentElement.classList.remove("printing");
+  for (const details of unfolded) details.open = false;
+});
+
 window.drawCharts();

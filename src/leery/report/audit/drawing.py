@@ -14,6 +14,7 @@ from leery.report.style import (
     INK,
     MUTED,
     ORANGE,
+    PAPER,
     PURPLE,
     SERIES,
     WIDTH,
@@ -97,9 +98,7 @@ def _overview(result: Audit) -> Any:
     paths = [
         table(name=[name] * len(s.levels), level=s.levels, confidence=s.confidence, accuracy=s.accuracy)
         .mark_line(strokeWidth=1.6, point={"size": 14})
-        .encode(
-            *position, colours("name", palette, columns=5), order="level:Q", tooltip=["name:N", "level:Q", *figures]
-        )
+        .encode(*position, colours("name", palette), order="level:Q", tooltip=["name:N", "level:Q", *figures])
         for name, s in result.sweeps.items()
     ]
     sets: list[tuple[str, Figures]] = [("reference", result.reference), *result.shifted.items()]
@@ -109,7 +108,7 @@ def _overview(result: Audit) -> Any:
         accuracy=[part.accuracy for _, part in sets],
         colour=[INK] + [ORANGE] * len(result.shifted),
     ).encode(*position, tooltip=["name:N", *figures])
-    diamonds = real.mark_point(shape="diamond", size=150, opacity=1, stroke="white").encode(
+    diamonds = real.mark_point(shape="diamond", size=150, opacity=1, stroke=PAPER).encode(
         alt.Fill("colour:N", scale=None)
     )
     names = real.mark_text(align="right", dx=-10, dy=-7, fontWeight=600, color=INK, limit=140).encode(text="name:N")
@@ -182,7 +181,7 @@ def _recall(reference: ReferenceResult, shifted: ShiftedResult) -> Any:
 def _reliability(figures: Figures) -> Any:
     stages = {"as given": figures.reliability, "at the reference's temperature": figures.scaled}
     curves = {f"{stage} (ECE {curve.ece:.3f})": curve for stage, curve in stages.items() if curve}
-    colour = colours("stage", dict(zip(curves, (PURPLE, GREEN), strict=False)), labelLimit=260)
+    colour = colours("stage", dict(zip(curves, (PURPLE, GREEN), strict=False)))
     size = alt.Size("rows:Q", legend=None, scale=alt.Scale(type="sqrt", range=[8, 220]))
     layers = [_diagonal()]
     for stage, curve in curves.items():

@@ -7,8 +7,7 @@ from rich.text import Text
 
 from leery.auditing import Audit
 from leery.report.numbers import decimal, percent
-
-_TONES = {"harmless": "green", "tracks": "blue", "understates": "yellow", "blind": "red", "unknown": "dim"}
+from leery.report.terminal import badge, plain
 
 
 def audit_text(result: Audit) -> Group:
@@ -23,7 +22,7 @@ def audit_text(result: Audit) -> Group:
     table.add_row("reference", f"{home.rows:,}", percent(home.confidence), percent(home.accuracy))
     for name, real in result.shifted.items():
         figures = f"{real.rows:,}", percent(real.confidence), percent(real.accuracy), decimal(real.auroc)
-        table.add_row(_plain(name), *figures, _verdict(real.verdict))
+        table.add_row(plain(name), *figures, badge(real.verdict))
     for name, sweep in result.sweeps.items():
         at = sweep.worst_index
         figures = (
@@ -32,16 +31,7 @@ def audit_text(result: Audit) -> Group:
             percent(sweep.accuracy[at]),
             decimal(sweep.auroc[at]),
         )
-        table.add_row(_plain(f"{name} at level {sweep.levels[at]:.2f}"), *figures, _verdict(sweep.verdict))
+        table.add_row(plain(f"{name} at level {sweep.levels[at]:.2f}"), *figures, badge(sweep.verdict))
 
-    headline = Text.assemble(_verdict(result.verdict), ": ", (result.headline, "bold"))
-    return Group(headline, table, *map(_plain, result.findings), Text(), Text(result.advice))
-
-
-def _verdict(verdict: str) -> Text:
-    return Text(verdict, style=f"bold {_TONES[verdict]}")
-
-
-def _plain(words: str) -> Text:
-    """Users' names, with no markup or terminal codes taking effect."""
-    return Text("".join(letter if letter.isprintable() else " " for letter in words))
+    headline = Text.assemble(badge(result.verdict), ": ", (result.headline, "bold"))
+    return Group(headline, table, *map(plain, result.findings), Text(), Text(result.advice))
