@@ -221,7 +221,7 @@ SAVED = {
 def everything_in(rows):
     arrays = (rows.scores, rows.confidence, rows.predicted, rows.labels, rows.label_index, rows.time)
     listed = [None if array is None else array.tolist() for array in arrays]
-    return rows.kind, rows.classes, rows.threshold, rows.positive, rows._naming == "named", listed
+    return rows.kind, rows.classes, rows.threshold, rows.positive, rows.spec.naming == "named", listed
 
 
 @pytest.mark.parametrize("name", SAVED)

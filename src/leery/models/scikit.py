@@ -9,7 +9,7 @@ import numpy as np
 
 from leery.errors import InputError, LeeryWarning
 from leery.models.base import Model
-from leery.predictions.building import two_columns
+from leery.predictions.deciding import two_columns
 
 
 class ScikitModel(Model):

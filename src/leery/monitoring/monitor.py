@@ -11,7 +11,6 @@ from typing import Self
 import numpy as np
 
 from leery.errors import InputError, LeeryWarning, located
-from leery.files import replacing
 from leery.monitoring import logs, state
 from leery.monitoring.calibration import Calibration
 from leery.monitoring.events import Episode, Event
@@ -20,6 +19,7 @@ from leery.monitoring.reference import Reference
 from leery.monitoring.settings import Settings, Signal
 from leery.monitoring.tracking import Tracker
 from leery.predictions import Predictions
+from leery.storage import replacing
 
 _CHUNK = 1 << 14  # rows whose readings stay in the processor's cache
 _log = logging.getLogger("leery")

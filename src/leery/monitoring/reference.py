@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -106,7 +106,7 @@ class Reference:
 
 def describe_form(rows: Predictions) -> dict[str, Any]:
     rule = {"threshold": rows.threshold, "positive": rows.positive}
-    return {"kind": rows.kind, "classes": rows.classes, **rule, "ordered": rows._naming != "unordered"}
+    return {"kind": rows.kind, "classes": rows.classes, **rule, "ordered": rows.spec.naming != "unordered"}
 
 
 def empty_form(
@@ -118,7 +118,7 @@ def empty_form(
         return form if positive is None else form.with_positive(positive)
     scores = np.empty((0, len(classes)))
     form = Predictions.from_scores(scores, kind=kind, classes=classes, threshold=threshold, positive=positive)
-    return form if ordered else replace(form, _naming="unordered")
+    return form if ordered else form.with_spec(naming="unordered")
 
 
 def ranked_value(rows: Predictions, log_odds: Floats) -> Floats:

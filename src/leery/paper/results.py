@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from leery.errors import InputError
-from leery.files import replacing
+from leery.storage import replacing
 
 FORMAT = 1
 

@@ -5,10 +5,10 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-from leery.files import replacing
 from leery.paper import results
 from leery.paper.claims import NOISE_SWEEPS
 from leery.paper.experiments import EXPERIMENTS
+from leery.storage import replacing
 
 Result = Mapping[str, Any]
 Row = dict[str, object]

@@ -1,38 +1,102 @@
-"""From a user's arrays to the fields of `Predictions`: check each row, and decide its class."""
+"""From a user's arrays to a `Spec` and `Columns`: check each row, and decide its class."""
 
-from collections.abc import Iterable
-from typing import Any, Literal, TypeAlias
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from leery.errors import InputError, listing
-from leery.predictions import checks
-from leery.predictions.classes import (
-    checked_names,
-    name_of,
-    name_order,
-    obvious_positive,
-    positions_as_names,
-    sort_names,
-)
-from leery.predictions.convert import to_floats, to_times
+from leery.errors import InputError, LeeryWarning, listing
+from leery.predictions import checks, convert
+from leery.predictions.classes import checked_names, obvious_positive, positions_as_names, sort_names
+from leery.predictions.columns import Columns
+from leery.predictions.deciding import confidence_in, decide, two_columns
 from leery.predictions.labels import FOREIGN, UNLABELLED, Labels
+from leery.predictions.spec import Kind, Naming, Spec, checked_rule
 from leery.stats.arrays import Bools, Floats, Ints
-from leery.stats.softmax import odds_against, top_class
 
-Fields = dict[str, Any]
-Naming: TypeAlias = Literal["named", "unordered", "counted", "lone"]
-"""Where `classes` came from: names in the model's order; names in an order of ours; nameless columns; one such."""
+NO_ROWS = np.empty(0, dtype=np.int64)
+_ENOUGH_TO_JUDGE = 30
 
-PER_ROW = ("scores", "confidence", "predicted_index", "_odds_against", "_labels", "time")
+# The columns that ride along with the outputs: how each is taken in, and what a message calls its values.
+_EXTRAS: dict[str, tuple[Callable[[Any], Any], str]] = {
+    "labels": (Labels.of, "labels"),
+    "chance": (convert.to_chances, "chances"),
+    "time": (convert.to_times, "times"),
+    "ids": (convert.to_ids, "ids"),
+    "features": (convert.to_features, "rows of features"),
+    "embeddings": (convert.to_embeddings, "embeddings"),
+}
+
+
+class Built(NamedTuple):
+    spec: Spec
+    columns: Columns
+    skipped: Ints
 
 
 def from_scores(
-    kind: str, values: Any, classes: Iterable[Any] | None, threshold: float | None, positive: Any
-) -> tuple[Fields, Bools]:
-    """The fields for logits or probabilities, and which rows are sound."""
+    kind: Kind,
+    values: Any,
+    *,
+    classes: Iterable[Any] | None,
+    threshold: float | None,
+    positive: Any,
+    predicted: Any,
+    skip_bad: bool,
+    extras: dict[str, Any],
+) -> Built:
+    """See `Predictions.from_scores`."""
+    scores, names, naming, lone = _table_of(values, kind, classes)
+    naming = "lone" if naming == "counted" and lone and positive is None else naming
+    spec = Spec(kind, names, naming, *checked_rule(names, threshold, positive), decided=predicted is not None)
+    if lone and spec.positive == names[0]:
+        scores = np.ascontiguousarray(scores[:, ::-1])
+
+    index = decide(spec, scores) if predicted is None else _own_decisions(predicted, names, len(scores))
+    confidence, odds = confidence_in(spec, scores, index)
+    if kind != "logits":
+        sound = checks.sound_probs(scores, partial=kind == "top_k")
+    else:  # the top class has some confidence unless a logit is NaN or infinite
+        sound = confidence > 1e-300 if threshold is None and predicted is None else np.isfinite(scores.max(axis=1))
+    if extras["labels"] is not None:
+        extras["labels"] = Labels.of(extras["labels"]).spelt_as(names, positions=True)
+    columns = Columns(confidence, index, scores, odds, **_checked(extras, len(scores)))
+
+    describe = checks.logits_fault if kind == "logits" else checks.probs_fault
+    built = _without_faults(spec, columns, sound, lambda row: describe(scores, row), skip_bad)
+    if threshold is not None and positive is None:
+        _warn_if_threshold_misplaced(spec, built.columns.labels)
+    if naming == "lone" and columns.labels is None and np.shape(values) == (2,):
+        _warn_if_one_row(kind, scores)
+    return built
+
+
+def from_top(
+    confidence: Any, predicted: Any, *, classes: Iterable[Any] | None, skip_bad: bool, extras: dict[str, Any]
+) -> Built:
+    """See `Predictions.from_top`."""
+    values = np.atleast_1d(convert.to_floats(confidence, "confidence")).astype(np.float64)
+    winners = Labels.of(predicted, what="predicted")
+    if values.shape != (len(winners),):
+        raise InputError(
+            f"confidence has shape {values.shape} and predicted has {len(winners)} rows; give one of each per row"
+        )
+    labels = None if extras["labels"] is None else Labels.of(extras["labels"])
+    names = _classes_seen(winners, labels) if classes is None else checked_names(classes, None)
+    index = _positions(winners, names, numbered=classes is not None)
+    extras["labels"] = None if labels is None else labels.spelt_as(names, positions=classes is not None)
+
+    spec = Spec("top", names, "named", *checked_rule(names, None, None))
+    columns = Columns(np.minimum(np.maximum(values, 0.0), 1.0), index, **_checked(extras, len(values)))
+    sound = checks.in_unit_range(values) & (index != UNLABELLED)
+    return _without_faults(spec, columns, sound, lambda row: checks.confidence_fault(values, row), skip_bad)
+
+
+def _table_of(values: Any, kind: Kind, classes: Iterable[Any] | None) -> tuple[Floats, tuple[str, ...], Naming, bool]:
+    """The scores as rows × classes, their names, where those came from, and whether there was one score a row."""
     what = "logits" if kind == "logits" else "probs"
-    scores = to_floats(values, what)
+    scores = convert.to_floats(values, what)
     lone = scores.ndim == 1 or (scores.shape[1:] == (1,) and kind != "top_k")
     if lone:
         scores = two_columns(scores.ravel(), kind)
@@ -40,109 +104,27 @@ def from_scores(
         classes = [str(name).removeprefix("logit_").removeprefix("prob_") for name in columns]
     if scores.ndim != 2 or scores.shape[1] == 0:
         raise InputError(f"{what} has shape {scores.shape}; give one row per prediction, one column per class")
-
-    width = scores.shape[1]
-    names = positions_as_names(width) if classes is None else checked_names(classes, width)
-    naming = "named" if classes is not None else "lone" if lone and positive is None else "counted"
-    fields: Fields = {"kind": kind, "classes": names, "_naming": naming} | decision_rule(names, threshold, positive)
-    if lone and fields["positive"] == names[0]:
-        scores = np.ascontiguousarray(scores[:, ::-1])
-    fields["scores"] = scores
-    fields |= decide(kind, scores, names, threshold, fields["positive"])
-    if kind == "logits":
-        return fields, fields["confidence"] > 1e-300 if threshold is None else _finite_top(scores)
-    return fields, checks.sound_probs(scores, partial=kind == "top_k")
+    if classes is None:
+        return scores, positions_as_names(scores.shape[1]), "counted", lone
+    return scores, checked_names(classes, scores.shape[1]), "named", lone
 
 
-def from_top(confidence: Any, predicted: Any, labels: Labels | None, classes: Any) -> tuple[Fields, Bools]:
-    """The fields for a log of winners, and which rows are sound."""
-    values = np.atleast_1d(to_floats(confidence, "confidence")).astype(np.float64)
-    winners = Labels.of(predicted, what="predicted")
-    if values.shape != (len(winners),):
-        raise InputError(
-            f"confidence has shape {values.shape} and predicted has {len(winners)} rows; give one of each per row"
-        )
-    names = _classes_seen(winners, labels) if classes is None else checked_names(classes, None)
-    index = winners.spelt_as(names, positions=classes is not None).index_in(names)
+def _own_decisions(predicted: Any, classes: tuple[str, ...], rows: int) -> Ints:
+    index = _positions(Labels.of(predicted, what="predicted"), classes, numbered=True)
+    if len(index) != rows:
+        raise InputError(f"there are {len(index):,} predicted classes for {rows:,} rows; give one per row")
+    if (index == UNLABELLED).any():
+        raise checks.RowError("predicted", int(np.argmax(index == UNLABELLED)), "is empty; give every row its class")
+    return index
+
+
+def _positions(winners: Labels, classes: tuple[str, ...], *, numbered: bool) -> Ints:
+    index = winners.spelt_as(classes, positions=numbered).index_in(classes)
     if (index == FOREIGN).any():
         row = int(np.argmax(index == FOREIGN))
-        problem = f"is {winners.names[winners.codes[row]]!r}, not one of {listing(names)}; add it to classes"
+        problem = f"is {winners.names[winners.codes[row]]!r}, not one of {listing(classes)}; add it to classes"
         raise checks.RowError("predicted", row, problem)
-    fields: Fields = {"kind": "top", "scores": None, "classes": names, "_naming": "named"}
-    fields |= {"confidence": values, "predicted_index": index, "_odds_against": None}
-    return fields | decision_rule(names, None, None), checks.in_unit_range(values) & (index != UNLABELLED)
-
-
-def finish(fields: Fields, sound: Bools, labels: Labels | None, time: Any, skip_bad: bool) -> Fields:
-    """Add labels and times, and refuse or drop the rows that are not sound."""
-    fields["_labels"], fields["time"] = labels, None if time is None else to_times(time)
-    for what, column in (("labels", labels), ("times", fields["time"])):
-        if column is not None and len(column) != len(sound):
-            raise InputError(f"there are {len(column):,} {what} for {len(sound):,} rows; give one per row")
-    if np.count_nonzero(sound) < len(sound):
-        if not skip_bad:
-            raise _fault(fields, int(np.argmin(sound)))
-        fields |= {name: fields[name][sound] for name in PER_ROW if fields[name] is not None}
-        fields["skipped"] = np.flatnonzero(~sound)
-    if fields["kind"] != "logits":
-        fields["confidence"] = np.minimum(np.maximum(fields["confidence"], 0.0), 1.0)
-    return fields
-
-
-def decision_rule(classes: tuple[str, ...], threshold: float | None, positive: Any) -> Fields:
-    """A binary model's threshold and positive class, checked."""
-    if len(classes) != 2:
-        if threshold is not None or positive is not None:
-            raise InputError(
-                f"a threshold or a positive class needs two classes, and there are {len(classes)}; leave it out"
-            )
-        return {"threshold": None, "positive": None}
-    if threshold is not None and not 0 < threshold < 1:
-        raise InputError(f"threshold is {threshold}; give a probability above 0 and below 1")
-    name = obvious_positive(classes) or classes[1] if positive is None else name_of(positive)
-    if name not in classes:
-        raise InputError(f"the positive class {name!r} is not one of {listing(classes)}")
-    return {"threshold": None if threshold is None else float(threshold), "positive": name}
-
-
-def decide(
-    kind: str, scores: Floats, classes: tuple[str, ...], threshold: float | None, positive: str | None
-) -> Fields:
-    """Each row's predicted class and confidence."""
-    if threshold is None or positive is None:
-        index = top_class(scores, name_order(classes))
-    else:
-        index = _at_threshold(kind, scores, classes.index(positive), threshold)
-    if kind == "logits":
-        odds = odds_against(scores, index)
-        confidence = odds + 1
-        return {
-            "predicted_index": index,
-            "confidence": np.reciprocal(confidence, confidence),
-            "_odds_against": odds,
-        }
-    confidence = scores[np.arange(len(scores)), index].astype(np.float64)
-    return {"predicted_index": index, "confidence": confidence, "_odds_against": None}
-
-
-def _at_threshold(kind: str, scores: Floats, positive: int, threshold: float) -> Ints:
-    if kind == "logits":
-        with np.errstate(invalid="ignore"):
-            lead = np.subtract(scores[:, positive], scores[:, 1 - positive], dtype=np.float64)
-        reached = lead >= np.log(threshold / (1 - threshold))
-    else:
-        reached = scores[:, positive] >= threshold
-    return np.where(reached, positive, 1 - positive).astype(np.int32)
-
-
-def two_columns(positive: Floats, kind: str) -> Floats:
-    """A binary model's one score, as a column for the other class and then its own."""
-    return np.column_stack([np.zeros_like(positive) if kind == "logits" else 1 - positive, positive])
-
-
-def _finite_top(logits: Floats) -> Bools:
-    finite: Bools = np.isfinite(logits.max(axis=1))
-    return finite
+    return index
 
 
 def _classes_seen(winners: Labels, labels: Labels | None) -> tuple[str, ...]:
@@ -158,8 +140,45 @@ def _classes_seen(winners: Labels, labels: Labels | None) -> tuple[str, ...]:
     return sort_names([*predicted, *spelt[index == FOREIGN].used()]) if (index >= 0).any() else predicted
 
 
-def _fault(fields: Fields, row: int) -> InputError:
-    if fields["kind"] == "top":
-        return checks.confidence_fault(fields["confidence"], row)
-    describe = checks.logits_fault if fields["kind"] == "logits" else checks.probs_fault
-    return describe(fields["scores"], row)
+def _checked(extras: dict[str, Any], rows: int) -> dict[str, Any]:
+    columns = {}
+    for name, values in extras.items():
+        take, what = _EXTRAS[name]
+        if values is not None and (column := take(values)) is not None:
+            if len(column) != rows:
+                raise InputError(f"there are {len(column):,} {what} for {rows:,} rows; give one per row")
+            columns[name] = column
+    return columns
+
+
+def _without_faults(
+    spec: Spec, columns: Columns, sound: Bools, fault: Callable[[int], InputError], skip_bad: bool
+) -> Built:
+    """Refuse the first row that is not sound or, with `skip_bad`, drop them all."""
+    usable = sound if columns.embeddings is None else sound & checks.finite_rows(columns.embeddings)
+    if np.count_nonzero(usable) == len(usable):
+        return Built(spec, columns, NO_ROWS)
+    if skip_bad:
+        return Built(spec, columns[usable], np.flatnonzero(~usable))
+    row = int(np.argmin(usable))
+    if columns.embeddings is not None and sound[row]:
+        raise checks.embeddings_fault(columns.embeddings, row)
+    raise fault(row)
+
+
+def _warn_if_threshold_misplaced(spec: Spec, labels: Labels | None) -> None:
+    """A low threshold is for the rare class, so one that fell to the common class by default is suspect."""
+    if labels is None or spec.threshold is None or spec.threshold >= 0.5 or obvious_positive(spec.classes):
+        return
+    first, second = (int(np.count_nonzero(labels.index_in(spec.classes) == index)) for index in (0, 1))
+    if second > max(2 * first, _ENOUGH_TO_JUDGE):
+        _warn(f"the threshold is on {spec.positive!r}, which most labels are; say which class it is for, as positive")
+
+
+def _warn_if_one_row(kind: Kind, scores: Floats) -> None:
+    if kind == "logits" or abs(scores[:, 1].sum() - 1) < 1e-4:
+        _warn("two scores in a flat array are read as two rows; write [[a, b]] for one row, or [[a], [b]] for two")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, LeeryWarning, stacklevel=5)

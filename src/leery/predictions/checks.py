@@ -47,6 +47,13 @@ def sound_probs(probs: Floats, *, partial: bool = False) -> Bools:
     return sound
 
 
+def finite_rows(values: Floats) -> Bools:
+    finite = np.empty(len(values), dtype=bool)
+    for rows in row_blocks(values):
+        finite[rows] = np.isfinite(values[rows]).all(axis=1)
+    return finite
+
+
 def _rounding_allowance(probs: Floats) -> Floats:
     """How far each row's sum may be off because it was written with few decimals."""
     allowance = np.zeros(len(probs))
@@ -75,6 +82,11 @@ def refuse_probs_as_logits(logits: Floats) -> None:
 def logits_fault(logits: Floats, row: int) -> RowError:
     column = int(np.argmax(~(logits[row] < np.inf)))
     return RowError("logits", row, f"is {logits[row, column]}; mend or drop that row", column)
+
+
+def embeddings_fault(embeddings: Floats, row: int) -> RowError:
+    column = int(np.argmin(np.isfinite(embeddings[row])))
+    return RowError("embeddings", row, f"is {embeddings[row, column]}; mend or drop that row", column)
 
 
 def probs_fault(probs: Floats, row: int) -> RowError:

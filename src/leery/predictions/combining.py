@@ -2,98 +2,74 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from leery.errors import InputError, listing
-from leery.predictions import building
 from leery.predictions.classes import is_integer
+from leery.predictions.columns import Columns
+from leery.predictions.deciding import confidence_in, decide
 from leery.predictions.labels import Labels
-from leery.stats.arrays import Floats
-
-if TYPE_CHECKING:
-    from leery.predictions.rows import Predictions
-
-_COMPLETE = ("logits", "probs")  # the kinds that list every class
+from leery.predictions.spec import Naming, Spec, checked_rule
+from leery.stats.arrays import Floats, Ints
 
 
-def align(rows: "Predictions", reference: "Predictions") -> "Predictions":
+def align(spec: Spec, columns: Columns, reference: Spec) -> tuple[Spec, Columns]:
     """See `Predictions.aligned_to`."""
-    same_rule = rows.threshold == reference.threshold and rows.positive == reference.positive
-    if rows.classes == reference.classes and same_rule:
-        return rows
+    if (spec.classes, spec.threshold, spec.positive) == (reference.classes, reference.threshold, reference.positive):
+        return spec, columns
 
-    names = _own_names(rows, reference)
-    classes = _shared_classes(rows, names, reference)
+    names = _own_names(spec, columns, reference)
+    classes = _shared_classes(spec, columns, names, reference)
+    threshold, positive = _shared_rule(spec, names, reference) if len(classes) == 2 else (None, None)
+    naming: Naming = "unordered" if reference.naming == "unordered" else "named"
+    decided = spec.decided and threshold == spec.threshold  # a threshold from the reference decides anew
+    aligned = replace(spec, classes=classes, naming=naming, threshold=threshold, positive=positive, decided=decided)
+    if columns.labels is not None:
+        columns = replace(columns, labels=columns.labels.spelt_as(classes, positions=names != spec.classes))
+
     position = {name: i for i, name in enumerate(classes)}
-    naming = "unordered" if reference._naming == "unordered" else "named"
-    changes: dict[str, Any] = {"classes": classes, "_naming": naming}
-    changes |= _shared_rule(rows, names, reference) if len(classes) == 2 else {"threshold": None, "positive": None}
-    if rows._labels is not None:
-        changes["_labels"] = rows._labels.spelt_as(classes, positions=names != rows.classes)
-
     destination = np.array([position.get(name, -1) for name in names], dtype=np.int32)
-    if rows.scores is None:
-        return replace(rows, **changes, predicted_index=destination[rows.predicted_index])
-    scores = rows.scores if names == classes else _moved(rows.scores, destination, len(classes))
-    changes |= building.decide(rows.kind, scores, classes, changes["threshold"], changes["positive"])
-    changes["confidence"] = changes["confidence"].clip(0, 1)
-    return replace(rows, **changes, scores=scores)
+    if columns.scores is None:
+        return aligned, replace(columns, predicted_index=destination[columns.predicted_index])
+    scores = columns.scores if names == classes else _moved(columns.scores, destination, len(classes))
+    index = destination[columns.predicted_index] if decided else decide(aligned, scores)
+    confidence, odds = confidence_in(aligned, scores, index)
+    return aligned, replace(columns, scores=scores, predicted_index=index, confidence=confidence, odds_against=odds)
 
 
-def concat(parts: Sequence["Predictions"]) -> "Predictions":
+def concat(parts: Sequence[tuple[Spec, Columns]]) -> tuple[Spec, Columns]:
     """See `Predictions.concat`."""
-    if not parts:
+    specs = [spec for spec, _ in parts]
+    if not specs:
         raise InputError("there are no predictions to join")
-    if len({part.kind for part in parts}) > 1:
-        raise InputError(f"cannot join predictions of different kinds: {listing(sorted({p.kind for p in parts}))}")
-    if len({part._foreign for part in parts}) > 1:
+    if len(kinds := {spec.kind for spec in specs}) > 1:
+        raise InputError(f"cannot join predictions of different kinds: {listing(sorted(kinds))}")
+    if len({spec.foreign for spec in specs}) > 1:
         raise InputError("cannot join a set that is declared foreign with one that is not")
-    widest = parts[0]
-    if widest.kind not in _COMPLETE:
-        seen = tuple(dict.fromkeys(name for part in parts for name in part.classes))
+    widest = specs[0]
+    if not widest.complete:
+        seen = tuple(dict.fromkeys(name for spec in specs for name in spec.classes))
         if seen != widest.classes:
-            widest = replace(widest, classes=seen, **building.decision_rule(seen, None, None))
-    parts = [align(part, widest) for part in parts]
-
-    def joined(name: str) -> Any:
-        return None if getattr(parts[0], name) is None else np.concatenate([getattr(p, name) for p in parts])
-
-    columns = {name: joined(name) for name in ("scores", "confidence", "predicted_index", "_odds_against")}
-    labels = times = None
-    if any(part._labels is not None for part in parts):
-        labels = Labels.join([p._labels or Labels(np.zeros(len(p), np.int32), ("",)) for p in parts])
-    if any(part.time is not None for part in parts):
-        times = np.concatenate([np.full(len(p), "NaT", "datetime64[us]") if p.time is None else p.time for p in parts])
-    starts = np.cumsum([0] + [len(part) + len(part.skipped) for part in parts[:-1]])
-    skipped = np.concatenate([part.skipped + start for part, start in zip(parts, starts, strict=True)])
-    return replace(parts[0], **columns, _labels=labels, time=times, skipped=skipped)
+            widest = replace(widest, classes=seen).with_rule(None, None)
+    aligned = [align(spec, columns, widest) for spec, columns in parts]
+    spec = replace(aligned[0][0], decided=any(spec.decided for spec, _ in aligned))
+    return spec, Columns.join([columns for _, columns in aligned])
 
 
-def _own_names(rows: "Predictions", reference: "Predictions") -> tuple[str, ...]:
-    """What the reference calls each of these rows' classes."""
-    if rows.kind == "top":  # a log may spell its winners as labels are spelt
-        winners = Labels(rows.predicted_index, rows.classes)
-        numbered = reference.kind in _COMPLETE and all(map(is_integer, winners.used()))
-        winners = winners.spelt_as(reference.classes, positions=numbered and reference._naming != "unordered")
-        _refuse_other_vocabulary(winners.used(), reference.classes)
-        return winners.names
-    if rows._naming in ("named", "unordered") or reference.kind not in _COMPLETE:
-        return rows.classes
-    if len(rows.classes) != len(reference.classes):
-        raise InputError(
-            f"there are {len(rows.classes)} columns of scores, but the reference has {len(reference.classes)} "
-            "classes; give outputs of the same model, shaped rows × classes even for one row"
-        )
-    lone = rows._naming == "lone"
-    names = in_order_of(reference, lone=lone)
+def in_order_of(reference: Spec, *, lone: bool = False) -> tuple[str, ...]:
+    """The names that nameless columns take. `lone` columns were made from one, which was for the positive class."""
     if lone:
-        refuse_labels_in_doubt(rows._labels, names, reference)
-    return names
+        return reference.classes if reference.positive == reference.classes[1] else reference.classes[::-1]
+    if reference.naming == "unordered":
+        raise InputError(
+            f"its columns have no names, and the reference does not show the order of its classes "
+            f"({listing(reference.classes)}); list them in the model's order with --classes"
+        )
+    return reference.classes
 
 
-def refuse_labels_in_doubt(labels: Labels | None, pair: tuple[str, ...], reference: "Predictions") -> None:
+def refuse_labels_in_doubt(labels: Labels | None, pair: tuple[str, ...], reference: Spec) -> None:
     """Beside a lone score, 1 usually means positive; but it is a position too, and the two may disagree."""
     if labels is None or pair != reference.classes[::-1]:
         return
@@ -104,16 +80,26 @@ def refuse_labels_in_doubt(labels: Labels | None, pair: tuple[str, ...], referen
         )
 
 
-def in_order_of(reference: "Predictions", *, lone: bool = False) -> tuple[str, ...]:
-    """The names that nameless columns take. `lone` columns were made from one, which was for the positive class."""
-    if lone:
-        return reference.classes if reference.positive == reference.classes[1] else reference.classes[::-1]
-    if reference._naming == "unordered":
+def _own_names(spec: Spec, columns: Columns, reference: Spec) -> tuple[str, ...]:
+    """What the reference calls each of these rows' classes."""
+    if spec.kind == "top":  # a log may spell its winners as labels are spelt
+        winners = Labels(columns.predicted_index, spec.classes)
+        numbered = reference.complete and all(map(is_integer, winners.used()))
+        winners = winners.spelt_as(reference.classes, positions=numbered and reference.naming != "unordered")
+        _refuse_other_vocabulary(winners.used(), reference.classes)
+        return winners.names
+    if spec.naming in ("named", "unordered") or not reference.complete:
+        return spec.classes
+    if len(spec.classes) != len(reference.classes):
         raise InputError(
-            f"its columns have no names, and the reference does not show the order of its classes "
-            f"({listing(reference.classes)}); list them in the model's order with --classes"
+            f"there are {len(spec.classes)} columns of scores, but the reference has {len(reference.classes)} "
+            "classes; give outputs of the same model, shaped rows × classes even for one row"
         )
-    return reference.classes
+    lone = spec.naming == "lone"
+    names = in_order_of(reference, lone=lone)
+    if lone:
+        refuse_labels_in_doubt(columns.labels, names, reference)
+    return names
 
 
 def _refuse_other_vocabulary(winners: list[str], classes: tuple[str, ...]) -> None:
@@ -126,12 +112,12 @@ def _refuse_other_vocabulary(winners: list[str], classes: tuple[str, ...]) -> No
         )
 
 
-def _shared_classes(rows: "Predictions", names: tuple[str, ...], reference: "Predictions") -> tuple[str, ...]:
-    present = names if rows.scores is not None else Labels(rows.predicted_index, names).used()
+def _shared_classes(spec: Spec, columns: Columns, names: tuple[str, ...], reference: Spec) -> tuple[str, ...]:
+    present = names if columns.scores is not None else Labels(columns.predicted_index, names).used()
     known = set(reference.classes)
     extra = [name for name in dict.fromkeys(present) if name not in known]
-    missing = sorted(known.difference(names)) if rows.kind in _COMPLETE else []
-    if missing or (extra and reference.kind in _COMPLETE):
+    missing = sorted(known.difference(names)) if spec.complete else []
+    if missing or (extra and reference.complete):
         found = [f"{listing(extra)} only here"] * bool(extra) + [f"{listing(missing)} only there"] * bool(missing)
         raise InputError(
             f"the classes differ from the reference's ({'; '.join(found)}); give outputs of the same model, "
@@ -140,21 +126,21 @@ def _shared_classes(rows: "Predictions", names: tuple[str, ...], reference: "Pre
     return (*reference.classes, *extra)
 
 
-def _shared_rule(rows: "Predictions", names: tuple[str, ...], reference: "Predictions") -> building.Fields:
+def _shared_rule(spec: Spec, names: tuple[str, ...], reference: Spec) -> tuple[float | None, str | None]:
     if reference.positive is None:  # it knew only one of the two classes
-        return building.decision_rule(tuple(dict.fromkeys(reference.classes + names))[:2], None, None)
-    if rows.threshold is not None and rows.positive is not None:
-        positive = names[rows.classes.index(rows.positive)]
-        if (rows.threshold, positive) != (reference.threshold, reference.positive):
+        return checked_rule(tuple(dict.fromkeys(reference.classes + names))[:2], None, None)
+    if spec.threshold is not None and spec.positive is not None:
+        positive = names[spec.classes.index(spec.positive)]
+        if (spec.threshold, positive) != (reference.threshold, reference.positive):
             theirs = "none" if reference.threshold is None else f"{reference.threshold} on {reference.positive!r}"
             raise InputError(
-                f"the threshold is {rows.threshold} on {positive!r}, but the reference has {theirs}; "
+                f"the threshold is {spec.threshold} on {positive!r}, but the reference has {theirs}; "
                 "give both the same, or set it on the reference alone"
             )
-    return {"threshold": reference.threshold, "positive": reference.positive}
+    return reference.threshold, reference.positive
 
 
-def _moved(scores: Floats, destination: Any, width: int) -> Floats:
+def _moved(scores: Floats, destination: Ints, width: int) -> Floats:
     moved = np.zeros((len(scores), width), dtype=scores.dtype)
     moved[:, destination] = scores
     return moved

@@ -1,7 +1,8 @@
-"""From the containers that users hold to NumPy arrays."""
+"""From the containers that users hold to the arrays and frames that leery keeps."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,11 @@ from numpy.typing import NDArray
 from leery.errors import InputError
 from leery.stats.arrays import Floats
 
+if TYPE_CHECKING:
+    import polars as pl
+
 _COPIED_BYTES = 1 << 23
+_EXACT_IN_FLOATS = 2**53
 
 
 def to_array(values: Any, what: str) -> NDArray[Any]:
@@ -61,3 +66,92 @@ def _utc(value: Any, row: int) -> datetime | None:
     except ValueError:
         raise InputError(f"time in row {row} is {value!r}; write it like 2026-01-31T09:30:00Z") from None
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def to_chances(values: Any) -> Floats:
+    """Each row's probability of having been picked for labelling; NaN where that is not known."""
+    chance = np.atleast_1d(to_floats(values, "chance")).astype(np.float64)
+    if chance.ndim != 1:
+        raise InputError(f"chance has shape {chance.shape}; give one number per row")
+    if (wrong := (chance <= 0) | (chance > 1)).any():
+        row = int(wrong.argmax())
+        raise InputError(f"chance in row {row} is {chance[row]:g}; give a probability above 0 and at most 1")
+    return chance
+
+
+def to_embeddings(values: Any) -> Floats:
+    """Rows × width in float32. A column of lists serves as well as a table."""
+    array = to_array(values, "embeddings")
+    if array.dtype == object and array.ndim == 1:
+        array = to_array(array.tolist(), "embeddings")
+    if array.ndim != 2 or array.shape[1] == 0:
+        raise InputError(f"embeddings has shape {array.shape}; give one vector per row, as rows × width")
+    with np.errstate(over="ignore"):
+        return to_floats(array, "embeddings").astype(np.float32, copy=False)
+
+
+def to_ids(values: Any) -> "pl.Series":
+    """64-bit integers if all the ids are whole numbers of that size, and otherwise text. Text stays text.
+
+    >>> [to_ids(ids).to_list() for ids in ([7, 8], [7.0, None], ["007", ""], [7, "a"])]
+    [[7, 8], [7, None], ['007', None], ['7', 'a']]
+    """
+    import polars as pl
+
+    ids = values.alias("id") if isinstance(values, pl.Series) else _as_series(values)
+    if ids.dtype.is_nested():
+        raise InputError("ids holds lists or records; give one integer or text per row")
+    if ids.dtype.is_float():
+        ids = ids.fill_nan(None)
+        if ((ids != ids.floor()) | (ids.abs() > _EXACT_IN_FLOATS)).any():
+            raise InputError("the ids are floating-point numbers, which may have lost digits; give integers or text")
+    if ids.dtype.is_float() or ids.dtype.is_integer() or ids.dtype == pl.Null:
+        whole = ids.cast(pl.Int64, strict=False)
+        if whole.null_count() == ids.null_count():
+            return whole
+    return ids.cast(pl.String).replace("", None)
+
+
+def _as_series(values: Any) -> "pl.Series":
+    import polars as pl
+
+    as_objects = isinstance(values, list | tuple) or hasattr(getattr(values, "dtype", None), "na_value")
+    array = np.atleast_1d(np.array(values, dtype=object) if as_objects else to_array(values, "ids"))
+    if array.ndim != 1:
+        raise InputError(f"ids has shape {array.shape}; give one integer or text per row")
+    if array.dtype.kind in "iufUS":
+        return pl.Series("id", array.copy())
+    listed = [_id_of(value) for value in array.tolist()]
+    if all(value is None or (isinstance(value, int) and abs(value) < 2**63) for value in listed):
+        return pl.Series("id", listed, dtype=pl.Int64)
+    return pl.Series("id", [None if value is None else str(value) for value in listed], dtype=pl.String)
+
+
+def _id_of(value: Any) -> int | str | None:
+    value = value.item() if hasattr(value, "item") else value
+    if isinstance(value, int | str):
+        return value
+    if isinstance(value, float) and value.is_integer() and abs(value) <= _EXACT_IN_FLOATS:
+        return int(value)
+    text = value.decode() if isinstance(value, bytes) else str(value)
+    return None if text in ("None", "nan", "<NA>") else text
+
+
+def to_features(values: Any) -> "pl.DataFrame | None":
+    """A Polars frame, from any data frame, a dictionary of columns, records or an array. None if it has no columns."""
+    import polars as pl
+
+    try:
+        if isinstance(values, pl.DataFrame):
+            frame = values
+        elif isinstance(values, Mapping):
+            frame = pl.DataFrame({str(name): column for name, column in values.items()}, strict=False)
+        elif hasattr(values, "columns") or (isinstance(values, list) and values and isinstance(values[0], Mapping)):
+            frame = pl.DataFrame(values, infer_schema_length=None)
+        else:
+            frame = pl.DataFrame(to_array(values, "features").copy(), orient="row")
+    except (pl.exceptions.PolarsError, TypeError, ValueError, ImportError) as error:
+        raise InputError(f"features is not a table ({error}); give a data frame with one row per prediction") from None
+    if objects := [name for name, dtype in frame.schema.items() if dtype == pl.Object]:
+        raise InputError(f"the feature {objects[0]!r} holds Python objects; give numbers, text or categories")
+    return frame if frame.width else None

@@ -1,16 +1,12 @@
 """Warnings about predictions that are well formed, but more likely a slip than what was meant."""
 
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leery.errors import LeeryWarning, listing
-from leery.predictions.classes import obvious_positive
+from leery.predictions.rows import Predictions
 from leery.stats.arrays import Ints
-
-if TYPE_CHECKING:
-    from leery.predictions.rows import Predictions
 
 _ENOUGH_TO_JUDGE = 30
 _CLEAR_OF_CHANCE = 0.05
@@ -20,31 +16,15 @@ _MOSTLY = 2 / 3
 _SWAPS_SHOWN = 4
 
 
-def warn_if_threshold_misplaced(rows: "Predictions") -> None:
-    """A low threshold is for the rare class, so one that fell to the common class by default is suspect."""
-    if rows.threshold is None or rows.threshold >= 0.5 or obvious_positive(rows.classes):
-        return
-    first, second = (int(np.count_nonzero(rows.label_index == index)) for index in (0, 1))
-    if second > max(2 * first, _ENOUGH_TO_JUDGE):
-        _warn(f"the threshold is on {rows.positive!r}, which most labels are; say which class it is for, as positive")
-
-
-def warn_if_one_row(rows: "Predictions") -> None:
-    """A flat pair of scores has been read as two rows of a binary model."""
-    assert rows.scores is not None
-    if rows.kind == "logits" or abs(rows.scores[:, 1].sum() - 1) < 1e-4:
-        _warn("two scores in a flat array are read as two rows; write [[a, b]] for one row, or [[a], [b]] for two")
-
-
-def warn_about_labels(reference: "Predictions") -> str | None:
+def warn_about_labels(reference: Predictions) -> str | None:
     """Warn if the labels and the predictions seem not to mean the same classes, and return what was said."""
     doubt = _doubt_about_labels(reference)
     if doubt:
-        _warn(doubt)
+        warnings.warn(doubt, LeeryWarning, stacklevel=3)
     return doubt
 
 
-def _doubt_about_labels(reference: "Predictions") -> str | None:
+def _doubt_about_labels(reference: Predictions) -> str | None:
     labelled = reference.label_index >= 0
     total, width = np.count_nonzero(labelled), len(reference.classes)
     if total < _ENOUGH_TO_JUDGE:
@@ -74,7 +54,7 @@ def _doubt_about_labels(reference: "Predictions") -> str | None:
     return None
 
 
-def _swaps(reference: "Predictions", rows: Ints) -> list[tuple[int, int]]:
+def _swaps(reference: Predictions, rows: Ints) -> list[tuple[int, int]]:
     """The labels that are mostly predicted as another class, with that class, if they just change places."""
     labelled, width = reference.label_index >= 0, len(rows)
     wrong = labelled & ~reference.correct
@@ -84,7 +64,3 @@ def _swaps(reference: "Predictions", rows: Ints) -> list[tuple[int, int]]:
     mostly = (counts >= _ROWS_TO_SWAP) & (counts >= _MOSTLY * rows[label])
     label, predicted = label[mostly].tolist(), predicted[mostly].tolist()
     return list(zip(label, predicted, strict=True)) if sorted(predicted) == label else []
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, LeeryWarning, stacklevel=2)

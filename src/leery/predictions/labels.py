@@ -29,6 +29,10 @@ class Labels:
         """From one name or number per row, in any array-like."""
         if isinstance(values, Labels):
             return values
+        if _loses_in_numpy(values):
+            distinct = values.unique(maintain_order=True)
+            codes = values.replace_strict(distinct, np.arange(len(distinct), dtype=np.int32)).to_numpy()
+            return cls(codes, tuple(map(name_of, distinct)))
         array = np.atleast_1d(to_array(values, what))
         if array.ndim == 2 and array.shape[1] == 1:
             array = array[:, 0]
@@ -47,6 +51,10 @@ class Labels:
         except TypeError:
             raise InputError(f"{what} holds lists or records; give one class per row") from None
         return cls(codes, tuple(map(name_of, seen)))
+
+    @classmethod
+    def missing(cls, rows: int) -> Self:
+        return cls(np.zeros(rows, dtype=np.int32), ("",))
 
     @classmethod
     def join(cls, parts: list["Labels"]) -> Self:
@@ -99,3 +107,10 @@ class Labels:
         """Each row's position in `classes`, or `UNLABELLED`, or `FOREIGN`."""
         position = dict.fromkeys(_NO_LABEL, UNLABELLED) | {name: i for i, name in enumerate(classes)}
         return np.array([position.get(name, FOREIGN) for name in self.names], dtype=np.int32)[self.codes]
+
+
+def _loses_in_numpy(values: Any) -> bool:
+    """Whether it is a Polars column that NumPy would hold as slow objects, or as floats that round its integers."""
+    if not hasattr(values, "replace_strict") or not len(values):
+        return False
+    return bool(values.dtype.to_python() is str or (values.dtype.is_integer() and values.has_nulls()))

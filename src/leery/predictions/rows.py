@@ -4,24 +4,27 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
-from typing import Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from leery.errors import InputError, listing
-from leery.predictions import building, combining, doubts, storage
+from leery.predictions import building, combining, packing, saving
 from leery.predictions.checks import refuse_probs_as_logits
 from leery.predictions.classes import is_integer, name_of
-from leery.predictions.labels import FOREIGN, UNLABELLED, Labels
+from leery.predictions.columns import Columns
+from leery.predictions.joining import LabelsById
+from leery.predictions.labels import FOREIGN, UNLABELLED
+from leery.predictions.spec import Kind, Spec
 from leery.stats.arrays import Bools, Floats, Ints
 from leery.stats.softmax import as_logits, log_odds_from_logits, log_odds_from_probs, softmax
 
-Kind: TypeAlias = Literal["logits", "probs", "top_k", "top"]
-_NO_ROWS = np.empty(0, dtype=np.int64)
+if TYPE_CHECKING:
+    import polars as pl
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Predictions:
     """A classifier's outputs, one row per prediction. Build one with a `from_` method or `leery.read`.
 
@@ -30,30 +33,14 @@ class Predictions:
     (['cat', 'dog'], [0.9, 0.7], [True, False])
 
     Attributes:
-        kind: what the model gave: `logits`, `probs`, `top_k` (probabilities of only the best
-            classes, which may sum to less than 1) or `top` (the winner alone).
-        scores: the logits or probabilities, rows × classes; None for `top`.
-        classes: the name of each column.
-        confidence: the probability of the class decided on.
-        predicted_index: that class, as a position in `classes`.
-        threshold: the probability from which a binary model decides on its `positive` class.
-        time: when each prediction was made, in UTC.
+        spec: what holds for all the rows.
+        columns: what each row has.
         skipped: where in the input the rows were that `skip_bad` dropped.
     """
 
-    kind: Kind
-    scores: Floats | None
-    classes: tuple[str, ...]
-    confidence: Floats
-    predicted_index: Ints
-    threshold: float | None
-    positive: str | None
-    time: NDArray[np.datetime64] | None
-    skipped: Ints = field(default_factory=lambda: _NO_ROWS)
-    _labels: Labels | None
-    _odds_against: Floats | None
-    _naming: building.Naming
-    _foreign: bool = False
+    spec: Spec
+    columns: Columns
+    skipped: Ints = field(default_factory=lambda: building.NO_ROWS)
 
     @classmethod
     def from_logits(
@@ -85,7 +72,12 @@ class Predictions:
         classes: Iterable[Any] | None = None,
         threshold: float | None = None,
         positive: Any = None,
+        predicted: Any = None,
         time: Any = None,
+        ids: Any = None,
+        features: Any = None,
+        embeddings: Any = None,
+        chance: Any = None,
         skip_bad: bool = False,
     ) -> Self:
         """From scores of a stated kind, taken at your word.
@@ -97,20 +89,19 @@ class Predictions:
             classes: the columns' names. By default a data frame's own, or else 0, 1, 2, ...
             threshold: a binary model decides on its positive class from this probability up.
             positive: that class. By default the one named 1, true, yes or positive, or else the second.
+            predicted: the model's own decisions, spelt as labels are, if they do not always follow from its scores.
             time: datetimes, ISO 8601 text or seconds since 1970.
+            ids: an integer or a text per row, by which `with_labels` finds it later.
+            features: the model's inputs, as a data frame, a dictionary of columns or an array.
+            embeddings: a vector per row, such as the input of the model's last layer.
+            chance: the probability that each labelled row had of being picked for labelling.
             skip_bad: drop rows with NaN or other faults, noting them in `skipped`, instead of raising.
         """
         if kind not in ("logits", "probs", "top_k"):
             raise InputError(f"kind is {kind!r}; choose 'logits', 'probs' or 'top_k'")
-        fields, sound = building.from_scores(kind, scores, classes, threshold, positive)
-        if labels is not None:
-            labels = Labels.of(labels).spelt_as(fields["classes"], positions=True)
-        made = cls(**building.finish(fields, sound, labels, time, skip_bad))
-        if threshold is not None and positive is None:
-            doubts.warn_if_threshold_misplaced(made)
-        if made._naming == "lone" and labels is None and np.shape(scores) == (2,):
-            doubts.warn_if_one_row(made)
-        return made
+        extras = _extras(labels, time, ids, features, embeddings, chance)
+        rule = {"classes": classes, "threshold": threshold, "positive": positive, "predicted": predicted}
+        return cls(*building.from_scores(kind, scores, **rule, skip_bad=skip_bad, extras=extras))
 
     @classmethod
     def from_top(
@@ -121,35 +112,100 @@ class Predictions:
         *,
         classes: Iterable[Any] | None = None,
         time: Any = None,
+        ids: Any = None,
+        features: Any = None,
+        embeddings: Any = None,
+        chance: Any = None,
         skip_bad: bool = False,
     ) -> Self:
         """From a log that kept the winner alone. By default `classes` are the names that occur in it."""
-        labels = None if labels is None else Labels.of(labels)
-        fields, sound = building.from_top(confidence, predicted, labels, classes)
-        if labels is not None:
-            labels = labels.spelt_as(fields["classes"], positions=classes is not None)
-        return cls(**building.finish(fields, sound, labels, time, skip_bad))
+        extras = _extras(labels, time, ids, features, embeddings, chance)
+        return cls(*building.from_top(confidence, predicted, classes=classes, skip_bad=skip_bad, extras=extras))
 
     @classmethod
-    def concat(cls, parts: Sequence["Predictions"]) -> "Predictions":
+    def from_bytes(cls, data: bytes) -> Self:
+        """The inverse of `to_bytes`."""
+        return cls(*packing.unpack(data))
+
+    @classmethod
+    def concat(cls, parts: Sequence["Predictions"]) -> Self:
         """The rows of all the parts, in order, with classes bound by name."""
-        return combining.concat(parts)
+        spec, columns = combining.concat([(part.spec, part.columns) for part in parts])
+        starts = np.cumsum([0] + [len(part) + len(part.skipped) for part in parts[:-1]])
+        return cls(spec, columns, np.concatenate([p.skipped + start for p, start in zip(parts, starts, strict=True)]))
 
     def __len__(self) -> int:
-        return len(self.confidence)
+        return len(self.columns.confidence)
 
     def __getitem__(self, rows: int | slice | Ints | Bools | list[int]) -> Self:
         """Some of the rows, chosen as in NumPy."""
-        chosen = [rows] if isinstance(rows, int | np.integer) else rows
-        columns = {name: getattr(self, name) for name in building.PER_ROW}
-        taken = {name: column[chosen] for name, column in columns.items() if column is not None}
-        if self.scores is not None:
-            taken["scores"] = np.ascontiguousarray(taken["scores"])
-        return replace(self, **taken, skipped=_NO_ROWS)
+        return type(self)(self.spec, self.columns[[rows] if isinstance(rows, int | np.integer) else rows])
 
     def __repr__(self) -> str:
         labelled = np.count_nonzero(self.labelled)
         return f"<Predictions: {len(self):,} rows ({labelled:,} labelled), {len(self.classes):,} classes, {self.kind}>"
+
+    @property
+    def kind(self) -> Kind:
+        """What the model gave: `logits`, `probs`, `top_k` (only the best few) or `top` (the winner alone)."""
+        return self.spec.kind
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The name of each column of scores."""
+        return self.spec.classes
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which a binary model decides on its `positive` class."""
+        return self.spec.threshold
+
+    @property
+    def positive(self) -> str | None:
+        """The class that a binary model's precision and recall are about."""
+        return self.spec.positive
+
+    @property
+    def scores(self) -> Floats | None:
+        """The logits or probabilities, rows × classes; None for a log of winners."""
+        return self.columns.scores
+
+    @property
+    def confidence(self) -> Floats:
+        """The probability of the class decided on."""
+        return self.columns.confidence
+
+    @property
+    def predicted_index(self) -> Ints:
+        """The class decided on, as a position in `classes`."""
+        return self.columns.predicted_index
+
+    @property
+    def time(self) -> NDArray[np.datetime64] | None:
+        """When each prediction was made, in UTC."""
+        return self.columns.time
+
+    @property
+    def features(self) -> "pl.DataFrame | None":
+        """The model's inputs, as a Polars frame."""
+        return self.columns.features
+
+    @property
+    def embeddings(self) -> Floats | None:
+        """A vector for each row, in float32."""
+        return self.columns.embeddings
+
+    @property
+    def chance(self) -> Floats | None:
+        """The probability that each labelled row had of being picked; NaN where it is not known."""
+        return self.columns.chance
+
+    @cached_property
+    def ids(self) -> NDArray[Any] | None:
+        """Each row's id: integers or text, with None where it is missing."""
+        if (ids := self.columns.ids) is None:
+            return None
+        return np.array(ids.to_list(), dtype=object) if ids.has_nulls() else ids.to_numpy()
 
     @property
     def logits(self) -> Floats | None:
@@ -169,8 +225,8 @@ class Predictions:
     @property
     def log_odds(self) -> Floats:
         """log(confidence / (1 − confidence)), always finite. It still orders confidences that round to 1."""
-        if self.logits is not None and self._odds_against is not None:
-            return log_odds_from_logits(self.logits, self.predicted_index, self._odds_against)
+        if self.logits is not None and self.columns.odds_against is not None:
+            return log_odds_from_logits(self.logits, self.predicted_index, self.columns.odds_against)
         return log_odds_from_probs(self.confidence, self.scores if self.kind == "probs" else None)
 
     @property
@@ -181,9 +237,9 @@ class Predictions:
     @property
     def labels(self) -> NDArray[Any] | None:
         """Each row's label, spelt as `predicted` is, with None where it is missing."""
-        if self._labels is None:
+        if self.columns.labels is None:
             return None
-        known = self._labels[self.labelled]
+        known = self.columns.labels[self.labelled]
         names = _as_values((*self.classes, *(name or self.classes[0] for name in known.names)))
         if len(known) == len(self):
             return names[len(self.classes) + known.codes]
@@ -194,9 +250,9 @@ class Predictions:
     @cached_property
     def label_index(self) -> Ints:
         """Each label as a position in `classes`: −1 where it is missing, −2 where it is no class."""
-        if self._foreign or self._labels is None:
-            return np.full(len(self), FOREIGN if self._foreign else UNLABELLED, dtype=np.int32)
-        return self._labels.index_in(self.classes)
+        if self.spec.foreign or self.columns.labels is None:
+            return np.full(len(self), FOREIGN if self.spec.foreign else UNLABELLED, dtype=np.int32)
+        return self.columns.labels.index_in(self.classes)
 
     @property
     def labelled(self) -> Bools:
@@ -210,32 +266,61 @@ class Predictions:
         correct: Bools = self.label_index == self.predicted_index
         return correct
 
+    def with_labels(self, ids: Any, labels: Any, chance: Any = None) -> Self:
+        """With labels joined by id, beside any that the rows have. They may be for any of the rows, in any order.
+
+        Ids that no row has are counted in the log. It is an error if nothing matches, or if an id gets two
+        different labels. Give `chance`, each row's probability of having been picked, if it is known.
+
+        >>> rows = Predictions.from_probs([0.9, 0.2, 0.6], ids=["a", "b", "c"])
+        >>> rows.with_labels(["c", "a"], [0, 1]).labels.tolist()
+        [1, None, 0]
+        """
+        source = LabelsById(ids, labels, chance)
+        labelled = self.labelled_from(source)
+        source.report()
+        return labelled
+
+    def labelled_from(self, source: LabelsById) -> Self:
+        """`with_labels` for one piece of a log. Call `source.report()` after the last."""
+        columns = source.onto(self.spec, self.columns, self.skipped)
+        return replace(self, spec=replace(self.spec, foreign=False), columns=columns)
+
     def relabelled(self, label_map: Mapping[Any, Any]) -> Self:
         """With labels renamed. Those that the map leaves out stay as they are."""
-        if self._labels is None:
+        if self.columns.labels is None:
             raise InputError("a label map was given, but there are no labels to apply it to")
-        return replace(self, _labels=self._labels.mapped(label_map).spelt_as(self.classes, positions=False))
+        return self.with_columns(labels=self.columns.labels.mapped(label_map).spelt_as(self.classes, positions=False))
 
     def as_foreign(self) -> Self:
         """Declared wholly foreign: no row belongs to any class, so every prediction is an error."""
-        return replace(self, _labels=None, _foreign=True)
+        return self.without_labels().with_spec(foreign=True)
 
     def without_labels(self) -> Self:
-        return replace(self, _labels=None, _foreign=False)
+        return self.with_spec(foreign=False).with_columns(labels=None, chance=None)
 
     def with_positive(self, positive: Any) -> Self:
         """A binary model's predictions, with another class counted as the positive one."""
         if self.threshold is not None and name_of(positive) != self.positive:
             raise InputError(f"the threshold was set on {self.positive!r}; name the positive class along with it")
-        return replace(self, **building.decision_rule(self.classes, self.threshold, positive))
+        return replace(self, spec=self.spec.with_rule(self.threshold, positive))
 
-    def aligned_to(self, reference: "Predictions") -> "Predictions":
+    def with_spec(self, **changes: Any) -> Self:
+        """With some fields of `spec` replaced, unchecked."""
+        return replace(self, spec=replace(self.spec, **changes))
+
+    def with_columns(self, **changes: Any) -> Self:
+        """With some of `columns` replaced, unchecked. None drops a column."""
+        return replace(self, columns=replace(self.columns, **changes))
+
+    def aligned_to(self, reference: "Predictions") -> Self:
         """With the reference's classes, in its order, and its threshold.
 
         Columns that came without names are taken to be in the reference's order. A log of winners
         or of the top few may bring classes that the reference never saw; they go last.
         """
-        return combining.align(self, reference)
+        spec, columns = combining.align(self.spec, self.columns, reference.spec)
+        return self if spec is self.spec else replace(self, spec=spec, columns=columns)
 
     def check_labels(self, *, reference: bool = False) -> None:
         """Refuse labels that would make accuracy meaningless.
@@ -244,9 +329,9 @@ class Predictions:
         declared foreign.
         """
         outside = self.label_index == FOREIGN
-        if self._labels is None or not outside.any():
+        if self.columns.labels is None or not outside.any():
             return
-        strangers, classes = listing(self._labels[outside].used()), listing(self.classes)
+        strangers, classes = listing(self.columns.labels[outside].used()), listing(self.classes)
         if reference:
             raise InputError(
                 f"{np.count_nonzero(outside):,} labels ({strangers}; first in row {np.argmax(outside)}) are not "
@@ -260,7 +345,22 @@ class Predictions:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a Parquet file that `leery.read` opens, at exactly this path."""
-        storage.save(self, path)
+        saving.save(self.spec, self.columns, path)
+
+    def to_bytes(self) -> bytes:
+        """All but the features, in a form that is much quicker than `save` for a few rows."""
+        return packing.pack(self.spec, self.columns, self.skipped)
+
+
+def _extras(labels: Any, time: Any, ids: Any, features: Any, embeddings: Any, chance: Any) -> dict[str, Any]:
+    return {
+        "labels": labels,
+        "time": time,
+        "ids": ids,
+        "features": features,
+        "embeddings": embeddings,
+        "chance": chance,
+    }
 
 
 def _as_values(names: tuple[str, ...]) -> NDArray[Any]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from leery.errors import InputError, located
-from leery.predictions import storage
+from leery.predictions import saving
 from leery.predictions.convert import to_floats
 from leery.predictions.rows import Predictions
 
@@ -79,4 +79,5 @@ class Sweep:
     def save(self, path: str | PathLike[str]) -> None:
         """Write a Parquet file that `leery.read_sweep` opens, at exactly this path."""
         level = np.repeat(self.levels, [len(rows) for rows in self.predictions])
-        storage.save(Predictions.concat(self.predictions), path, level=level)
+        rows = Predictions.concat(self.predictions)
+        saving.save(rows.spec, rows.columns, path, level=level)

@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from leery.errors import InputError, located
-from leery.predictions.storage import METADATA_KEY, Header
+from leery.predictions.saving import METADATA_KEY, Header
 from leery.readers import limits, objects
 from leery.readers.stream import Stream
 from leery.readers.table import Table

@@ -58,7 +58,7 @@ def column_classes(own: Names | None, width: int, given: Any, table: Table, like
     if own is not None and (not numbered or set(own) == set(like.classes)):
         return spelt_like(own, like.classes)
     lone = table.header is not None and table.header.lone
-    return in_order_of(like, lone=lone) if lists_every_class(like) and len(like.classes) == width else own
+    return in_order_of(like.spec, lone=lone) if lists_every_class(like) and len(like.classes) == width else own
 
 
 def binary_classes(

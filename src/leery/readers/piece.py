@@ -1,6 +1,6 @@
 """One table on its way to `Predictions`, and the last step of that way."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -114,13 +114,13 @@ class Piece:
         header, options = self.view.table.header, self.view.options
         self.decided.kind = self.decided.kind or rows.kind
         if header is not None and not header.ordered and options.classes is None:
-            rows = replace(rows, _naming="unordered")
-        if header is not None and header.lone and rows._naming == "counted":
-            rows = replace(rows, _naming="lone")
+            rows = rows.with_spec(naming="unordered")
+        if header is not None and header.lone and rows.spec.naming == "counted":
+            rows = rows.with_spec(naming="lone")
         as_saved = header is not None and options.labels is None
         if options.foreign or (as_saved and header is not None and header.foreign):
             return rows.as_foreign()
         same_names = header is not None and header.classes == list(rows.classes) and not options.label_map
         if as_saved and same_names and self.labels is not None:  # saved labels are names, whatever they look like
-            return replace(rows, _labels=Labels(np.delete(self.labels.codes, rows.skipped), self.labels.names))
+            return rows.with_columns(labels=Labels(np.delete(self.labels.codes, rows.skipped), self.labels.names))
         return rows

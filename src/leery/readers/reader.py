@@ -149,7 +149,7 @@ class Reader:
         )
         if layout.columns != (NAMELESS,):
             scores += f" in {listing(layout.columns, most=2)}"
-        if rows._foreign:
+        if rows.spec.foreign:
             return f"{scores}; declared foreign"
         if self.label_file is not None:
             return f"{scores}; labels given apart"

@@ -2,16 +2,15 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from leery.errors import InputError, LeeryWarning, listing
 from leery.predictions import Kind, Predictions
-from leery.predictions.building import two_columns
 from leery.predictions.checks import refuse_probs_as_logits, sound_probs
 from leery.predictions.classes import is_integer, obvious_positive, positions_as_names, sort_names
 from leery.predictions.combining import in_order_of, refuse_labels_in_doubt
+from leery.predictions.deciding import two_columns
 from leery.predictions.labels import FOREIGN, Labels
 from leery.readers import cells, naming, rankings
 from leery.readers.layouts import Shape
@@ -100,7 +99,7 @@ def _from_matrix(piece: Piece, scores: Floats) -> Predictions:
 
     classes = naming.column_classes(piece.layout.classes, scores.shape[1], piece.view.options.classes, table, like)
     if like is not None and classes is not None and table.header is not None and table.header.lone:
-        refuse_labels_in_doubt(piece.labels, classes, like)
+        refuse_labels_in_doubt(piece.labels, classes, like.spec)
     order = piece.given_classes or _order_that_labels_count_in(piece, classes)
     if classes is not None and order is not None and order != classes and set(order) == set(classes):
         column = {name: position for position, name in enumerate(classes)}  # integer labels count in the given order
@@ -121,7 +120,7 @@ def _order_that_labels_count_in(piece: Piece, classes: Names | None) -> Names | 
         "reference's; if they do not, give a --label-map"
     )
     warnings.warn(message, LeeryWarning, stacklevel=2)
-    return in_order_of(like)
+    return in_order_of(like.spec)
 
 
 def _from_lone_column(piece: Piece, scores: Floats, kind: str) -> Predictions:
@@ -137,7 +136,7 @@ def _from_lone_column(piece: Piece, scores: Floats, kind: str) -> Predictions:
         own[0] if own else None, _names_seen(piece), piece.given_classes, view.options.positive, view.like
     )
     if view.like is not None:
-        refuse_labels_in_doubt(piece.labels, pair, view.like)
+        refuse_labels_in_doubt(piece.labels, pair, view.like.spec)
     undecided = view.like is None or view.like.threshold is None
     positive = pair[1] if undecided and not obvious_positive(pair) else None
     rows = piece.from_scores(two_columns(scores.ravel(), kind), kind, pair, positive)
@@ -146,7 +145,7 @@ def _from_lone_column(piece: Piece, scores: Floats, kind: str) -> Predictions:
 
 def _unordered(rows: Predictions) -> Predictions:
     """Marked so that no nameless columns are ever bound to this order of classes, which is not the model's."""
-    return replace(rows, _naming="unordered")
+    return rows.with_spec(naming="unordered")
 
 
 def _only_among_labels(piece: Piece, classes: Names) -> Names:

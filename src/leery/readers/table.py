@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from leery.errors import InputError, listing
-from leery.predictions.storage import Header
+from leery.predictions.saving import Header
 from leery.readers import limits
 
 Column: TypeAlias = pl.Series | NDArray[Any] | list[Any]

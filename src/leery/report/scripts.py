@@ -9,7 +9,7 @@ import vl_convert
 from markupsafe import Markup
 
 from leery.errors import InputError
-from leery.files import replacing
+from leery.storage import replacing
 
 
 @cache

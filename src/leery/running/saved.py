@@ -17,7 +17,6 @@ from urllib.parse import quote
 import numpy as np
 
 from leery.errors import InputError, located
-from leery.files import replacing
 from leery.perturbations.base import is_frame
 from leery.predictions import Predictions, Sweep
 from leery.predictions.convert import to_array
@@ -25,6 +24,7 @@ from leery.running.inputs import take
 from leery.running.job import Job
 from leery.running.runner import Runner
 from leery.running.work import BLOCK
+from leery.storage import replacing
 
 FORMAT = 1
 _REMEDY = "save this run in another folder, or delete that one"

@@ -1,0 +1,55 @@
+"""`Spec`: what holds for all the rows of a set of predictions."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeAlias
+
+from leery.errors import InputError, listing
+from leery.predictions.classes import name_of, obvious_positive
+
+Kind: TypeAlias = Literal["logits", "probs", "top_k", "top"]
+Naming: TypeAlias = Literal["named", "unordered", "counted", "lone"]
+
+
+@dataclass(frozen=True, slots=True)
+class Spec:
+    """The kind of output, its classes, and how a row's class is decided.
+
+    Attributes:
+        naming: where `classes` came from. `named`: names, in the model's order. `unordered`: names, in an order
+            of leery's. `counted`: columns without names. `lone`: two such, made from a binary model's one score.
+        foreign: whether the rows are declared to be of no class.
+        decided: whether the model made its own decisions, which need not follow from its scores.
+    """
+
+    kind: Kind
+    classes: tuple[str, ...]
+    naming: Naming
+    threshold: float | None = None
+    positive: str | None = None
+    foreign: bool = False
+    decided: bool = False
+
+    @property
+    def complete(self) -> bool:
+        """Whether every class has a score."""
+        return self.kind in ("logits", "probs")
+
+    def with_rule(self, threshold: float | None, positive: Any) -> Self:
+        threshold, positive = checked_rule(self.classes, threshold, positive)
+        return replace(self, threshold=threshold, positive=positive)
+
+
+def checked_rule(classes: tuple[str, ...], threshold: float | None, positive: Any) -> tuple[float | None, str | None]:
+    """A binary model's threshold and positive class. Other models have neither."""
+    if len(classes) != 2:
+        if threshold is not None or positive is not None:
+            raise InputError(
+                f"a threshold or a positive class needs two classes, and there are {len(classes)}; leave it out"
+            )
+        return None, None
+    if threshold is not None and not 0 < threshold < 1:
+        raise InputError(f"threshold is {threshold}; give a probability above 0 and below 1")
+    name = obvious_positive(classes) or classes[1] if positive is None else name_of(positive)
+    if name not in classes:
+        raise InputError(f"the positive class {name!r} is not one of {listing(classes)}")
+    return None if threshold is None else float(threshold), name
