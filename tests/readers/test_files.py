@@ -243,7 +243,7 @@ def test_a_saved_sweep():
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    pl.DataFrame({"prob": [0.5]}).write_parquet(tmp_path / "p", metadata={"leery": json.dumps({"format": 2})})
+    pl.DataFrame({"prob": [0.5]}).write_parquet(tmp_path / "p", metadata={"leery": json.dumps({"format": 99})})
     with pytest.raises(InputError, match="upgrade leery"):
         leery.read(tmp_path / "p")
 

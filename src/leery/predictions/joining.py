@@ -143,6 +143,4 @@ def _first_of_each(ids: "pl.Series", labels: Labels) -> Ints:
 
 
 def _two_labels(key: Any, first: str, second: str) -> InputError:
-    return InputError(
-        f"the id {key!r} has two different labels, {listing(sorted((first, second)))}; keep the right one"
-    )
+    return InputError(f"the id {key!r} has two different labels, {listing(sorted((first, second)))}; keep one")

@@ -10,8 +10,8 @@ from pathlib import Path
 from types import ModuleType
 
 from leery.errors import InputError
-from leery.files import replacing
 from leery.report.about import About, Files
+from leery.storage import replacing
 
 _FOLDERS = {"Audit": "leery.report.audit", "Timeline": "leery.report.timeline", "Trend": "leery.report.trend"}
 _UNREGISTERED_FORMATS = (".docx", ".ipynb", ".jsonl", ".md", ".parquet", ".pptx", ".webp", ".xlsx", ".yaml", ".yml")

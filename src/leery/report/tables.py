@@ -7,7 +7,7 @@ import polars as pl
 import polars.selectors as cs
 
 from leery.errors import InputError
-from leery.files import replacing
+from leery.storage import replacing
 
 _FORMULA = r"^'*\s*[=+\-@]"  # with any apostrophes before it, so that taking one off always gives the text back
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
