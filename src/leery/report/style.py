@@ -1,17 +1,12 @@
-"""What all charts share: a record, colours, a theme, and an axis that spreads confidence near 1.
-
-Altair takes a second to import, so a page that writes its Vega-Lite as plain dicts can do without it.
-"""
+"""What all charts share: a record, colours, a theme, and an axis that spreads confidence near 1."""
 
 import math
-import sys
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import altair as alt
+import altair as alt
+from altair.utils.schemapi import debug_mode
 
 PAPER, INK, MUTED, RULE, GRID = "#ffffff", "#1f2937", "#636b78", "#c9ced6", "#e9ebef"
 BLUE, ORANGE, RED, GREEN, PURPLE = "#2563a8", "#d9730d", "#b4232c", "#1a7f55", "#7c4dbd"
@@ -62,8 +57,8 @@ _SPREAD_TICKS = (0.0001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999, 0.99999)
 class Chart:
     """A chart, with the line that says how to read it.
 
-    `draw` returns an Altair chart or a Vega-Lite dict: a single or a layered one, since only those can be fitted to a
-    page's width. `draw_spread` returns the same with confidence on a log-odds axis.
+    `draw` returns a single or a layered Altair chart, since only those can be fitted to a page's width.
+    `draw_spread` returns the same with confidence on a log-odds axis.
     """
 
     title: str
@@ -74,59 +69,39 @@ class Chart:
     def specs(self) -> dict[str, dict[str, Any]]:
         """Vega-Lite for each variant. The tests validate these, which would triple the time here."""
         variants = {"plain": self.draw, "spread": self.draw_spread}
-        with _unvalidated():
-            return {name: _themed(_as_dict(draw())) for name, draw in variants.items() if draw}
+        with debug_mode(False):
+            return {name: _themed(draw().to_dict(validate=False)) for name, draw in variants.items() if draw}
 
 
-def data(**columns: Iterable[Any]) -> dict[str, Any]:
-    """The data and the transform of a Vega-Lite layer over these equal-length columns. NaN becomes a gap."""
+def table(**columns: Iterable[Any]) -> alt.Chart:
+    """A chart of these equal-length columns, stored compactly. NaN becomes a gap."""
     values = {name: [_short(value) for value in column] for name, column in columns.items()}
-    return {"data": {"values": [values]}, "transform": [{"flatten": list(values)}]}
+    return alt.Chart({"values": [values]}).transform_flatten(list(values))
 
 
-def table(**columns: Iterable[Any]) -> "alt.Chart":
-    """An Altair chart of the same."""
-    import altair as alt
-
-    return alt.Chart(data(**columns)["data"]).transform_flatten(list(columns))
-
-
-def colours(field: str, palette: dict[str, str], **legend: Any) -> "alt.Color":
+def colours(field: str, palette: dict[str, str], **legend: Any) -> alt.Color:
     """Colour by a field's value, with a legend in the palette's order."""
-    import altair as alt
-
     scale = alt.Scale(domain=list(palette), range=list(palette.values()))
     return alt.Color(f"{field}:N", scale=scale, legend=legend_for(palette, **legend))
 
 
-def legend_for(names: Iterable[str], **options: Any) -> Any:
+def legend_for(names: Iterable[str], **options: Any) -> alt.Legend:
     """A legend with as many of these names side by side as the chart has room for."""
     label = min(_LONGEST_LABEL, _LETTER * max(map(len, names), default=1))
     columns = {"expr": f"max(1, floor((room - {_AXIS_ROOM}) / {label + _SYMBOL}))"}
-    return {"columns": columns, "labelLimit": _LONGEST_LABEL, "symbolOpacity": 1} | options
+    return alt.Legend(**{"columns": columns, "labelLimit": _LONGEST_LABEL, "symbolOpacity": 1} | options)
 
 
 def share_axis(title: str | None) -> dict[str, Any]:
     """Channel options for a figure from 0% to 100%."""
-    return {"scale": {"domain": [0, 1]}, "axis": {"format": "%", "tickCount": 5}, "title": title}
+    return {"scale": alt.Scale(domain=[0, 1]), "axis": alt.Axis(format="%", tickCount=5), "title": title}
 
 
 def spread_axis(title: str | None) -> dict[str, Any]:
     """Channel options for log-odds, labelled as the percentages that they stand for."""
     ticks = [math.log(share / (1 - share)) for share in _SPREAD_TICKS]
-    axis = {"values": ticks, "labelExpr": "format(1 / (1 + exp(-datum.value)), '.3~%')", "labelOverlap": True}
-    return {"scale": {"zero": False, "nice": False}, "axis": axis, "title": title}
-
-
-def _unvalidated() -> AbstractContextManager[None]:
-    """Keep Altair, if it is in use, from validating each part of a chart as it is made."""
-    schemapi = sys.modules.get("altair.utils.schemapi")
-    return schemapi.debug_mode(False) if schemapi else nullcontext()
-
-
-def _as_dict(chart: Any) -> dict[str, Any]:
-    spec: dict[str, Any] = chart if isinstance(chart, dict) else chart.to_dict(validate=False)
-    return spec
+    axis = alt.Axis(values=ticks, labelExpr="format(1 / (1 + exp(-datum.value)), '.3~%')", labelOverlap=True)
+    return {"scale": alt.Scale(zero=False, nice=False), "axis": axis, "title": title}
 
 
 def _themed(spec: dict[str, Any]) -> dict[str, Any]:
