@@ -1,0 +1,123 @@
+"""From embeddings or features to the vectors between which distances are measured."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+
+from leery.errors import InputError, listing
+from leery.predictions.classes import name_of
+from leery.stats.arrays import Floats
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MOST_CATEGORIES = 128
+_FARTHEST = 1e6  # in standard deviations; the squares of distances must fit in a float32
+
+
+@dataclass(frozen=True)
+class UnitVectors:
+    """Each row at length 1, with one more coordinate, which is 1 for a row that has no direction.
+
+    So a row of zeros is at a right angle to every other row, and is familiar only if the reference has such rows.
+
+    >>> UnitVectors(width=2)(np.array([[0.0, 2.0], [0.0, 0.0]])).tolist()
+    [[0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
+    """
+
+    width: int
+
+    def __call__(self, embeddings: Floats) -> Floats:
+        if embeddings.shape[1] != self.width:
+            raise InputError(
+                f"the embeddings have {embeddings.shape[1]:,} dimensions, and the reference's have {self.width:,}; "
+                "take them from the same layer of the same model"
+            )
+        lengths = np.sqrt(np.einsum("ij,ij->i", embeddings, embeddings, dtype=np.float64))
+        directed = np.isfinite(lengths) & (lengths > 0)
+        vectors = np.zeros((len(embeddings), self.width + 1), np.float32)
+        np.divide(embeddings, lengths[:, None], out=vectors[:, :-1], where=directed[:, None])
+        vectors[:, -1] = ~directed
+        return vectors
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column of a table. Numbers and booleans have a `centre` and a `spread`, and text has `categories`."""
+
+    name: str
+    kind: Literal["number", "boolean", "text"]
+    centre: float = 0.0
+    spread: float = 1.0
+    categories: tuple[str, ...] = ()
+
+    @classmethod
+    def fit(cls, column: "pl.Series") -> Self | None:
+        """None for a column of any other type, such as times, which are always new."""
+        import polars as pl
+
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            return cls(column.name, "text", categories=_common_values(column))
+        if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+            return None
+        numbers = _numbers(column)
+        known = numbers[np.isfinite(numbers)] if np.isfinite(numbers).any() else np.zeros(1)
+        spread = known.std() if known.max() > known.min() else abs(known[0]) or 1.0  # a constant is its own unit
+        return cls(column.name, "boolean" if column.dtype == pl.Boolean else "number", known.mean(), spread)
+
+    def __call__(self, column: "pl.Series") -> Floats:
+        """A standardised number and whether it is missing; or a coordinate per category, and one for all others."""
+        if self.kind == "text":
+            values, position = column.to_list(), {name: place for place, name in enumerate(self.categories)}
+            places = {value: position.get(name_of(value), len(position)) for value in set(values)}
+            return np.equal.outer([places[value] for value in values], range(len(position) + 1)).astype(np.float32)
+        numbers = _numbers(column)
+        standard = ((numbers - self.centre) / self.spread).clip(-_FARTHEST, _FARTHEST)
+        return np.column_stack([np.where(np.isfinite(numbers), standard, 0), ~np.isfinite(numbers)])
+
+
+@dataclass(frozen=True)
+class TableVectors:
+    """The coordinates of each of a table's features, side by side."""
+
+    features: tuple[Feature, ...]
+
+    @classmethod
+    def fit(cls, table: "pl.DataFrame") -> Self:
+        features = tuple(filter(None, map(Feature.fit, table)))
+        if not features:
+            raise InputError(
+                f"no feature ({listing(table.columns)}) is a number, a boolean or text; give others, or none"
+            )
+        return cls(features)
+
+    def __call__(self, table: "pl.DataFrame") -> Floats:
+        if absent := [feature.name for feature in self.features if feature.name not in table]:
+            raise InputError(f"the rows lack the features {listing(absent)}, which the guard was fitted on; add them")
+        return np.concatenate([feature(table[feature.name]) for feature in self.features], axis=1, dtype=np.float32)
+
+    def blank_row(self) -> "pl.DataFrame":
+        """A row of missing values, which shows a reader the names and types."""
+        import polars as pl
+
+        types = {"number": pl.Float64, "boolean": pl.Boolean, "text": pl.String}
+        return pl.DataFrame(schema={feature.name: types[feature.kind] for feature in self.features}).clear(1)
+
+
+def _numbers(column: "pl.Series") -> Floats:
+    import polars as pl
+
+    try:
+        return column.cast(pl.Float64).to_numpy()
+    except pl.exceptions.PolarsError:
+        raise InputError(
+            f"the feature {column.name!r} is a number in the reference, but not in these rows; log it in the same way"
+        ) from None
+
+
+def _common_values(column: "pl.Series") -> tuple[str, ...]:
+    """A value that is seen once counts as unseen, as it would be had its row been left out."""
+    counts = column.cast(str).rename("value").value_counts()
+    common = counts.filter(counts["count"] > 1).sort("count", "value", descending=[True, False])
+    return tuple(dict.fromkeys(map(name_of, common["value"].head(MOST_CATEGORIES))))

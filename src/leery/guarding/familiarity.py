@@ -1,0 +1,126 @@
+"""`Familiarity`: how like the reference a row's embedding, or its features, are."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from leery.errors import InputError
+from leery.guarding import archive
+from leery.guarding.distances import Mahalanobis, Neighbours, blocks
+from leery.guarding.encoders import Feature, TableVectors, UnitVectors
+from leery.guarding.ranks import LogRank
+from leery.stats.arrays import Floats, Ints
+from leery.storage import Format
+
+FEWEST_ROWS = 20
+_FORMAT = Format("the familiarity score")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """What bounds the size of a `Familiarity`, and so the time that a row takes.
+
+    Attributes:
+        dimensions: wider vectors are folded to this many.
+        fitted_rows: the most rows, drawn at random, that the distances are fitted on.
+        kept_rows: the most of those that are kept as neighbours.
+        kept_values: the most numbers that those may hold in all.
+    """
+
+    dimensions: int = 1025  # 1,024, and the one for rows of zeros
+    fitted_rows: int = 50_000
+    kept_rows: int = 4096
+    kept_values: int = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Familiarity:
+    """The mean log rank of two distances from the reference. It is about −1 in-domain, and lower far from it.
+
+    >>> rng = np.random.default_rng(0)
+    >>> familiarity, held_out = Familiarity.fit(rng.normal(5, size=(500, 8)), np.zeros(500, int))
+    >>> bool(familiarity.score(rng.normal(-5, size=(10, 8))).max() < held_out.min())
+    True
+    """
+
+    encoder: UnitVectors | TableVectors
+    dimensions: int
+    neighbours: Neighbours
+    mahalanobis: Mahalanobis
+    neighbours_rank: LogRank
+    mahalanobis_rank: LogRank
+
+    @classmethod
+    def fit(cls, rows: Any, classes: Ints, *, seed: int = 0, limits: Limits | None = None) -> tuple[Self, Floats]:
+        """Also returns each row's held-out score, in order: the one that it gets with itself left out of the fit.
+
+        Args:
+            rows: the reference's embeddings, as an array, or its features, as a Polars frame.
+            classes: each row's predicted class, as a position.
+        """
+        if len(rows) < FEWEST_ROWS:
+            raise InputError(f"the reference has {len(rows)} rows; give at least {FEWEST_ROWS}, and better a thousand")
+        limits = limits or Limits()
+        encoder = UnitVectors(rows.shape[1]) if isinstance(rows, np.ndarray) else TableVectors.fit(rows)
+        fitted, rest = np.split(np.random.default_rng(seed).permutation(len(rows)), [limits.fitted_rows])
+
+        def vectors_of(chosen: Ints) -> Floats:
+            return folded(encoder(rows[chosen]), limits.dimensions)
+
+        vectors = np.concatenate([vectors_of(fitted[block]) for block in blocks(len(fitted))])
+        most = min(limits.kept_rows, limits.kept_values // vectors.shape[1])
+        near, far = np.empty((2, len(rows)))
+        neighbours, near[fitted] = Neighbours.fit(vectors, classes[fitted], most=most)
+        mahalanobis, far[fitted] = Mahalanobis.fit(vectors, classes[fitted])
+        for chosen in (rest[block] for block in blocks(len(rest))):
+            vectors = vectors_of(chosen)
+            near[chosen], far[chosen] = neighbours.distance(vectors), mahalanobis.distance(vectors)
+        made = cls(encoder, limits.dimensions, neighbours, mahalanobis, LogRank.fit(-near), LogRank.fit(-far))
+        return made, made._joined(near, far)
+
+    def score(self, rows: Any) -> Floats:
+        """A score for each row of embeddings or features."""
+        near, far = np.empty((2, len(rows)))
+        for block in blocks(len(rows)):
+            vectors = folded(self.encoder(rows[block]), self.dimensions)
+            near[block], far[block] = self.neighbours.distance(vectors), self.mahalanobis.distance(vectors)
+        return self._joined(near, far)
+
+    def _joined(self, near: Floats, far: Floats) -> Floats:
+        return (self.neighbours_rank(-near) + self.mahalanobis_rank(-far)) / 2
+
+    def to_bytes(self) -> bytes:
+        return archive.pack(asdict(self), _FORMAT)
+
+    @classmethod
+    def from_bytes(cls, packed: bytes) -> Self:
+        return archive.unpack(packed, _FORMAT, cls.from_record)
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`."""
+        encoder = record["encoder"]
+        features = tuple(Feature(**each) for each in encoder.get("features", ()))
+        return cls(
+            TableVectors(features) if features else UnitVectors(**encoder),
+            record["dimensions"],
+            Neighbours(**record["neighbours"]),
+            Mahalanobis(**record["mahalanobis"]),
+            LogRank(**record["neighbours_rank"]),
+            LogRank(**record["mahalanobis_rank"]),
+        )
+
+
+def folded(vectors: Floats, dimensions: int) -> Floats:
+    """At most so many coordinates. The rest are added onto those, with signs that look random.
+
+    This is feature hashing (Weinberger et al. 2009). It keeps distances on average, and needs nothing to be stored.
+    """
+    if vectors.shape[1] <= dimensions:
+        return vectors
+    padded = np.pad(vectors, [(0, 0), (0, -vectors.shape[1] % dimensions)])
+    bits = np.frombuffer(hashlib.shake_128().digest(padded.shape[1]), np.int8)  # the same on every machine, for good
+    narrow: Floats = np.where(bits < 0, -padded, padded).reshape(len(vectors), -1, dimensions).sum(axis=1)
+    return narrow

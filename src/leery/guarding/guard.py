@@ -1,0 +1,229 @@
+"""`Guard`: fitted on the reference, it accepts or rejects each prediction."""
+
+import warnings
+from dataclasses import asdict
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from leery.errors import InputError, LeeryWarning, located
+from leery.guarding import archive
+from leery.guarding.decisions import Decisions
+from leery.guarding.encoders import TableVectors
+from leery.guarding.familiarity import FEWEST_ROWS
+from leery.guarding.outcome import Outcome
+from leery.guarding.scoring import Scorer, Scores
+from leery.guarding.thresholds import threshold_for_accuracy, threshold_for_share
+from leery.predictions import Predictions
+from leery.storage import Format, replacing
+
+FORMAT = Format("the guard")
+USUAL_REJECT = 0.05
+
+
+class Guard:
+    """Rejects the predictions that the model is unsure of, and those on rows unlike the reference.
+
+    It uses the embeddings and the features that the reference has, and then needs them on every row that it checks.
+
+    >>> rng = np.random.default_rng(0)
+    >>> reference = Predictions.from_logits(rng.normal(size=(500, 3)), embeddings=rng.normal(3, size=(500, 4)))
+    >>> guard = Guard(reference, reject=0.05)
+    >>> logits = [[5, 0, 0], [0.1, 0.1, 0.1], [5, 0, 0]]
+    >>> rows = Predictions.from_logits(logits, embeddings=[[3, 3, 3, 3], [3, 3, 3, 3], [3, -3, 3, -3]])
+    >>> guard.check(rows).reason.tolist()
+    ['', 'unsure', 'unfamiliar']
+
+    Args:
+        reference: in-domain predictions on rows that the model was not trained on. Labels calibrate the probabilities.
+        reject: the share of in-domain rows to reject. It is 0.05 unless `accuracy` is given.
+        accuracy: what the accepted in-domain rows must reach, with 90% assurance. It is an error if no threshold does.
+        seed: picks the rows that are kept from a large reference.
+
+    Attributes:
+        threshold: the lowest score that is accepted.
+        reference: the guard's `Outcome` on the reference, each row held out.
+        held_out: the `Decisions` behind that. A loaded guard has None.
+    """
+
+    def __init__(
+        self, reference: Predictions, *, reject: float | None = None, accuracy: float | None = None, seed: int = 0
+    ) -> None:
+        self.reject, self.accuracy = _checked_aim(reject, accuracy)
+        _check_reference(reference, for_accuracy=accuracy is not None)
+        self._example = _example_of(reference)
+        self._scorer, scores = Scorer.fit(reference, seed=seed)
+        if self.accuracy is None:
+            self.threshold = threshold_for_share(scores.score, self.reject or USUAL_REJECT)
+        else:
+            known = reference.labelled
+            self.threshold = threshold_for_accuracy(scores.score[known], reference.correct[known], self.accuracy)
+        decisions = self._decide(reference, scores)
+        self.held_out: Decisions | None = decisions
+        self.reference = Outcome.of(decisions, reference)
+        _warn_if_tied(self.reference, self.reject)
+
+    def __repr__(self) -> str:
+        aim = f"reject={self.reject}" if self.accuracy is None else f"accuracy={self.accuracy}"
+        return f"<Guard: {aim}, by {' and '.join(self.signals)}>"
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._example.classes
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        """What the score is made of: `confidence`, and then `embeddings`, `features` or else `outputs`."""
+        return ("confidence", *self._scorer.familiarities)
+
+    @property
+    def temperature(self) -> float | None:
+        """What the logits are divided by. None if the reference could not show it: then nothing is calibrated."""
+        return self._scorer.temperature
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the features that a row must have."""
+        return [] if self.like.features is None else self.like.features.columns
+
+    @cached_property
+    def like(self) -> Predictions:
+        """Stands for the reference when rows are read: `leery.read(path, like=guard.like)`."""
+        encoders = (each.encoder for each in self._scorer.familiarities.values())
+        return self._example.with_columns(
+            features=next((each.blank_row() for each in encoders if isinstance(each, TableVectors)), None)
+        )
+
+    def check(self, rows: Predictions) -> Decisions:
+        """Decide on each row by itself. Labels play no part, and the guard does not change."""
+        _check_type(rows, "rows")
+        if rows.spec.complete != self._example.spec.complete:
+            raise InputError(
+                f"the rows hold {_KINDS[rows.kind]}, and the guard was fitted on {_KINDS[self._example.kind]}; "
+                "give it the same, or fit it on a reference that is logged as these rows are"
+            )
+        rows = rows.aligned_to(self._example)
+        return self._decide(rows, self._scorer(rows))
+
+    def _decide(self, rows: Predictions, scores: Scores) -> Decisions:
+        accepted = scores.score >= self.threshold
+        return Decisions(
+            accepted=accepted,
+            score=scores.score,
+            reason=np.where(accepted, "", np.where(scores.unfamiliar, "unfamiliar", "unsure")),
+            predicted=rows.predicted,
+            confidence=scores.confidence,
+            probs=scores.probs,
+            classes=rows.classes,
+            ids=rows.ids,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the guard was asked for, what it uses, and how it does on the reference."""
+        return {
+            "reject": self.reject,
+            "accuracy": self.accuracy,
+            "threshold": self.threshold,
+            "temperature": self.temperature,
+            "classes": list(self.classes),
+            "signals": list(self.signals),
+            "features": self.features,
+            "reference": self.reference.to_dict(),
+        }
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one file, at exactly this path. It holds some of the reference's embeddings or features."""
+        record = {
+            "reject": self.reject,
+            "accuracy": self.accuracy,
+            "threshold": self.threshold,
+            "reference": asdict(self.reference),
+            "example": np.frombuffer(self._example.to_bytes(), np.uint8),
+            "scorer": asdict(self._scorer),
+        }
+        with replacing(path) as file:
+            file.write(archive.pack(record, FORMAT))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Open a saved guard. That runs no code from the file, and needs neither the model nor the reference."""
+        try:
+            packed = Path(path).read_bytes()
+        except OSError as error:
+            raise InputError(f"cannot read the guard {path}: {error.strerror}") from error
+        with located(path):
+            return archive.unpack(packed, FORMAT, cls._from_record)
+
+    @classmethod
+    def _from_record(cls, record: dict[str, Any]) -> Self:
+        guard = cls.__new__(cls)
+        guard.reject, guard.accuracy, guard.threshold = record["reject"], record["accuracy"], record["threshold"]
+        guard.reference, guard.held_out = Outcome(**record["reference"]), None
+        guard._example = Predictions.from_bytes(record["example"].tobytes())
+        guard._scorer = Scorer.from_record(record["scorer"])
+        return guard
+
+
+_KINDS = {
+    "logits": "logits",
+    "probs": "every class's probability",
+    "top_k": "the top few classes",
+    "top": "only the winning class",
+}
+
+
+def _checked_aim(reject: float | None, accuracy: float | None) -> tuple[float | None, float | None]:
+    if reject is not None and accuracy is not None:
+        raise InputError("reject and accuracy each set the threshold; give one of them")
+    for name, share, example in (("reject", reject, 0.05), ("accuracy", accuracy, 0.99)):
+        if share is not None and not 0 < share < 1:
+            raise InputError(f"{name} is {share}; give a share above 0 and below 1, such as {example}")
+    if accuracy is not None:
+        return None, float(accuracy)
+    return USUAL_REJECT if reject is None else float(reject), None
+
+
+def _check_type(rows: object, what: str) -> None:
+    if not isinstance(rows, Predictions):
+        raise InputError(
+            f"{what} is of type {type(rows).__name__}; give Predictions, from Predictions.from_logits or leery.read"
+        )
+
+
+def _check_reference(reference: Predictions, *, for_accuracy: bool) -> None:
+    _check_type(reference, "the reference")
+    if len(reference) < FEWEST_ROWS:
+        raise InputError(f"the reference has {len(reference)} rows; give at least {FEWEST_ROWS}, and better a thousand")
+    if reference.spec.foreign:
+        raise InputError("the reference is declared foreign; fit the guard on in-domain rows")
+    reference.check_labels(reference=True)
+    if for_accuracy and not reference.labelled.any():
+        raise InputError("an accuracy can be set only on a reference with labels; give them, or set reject instead")
+    if for_accuracy and reference.chance is not None and len(np.unique(reference.chance[reference.labelled])) > 1:
+        raise InputError(
+            "the reference's labelled rows were picked with unequal chances, so their accuracy is not the model's; "
+            "label a plain random sample, or set reject instead"
+        )
+
+
+def _example_of(reference: Predictions) -> Predictions:
+    """One row that shows the classes, the kind of output and the embeddings' width."""
+    first = reference[[0]].without_labels()
+    blank = None if first.embeddings is None else np.zeros_like(first.embeddings)
+    return first.with_columns(time=None, ids=None, features=None, embeddings=blank)
+
+
+def _warn_if_tied(outcome: Outcome, reject: float | None) -> None:
+    if (
+        reject is not None
+        and abs(outcome.unsure + outcome.unfamiliar - reject * outcome.rows) > 1 + reject * outcome.rows / 4
+    ):
+        warnings.warn(
+            f"many of the reference's rows have equal scores, so the guard rejects {outcome.rejected:.1%} of them, "
+            f"and not {reject:.1%}; log the outputs with more digits, or add embeddings or features",
+            LeeryWarning,
+            stacklevel=3,
+        )
