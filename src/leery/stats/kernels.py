@@ -8,10 +8,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numba.extending import intrinsic
 
 from leery.stats.arrays import Floats, Ints
+from leery.stats.compiled import jit
 
 WIDEST_GAP = 700.0  # exp() of more than this leaves float64
 _BUFFER = 640  # values at a time, so that the buffers stay in the fastest cache
@@ -34,7 +34,7 @@ def _power_of_two(_context: Any, rounded: Any) -> Any:
     return rounded(rounded), emit
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@jit(fastmath={"contract"})
 def _exp(values: Floats, out: Floats) -> None:
     """exp() to 13 digits, in a form that compiles to vector instructions, as libm's does not."""
     c = _SERIES
@@ -50,7 +50,7 @@ def _exp(values: Floats, out: Floats) -> None:
         out[i] = (low + (middle + high * (f2 * f2)) * (f2 * f2)) * _power_of_two(rounded)  # type: ignore[call-arg]
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@jit(fastmath={"reassoc"})
 def _sum(values: Floats, first: int, count: int) -> float:
     total = 0.0
     for i in range(count):
@@ -58,7 +58,7 @@ def _sum(values: Floats, first: int, count: int) -> float:
     return total
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def top_class(scores: Floats, order: Ints) -> Ints:
     """Each row's highest column; of equals, the one that comes first in `order`."""
     top = np.empty(len(scores), np.int32)
@@ -72,7 +72,7 @@ def top_class(scores: Floats, order: Ints) -> Ints:
     return top
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def odds_against(logits: Floats, chosen: Ints, sharpness: Floats) -> Floats:
     """(1 − p) / p for each row's chosen class under softmax(sharpness × logits).
 
@@ -98,7 +98,7 @@ def odds_against(logits: Floats, chosen: Ints, sharpness: Floats) -> Floats:
     return odds
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def nll_derivatives(
     logits: Floats, labels: Ints, top: Floats, sharpness: float, floor: float
 ) -> tuple[float, float, float]:
@@ -132,7 +132,7 @@ def nll_derivatives(
     return loss / rows, slope / rows / sharpness, curvature / rows / sharpness**2
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def share_beaten(values: Floats, among: Floats) -> tuple[float, float]:
     """The mean and variance, over `values`, of the share of `among` that each beats. Both are sorted."""
     below = not_above = 0
