@@ -30,8 +30,8 @@ def ece(probs, labels):
     return sum(abs((confidence - correct)[bins == b].sum()) for b in set(bins)) / len(labels)
 
 
-def auroc(home, away):
-    return metrics.roc_auc_score(np.repeat([1, 0], [len(home), len(away)]), np.concatenate([home, away]))
+def auroc(usual, target):
+    return metrics.roc_auc_score(np.repeat([1, 0], [len(usual), len(target)]), np.concatenate([usual, target]))
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains")
@@ -43,9 +43,9 @@ def test_real_predictions_agree_with_scipy_and_sklearn(name, shared, cli, check_
     result = cli("audit", folder / "in-domain.parquet", *flags, "--json").json
     check_schema(result, "audit")
 
-    home, home_labels, home_logits = independently(pl.read_parquet(folder / "in-domain.parquet"))
+    usual, usual_labels, usual_logits = independently(pl.read_parquet(folder / "in-domain.parquet"))
     best = optimize.minimize_scalar(
-        lambda t: -special.log_softmax(home_logits / t, axis=1)[np.arange(len(home)), home_labels].mean(),
+        lambda t: -special.log_softmax(usual_logits / t, axis=1)[np.arange(len(usual)), usual_labels].mean(),
         bounds=(0.1, 10),
     )
     assert result["reference"]["temperature"] == pytest.approx(best.x, abs=1e-4)
@@ -64,9 +64,9 @@ def test_real_predictions_agree_with_scipy_and_sklearn(name, shared, cli, check_
         assert found["ece"] == pytest.approx(ece(probs, labels))
         assert found["scaled"]["ece"] == pytest.approx(ece(special.softmax(logits / best.x, axis=1), labels), abs=1e-3)
         if "auroc" in found:
-            assert found["auroc"] == pytest.approx(auroc(home.max(axis=1), probs.max(axis=1)))
+            assert found["auroc"] == pytest.approx(auroc(usual.max(axis=1), probs.max(axis=1)))
             if "energy" in found["scores"]:
-                energies = special.logsumexp(home_logits, axis=1), special.logsumexp(logits, axis=1)
+                energies = special.logsumexp(usual_logits, axis=1), special.logsumexp(logits, axis=1)
                 assert found["scores"]["energy"]["auroc"] == pytest.approx(auroc(*energies))
     for part, path in sweeps.items():
         found, table = result["sweeps"][part], pl.read_parquet(path)
@@ -76,29 +76,29 @@ def test_real_predictions_agree_with_scipy_and_sklearn(name, shared, cli, check_
             expected = (
                 probs.max(axis=1).mean(),
                 np.mean(probs.argmax(axis=1) == labels),
-                auroc(home.max(axis=1), probs.max(axis=1)),
+                auroc(usual.max(axis=1), probs.max(axis=1)),
             )
             assert (found["confidence"][i], found["accuracy"][i], found["auroc"][i]) == pytest.approx(expected)
 
 
 def test_confidences_that_round_to_one_still_separate():
     gaps = np.linspace(0, 5, 100)
-    home, away = (Predictions.from_logits(base + gaps, np.ones(100)) for base in (60, 50))
-    assert set(home.confidence) | set(away.confidence) == {1}
-    assert leery.audit(home, shifted={"s": away}).shifted["s"].auroc == 1
+    usual, target = (Predictions.from_logits(base + gaps, np.ones(100)) for base in (60, 50))
+    assert set(usual.confidence) | set(target.confidence) == {1}
+    assert leery.audit(usual, shifted={"s": target}).shifted["s"].auroc == 1
 
 
 def test_scores_that_need_more_than_the_model_gave_are_left_out_with_the_reason(check_schema):
-    home, away = model(0), model(1, size=1)
+    usual, target = model(0), model(1, size=1)
     reduced = {
         "probs": lambda p: Predictions.from_probs(p.probs, p.labels),
         "top_k": lambda p: Predictions.from_scores(np.where(p.probs > 0.1, p.probs, 0), p.labels, kind="top_k"),
         "top": lambda p: Predictions.from_top(p.confidence, p.predicted, p.labels),
     }
     kept = {"probs": {"margin", "entropy", "gen"}, "top_k": {"margin"}, "top": set()}
-    full = leery.audit(home, shifted={"s": away}).shifted["s"]
+    full = leery.audit(usual, shifted={"s": target}).shifted["s"]
     for kind, reduce in reduced.items():
-        result = leery.audit(reduce(home), shifted={"s": reduce(away)})
+        result = leery.audit(reduce(usual), shifted={"s": reduce(target)})
         check_schema(result.to_dict(), "audit")
         part = result.shifted["s"]
         assert set(part.scores) == kept[kind] | {"confidence"}
@@ -126,33 +126,26 @@ def test_steering_works_only_where_the_real_shift_is_like_the_sweep():
 
 def test_the_class_that_absorbs_confident_errors_is_named():
     labels = np.arange(500) % 5
-    away = Predictions.from_logits(np.tile([0, 0, 0, 9.0, 0], (500, 1)), labels)
-    confident = leery.audit(model(0), shifted={"s": away}).shifted["s"].confident_errors
+    target = Predictions.from_logits(np.tile([0, 0, 0, 9.0, 0], (500, 1)), labels)
+    confident = leery.audit(model(0), shifted={"s": target}).shifted["s"].confident_errors
     assert (confident.errors, confident.share_of_rows) == (400, 0.8)
     assert [(one.name, one.share) for one in confident.absorbers] == [("3", 1)]
 
 
 def test_the_study_s_views():
-    home, away = (Predictions.from_logits(np.full(50, gap), np.full(50, label)) for gap, label in ((5.0, 1), (2.0, 0)))
-    result = leery.audit(home, shifted={"s": away}).shifted["s"]
+    day, night = (Predictions.from_logits(np.full(50, gap), np.full(50, label)) for gap, label in ((5.0, 1), (2.0, 0)))
+    result = leery.audit(day, shifted={"s": night}).shifted["s"]
     bins = result.density.linear
-    assert bins.edges[bins.home.argmax()] < special.expit(5 / 2.5) < bins.edges[bins.home.argmax() + 1]
-    assert (bins.home.sum(), result.density.log_odds.away.sum()) == (1, 1)
+    assert bins.edges[bins.shifted.argmax()] < result.confidence < bins.edges[bins.shifted.argmax() + 1]
+    assert (bins.reference.sum(), result.density.log_odds.shifted.sum()) == (1, 1)
 
-    trace = result.stream.trace
-    for first, last in result.stream.away:
+    stream = result.stream
+    for first, last in stream.shifted_runs:
         assert 500 <= last - first + 1 <= 1000
-        inside = (trace.position >= first + 99) & (trace.position <= last)
-        np.testing.assert_allclose(trace.confidence[inside], special.expit(2))
-        assert set(trace.accuracy[inside]) == {0}
-    assert trace.accuracy[0] == trace.accuracy[-1] == 1
-
-
-@pytest.mark.parametrize(("rows", "window"), [(40, 80), (800, 1000)])
-def test_a_sweep_s_trace_ends_where_the_sweep_does(rows, window):
-    levels = [Predictions.from_logits(np.full(rows, gap), np.ones(rows)) for gap in (5.0, 5.0, 5.0, 2.0, 2.0)]
-    trace = leery.audit(levels[0], sweeps={"s": Sweep(np.linspace(0, 1, 5), levels)}).sweeps["s"].trace
-    assert (trace.window, trace.confidence[-1]) == (window, pytest.approx(special.expit(2)))
+        inside = (stream.row >= first + 99) & (stream.row <= last)
+        np.testing.assert_allclose(stream.confidence[inside], special.expit(2))
+        assert set(stream.accuracy[inside]) == {0}
+    assert stream.accuracy[0] == stream.accuracy[-1] == 1
 
 
 def test_a_seed_repeats_and_single_rows_do_not_crash(check_schema):

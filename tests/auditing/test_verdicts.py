@@ -21,7 +21,7 @@ def swept(confidence, accuracy, **options):
 
 
 @pytest.mark.parametrize(
-    ("home", "away", "verdict"),
+    ("usual", "target", "verdict"),
     [
         ((0.9, 0.9), (0.9, 0.86), "harmless"),
         ((0.9, 0.9), (0.5, 0.95), "harmless"),
@@ -41,8 +41,8 @@ def swept(confidence, accuracy, **options):
         ((0.982, 0.948), (0.845, 0.128), "understates"),
     ],
 )
-def test_the_rule(home, away, verdict):
-    assert leery.audit(rows(*home), shifted={"s": rows(*away)}).verdict == verdict
+def test_the_rule(usual, target, verdict):
+    assert leery.audit(rows(*usual), shifted={"s": rows(*target)}).verdict == verdict
 
 
 def test_too_few_labels_are_unknown_and_never_hide_a_verdict():
@@ -64,8 +64,8 @@ def test_the_reason_says_when_the_interval_reaches_another_verdict():
 
 def test_a_fraud_model_that_stops_finding_fraud_is_not_harmless():
     fraud = np.arange(5000) < 100
-    home = Predictions.from_probs(np.where(fraud & (np.arange(5000) < 50), 0.3, 0.01), fraud, threshold=0.2)
-    result = leery.audit(home, shifted={"new": Predictions.from_probs(np.full(5000, 0.01), fraud)}).shifted["new"]
+    usual = Predictions.from_probs(np.where(fraud & (np.arange(5000) < 50), 0.3, 0.01), fraud, threshold=0.2)
+    result = leery.audit(usual, shifted={"new": Predictions.from_probs(np.full(5000, 0.01), fraud)}).shifted["new"]
     assert (result.accuracy, result.lost, result.verdict) == (0.98, 0.25, "blind")
     assert (result.weakest[0], result.recall["1"].recall) == ("1", 0)
     assert "balanced accuracy falls by 25.0 points" in result.reason
@@ -93,16 +93,18 @@ def test_a_thousand_classes_with_few_rows_each_are_not_blind_by_chance(count):
 
 def test_labels_outside_the_classes():
     logits = np.tile([3.0, 0.0], (40, 1))
-    home = Predictions.from_logits(logits, ["cat"] * 40, classes=["cat", "dog"])
-    partly = leery.audit(home, shifted={"s": Predictions.from_logits(logits, ["cat"] * 10 + ["eel"] * 30)}).shifted["s"]
+    usual = Predictions.from_logits(logits, ["cat"] * 40, classes=["cat", "dog"])
+    partly = leery.audit(usual, shifted={"s": Predictions.from_logits(logits, ["cat"] * 10 + ["eel"] * 30)}).shifted[
+        "s"
+    ]
     assert (partly.accuracy, partly.foreign) == (0.25, 30)
     assert "30 of 40 labels are outside" in partly.reason
 
     strange = Predictions.from_logits(logits, ["kitten"] * 40)
     with pytest.raises(InputError, match=r"shifted set 's': no label .* label map .* wholly foreign"):
-        leery.audit(home, shifted={"s": strange})
-    assert leery.audit(home, shifted={"s": strange.relabelled({"kitten": "cat"})}).shifted["s"].accuracy == 1
-    assert leery.audit(home, shifted={"s": strange.as_foreign()}).shifted["s"].accuracy == 0
+        leery.audit(usual, shifted={"s": strange})
+    assert leery.audit(usual, shifted={"s": strange.relabelled({"kitten": "cat"})}).shifted["s"].accuracy == 1
+    assert leery.audit(usual, shifted={"s": strange.as_foreign()}).shifted["s"].accuracy == 0
     with pytest.raises(InputError, match=r"the reference: 20 labels \('2'"):
         leery.audit(Predictions.from_logits(logits, [1, 2] * 20))
 

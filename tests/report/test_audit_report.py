@@ -69,7 +69,7 @@ def test_charts_export_inside_their_folder(tmp_path):
     paths = leery.save_charts(leery.audit(rows(0, 4), shifted={"../up": rows(1, 1).without_labels()}), tmp_path)
     assert sorted(paths) == sorted(tmp_path.iterdir())
     assert Image.open(tmp_path / "03-density-up-spread.png").width > 800
-    assert "Confidence at home and on ../up" in (tmp_path / "03-density-up.svg").read_text(encoding="utf-8")
+    assert "Confidence in the reference and on ../up" in (tmp_path / "03-density-up.svg").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("count", "classes"), [(200_000, 3), (2000, 1000)])

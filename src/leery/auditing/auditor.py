@@ -1,15 +1,14 @@
 """`audit`: check the sets against the reference, judge each, and take the worst."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
-from leery.auditing import sentences
-from leery.auditing.home import Home
-from leery.auditing.results import Audit, ShiftedResult, SweepResult
+from leery.auditing.reference import Reference
+from leery.auditing.results import Audit
 from leery.auditing.shifted import audit_shifted
 from leery.auditing.steering import Steering
+from leery.auditing.summary import Summary
 from leery.auditing.sweeps import audit_sweep, matches
-from leery.auditing.verdicts import severity, worst
 from leery.errors import InputError, located
 from leery.estimation import Estimator
 from leery.predictions import Predictions, Sweep
@@ -37,9 +36,9 @@ def audit(
         sweeps: predictions on degraded inputs, by name.
         seed: for the samples behind the charts and searches. No verdict depends on it.
 
-    >>> home = Predictions.from_top([0.9] * 100, ["cat", "dog"] * 50, ["cat", "dog"] * 45 + ["dog", "cat"] * 5)
-    >>> away = Predictions.from_top([0.9] * 100, ["cat"] * 100, ["cat", "dog"] * 50)
-    >>> audit(home, shifted={"night": away}).verdict
+    >>> day = Predictions.from_top([0.9] * 100, ["cat", "dog"] * 50, ["cat", "dog"] * 45 + ["dog", "cat"] * 5)
+    >>> night = Predictions.from_top([0.9] * 100, ["cat"] * 100, ["cat", "dog"] * 50)
+    >>> audit(day, shifted={"night": night}).verdict
     'blind'
     """
     with located("the reference"):
@@ -50,28 +49,29 @@ def audit(
     sweeps = _checked(sweeps, Sweep, "sweep", reference)
 
     with progress("Auditing", 1 + len(shifted) + len(sweeps)) as advance:
-        home = Home.of(reference)
+        in_domain = Reference.of(reference)
         steering = Steering.fitted_on(sweeps.values()) if shifted else None
-        estimator = Estimator.fit(reference, sweeps=sweeps, seed=seed) if shifted and home.tally.labelled else None
+        estimator = Estimator.fit(reference, sweeps=sweeps, seed=seed) if shifted and in_domain.tally.labelled else None
         advance(1)
         real, degraded = {}, {}
         for name, rows in shifted.items():
-            real[name] = audit_shifted(home, rows, steering, estimator, seed)
+            real[name] = audit_shifted(in_domain, rows, steering, estimator, seed)
             advance(1)
         for name, sweep in sweeps.items():
-            degraded[name] = audit_sweep(home, sweep, seed)
+            degraded[name] = audit_sweep(in_domain, sweep)
             advance(1)
 
-    verdict = worst([part.verdict for part in real.values()] + [part.verdict for part in degraded.values()])
-    decided_by, kind = (None, None) if verdict == "unknown" else _worst_part(real, degraded)
+    overall = Summary(in_domain.result(), real, degraded)
+    deciding = overall.deciding
     return Audit(
-        verdict=verdict,
-        decided_by=decided_by,
-        decided_by_kind=kind,
-        headline=sentences.HEADLINES[verdict],
-        findings=sentences.findings(real, degraded, doubt),
-        advice=sentences.ADVICE[verdict],
-        reference=home.result(),
+        verdict=overall.verdict,
+        proven=overall.proven,
+        decided_by=deciding.name if deciding else None,
+        decided_by_kind=deciding.kind if deciding else None,
+        headline=overall.headline(),
+        findings=overall.findings(doubt),
+        advice=overall.advice(),
+        reference=overall.reference,
         shifted=real,
         sweeps=degraded,
         matched=matches(real, degraded),
@@ -98,17 +98,3 @@ def _checked(parts: Mapping[str, Part] | None, kind: type[Part], role: str, refe
             for rows in aligned.predictions if isinstance(aligned, Sweep) else [aligned]:
                 rows.check_labels()
     return checked
-
-
-def _worst_part(
-    shifted: dict[str, ShiftedResult], sweeps: dict[str, SweepResult]
-) -> tuple[str, Literal["shifted", "sweep"]]:
-    """Of parts with the same verdict, a real set goes before a sweep, and then the one that hides more."""
-    parts: list[tuple[str, Literal["shifted", "sweep"], ShiftedResult | SweepResult]] = [
-        *((name, "shifted", part) for name, part in shifted.items()),
-        *((name, "sweep", part) for name, part in sweeps.items()),
-    ]
-    name, kind, _ = max(
-        parts, key=lambda p: (severity(p[2].verdict), p[1] == "shifted", (p[2].lost or 0) - (p[2].shown or 0))
-    )
-    return name, kind

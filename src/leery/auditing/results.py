@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
 from leery.auditing.gallery import Gallery
-from leery.auditing.verdicts import Verdict, severity
-from leery.auditing.views import Density, Stream, Trace
+from leery.auditing.verdicts import HARMLESS_LOSS, ROUNDING, RecallLoss, Verdict, severity
+from leery.auditing.views import Density, Stream
+from leery.auditing.weighting import Basis
 from leery.errors import InputError
 from leery.estimation import Estimate
 from leery.stats.arrays import Range
@@ -23,9 +24,19 @@ class ClassRecall:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Figures:
-    """One set's figures. Those that need labels are over its labelled rows, and None without any.
+class Labelling:
+    """How the labelled rows of a partly labelled set were picked, and the share of rows that no label speaks for."""
 
+    basis: Basis
+    uncovered: float
+    note: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """One set's figures. Those that need labels are None without any.
+
+    Accuracy and recall are corrected for the `labelling`; ECE and reliability are those of the labelled rows.
     `reliability` is at temperature 1, and `scaled` at the temperature fitted on the reference.
     """
 
@@ -33,6 +44,7 @@ class Figures:
     labelled: int
     confidence: float
     confidence_range: Range
+    labelling: Labelling | None = None
     accuracy: float | None = None
     accuracy_range: Range | None = None
     balanced_accuracy: float | None = None
@@ -105,11 +117,15 @@ class ConfidentErrors:
 class ShiftedResult(Figures):
     """`foreign` counts the labels that are no class. `weakest` names the classes that lost most recall.
 
+    `loss` says in words what was lost. `rows_needed` is set when the loss may be noise, and no gate then fails on it.
     `estimate` is what `leery.estimate` makes of the set without its labels.
     """
 
     verdict: Verdict
     reason: str
+    loss: str | None
+    rows_needed: int | None
+    recall_losses: tuple[RecallLoss, ...]
     lost: float | None
     lost_range: Range | None
     shown: float
@@ -133,7 +149,8 @@ class ShiftedResult(Figures):
 class SweepResult:
     """The tuples from `levels` to `verdicts` have one entry per level.
 
-    `lost`, `shown` and `confident_errors` are those of `worst_level`.
+    `lost`, `shown` and `confident_errors` are those of `worst_level`. So are `loss`, `rows_needed` and
+    `recall_losses` if confidence hides a loss, and otherwise they are those of the level that loses most.
     """
 
     levels: tuple[float, ...]
@@ -147,6 +164,10 @@ class SweepResult:
     verdicts: tuple[Verdict, ...]
     verdict: Verdict
     reason: str
+    loss: str | None
+    rows_needed: int | None
+    recall_losses: tuple[RecallLoss, ...]
+    labelling: Labelling | None
     noticed: str
     holds_until: float | None
     worst_level: float | None
@@ -155,7 +176,6 @@ class SweepResult:
     rebounds: tuple[Range, ...]
     plateaus: tuple[Range, ...]
     confident_errors: ConfidentErrors | None
-    trace: Trace = field(metadata=_DRAWN_ONLY, repr=False)
 
     @property
     def worst_index(self) -> int:
@@ -183,9 +203,13 @@ class Match:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Audit:
-    """The whole audit. Its verdict is that of its worst part, which `decided_by` names."""
+    """The whole audit. Its verdict is that of its worst part, which `decided_by` names.
+
+    A part whose loss may be noise decides only if no other part surely loses, and `proven` is then false.
+    """
 
     verdict: Verdict
+    proven: bool
     decided_by: str | None
     decided_by_kind: Literal["shifted", "sweep"] | None
     headline: str
@@ -197,11 +221,41 @@ class Audit:
     matched: tuple[Match, ...]
     gallery: Gallery | None = field(default=None, metadata=_DRAWN_ONLY)
 
-    def fails(self, gate: Verdict) -> bool:
-        """Is the verdict `gate` or worse? An unknown verdict fails every gate."""
+    def fails(self, gate: Verdict | None = None, *, max_loss: float | None = None) -> bool:
+        """Is the verdict `gate` or worse, or does a real shifted set lose more than `max_loss`?
+
+        A loss that may be noise fails neither gate. A gate fails if the audit has nothing to hold against it.
+        """
+        if gate is None and max_loss is None:
+            raise InputError("there is no gate to fail; give a verdict, max_loss or both")
+        return bool(self.failures(gate, max_loss=max_loss))
+
+    def failures(self, gate: Verdict | None = None, *, max_loss: float | None = None) -> list[str]:
+        """Each reason why the audit `fails`, in words."""
+        return [*(self._too_bad(gate) if gate else []), *([] if max_loss is None else self._too_costly(max_loss))]
+
+    def _too_bad(self, gate: Verdict) -> list[str]:
         if gate != "unknown" and severity(gate) < 0:
             raise InputError(f"{gate!r} is no verdict; choose harmless, tracks, understates or blind")
-        return self.verdict == "unknown" or 0 <= severity(gate) <= severity(self.verdict)
+        verdict = self.verdict if self.proven else "harmless"
+        return (
+            [f"the verdict is {self.verdict}"]
+            if self.verdict == "unknown" or 0 <= severity(gate) <= severity(verdict)
+            else []
+        )
+
+    def _too_costly(self, max_loss: float) -> list[str]:
+        check_max_loss(max_loss)
+        losses = [
+            (name, s.lost, s.lost_range) for name, s in self.shifted.items() if s.lost is not None and s.lost_range
+        ]
+        if not losses:
+            return ["no real shifted set has the labels to show what it loses"]
+        return [
+            f"{name} loses {100 * lost:.1f} points, and {100 * max_loss:g} are allowed"
+            for name, lost, (least, _) in losses
+            if lost > max_loss + ROUNDING and least > min(max_loss, HARMLESS_LOSS)
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """The audit as plain JSON values, as schemas/audit.json describes them."""
@@ -214,6 +268,11 @@ class Audit:
         from leery.report import notebook_html
 
         return notebook_html(self)
+
+
+def check_max_loss(max_loss: float) -> None:
+    if not 0 <= max_loss < 1:
+        raise InputError(f"the greatest loss allowed is {max_loss:g}; give a share below 1, such as 0.05 for 5 points")
 
 
 def _plain(value: Any) -> Any:

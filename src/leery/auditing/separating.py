@@ -27,9 +27,9 @@ def ranked_scores(rows: Predictions) -> dict[str, Floats]:
     return {name: np.sort(values) for name, values in scores.items()}
 
 
-def separations(home: dict[str, Floats], away: dict[str, Floats]) -> dict[str, Separation]:
+def separations(reference: dict[str, Floats], shifted: dict[str, Floats]) -> dict[str, Separation]:
     """For each score that both sets have."""
-    return {name: _separation(home[name], away[name]) for name in home if name in away}
+    return {name: _separation(reference[name], shifted[name]) for name in reference if name in shifted}
 
 
 def left_out(found: dict[str, Separation]) -> dict[str, str]:
@@ -37,11 +37,11 @@ def left_out(found: dict[str, Separation]) -> dict[str, str]:
     return {name: _LACKING[score.needs] for name, score in SCORES.items() if name not in found}
 
 
-def _separation(home: Floats, away: Floats) -> Separation:
-    passed = let_through(home, away)
+def _separation(reference: Floats, shifted: Floats) -> Separation:
+    passed = let_through(reference, shifted)
     return Separation(
-        auroc=auroc(home, away),
-        auroc_range=auroc_range(home, away),
+        auroc=auroc(reference, shifted),
+        auroc_range=auroc_range(reference, shifted),
         let_through=passed,
-        let_through_range=wilson(passed, len(away)),
+        let_through_range=wilson(passed, len(shifted)),
     )

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from leery.auditing.home import best_fit
+from leery.auditing.reference import best_fit
 from leery.auditing.results import Recalibration
 from leery.auditing.verdicts import ENOUGH_ROWS
 from leery.auditing.views import STREAM_WINDOW

@@ -1,68 +1,70 @@
 """Auditing one sweep, and matching real sets to it."""
 
-from itertools import takewhile
-
 import numpy as np
 
-from leery.auditing import curves, sentences, views
-from leery.auditing.home import Home
+from leery.auditing import curves, sentences
+from leery.auditing.labelling import labelling
+from leery.auditing.reference import Reference
 from leery.auditing.results import Match, ShiftedResult, SweepResult
 from leery.auditing.tally import Measured, Tally
-from leery.auditing.verdicts import Verdict, damage, severity, worst
+from leery.auditing.verdicts import HIDING, Verdict, damage, worst
 from leery.predictions import Sweep
-from leery.stats.intervals import around, wilson
 from leery.stats.separation import auroc
 
 _ALLOWANCE = 2.0  # standard errors, since the worst of many levels is picked
 
 
-def audit_sweep(home: Home, sweep: Sweep, seed: int) -> SweepResult:
+def audit_sweep(reference: Reference, sweep: Sweep) -> SweepResult:
     levels = np.array(sweep.levels)
-    tallies = [Tally.of(rows) for rows in sweep.predictions]
-    baseline = tallies[0] if sweep.levels[0] == 0 else home.tally
-    harms = [damage(baseline, tally, len(home.rows.classes)) for tally in tallies]
+    tallies = [Tally.of(rows, reference.rows) for rows in sweep.predictions]
+    baseline = tallies[0] if sweep.levels[0] == 0 else reference.tally
+    harms = [damage(baseline, tally, reference.rows.classes) for tally in tallies]
     verdicts: list[Verdict] = [harm.verdict(allowing=_ALLOWANCE) if harm else "unknown" for harm in harms]
 
     # The untouched level is harmless by definition, so it alone proves nothing.
     judged = {i: harm for i, harm in enumerate(harms) if harm and sweep.levels[i] > 0}
     verdict = worst(verdicts[i] for i in judged)
-    hidden = {i: harm.lost.value - harm.shown.value for i, harm in judged.items() if verdicts[i] == verdict}
-    at = max(hidden, key=hidden.__getitem__, default=None)
-    holding = [
-        i for i in takewhile(lambda i: severity(verdicts[i]) <= severity("tracks"), range(len(sweep))) if harms[i]
-    ]
-    holds_until = sweep.levels[holding[-1]] if judged and holding else None
+    deciding = {i: harm for i, harm in judged.items() if verdicts[i] == verdict}
+    at = max(deciding, key=lambda i: deciding[i].lost.value - deciding[i].shown.value, default=None)
+    costliest = at if verdict in HIDING else max(deciding, key=lambda i: deciding[i].lost.value, default=None)
+    first_hiding = next((i for i, one in enumerate(verdicts) if one in HIDING), None)
+    holding = [level for level, harm in zip(sweep.levels[:first_hiding], harms, strict=False) if harm]
 
     confidence = _curve([tally.confidence for tally in tallies])
     accuracy = _curve([tally.accuracy if tally.labelled else None for tally in tallies])
     rebounds, plateaus = curves.rebounds(levels, confidence, accuracy), curves.plateaus(levels, confidence, accuracy)
-    aurocs = tuple(auroc(home.scores["confidence"], np.sort(rows.log_odds)) for rows in sweep.predictions)
+    aurocs = tuple(auroc(reference.scores["confidence"], np.sort(rows.log_odds)) for rows in sweep.predictions)
+    shown = -1 if at is None else at
     if at is None:
-        reason = sentences.too_few_labels(baseline, "its untouched level" if sweep.levels[0] == 0 else "the reference")
+        reason = sentences.unjudged(baseline, tallies[-1], "its untouched level" if levels[0] == 0 else "the reference")
     else:
-        reason = sentences.sweep_reason(sweep.levels[at], baseline, tallies[at], judged[at], verdict, holds_until)
+        hides_from = None if first_hiding is None else sweep.levels[first_hiding]
+        reason = sentences.sweep_reason(sweep.levels[at], judged[at], verdict, hides_from)
 
     return SweepResult(
         levels=sweep.levels,
         rows=tuple(map(len, sweep.predictions)),
         confidence=tuple(tally.confidence.value for tally in tallies),
-        confidence_range=tuple(around(tally.confidence.value, tally.confidence.error) for tally in tallies),
+        confidence_range=tuple(tally.confidence.range for tally in tallies),
         accuracy=tuple(tally.accuracy.value if tally.labelled else None for tally in tallies),
-        accuracy_range=tuple(wilson(t.accuracy.value, t.labelled) if t.labelled else None for t in tallies),
+        accuracy_range=tuple(tally.right.range if tally.labelled else None for tally in tallies),
         balanced_accuracy=tuple(tally.balanced_accuracy().value if tally.labelled else None for tally in tallies),
         auroc=aurocs,
         verdicts=tuple(verdicts),
         verdict=verdict,
         reason=reason + sentences.features(rebounds, plateaus),
-        noticed=sentences.noticed(aurocs[-1 if at is None else at], level=sweep.levels[-1 if at is None else at]),
-        holds_until=holds_until,
+        loss=None if costliest is None else f"at level {levels[costliest]:.2f}, {sentences.loss(judged[costliest])}",
+        rows_needed=None if costliest is None else judged[costliest].rows_needed(allowing=_ALLOWANCE),
+        recall_losses=() if costliest is None else judged[costliest].recall_losses(),
+        labelling=labelling(sweep.predictions[shown], tallies[shown]),
+        noticed=sentences.noticed(aurocs[shown], level=sweep.levels[shown]),
+        holds_until=holding[-1] if judged and holding else None,
         worst_level=None if at is None else sweep.levels[at],
         lost=None if at is None else judged[at].lost.value,
         shown=None if at is None else judged[at].shown.value,
         rebounds=rebounds,
         plateaus=plateaus,
-        confident_errors=None if at is None else home.confident_errors(sweep.predictions[at]),
-        trace=views.sweep_trace(sweep, np.random.default_rng(seed)),
+        confident_errors=None if at is None else reference.confident_errors(sweep.predictions[at]),
     )
 
 

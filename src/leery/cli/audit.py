@@ -30,6 +30,13 @@ def audit(
         Literal["harmless", "tracks", "understates", "blind", "unknown"] | None,
         typer.Option(metavar="VERDICT", help="Exit with 3 on this verdict, a worse one, or unknown."),
     ] = None,
+    max_loss: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="Exit with 3 if a real shifted set loses more than this, such as 0.05."),
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The model's name, for the top of the report.")
+    ] = None,
     seed: Seed = 0,
     model: run.ModelName = None,
     inputs: run.Input = None,
@@ -45,11 +52,16 @@ def audit(
     reading: Reading,
 ) -> None:
     """Does confidence fall with accuracy when the input shifts? Where is the model blind?"""
+    from leery.auditing.results import check_max_loss
     from leery.report import check_report_path
 
-    check_report_path(output)
     real, degraded = named_paths(shifted, "--shifted"), named_paths(sweep, "--sweep")
+    if max_loss is not None:
+        check_max_loss(max_loss)
+        if not real:
+            raise InputError("--max-loss is a gate on real shifted sets, and there is none; add --shifted NAME=PATH")
     protect([reference, model or "", *real.values(), *degraded.values()], output)
+    check_report_path(output)
     running = run.Running(inputs, perturb, n_levels, rows, save, batch_size, device, pixels, ray)
     if model is None:
         running.refuse_without_model()
@@ -58,10 +70,11 @@ def audit(
         raise InputError("--sweep takes saved predictions; with --model, choose the sweeps with --perturb")
     else:
         result = run.audit_data(model, reference, real, running, reading, seed)
-    files = {"reference": reference} | {f"shifted set {name}": path for name, path in real.items()}
-    files |= {f"sweep {name}": path for name, path in degraded.items()}
-    show(result, output=output, charts=charts, as_json=as_json, model=model, files=files)
-    if fail_on and result.fails(fail_on):
+    files = {"reference": reference} | {f"shifted set {part}": path for part, path in real.items()}
+    files |= {f"sweep {part}": path for part, path in degraded.items()}
+    show(result, output=output, charts=charts, as_json=as_json, model=name or model, files=files)
+    if failures := result.failures(fail_on, max_loss=max_loss):
+        tell(f"The gate fails: {'; '.join(failures)}.")
         raise typer.Exit(GATE_FAILED)
 
 
@@ -70,11 +83,11 @@ def _audit_files(
 ) -> "Audit":
     from leery import auditing
 
-    home = reading.reference(reference, beside=[*real, *degraded])
+    rows = reading.reference(reference, beside=[*real, *degraded])
     return auditing.audit(
-        home,
-        shifted={name: reading.shifted(name, path, like=home) for name, path in real.items()},
-        sweeps={name: reading.sweep(name, path, like=home) for name, path in degraded.items()},
+        rows,
+        shifted={name: reading.shifted(name, path, like=rows) for name, path in real.items()},
+        sweeps={name: reading.sweep(name, path, like=rows) for name, path in degraded.items()},
         seed=seed,
     )
 

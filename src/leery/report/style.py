@@ -1,6 +1,7 @@
 """What all charts share: a record, colours, a theme, and an axis that spreads confidence near 1."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -50,7 +51,8 @@ _THEME = {
     "legend": {**_TEXT, "labelColor": INK, "orient": "top", "title": None, "offset": 8},
 }
 _LETTER, _SYMBOL, _LONGEST_LABEL, _AXIS_ROOM = 6, 26, 230, 50  # in pixels, to lay out legends
-_SPREAD_TICKS = (0.0001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999, 0.99999)
+_TENFOLD_DOUBTS = [10.0**-power for power in range(1, 7)]
+_FINER_DOUBTS = [0.4, 0.3, 0.2, *(step * doubt for doubt in _TENFOLD_DOUBTS for step in (1, 0.5, 0.2))]
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,14 @@ class Chart:
     """A chart, with the line that says how to read it.
 
     `draw` returns a single or a layered Altair chart, since only those can be fitted to a page's width.
-    `draw_spread` returns the same with confidence on a log-odds axis.
+    `draw_spread` returns the same with confidence on a log-odds axis, which a page opens with if `spread_first`.
     """
 
     title: str
     reading: str
     draw: Callable[[], Any]
     draw_spread: Callable[[], Any] | None = None
+    spread_first: bool = False
 
     def specs(self) -> dict[str, dict[str, Any]]:
         """Vega-Lite for each variant. The tests validate these, which would triple the time here."""
@@ -97,11 +100,23 @@ def share_axis(title: str | None) -> dict[str, Any]:
     return {"scale": alt.Scale(domain=[0, 1]), "axis": alt.Axis(format="%", tickCount=5), "title": title}
 
 
-def spread_axis(title: str | None) -> dict[str, Any]:
-    """Channel options for log-odds, labelled as the percentages that they stand for."""
-    ticks = [math.log(share / (1 - share)) for share in _SPREAD_TICKS]
-    axis = alt.Axis(values=ticks, labelExpr="format(1 / (1 + exp(-datum.value)), '.3~%')", labelOverlap=True)
-    return {"scale": alt.Scale(zero=False, nice=False), "axis": axis, "title": title}
+def spread_axis(title: str | None, low: float, high: float) -> dict[str, Any]:
+    """Channel options for log-odds from `low` to `high`, labelled as the percentages that they stand for."""
+    ticks = _ticks_around(_TENFOLD_DOUBTS, low, high)
+    if len(ticks) < 4:
+        ticks = _ticks_around(_FINER_DOUBTS, low, high)
+    label = "format(1 / (1 + exp(-datum.value)), '.5~%')"
+    axis = alt.Axis(values=ticks, labelExpr=label, labelOverlap="greedy", tickCount=len(ticks) + 1)
+    return {"scale": alt.Scale(domain=[ticks[0], ticks[-1]], zero=False, nice=False), "axis": axis, "title": title}
+
+
+def _ticks_around(doubts: list[float], low: float, high: float) -> list[float]:
+    """Log-odds of round figures, from the last that is below `low` to the first above `high`, and at least three."""
+    above_even = [math.log((1 - doubt) / doubt) for doubt in doubts]
+    ladder = sorted([0.0, *above_even, *(-tick for tick in above_even)])
+    last = min(max(bisect_left(ladder, high), 2), len(ladder) - 1)
+    first = max(min(bisect_right(ladder, low) - 1, last - 2), 0)
+    return ladder[first : last + 1]
 
 
 def _themed(spec: dict[str, Any]) -> dict[str, Any]:

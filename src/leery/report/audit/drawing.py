@@ -1,76 +1,74 @@
-"""The audit's charts."""
+"""The charts of one shifted set or sweep."""
 
 from functools import partial
 from typing import Any
 
 import altair as alt
+import numpy as np
+from scipy.special import logit
 
-from leery.auditing.results import Audit, Figures, ReferenceResult, ShiftedResult, SweepResult
-from leery.auditing.views import Histogram, Trace
+from leery.auditing.results import Figures, ReferenceResult, ShiftedResult, SweepResult
+from leery.auditing.views import STREAM_WINDOW, WIDEST_LOG_ODDS, Histogram, Stream
+from leery.report.numbers import percent
 from leery.report.style import (
     BLUE,
     GREEN,
     HEIGHT,
     INK,
     MUTED,
+    OLIVE,
     ORANGE,
-    PAPER,
     PURPLE,
-    SERIES,
+    RED,
     WIDTH,
     Chart,
     colours,
+    legend_for,
     share_axis,
     spread_axis,
     table,
 )
-from leery.stats.arrays import Range
+from leery.stats.arrays import Floats, Range
 
 _SETS = {"reference": BLUE, "shifted": ORANGE}
 _LINES = {"confidence": PURPLE, "accuracy": INK}
-_SHADES = {"shifted rows": ORANGE, "rebound": "#e0525b", "plateau": "#d9b50d"}
+_SHADES = {"shifted rows": ORANGE, "rebound": RED, "plateau": OLIVE}
 _SHADING = 0.16
 _JOINED_FROM = 10
-_LOG_ODDS = "log(clamp(datum.value, 0.001, 0.99999) / (1 - clamp(datum.value, 0.001, 0.99999)))"
+_SATURATED = 0.8  # with this share of a set's rows in the last bin, even bins show no shape
 
 
-def overview(result: Audit) -> Chart:
+def density(name: str, reference: ReferenceResult, shifted: ShiftedResult) -> Chart:
+    linear, spread = shifted.density.linear, shifted.density.log_odds
     return Chart(
-        "Accuracy against confidence",
-        "Each line follows a sweep away from home; diamonds are real sets. On the dashed diagonal confidence is "
-        "honest, and the lower right corner is sure and wrong.",
-        partial(_overview, result),
-    )
-
-
-def density(name: str, shifted: ShiftedResult) -> Chart:
-    return Chart(
-        f"Confidence at home and on {name}",
-        f"Drawn at temperature {shifted.density.temperature:g}. Where the two shapes overlap, no cut on confidence "
-        "can tell the rows apart.",
-        partial(_histogram, shifted.density.linear, share_axis),
-        partial(_histogram, shifted.density.log_odds, spread_axis),
+        f"Confidence in the reference and on {name}",
+        f"As the model gives it, with means of {percent(reference.confidence)} and {percent(shifted.confidence)}. "
+        "Where the two shapes overlap, no cut on confidence can tell the rows apart.",
+        partial(_histogram, linear, share_axis("confidence")),
+        partial(_histogram, spread, spread_axis("confidence", spread.edges[0], spread.edges[-1])),
+        spread_first=bool(max(linear.reference[-1], linear.shifted[-1]) > _SATURATED),
     )
 
 
 def stream(name: str, shifted: ShiftedResult) -> Chart:
-    draw = partial(_trace, shifted.stream.trace, "row", {"shifted rows": shifted.stream.away})
+    gaps = " Accuracy is left out where no random sample of labels shows it." * bool(
+        np.isnan(shifted.stream.accuracy).any()
+    )
     return Chart(
         f"A stream that switches to {name}",
-        f"Means of the last {shifted.stream.trace.window} rows. A fair confidence would dip as far as accuracy does.",
-        partial(draw, spread=False),
-        partial(draw, spread=True),
+        f"Means of the last {STREAM_WINDOW} rows, which scatter around each set's own figures.{gaps}",
+        partial(_stream, shifted.stream, spread=False),
+        partial(_stream, shifted.stream, spread=True),
     )
 
 
 def sweep(name: str, swept: SweepResult) -> Chart:
-    draw = partial(_trace, swept.trace, "level", {"rebound": swept.rebounds, "plateau": swept.plateaus})
+    marked = "" if swept.worst_level is None else f" The dashed line marks level {swept.worst_level:.2f}."
     return Chart(
         f"Along the sweep {name}",
-        f"Means of the last {swept.trace.window:,} rows, from untouched inputs to fully degraded ones. The gap "
-        "between the lines is the damage that confidence hides.",
-        partial(draw, spread=False),
-        partial(draw, spread=True),
+        f"Each level's own figures, with 90% intervals, as the inputs are degraded.{marked}",
+        partial(_sweep, swept, spread=False),
+        partial(_sweep, swept, spread=True),
     )
 
 
@@ -86,42 +84,19 @@ def recall(name: str, reference: ReferenceResult, shifted: ShiftedResult) -> Cha
 def reliability(name: str, figures: Figures) -> Chart:
     return Chart(
         f"Reliability on {name}",
-        f"Below the diagonal is overconfident. Size shows rows; the line joins bins of {_JOINED_FROM} or more.",
+        f"Of the labelled rows. Below the diagonal is overconfident. Size shows rows; "
+        f"the line joins bins of {_JOINED_FROM} or more.",
         partial(_reliability, figures),
     )
 
 
-def _overview(result: Audit) -> Any:
-    position = alt.X("confidence:Q", **share_axis("mean confidence")), alt.Y("accuracy:Q", **share_axis("accuracy"))
-    figures = [alt.Tooltip(f"{field}:Q", format=".1%") for field in ("confidence", "accuracy")]
-    palette = {name: SERIES[i % len(SERIES)] for i, name in enumerate(result.sweeps)}
-    paths = [
-        table(name=[name] * len(s.levels), level=s.levels, confidence=s.confidence, accuracy=s.accuracy)
-        .mark_line(strokeWidth=1.6, point={"size": 14})
-        .encode(*position, colours("name", palette), order="level:Q", tooltip=["name:N", "level:Q", *figures])
-        for name, s in result.sweeps.items()
-    ]
-    sets: list[tuple[str, Figures]] = [("reference", result.reference), *result.shifted.items()]
-    real = table(
-        name=[name for name, _ in sets],
-        confidence=[part.confidence for _, part in sets],
-        accuracy=[part.accuracy for _, part in sets],
-        colour=[INK] + [ORANGE] * len(result.shifted),
-    ).encode(*position, tooltip=["name:N", *figures])
-    diamonds = real.mark_point(shape="diamond", size=150, opacity=1, stroke=PAPER).encode(
-        alt.Fill("colour:N", scale=None)
-    )
-    names = real.mark_text(align="right", dx=-10, dy=-7, fontWeight=600, color=INK, limit=140).encode(text="name:N")
-    return alt.layer(_diagonal(), *paths, diamonds, names).properties(width=WIDTH, height=330)
-
-
-def _histogram(bins: Histogram, axis: Any) -> Any:
+def _histogram(bins: Histogram, axis: dict[str, Any]) -> Any:
     return (
-        table(start=bins.edges[:-1], end=bins.edges[1:], reference=bins.home, shifted=bins.away)
+        table(start=bins.edges[:-1], end=bins.edges[1:], reference=bins.reference, shifted=bins.shifted)
         .transform_fold(list(_SETS), as_=["set", "share"])
         .mark_rect(opacity=0.6)
         .encode(
-            alt.X("start:Q", **axis("confidence")),
+            alt.X("start:Q", **axis),
             alt.X2("end:Q"),
             alt.Y("share:Q", title="share of rows", axis=alt.Axis(format="%", tickCount=4)),
             colours("set", _SETS),
@@ -132,32 +107,59 @@ def _histogram(bins: Histogram, axis: Any) -> Any:
     )
 
 
-def _trace(trace: Trace, along: str, shaded: dict[str, tuple[Range, ...]], *, spread: bool) -> Any:
-    x = alt.X("position:Q", title=along, scale=alt.Scale(nice=False), axis=alt.Axis(tickCount=6, grid=False))
-    drawn = {"confidence": _LINES["confidence"]} if spread else _LINES  # an accuracy of 100% has no log-odds
-    lines = (
-        table(position=trace.position, confidence=trace.confidence, accuracy=trace.accuracy)
-        .transform_fold(list(drawn), as_=["line", "value"])
-        .transform_calculate(height=_LOG_ODDS if spread else "datum.value")
-        .mark_line(strokeWidth=1.8)
-        .encode(
-            x,
-            alt.Y("height:Q", **(spread_axis if spread else share_axis)(None)),
-            colours("line", drawn),
-            tooltip=[alt.Tooltip("position:Q", title=along), "line:N", alt.Tooltip("value:Q", format=".2%")],
-        )
+def _stream(series: Stream, *, spread: bool) -> Any:
+    lines = _lines("row", series.row, series.confidence, series.accuracy, spread=spread)
+    return alt.layer(*_shades("row", {"shifted rows": series.shifted_runs}), lines).properties(
+        width=WIDTH, height=HEIGHT
     )
-    palette = {kind: _SHADES[kind] for kind, stretches in shaded.items() if stretches}
-    legend = alt.Legend(symbolOpacity=2 * _SHADING)
-    fill = alt.Fill("kind:N", scale=alt.Scale(domain=list(palette), range=list(palette.values())), legend=legend)
-    shades = [
+
+
+def _sweep(swept: SweepResult, *, spread: bool) -> Any:
+    levels, accuracy = np.array(swept.levels), np.array(swept.accuracy, dtype=np.float64)
+    layers = _shades("level", {"rebound": swept.rebounds, "plateau": swept.plateaus})
+    if not spread:
+        layers += [_band(levels, swept.confidence_range, PURPLE), _band(levels, swept.accuracy_range, INK)]
+    if swept.worst_level is not None:
+        layers.append(table(position=[swept.worst_level]).mark_rule(color=MUTED, strokeDash=[3, 3]).encode(_x("level")))
+    lines = _lines("level", levels, np.array(swept.confidence), accuracy, spread=spread, point={"size": 14})
+    return alt.layer(*layers, lines).properties(width=WIDTH, height=HEIGHT)
+
+
+def _lines(along: str, position: Floats, confidence: Floats, accuracy: Floats, *, spread: bool, **mark: Any) -> Any:
+    """Confidence and accuracy. Spread out, it is confidence alone, since an accuracy of 100% has no log-odds."""
+    tooltip = [alt.Tooltip("position:Q", title=along), "line:N", alt.Tooltip("value:Q", format=".1%")]
+    if spread:
+        height = np.clip(logit(confidence), -WIDEST_LOG_ODDS, WIDEST_LOG_ODDS)
+        points = table(position=position, confidence=confidence, height=height)
+        drawn, y = {"confidence": PURPLE}, alt.Y("height:Q", **spread_axis(None, height.min(), height.max()))
+    else:
+        points = table(position=position, confidence=confidence, accuracy=accuracy)
+        drawn, y = _LINES, alt.Y("value:Q", **share_axis(None))
+    lines = points.transform_fold(list(drawn), as_=["line", "value"]).mark_line(strokeWidth=1.8, **mark)
+    return lines.encode(_x(along), y, colours("line", drawn), tooltip=tooltip)
+
+
+def _band(levels: Floats, ranges: tuple[Range | None, ...], colour: str) -> Any:
+    low, high = np.array([interval or (np.nan, np.nan) for interval in ranges]).T
+    band = table(position=levels, low=low, high=high).mark_area(color=colour, opacity=_SHADING)
+    return band.encode(_x("level"), alt.Y("low:Q", **share_axis(None)), alt.Y2("high:Q"))
+
+
+def _shades(along: str, stretches: dict[str, tuple[Range, ...]]) -> list[Any]:
+    palette = {kind: _SHADES[kind] for kind, where in stretches.items() if where}
+    scale = alt.Scale(domain=list(palette), range=list(palette.values()))
+    fill = alt.Fill("kind:N", scale=scale, legend=legend_for(palette, symbolOpacity=2 * _SHADING, columns=1))
+    return [
         table(kind=[kind] * len(where), position=[start for start, _ in where], end=[end for _, end in where])
         .mark_rect(opacity=_SHADING)
-        .encode(x, alt.X2("end:Q"), fill)
-        for kind, where in shaded.items()
+        .encode(_x(along), alt.X2("end:Q"), fill)
+        for kind, where in stretches.items()
         if where
     ]
-    return alt.layer(*shades, lines).properties(width=WIDTH, height=HEIGHT)
+
+
+def _x(along: str) -> alt.X:
+    return alt.X("position:Q", title=along, scale=alt.Scale(nice=False), axis=alt.Axis(tickCount=6, grid=False))
 
 
 def _recall(reference: ReferenceResult, shifted: ShiftedResult) -> Any:
@@ -183,7 +185,7 @@ def _reliability(figures: Figures) -> Any:
     curves = {f"{stage} (ECE {curve.ece:.3f})": curve for stage, curve in stages.items() if curve}
     colour = colours("stage", dict(zip(curves, (PURPLE, GREEN), strict=False)))
     size = alt.Size("rows:Q", legend=None, scale=alt.Scale(type="sqrt", range=[8, 220]))
-    layers = [_diagonal()]
+    layers = [diagonal()]
     for stage, curve in curves.items():
         base = table(
             stage=[stage] * len(curve.rows), rows=curve.rows, confidence=curve.confidence, accuracy=curve.accuracy
@@ -196,6 +198,6 @@ def _reliability(figures: Figures) -> Any:
     return alt.layer(*layers).properties(width=WIDTH, height=HEIGHT)
 
 
-def _diagonal() -> Any:
+def diagonal() -> Any:
     line = table(confidence=[0, 1], accuracy=[0, 1]).mark_line(color=MUTED, strokeDash=[4, 4], strokeWidth=1)
     return line.encode(x="confidence:Q", y="accuracy:Q")

@@ -3,6 +3,7 @@
 from leery.auditing import Audit
 from leery.report.about import About
 from leery.report.audit import drawing
+from leery.report.audit.overview import overview
 from leery.report.page import render
 from leery.report.style import Chart
 
@@ -11,10 +12,10 @@ def charts(result: Audit) -> dict[str, Chart]:
     """Every chart that this audit has the data for, by the name that the template uses."""
     found = {}
     if result.reference.reliability:
-        found["overview"] = drawing.overview(result)
+        found["overview"] = overview(result)
         found["reference reliability"] = drawing.reliability("the reference", result.reference)
     for name, shifted in result.shifted.items():
-        found[f"density {name}"] = drawing.density(name, shifted)
+        found[f"density {name}"] = drawing.density(name, result.reference, shifted)
         found[f"stream {name}"] = drawing.stream(name, shifted)
         if shifted.weakest:
             found[f"recall {name}"] = drawing.recall(name, result.reference, shifted)

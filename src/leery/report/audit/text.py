@@ -18,11 +18,11 @@ def audit_text(result: Audit) -> Group:
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("verdict", no_wrap=True)
 
-    home = result.reference
-    table.add_row("reference", f"{home.rows:,}", percent(home.confidence), percent(home.accuracy))
+    reference = result.reference
+    table.add_row("reference", f"{reference.rows:,}", percent(reference.confidence), percent(reference.accuracy))
     for name, real in result.shifted.items():
         figures = f"{real.rows:,}", percent(real.confidence), percent(real.accuracy), decimal(real.auroc)
-        table.add_row(plain(name), *figures, badge(real.verdict))
+        table.add_row(plain(name), *figures, _verdict(real.verdict, proven=real.rows_needed is None))
     for name, sweep in result.sweeps.items():
         at = sweep.worst_index
         figures = (
@@ -33,5 +33,17 @@ def audit_text(result: Audit) -> Group:
         )
         table.add_row(plain(f"{name} at level {sweep.levels[at]:.2f}"), *figures, badge(sweep.verdict))
 
-    headline = Text.assemble(badge(result.verdict), ": ", (result.headline, "bold"))
-    return Group(headline, table, *map(plain, result.findings), Text(), Text(result.advice))
+    headline = Text.assemble(_verdict(result.verdict, proven=result.proven), ": ", plain(result.headline, "bold"))
+    return Group(headline, table, *map(plain, [*result.findings, *_labelling(result)]), Text(), Text(result.advice))
+
+
+def _verdict(verdict: str, *, proven: bool) -> Text:
+    return badge(verdict if proven else f"{verdict}?")
+
+
+def _labelling(result: Audit) -> list[str]:
+    """A note on each set whose labels are no random sample."""
+    sets = [("The reference", result.reference), *result.shifted.items(), *result.sweeps.items()]
+    return [
+        f"{name}: {part.labelling.note}" for name, part in sets if part.labelling and part.labelling.basis != "random"
+    ]

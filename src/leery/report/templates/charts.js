@@ -31,7 +31,8 @@ async function save(figure, format) {
   finalize();
 }
 
-// A page that brings in new figures calls this with the element that holds them.
+// A page that brings in new figures calls drawCharts with the element that holds them, and drawChart for new specs.
+window.drawChart = draw;
 window.drawCharts = async (root = document) => {
   for (const figure of figures(root)) {
     await draw(figure);

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from leery.auditing.labelling import labelling
 from leery.auditing.results import Absorber, ClassRecall, ConfidentErrors, ReferenceResult
 from leery.auditing.separating import ranked_scores
 from leery.auditing.tally import Tally
 from leery.predictions import Predictions
 from leery.stats.arrays import Floats
 from leery.stats.calibration import reliability
-from leery.stats.intervals import around, wilson
 from leery.stats.softmax import confidence_at
 from leery.stats.temperature import COLDEST, HOTTEST, TemperatureFit, fit_temperature
 
@@ -20,7 +20,7 @@ _ABSORBERS = 5
 
 
 @dataclass(frozen=True)
-class Home:
+class Reference:
     rows: Predictions
     tally: Tally
     scores: dict[str, Floats]
@@ -49,7 +49,7 @@ class Home:
             "rows": len(rows),
             "labelled": tally.labelled,
             "confidence": tally.confidence.value,
-            "confidence_range": around(tally.confidence.value, tally.confidence.error),
+            "confidence_range": tally.confidence.range,
         }
         if not tally.labelled:
             return figures
@@ -60,34 +60,33 @@ class Home:
             confidence = confidence_at(rows.scalable, rows.predicted_index, self.fit.temperature)
             scaled = reliability(confidence[labelled], correct)
         return figures | {
+            "labelling": labelling(rows, tally),
             "accuracy": tally.accuracy.value,
-            "accuracy_range": wilson(tally.accuracy.value, tally.labelled),
+            "accuracy_range": tally.right.range,
             "balanced_accuracy": balanced.value,
-            "balanced_accuracy_range": around(balanced.value, balanced.error),
+            "balanced_accuracy_range": balanced.range,
             "ece": unscaled.ece,
             "ece_range": unscaled.ece_range,
             "recall": {
-                name: ClassRecall(rows=count, recall=hits / count, recall_range=wilson(hits / count, count))
-                for name, count, hits in zip(rows.classes, tally.rows.tolist(), tally.hits.tolist(), strict=False)
-                if count
+                rows.classes[i]: _class_recall(tally, i) for i in np.flatnonzero(tally.seen[: len(rows.classes)])
             },
             "reliability": unscaled,
             "scaled": scaled,
         }
 
     def confident_errors(self, rows: Predictions) -> ConfidentErrors | None:
-        """Confident means 90%, or the reference's median for a model that is seldom that sure."""
+        """Among the labelled rows. Confident means 90%, or the reference's median if that is lower."""
         if not rows.labelled.any():
             return None
         cut = min(_CONFIDENT, float(np.median(self.rows.confidence)))
         wrong = rows.labelled & ~rows.correct & (rows.confidence >= cut)
         errors = np.bincount(rows.predicted_index[wrong], minlength=len(rows.classes))
-        at_home = np.bincount(self.rows.predicted_index, minlength=len(rows.classes)) / len(self.rows)
+        usual = np.bincount(self.rows.predicted_index, minlength=len(rows.classes)) / len(self.rows)
         total = int(errors.sum())
         takers = sorted(np.flatnonzero(errors), key=lambda i: (-errors[i], rows.classes[i]))[:_ABSORBERS]
         absorbers = tuple(
             Absorber(
-                name=rows.classes[i], errors=int(errors[i]), share=int(errors[i]) / total, home_share=float(at_home[i])
+                name=rows.classes[i], errors=int(errors[i]), share=int(errors[i]) / total, home_share=float(usual[i])
             )
             for i in takers
         )
@@ -105,6 +104,11 @@ class Home:
         if self.fit.temperature < 1:
             return f"The fit hit its lower bound of {COLDEST:g}: the reference has too few errors to calibrate on."
         return f"The fit hit its upper bound of {HOTTEST:g}: the scores say next to nothing about the labels."
+
+
+def _class_recall(tally: Tally, index: int) -> ClassRecall:
+    recall = tally.recall[[index]]
+    return ClassRecall(rows=int(tally.labels[index]), recall=recall.mean.value, recall_range=recall.range)
 
 
 def best_fit(rows: Predictions) -> TemperatureFit | None:
