@@ -39,7 +39,8 @@ def audit_model(
 ) -> Audit:
     """Run a model on in-domain inputs, on shifted sets and along sweeps, and `audit` its predictions.
 
-    `model`, `inputs`, `labels` and the options are those of `predict`.
+    `model`, `inputs`, `labels` and the options are those of `predict`. With `embeddings=True`, the guard
+    that the audit tries also measures each row's distance from the reference.
 
     Args:
         shifted: real sets from outside the domain, by name: each a tuple (inputs, labels), or inputs alone.
@@ -51,20 +52,20 @@ def audit_model(
         save: a folder that keeps the predictions as they finish. The same call goes on from there.
     """
     levels, model = even_levels(n_levels), load_model(model)
-    home = Job.of(inputs, labels, model, seed=seed).sampled(rows)
-    away = {name: job.sampled(rows) for name, job in _shifted_jobs(shifted, foreign, model, seed).items()}
-    swept = home.sampled(rows or SWEEP_ROWS)
-    degraded = {name: swept.degraded_by(how, model) for name, how in choose(sweeps, home.inputs).items()}
+    in_domain = Job.of(inputs, labels, model, seed=seed).sampled(rows)
+    targets = {name: job.sampled(rows) for name, job in _shifted_jobs(shifted, foreign, model, seed).items()}
+    swept = in_domain.sampled(rows or SWEEP_ROWS)
+    degraded = {name: swept.degraded_by(how, model) for name, how in choose(sweeps, in_domain.inputs).items()}
 
     with start(model, **options) as runner:
         run = _Run(runner, levels, None if save is None else SavedRun(save, runner))
-        run.rehearse(home, away, foreign, degraded)
-        reference = run.predictions("reference", home)
+        run.rehearse(in_domain, targets, foreign, degraded)
+        reference = run.predictions("reference", in_domain)
         warn_about_labels(reference)  # before the long part
-        real = {name: run.predictions(f"shifted-{name}", job, foreign=name in foreign) for name, job in away.items()}
+        real = {name: run.predictions(f"shifted-{name}", job, foreign=name in foreign) for name, job in targets.items()}
         along = {name: run.sweep(f"sweep-{name}", job) for name, job in degraded.items()}
         gallery = Gallery(
-            surest={str(name): surest(job, real[name]) for name, job in away.items() if kind_of(job.inputs)},
+            surest={str(name): surest(job, real[name]) for name, job in targets.items() if kind_of(job.inputs)},
             strips={
                 str(name): strip(job, along[name], runner) for name, job in degraded.items() if kind_of(job.inputs)
             },
@@ -94,18 +95,20 @@ class _Run:
     def __init__(self, runner: Runner, levels: Sequence[float], saved: SavedRun | None) -> None:
         self._runner, self._levels, self._saved = runner, levels, saved
 
-    def rehearse(self, home: Job, away: dict[str, Job], foreign: Collection[str], degraded: dict[str, Job]) -> None:
+    def rehearse(
+        self, in_domain: Job, targets: dict[str, Job], foreign: Collection[str], degraded: dict[str, Job]
+    ) -> None:
         """Try a few rows of every part, so that a mistake shows before hours of work, not after."""
-        parts: dict[str, tuple[Job, Sequence[float]]] = {"reference": (home, ())}
-        parts |= {f"shifted-{name}": (job, ()) for name, job in away.items()}
+        parts: dict[str, tuple[Job, Sequence[float]]] = {"reference": (in_domain, ())}
+        parts |= {f"shifted-{name}": (job, ()) for name, job in targets.items()}
         parts |= {f"sweep-{name}": (job, self._levels) for name, job in degraded.items()}
-        strangers = {f"shifted-{name}" for name in foreign}
+        foreign_parts = {f"shifted-{name}" for name in foreign}
         for part, (job, levels) in parts.items():
             with located(part):
                 answers = self._runner.predict(job.sampled(BLOCK), level=0.5 if levels else 0.0, title=part)
-                _check_labels(job, answers.classes, reference=job is home)
+                self._check_labels(job, answers.classes, reference=job is in_domain)
             if self._saved:
-                self._saved.claim(part, job, levels, answers, foreign=part in strangers)
+                self._saved.claim(part, job, levels, answers, foreign=part in foreign_parts)
         if self._saved:
             self._saved.write_claims()
 
@@ -125,9 +128,9 @@ class _Run:
                 return self._saved.sweep(part, job, self._levels)
             return Sweep(self._levels, self._runner.at_levels(job, self._levels, title=part))
 
-
-def _check_labels(job: Job, classes: tuple[str, ...], *, reference: bool) -> None:
-    """Hold all of a job's labels to the classes, before there are predictions to go with them."""
-    rows = len(job.rows)
-    blank = Predictions.from_top(np.ones(rows), [classes[0]] * rows, job.labels, classes=classes)
-    blank.check_labels(reference=reference)
+    def _check_labels(self, job: Job, classes: tuple[str, ...], *, reference: bool) -> None:
+        """Hold all of a job's labels to the classes, before there are predictions to go with them."""
+        rows = len(job.rows)
+        labels = self._runner.labels_for(job.labels, np.broadcast_to(0.0, (rows, len(classes))))
+        blank = Predictions.from_top(np.ones(rows), [classes[0]] * rows, labels, classes=classes)
+        blank.check_labels(reference=reference)

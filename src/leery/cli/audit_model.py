@@ -42,6 +42,12 @@ Device = Annotated[str | None, _flag("--device", "DEVICE", "Such as cpu or cuda:
 Pixels = Annotated[
     Literal["unit", "imagenet", "raw"] | None, _flag("--pixels", None, "The scale on which an ONNX model wants images.")
 ]
+Embeddings = Annotated[
+    bool | None, _flag("--embeddings", None, "Capture embeddings: the input of the model's last linear layer.")
+]
+EmbeddingLayer = Annotated[
+    str | None, _flag("--embedding-layer", "NAME", "Capture the output of this layer, or this ONNX output, instead.")
+]
 Ray = Annotated[str | None, _flag("--ray", "ADDRESS", "Run on this Ray cluster: HOST:PORT, or local.")]
 
 
@@ -58,6 +64,8 @@ class Running:
     device: str | None
     pixels: Literal["unit", "imagenet", "raw"] | None
     ray: str | None
+    embeddings: bool | None = None
+    embedding_layer: str | None = None
 
     def refuse_without_model(self) -> None:
         for flag in fields(self):
@@ -84,13 +92,13 @@ def audit_data(name: str, data: str, shifted: dict[str, str], running: Running, 
     with redirect_stdout(sys.stderr):  # whatever the model's code prints is no part of the result
         model = load_model(name, pixels=running.pixels)
         read = partial(read_dataset, inputs=model.columns, label=label, as_frame=bool(model.columns))
-        home = read(data, inputs=running.input or model.columns)
-        away = {part: read(path, like=home) for part, path in shifted.items()}
+        in_domain = read(data, inputs=running.input or model.columns)
+        targets = {part: read(path, like=in_domain) for part, path in shifted.items()}
         return audit_model(
             model,
-            home.inputs,
-            _labels("reference", home, reading, model, spared=bool(away)),
-            shifted={part: (each.inputs, _labels(part, each, reading, model)) for part, each in away.items()},
+            in_domain.inputs,
+            _labels("reference", in_domain, reading, model, spared=bool(targets)),
+            shifted={part: (each.inputs, _labels(part, each, reading, model)) for part, each in targets.items()},
             foreign=reading.foreign or (),
             sweeps=[] if running.perturb == ["none"] else running.perturb,
             n_levels=running.n_levels or N_LEVELS,
@@ -101,6 +109,7 @@ def audit_data(name: str, data: str, shifted: dict[str, str], running: Running, 
             classes=options["classes"],
             threshold=reading.threshold,
             positive=reading.positive,
+            embeddings=running.embedding_layer or running.embeddings,
             batch_size=running.batch_size,
             device=running.device,
             ray=running.ray,

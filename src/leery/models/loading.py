@@ -13,8 +13,10 @@ from typing import Any
 
 from leery.errors import InputError, located, require
 from leery.models.base import Model
-from leery.models.onnx import OnnxModel, Pixels
+from leery.models.onnx import OnnxModel
+from leery.models.onnx_inputs import Pixels
 from leery.models.scikit import ScikitModel
+from leery.models.zero_shot import ZeroShotModel, is_zero_shot
 
 _IN_MODULE = re.compile(r"(?P<module>[\w.]+|.+\.py):(?P<name>[\w.]+)")
 _ON_HUB = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
@@ -69,7 +71,7 @@ def _adapted(model: Any) -> Model:
     if hasattr(model, "postprocess") and hasattr(model, "image_processor"):
         from leery.models.huggingface import HuggingFaceModel
 
-        return HuggingFaceModel.in_pipeline(model)
+        return ZeroShotModel(model) if is_zero_shot(model) else HuggingFaceModel.in_pipeline(model)
     if inspect.ismethod(model) and model.__name__ == "predict_proba" and hasattr(model.__self__, "classes_"):
         return ScikitModel(model.__self__)
     if callable(model):

@@ -1,14 +1,19 @@
 """What is published beside a Hugging Face model's weights: its classes, and its tokenizer or image processor."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
-from leery.errors import InputError
-from leery.models.base import Takes
+import numpy as np
 
+from leery.errors import InputError
+from leery.models.answers import Answer
+from leery.models.base import Forward, Model, Takes
+
+BATCH_SIZE = 32
+TOLERANCE = 1e-3  # in float32, rounding moves a logit by less than this from one batch to another
 _WORD_STARTS = ("Ġ", "▁")  # how byte-level and SentencePiece vocabularies mark a leading space
 
 
@@ -23,22 +28,47 @@ def loading() -> Iterator[None]:
         yield
     except InputError:
         raise
+    except ImportError as error:
+        raise InputError(
+            f"transformers needs another package for it ({_in_brief(error)}); install that, or export the model to ONNX"
+        ) from error
     except (OSError, ValueError) as error:
         raise InputError(
-            f"transformers cannot load it ({' '.join(str(error).split())[:400]}); check the name. leery loads "
+            f"transformers cannot load it ({_in_brief(error)}); check the name. leery loads "
             "safetensors weights and runs no remote code, so for other models give module:function"
         ) from error
     finally:
         logging.set_verbosity(verbosity)
 
 
-def classes_of(config: Any) -> list[str] | None:
-    """The config's class names. One that is used twice, as "crane" is in ImageNet, gets its position added."""
-    if config.problem_type in ("multi_label_classification", "regression"):
+def _in_brief(error: Exception) -> str:
+    return " ".join(str(error).split())[:400]
+
+
+def check_single_label(config: Any, function: str | None = None) -> None:
+    """Refuse a model whose scores are not shares of one whole. `function` is a pipeline's `function_to_apply`."""
+    several = config.num_labels > 1
+    if function == "sigmoid" and several:
+        raise InputError(
+            "the pipeline applies a sigmoid to each class, so it is multi-label; give a single-label classifier, "
+            "or function_to_apply='softmax'"
+        )
+    if function == ("softmax" if several else "sigmoid"):
+        return
+    if config.problem_type == "regression" or (several and config.problem_type == "multi_label_classification"):
         raise InputError(f"the model is for {config.problem_type.replace('_', ' ')}; give a single-label classifier")
+
+
+def adopt_classes(model: Model, config: Any) -> None:
+    """Give a model the classes of its config. A name used twice, as "crane" is in ImageNet, gets its position added."""
     names = [str(name) for _, name in sorted(config.id2label.items())]
-    uses = Counter(names)
-    return [name if uses[name] == 1 else f"{name} ({i})" for i, name in enumerate(names)] if names[1:] else None
+    if len(names) == 1:  # one logit, for the class 1 against the class 0
+        model.synonyms = {names[0].casefold(): "1"}
+        return
+    shared = {name for name, uses in Counter(names).items() if uses > 1}
+    model.classes = [f"{name} ({i})" if name in shared else name for i, name in enumerate(names)]
+    model.namesakes = {name.casefold(): [i for i, each in enumerate(names) if each == name] for name in shared}
+    model.synonyms = synonyms_of(model.classes)
 
 
 def synonyms_of(classes: Sequence[str]) -> dict[str, str]:
@@ -57,11 +87,18 @@ def synonyms_of(classes: Sequence[str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """From a batch of texts or Pillow images to the arrays that the network takes."""
+    """From a batch of texts or Pillow images to the arrays that the network takes.
+
+    Attributes:
+        options: a pipeline's own keywords for its tokenizer, such as `max_length`.
+        reserved: how many of the network's positions hold no token. RoBERTa and its kin reserve two.
+    """
 
     takes: Takes
     processor: Any
     config: Any
+    options: Mapping[str, Any] = field(default_factory=dict)
+    reserved: int = 2
 
     @classmethod
     def named(cls, name: str, takes: Takes, config: Any) -> "Preprocessing":
@@ -73,31 +110,43 @@ class Preprocessing:
             raise InputError("it has no vocabulary; save the tokenizer in the same folder as the model")
         return cls(takes, processor, config)
 
-    @property
-    def batch_size(self) -> int:
-        return 1 if self.takes == "text" and self.processor.pad_token is None else 32
-
     def __call__(self, batch: Any) -> dict[str, Any]:
         if self.takes == "images":
             mode = "L" if getattr(self.config, "num_channels", 3) == 1 else "RGB"
             return dict(self.processor([image.convert(mode) for image in batch], return_tensors="np"))
-        if hasattr(batch, "columns"):
-            sides = [list(batch[name]) for name in batch.columns]
-        else:
-            sides = [batch] if isinstance(batch[0], str) else [list(side) for side in zip(*batch, strict=True)]
+        return dict(self._tokenized(batch, padding=len(batch) > 1, return_tensors="np"))
+
+    def as_if_alone(self, forward: Forward, batch: Any, *, tolerance: float = TOLERANCE) -> Answer:
+        """The answers that texts get one at a time, as in a pipeline, from one padded batch if that gives the same.
+
+        It does not for a decoder with no pad id, the wrong one or the wrong side, nor for BART when some text
+        contains its end token. So the text with the most padding is also run alone, and the two answers compared.
+        """
+        if self.takes != "text" or len(batch) == 1:
+            return forward(batch)
+        texts = _texts(batch)
+        lengths = [len(ids) for ids in self._tokenized(texts)["input_ids"]]
+        shortest = lengths.index(min(lengths))
+        with suppress(ValueError):  # a fault that is not the batch's is raised again below
+            together = forward(texts)
+            if min(lengths) == max(lengths):
+                return together
+            if np.allclose(together.scores[shortest], forward([texts[shortest]]).scores, tolerance, tolerance):
+                return together
+        return Answer.join([forward([text]) for text in texts])
+
+    def _tokenized(self, batch: Any, **layout: Any) -> Any:
+        texts = _texts(batch)
+        sides = [texts] if isinstance(texts[0], str) else [list(side) for side in zip(*texts, strict=True)]
         if len(sides) > 2:
             raise InputError(f"each input has {len(sides)} texts; give one, or a pair")
-        return dict(
-            self.processor(
-                *sides, padding=len(sides[0]) > 1, truncation=True, max_length=self._longest(), return_tensors="np"
-            )
-        )
+        return self.processor(*sides, **{"truncation": True, "max_length": self._longest(), **layout, **self.options})
 
     def _longest(self) -> int | None:
         stated: int = self.processor.model_max_length  # enormous where the tokenizer does not say
         positions: int = getattr(self.config, "max_position_embeddings", None) or -1
         if 0 < positions < stated:
-            return positions - 2  # RoBERTa and its kin reserve two
+            return positions - self.reserved
         return stated if stated < 1 << 30 else None
 
     def words(self) -> list[str] | None:
@@ -109,3 +158,8 @@ class Preprocessing:
         if len(starts) > len(tokens) / 10:
             tokens = [self.processor.convert_tokens_to_string([token]).strip() for token in starts]
         return [token for token in tokens if token.isalpha()] or tokens
+
+
+def _texts(batch: Any) -> list[Any]:
+    """A list of texts or of pairs, also from a frame."""
+    return list(zip(*(batch[name] for name in batch.columns), strict=True)) if hasattr(batch, "columns") else batch

@@ -1,16 +1,17 @@
 """A torch module: run in eval mode, on a GPU if there is one, and then put back as it was."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
 
 from leery.errors import InputError
-from leery.models.base import Forward, Model
+from leery.models.answers import Answer, as_embeddings, as_scores, count, unpacked
+from leery.models.base import Forward, Model, Setup
+from leery.models.layers import Capture, capturing
 
 
 class TorchModel(Model):
@@ -18,30 +19,34 @@ class TorchModel(Model):
         self.module = module
 
     @contextmanager
-    def running(self, device: str | None) -> Iterator[Forward]:
-        modes = [(part, part.training) for part in self.module.modules()]
-        homes = list(dict.fromkeys(tensor.device for tensor in chain(self.module.parameters(), self.module.buffers())))
-        target = _target(device, homes)
-        moves = len(homes) == 1 and homes[0] != target
-        try:
-            self.module.eval()
-            if moves:
-                self.module.to(target)
-            floats = (weight.dtype for weight in self.module.parameters() if weight.is_floating_point())
-            yield partial(self._forward, device=target, dtype=next(floats, None))
-        finally:
-            if moves:
-                self.module.to(homes[0])
-            self.module.train(modes[0][1])  # some modules do more in `train` than set the flag
-            for part, training in modes:
-                part.training = training
+    def running(self, setup: Setup) -> Iterator[Forward]:
+        layer = setup.embeddings if isinstance(setup.embeddings, str) else None
+        with (
+            _evaluating(self.module),
+            _placed(self.module, setup.device) as device,
+            capturing(self.module, layer) if setup.embeddings else nullcontext() as capture,
+        ):
+            yield partial(self._answer, device=device, dtype=precision(self.module), capture=capture)
 
     def _prepared(self, batch: Any) -> Any:
         """The module's input, made from a batch."""
         return batch
 
-    def _forward(self, batch: Any, *, device: torch.device, dtype: torch.dtype | None) -> Any:
-        given = _as_tensors(self._prepared(batch), device, dtype)
+    def _answer(
+        self, batch: Any, *, device: torch.device, dtype: torch.dtype | None, capture: Capture | None
+    ) -> Answer:
+        rows, given = count(batch), _as_tensors(self._prepared(batch), device, dtype)
+        logits, second = unpacked(self._called(given))
+        scores = as_scores(logits, rows)
+        if capture is None:
+            return Answer(scores)
+        captured = capture(torch.from_numpy(scores))
+        if captured is None and second is None:
+            raise InputError("the module has no linear layer; name the layer whose output the embeddings are")
+        mask = given.get("attention_mask") if isinstance(given, dict) else None
+        return Answer(scores, embeddings=as_embeddings(second if captured is None else captured, rows, mask))
+
+    def _called(self, given: Any) -> Any:
         try:
             with torch.no_grad():
                 return self.module(**given) if isinstance(given, dict) else self.module(given)
@@ -54,13 +59,52 @@ class TorchModel(Model):
             ) from error
 
 
-def _target(device: str | None, homes: list[torch.device]) -> torch.device:
-    """Where to run. A module that is on a GPU already, or spread over several devices, stays there."""
-    if device is None:
-        if len(homes) > 1 or (homes and homes[0].type != "cpu"):
-            return homes[0]
-        return torch.device("cuda" if homes and torch.cuda.is_available() else "cpu")
-    if len(homes) > 1:
+def precision(module: torch.nn.Module) -> torch.dtype | None:
+    return next((weight.dtype for weight in module.parameters() if weight.is_floating_point()), None)
+
+
+@contextmanager
+def _evaluating(module: torch.nn.Module) -> Iterator[None]:
+    modes = [(part, part.training) for part in module.modules()]
+    try:
+        module.eval()
+        yield
+    finally:
+        module.train(modes[0][1])  # some modules do more in `train` than set the flag
+        for part, training in modes:
+            part.training = training
+
+
+@contextmanager
+def _placed(module: torch.nn.Module, device: str | None) -> Iterator[torch.device]:
+    """Move the module to where it should run, and afterwards back."""
+    tensors = [*module.parameters(), *module.buffers()]
+    origins = list(dict.fromkeys(tensor.device for tensor in tensors))
+    target = default_device(tensors) if device is None else _named_device(device, origins)
+    moves = len(origins) == 1 and origins[0] != target
+    try:
+        if moves:
+            module.to(target)
+        yield target
+    finally:
+        if moves:
+            module.to(origins[0])
+
+
+def default_device(tensors: Sequence[torch.Tensor]) -> torch.device:
+    """A GPU, if there is one. A module that is on one already, or spread over several devices, stays there."""
+    if not tensors:
+        return torch.device("cpu")
+    if any(tensor.device.type != "cpu" for tensor in tensors):
+        return tensors[0].device
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    fits_mps = all(tensor.dtype != torch.float64 for tensor in tensors)
+    return torch.device("mps" if fits_mps and torch.backends.mps.is_available() else "cpu")
+
+
+def _named_device(device: str, origins: list[torch.device]) -> torch.device:
+    if len(origins) > 1:
         raise InputError("the module is spread over several devices, so it cannot be moved; leave the device out")
     try:
         return torch.empty(0, device=device).device

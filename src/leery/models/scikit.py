@@ -1,15 +1,22 @@
-"""A scikit-learn classifier or pipeline, or anything with the same methods."""
+"""A scikit-learn classifier or pipeline, or one with the same methods, as in LightGBM, XGBoost and CatBoost."""
 
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning
-from leery.models.base import Model
+from leery.errors import InputError, LeeryWarning, listing
+from leery.models.answers import Answer, as_scores, count
+from leery.models.base import Forward, Model, Setup
+from leery.models.fitted import frame_layout
+from leery.predictions.classes import name_of
 from leery.predictions.deciding import two_columns
+from leery.predictions.labels import Labels
+from leery.stats.arrays import Ints
 
 
 class ScikitModel(Model):
@@ -21,8 +28,8 @@ class ScikitModel(Model):
             raise InputError(f"the {name} has no classes_; give a classifier that has been fitted")
         if np.ndim(estimator.classes_[0]) > 0:
             raise InputError(f"the {name} predicts several labels for each row; give a single-label classifier")
-        self.classes = list(estimator.classes_)
-        self.columns = list(getattr(estimator, "feature_names_in_", ()))
+        self._estimator, self._layout = estimator, frame_layout(estimator)
+        self.classes, self.columns = list(estimator.classes_), self._layout.columns
         last = _innermost(estimator)
 
         if hasattr(estimator, "predict_proba"):
@@ -35,28 +42,54 @@ class ScikitModel(Model):
             )
         else:
             raise InputError(f"the {name} gives no score for each class; wrap it in CalibratedClassifierCV")
-        super().__init__(self._scores)
         self._adopt_threshold(last)
 
-    def _scores(self, batch: Any) -> Any:
-        try:
-            scores = self._method(batch)
-        except ValueError as error:
+    @contextmanager
+    def running(self, setup: Setup) -> Iterator[Forward]:
+        setup.refuse_embeddings(f"a {type(self._estimator).__name__}")
+        yield self._answer
+
+    def _answer(self, batch: Any) -> Answer:
+        """The answer to the first form of the batch that the estimator accepts."""
+        refusals = []
+        for form in self._layout.forms_of(batch):
+            try:
+                scores = self._method(form)
+            except Exception as error:  # each library has its own
+                refusals.append(error)
+                continue
+            if np.ndim(scores) == 1 and self.outputs == "logits":  # for the second class, whichever is the positive one
+                scores = two_columns(scores, "logits")
+            return Answer(as_scores(scores, count(batch)), self._decisions(form))
+        reason = str(refusals[0]).strip().partition("\n")[0] or type(refusals[0]).__name__
+        raise InputError(
+            f"the model refuses its inputs ({reason}); check which columns it is given "
+            "(--input, --column label=NAME) and which sweeps (--perturb)"
+        ) from refusals[0]
+
+    def _decisions(self, batch: Any) -> Ints | None:
+        """What `predict` says, which need not be the class with the top score."""
+        if not hasattr(self._estimator, "predict"):
+            return None
+        classes = tuple(map(name_of, self._estimator.classes_))
+        predicted = Labels.of(self._estimator.predict(batch), what="the model's predictions")
+        decisions = predicted.spelt_as(classes, positions=False).index_in(classes)
+        if (decisions < 0).any():
             raise InputError(
-                f"the model refuses its inputs ({str(error).strip().splitlines()[0]}); check which columns it is given "
-                "(--input, --column label=NAME) and which sweeps (--perturb)"
-            ) from error
-        # A lone decision_function scores the second class, whichever is the positive one.
-        return two_columns(scores, "logits") if np.ndim(scores) == 1 and self.outputs == "logits" else scores
+                f"the model predicts {listing(predicted[decisions < 0].used())}, which is not among its classes "
+                f"({listing(classes)}); to audit its top scores instead, give a function that returns them"
+            )
+        return decisions
 
     def _adopt_threshold(self, estimator: Any) -> None:
-        """That of a FixedThresholdClassifier or a TunedThresholdClassifierCV."""
+        """That of a CatBoostClassifier, a FixedThresholdClassifier or a TunedThresholdClassifierCV."""
+        if hasattr(estimator, "get_probability_threshold") and estimator.get_probability_threshold() != 0.5:
+            self.threshold, self.positive = estimator.get_probability_threshold(), estimator.classes_[1]
         threshold = getattr(estimator, "best_threshold_", getattr(estimator, "threshold", None))
         if not isinstance(threshold, Real) or not hasattr(estimator, "response_method"):
             return
         if self.outputs == "probs" and estimator.response_method == "decision_function":
-            _warn("the model's threshold is on its decision_function, so it is left out; give one on its probability")
-            return
+            return  # it is on another scale, so only the decisions can be kept
         tuned_for = getattr(estimator, "_curve_scorer", None)  # a tuned threshold has no public word for its class
         positive = estimator.pos_label if tuned_for is None else tuned_for._get_pos_label()
         self.positive = estimator.classes_[1] if positive is None else positive

@@ -28,7 +28,11 @@ def predict(model: Any, inputs: Any, labels: Any = None, **options: Unpack[RunOp
     Keyword Args:
         outputs: "logits" or "probs". A function's are logits unless you say otherwise.
         classes: the name of each column of scores. By default the model's own, or else 0, 1, 2, ...
-        threshold, positive: a binary model's decision rule, as for `Predictions.from_scores`.
+        threshold, positive: a binary model's decision rule, as for `Predictions.from_scores`. Without a
+            threshold, a model that has its own way to decide keeps its decisions.
+        embeddings: True keeps a vector for each row: the input of a torch or Hugging Face model's last linear
+            layer, or an ONNX graph's other output. A name takes that layer's output, or that ONNX output.
+            A function gives them by returning (scores, embeddings); they are kept unless this is False.
         batch_size: rows per call of the model.
         device: where a torch or ONNX model runs. By default on a GPU if there is one.
         ray: the address of a Ray cluster to run on, or "local" to start one here.

@@ -10,9 +10,8 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from leery.errors import InputError, LeeryWarning, require
-from leery.models import Model
+from leery.models import Answer, Model, Setup
 from leery.running.work import Task, Workers
-from leery.stats.arrays import Floats
 
 _SPARE_LIVES = 3  # deaths in a row that are put up with, beyond one for each worker
 _CONNECT_SECONDS = 10
@@ -21,12 +20,12 @@ Numbered = tuple[int, Task]
 
 
 @contextmanager
-def ray_workers(model: Model, device: str | None, address: str) -> Iterator[Workers]:
+def ray_workers(model: Model, setup: Setup, address: str) -> Iterator[Workers]:
     """One worker for each GPU of the cluster, or if it has none, for each CPU."""
     require("ray", extra="ray", purpose="running on Ray")
     with _connected(address) as ray:
         resources = ray.cluster_resources()
-        gpus = 0 if device == "cpu" else int(resources.get("GPU", 0))
+        gpus = 0 if setup.device == "cpu" else int(resources.get("GPU", 0))
         size = gpus or int(resources.get("CPU", 0))
         if size == 0:
             raise InputError(f"the Ray cluster at {address} has no CPUs; add a node to it")
@@ -37,7 +36,7 @@ def ray_workers(model: Model, device: str | None, address: str) -> Iterator[Work
                 "the model cannot be pickled, so Ray cannot copy it; give it as module:function"
             ) from error
         worker = ray.remote(num_cpus=0 if gpus else 1, num_gpus=1 if gpus else 0)(_Worker)
-        pool = _Pool(ray, worker, (load, device), size)
+        pool = _Pool(ray, worker, (load, setup), size)
         logging.getLogger("leery").info(f"running on Ray, with {size} {'GPU' if gpus else 'CPU'} workers")
         try:
             yield pool.map
@@ -59,6 +58,11 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         _knock(address)
         ray.init(address, **options)
+    except ray.exceptions.AuthenticationError as error:
+        raise InputError(
+            f"cannot join the Ray cluster at {address!r} without its token; copy ~/.ray/auth_token from the head "
+            "node, or if the cluster was started with RAY_AUTH_MODE=disabled, set that here too"
+        ) from error
     except (OSError, ValueError, OverflowError, ray.exceptions.RayError) as error:
         raise InputError(
             f"cannot join a Ray cluster at {address!r} ({error}); give the head node's HOST:PORT, or 'local'"
@@ -77,12 +81,12 @@ def _knock(address: str) -> None:
 
 
 class _Worker:
-    def load(self, load: Callable[[], Model], device: str | None) -> None:
+    def load(self, load: Callable[[], Model], setup: Setup) -> None:
         self._held = ExitStack()  # never closed: the model lasts as long as the process
-        self._forward = self._held.enter_context(load().running(device))
+        self._forward = self._held.enter_context(load().running(setup))
 
-    def scores(self, task: Task) -> Floats:
-        return task.scores(self._forward)
+    def answer(self, task: Task) -> Answer:
+        return task.answer(self._forward)
 
 
 class _Pool:
@@ -99,14 +103,14 @@ class _Pool:
         for _ in range(size):
             self._hire()
 
-    def map(self, tasks: Iterable[Task]) -> Iterator[Floats]:
+    def map(self, tasks: Iterable[Task]) -> Iterator[Answer]:
         new, orphans = enumerate(tasks), deque[Numbered]()
-        done: dict[int, Floats] = {}
+        done: dict[int, Answer] = {}
         given = yielded = 0
         while True:
             while self._idle and (numbered := orphans.popleft() if orphans else next(new, None)):
                 worker = self._idle.pop()
-                self._busy[worker.scores.remote(numbered[1])] = worker, numbered
+                self._busy[worker.answer.remote(numbered[1])] = worker, numbered
                 given = max(given, numbered[0] + 1)
             if yielded in done:
                 yield done.pop(yielded)
@@ -124,13 +128,13 @@ class _Pool:
         worker = self._worker.remote()
         self._busy[worker.load.remote(*self._load)] = worker, None
 
-    def _collect(self, done: dict[int, Floats], orphans: deque[Numbered]) -> None:
+    def _collect(self, done: dict[int, Answer], orphans: deque[Numbered]) -> None:
         """Wait for one worker to finish, or to die."""
         errors = self._ray.exceptions
-        (answer,), _ = self._ray.wait(list(self._busy))
-        worker, numbered = self._busy.pop(answer)
+        (finished,), _ = self._ray.wait(list(self._busy))
+        worker, numbered = self._busy.pop(finished)
         try:
-            scores = self._ray.get(answer)
+            answer = self._ray.get(finished)
         except errors.RayTaskError as error:
             raise error.cause from error  # what a local run would have raised
         except (errors.RayActorError, errors.OutOfMemoryError, errors.ObjectLostError) as error:
@@ -139,7 +143,7 @@ class _Pool:
             return
         self._idle.append(worker)
         if numbered:
-            done[numbered[0]], self._lives = scores, self._full_lives
+            done[numbered[0]], self._lives = answer, self._full_lives
 
     def _replace(self, worker: Any, error: Exception) -> None:
         self._ray.kill(worker)

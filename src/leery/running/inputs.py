@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from leery.errors import InputError
+from leery.models.answers import count
 from leery.perturbations.base import is_frame
 from leery.perturbations.text import is_text
 from leery.stats.arrays import Ints
@@ -42,12 +43,6 @@ def _has_its_label(row: Any) -> bool:
 
 def _has_rows(inputs: Any) -> bool:
     return hasattr(inputs, "__len__") and hasattr(inputs, "__getitem__") and getattr(inputs, "ndim", 1) > 0
-
-
-def count(inputs: Any) -> int:
-    if isinstance(inputs, dict):
-        return count(next(iter(inputs.values())))
-    return int(inputs.shape[0]) if hasattr(inputs, "shape") else len(inputs)
 
 
 def take(inputs: Any, rows: Ints | slice) -> Any:

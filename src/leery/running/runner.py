@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
@@ -10,15 +10,16 @@ from typing import Any, TypedDict
 import numpy as np
 
 from leery.errors import InputError, LeeryWarning, listing, located
-from leery.models import Model, Outputs
+from leery.models import Answer, Model, Outputs, Setup
 from leery.predictions import Predictions
 from leery.predictions.checks import in_unit_range, refuse_probs_as_logits
-from leery.predictions.classes import name_of
+from leery.predictions.classes import checked_names, name_of
+from leery.predictions.labels import Labels
 from leery.progress import progress
 from leery.running.cluster import ray_workers
 from leery.running.inputs import working_order
 from leery.running.job import Job, check_whole
-from leery.running.work import Workers, local_workers, stacked, task_rows
+from leery.running.work import Workers, local_workers, task_rows
 from leery.stats.arrays import Floats
 
 _ENOUGH_TO_TELL = 30  # rows of scores, all between 0 and 1, that are no coincidence
@@ -31,6 +32,7 @@ class RunOptions(TypedDict, total=False):
     classes: Iterable[Any] | None
     threshold: float | None
     positive: Any
+    embeddings: bool | str | None
     batch_size: int | None
     device: str | None
     ray: str | None
@@ -44,6 +46,8 @@ class Runner:
     batch_size: int
     outputs: Outputs | None
     reading: dict[str, Any]  # keywords of `Predictions.from_scores`
+    follows_model: bool  # whether the model's own decisions hold, as they do unless the user sets a threshold
+    namesakes: Mapping[str, Sequence[int]]
     _settled: bool = field(default=False, init=False)
 
     def predict(self, job: Job, *, level: float = 0.0, title: str = "Predicting") -> Predictions:
@@ -70,19 +74,40 @@ class Runner:
                         parts.append(next(done))
                         self._settle(parts[-1])
                         advance(len(parts[-1]))
-                    predictions = self._read(stacked(parts)[np.argsort(order)], job.labels)
+                    predictions = self._read(Answer.join(parts)[np.argsort(order)], job.labels)
                 yield predictions
 
-    def _read(self, scores: Floats, labels: Any = None, *, skip_bad: bool = False) -> Predictions:
-        assert self.outputs is not None
-        return Predictions.from_scores(scores, labels, kind=self.outputs, skip_bad=skip_bad, **self.reading)
+    def labels_for(self, labels: Labels | None, scores: Floats) -> Labels | None:
+        """The labels, where one that names several classes means whichever of them has the top score.
 
-    def _settle(self, scores: Floats) -> None:
+        So it counts as right whenever the model gives that name, as it does for the model's own pipeline.
+        """
+        if labels is None or not self.namesakes:
+            return labels
+        codes = labels.codes.copy()
+        for code, name in enumerate(labels.names):
+            if columns := self.namesakes.get(name.casefold()):
+                rows = labels.codes == code
+                codes[rows] = len(labels.names) + np.take(columns, scores[rows][:, columns].argmax(axis=1))
+        return Labels(codes, (*labels.names, *map(name_of, self.reading["classes"])))
+
+    def _read(self, answer: Answer, labels: Labels | None = None, *, skip_bad: bool = False) -> Predictions:
+        assert self.outputs is not None
+        labels = self.labels_for(labels, answer.scores)
+        options = self.reading | {"kind": self.outputs, "embeddings": answer.embeddings, "skip_bad": skip_bad}
+        by_score = Predictions.from_scores(answer.scores, labels, **options)
+        decisions = answer.decisions if self.follows_model else None
+        if decisions is None or np.array_equal(decisions, by_score.predicted_index):
+            return by_score
+        predicted = Labels(decisions.astype(np.int32), by_score.classes)
+        return Predictions.from_scores(answer.scores, labels, predicted=predicted, **options)
+
+    def _settle(self, answer: Answer) -> None:
         """Check the first scores, so that a long run with the wrong options stops at its start."""
         if self._settled:
             return
         self._settled = True
-        finite = scores[~np.isnan(scores).any(axis=1)]
+        finite = answer.scores[~np.isnan(answer.scores).any(axis=1)]
         bounded = bool(in_unit_range(finite).all())
         if self.outputs is None:
             self.outputs = "probs" if bounded else "logits"
@@ -95,8 +120,8 @@ class Runner:
                     LeeryWarning,
                     stacklevel=2,
                 )
-        if len(self._read(scores, skip_bad=True)) == 0:
-            self._read(scores)  # says what is wrong with them
+        if len(self._read(answer, skip_bad=True)) == 0:
+            self._read(answer)  # says what is wrong with them
 
 
 @contextmanager
@@ -107,6 +132,7 @@ def start(
     classes: Iterable[Any] | None = None,
     threshold: float | None = None,
     positive: Any = None,
+    embeddings: bool | str | None = None,
     batch_size: int | None = None,
     device: str | None = None,
     ray: str | None = None,
@@ -116,12 +142,17 @@ def start(
         raise InputError(f"outputs is {outputs!r}; choose 'logits' or 'probs'")
     if batch_size is not None:
         check_whole("batch_size", batch_size, 1)
-    classes = list(classes) if isinstance(classes, Iterator) else classes
+    if not isinstance(embeddings, bool | str | None) or embeddings == "":
+        raise InputError("embeddings says whether to capture them; give True, or the name of a layer or an ONNX output")
+    classes = None if classes is None else checked_names(classes, None)
     _refuse_reordering(classes, model)
+    follows_model = threshold is None
     threshold, positive = _decision_rule(model, classes, threshold, positive)
     reading = {"classes": model.classes if classes is None else classes, "threshold": threshold, "positive": positive}
-    with local_workers(model, device) if ray is None else ray_workers(model, device, ray) as workers:
-        yield Runner(workers, batch_size or model.batch_size, outputs or model.outputs, reading)
+    setup = Setup(device=device, embeddings=embeddings, classes=classes)
+    with local_workers(model, setup) if ray is None else ray_workers(model, setup, ray) as workers:
+        batch_size = batch_size or model.batch_size
+        yield Runner(workers, batch_size, outputs or model.outputs, reading, follows_model, model.namesakes)
 
 
 def _decision_rule(

@@ -24,9 +24,9 @@ from leery.running.inputs import take
 from leery.running.job import Job
 from leery.running.runner import Runner
 from leery.running.work import BLOCK
-from leery.storage import replacing
+from leery.storage import Format, replacing
 
-FORMAT = 1
+FORMAT = Format("the saved run")
 _REMEDY = "save this run in another folder, or delete that one"
 _TOLERANCE = 2e-3  # the same model on another device, or with another batch size, agrees this closely
 _COLUMNS_KEPT = 16
@@ -46,12 +46,12 @@ class SavedRun:
             self._origins[part] = origin
         elif part not in self._origins:
             raise InputError(f"{self._file(part)} is there already, and is from no saved run; {_REMEDY}")
-        elif changed := [key for key, value in origin.items() if not _same(key, value, self._origins[part].get(key))]:
+        elif changed := [key for key, value in origin.items() if not _same(value, self._origins[part].get(key))]:
             raise InputError(f"{self._file(part)} is from another run (its {changed[0]} differed); {_REMEDY}")
 
     def write_claims(self) -> None:
         with replacing(self._record) as file:
-            file.write(json.dumps({"format": FORMAT, "parts": self._origins}).encode())
+            file.write(json.dumps({"format": FORMAT.version, "parts": self._origins}).encode())
 
     def load(self, part: str) -> Predictions | None:
         from leery.readers import read
@@ -103,22 +103,22 @@ def _origin(job: Job, levels: Sequence[float], answers: Predictions) -> dict[str
         "classes or threshold": _digest([answers.classes, repr((answers.threshold, answers.positive))]),
         "kind of outputs": answers.kind,
         "model": telling.clip(-1e30).round(5).tolist(),
+        "embeddings": None if answers.embeddings is None else answers.embeddings[:, :_COLUMNS_KEPT].tolist(),
     }
 
 
 def _read_origins(record: Path) -> dict[str, dict[str, Any]]:
     try:
         fields = json.loads(record.read_bytes())
-        version = fields["format"]
-        if version == FORMAT:
-            return {part: dict(origin) for part, origin in fields["parts"].items()}
+        return {part: dict(origin) for part, origin in FORMAT.upgraded(fields, fields["format"])["parts"].items()}
+    except InputError:
+        raise
     except (OSError, ValueError, TypeError, KeyError, AttributeError):
         raise InputError(f"this is not the record of a saved run; {_REMEDY}") from None
-    raise InputError(f"it has format {version}, and this leery reads format {FORMAT}; upgrade leery")
 
 
-def _same(key: str, ours: Any, theirs: Any) -> bool:
-    if key == "model":
+def _same(ours: Any, theirs: Any) -> bool:
+    if isinstance(ours, list):
         return np.shape(ours) == np.shape(theirs) and np.allclose(ours, theirs, rtol=_TOLERANCE, atol=_TOLERANCE)
     return bool(ours == theirs)
 

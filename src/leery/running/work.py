@@ -1,7 +1,7 @@
 """The unit of work, which is the same here and on Ray: some rows, degraded to one level, through the model."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from leery.errors import InputError
-from leery.models import Forward, Model
+from leery.models import Answer, Forward, Model, Setup
+from leery.models.answers import count
 from leery.perturbations import Perturbation
 from leery.perturbations.pixels import pictures
-from leery.predictions.convert import to_array, to_floats
-from leery.running.inputs import count, fresh, join, take
-from leery.stats.arrays import Floats, Range
+from leery.running.inputs import fresh, join, take
+from leery.stats.arrays import Range
 
 BLOCK = 32
 """Rows that are degraded together, with a generator of their own. Changing it changes what a seed gives."""
@@ -46,11 +46,11 @@ class Task:
     seed: int = 0
     black_white: Range | None = None  # given if the model takes Pillow images
 
-    def scores(self, forward: Forward) -> Floats:
+    def answer(self, forward: Forward) -> Answer:
         batches = self.batches()
         if self.black_white:
             batches = (pictures(batch, self.black_white) for batch in batches)
-        return stacked([_scores(forward, batch) for batch in batches])
+        return Answer.join([forward(batch) for batch in batches])
 
     def batches(self) -> Iterator[Any]:
         """The inputs at this level, made one batch at a time."""
@@ -75,36 +75,11 @@ class Task:
         return degraded
 
 
-Workers: TypeAlias = Callable[[Iterable[Task]], Iterator[Floats]]
-"""Does tasks, and gives their scores in the same order."""
+Workers: TypeAlias = Callable[[Iterable[Task]], Iterator[Answer]]
+"""Does tasks, and gives their answers in the same order."""
 
 
 @contextmanager
-def local_workers(model: Model, device: str | None) -> Iterator[Workers]:
-    with model.running(device) as forward:
-        yield lambda tasks: (task.scores(forward) for task in tasks)
-
-
-def stacked(parts: list[Floats]) -> Floats:
-    if len({part.shape[1] for part in parts}) > 1:
-        raise InputError("the model's number of scores changed between batches; return one for every class each time")
-    return np.concatenate(parts)
-
-
-def _scores(forward: Forward, batch: Any) -> Floats:
-    """The model's answer to one batch, as rows × classes."""
-    rows = count(batch)
-    answer = forward(batch)
-    if isinstance(answer, Mapping) and "logits" in answer:
-        answer = answer["logits"]
-    array = to_array(getattr(answer, "logits", answer), "the model's output")
-    if rows == 1 and array.ndim < 2:  # a model that squeezes its output
-        array = array.reshape(1, -1)
-    if array.ndim not in (1, 2) or len(array) != rows:
-        raise InputError(
-            f"the model returned a {type(answer).__name__} of shape {array.shape} for {rows} inputs; "
-            "return one row of scores for each input"
-        )
-    if array.size == rows and array.dtype.kind != "f":
-        raise InputError("the model returned one class for each input; return its logits or probabilities")
-    return to_floats(array.reshape(rows, -1), "the model's output").copy()  # it may reuse its buffer
+def local_workers(model: Model, setup: Setup) -> Iterator[Workers]:
+    with model.running(setup) as forward:
+        yield lambda tasks: (task.answer(forward) for task in tasks)
