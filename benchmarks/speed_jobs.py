@@ -54,20 +54,20 @@ def auroc(rows, classes, folder):
 
     from leery.stats import separation
 
-    scores, at_home = _scores(rows)
-    return _best_of(3, lambda: separation.auroc(np.sort(scores[at_home]), np.sort(scores[~at_home])))
+    scores, in_domain = _scores(rows)
+    return _best_of(3, lambda: separation.auroc(np.sort(scores[in_domain]), np.sort(scores[~in_domain])))
 
 
 def sklearn_auroc(rows, classes, folder):
     from sklearn.metrics import roc_auc_score
 
-    scores, at_home = _scores(rows)
-    return _best_of(1, lambda: roc_auc_score(at_home, scores))
+    scores, in_domain = _scores(rows)
+    return _best_of(1, lambda: roc_auc_score(in_domain, scores))
 
 
 def audit(rows, classes, folder):
     """The two tools measure different things. They must agree that the second file has shifted."""
-    args = "audit", folder / "home.parquet", "--shifted", folder / "away.parquet", "--json", "-o", folder / "leery.html"
+    args = "audit", folder / "reference.parquet", "--shifted", folder / "shifted.parquet", "--json", "-o", folder / "leery.html"
     seconds, printed = _command("-m", "leery", *args)
     return seconds, json.loads(printed)["verdict"] != "harmless"
 
@@ -77,8 +77,8 @@ def evidently_drift(rows, classes, folder):
     from evidently import Report
     from evidently.presets import DataDriftPreset
 
-    home, away = (pd.read_parquet(folder / f"{name}.parquet").drop(columns="label") for name in ("home", "away"))
-    result = Report([DataDriftPreset()]).run(reference_data=home, current_data=away)
+    reference, shifted = (pd.read_parquet(folder / f"{name}.parquet").drop(columns="label") for name in ("reference", "shifted"))
+    result = Report([DataDriftPreset()]).run(reference_data=reference, current_data=shifted)
     result.save_html(str(folder / "evidently.html"))
     return time.process_time(), result.dict()["metrics"][0]["value"]["share"] > 0.5
 
@@ -88,13 +88,13 @@ def watch(rows, classes, folder):
     import leery
 
     state = folder / "state"
-    seconds, _ = _command("-m", "leery", "watch", folder / "small.parquet", folder / "home.parquet", "--state", state)
+    seconds, _ = _command("-m", "leery", "watch", folder / "small.parquet", folder / "reference.parquet", "--state", state)
     return seconds, leery.Monitor.load(state).rows
 
 
 def polars_read(rows, classes, folder):
     seconds, printed = _command(
-        "-c", "import sys, polars; print(len(polars.read_parquet(sys.argv[1])))", folder / "home.parquet"
+        "-c", "import sys, polars; print(len(polars.read_parquet(sys.argv[1])))", folder / "reference.parquet"
     )
     return seconds, int(printed)
 
@@ -114,7 +114,7 @@ def import_nannyml(rows, classes, folder):
 def write_files(rows, classes, folder):
     import polars as pl
 
-    for name, count, size, seed in (("home", rows, 4, 0), ("away", min(rows, 10**6), 2, 1), ("small", 10_000, 4, 2)):
+    for name, count, size, seed in (("reference", rows, 4, 0), ("shifted", min(rows, 10**6), 2, 1), ("small", 10_000, 4, 2)):
         logits, labels = _model(count, classes, size=size, seed=seed)
         table = pl.from_numpy(logits, schema=[f"logit_{i}" for i in range(classes)]).with_columns(label=labels)
         table.write_parquet(folder / f"{name}.parquet")
@@ -139,8 +139,8 @@ def _scores(rows):
     import numpy as np
 
     rng = np.random.default_rng(0)
-    at_home = rng.random(rows) < 0.5
-    return rng.standard_normal(rows) + at_home, at_home
+    in_domain = rng.random(rows) < 0.5
+    return rng.standard_normal(rows) + in_domain, in_domain
 
 
 def _best_of(runs, job):

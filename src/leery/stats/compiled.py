@@ -15,6 +15,12 @@ def kernels() -> ModuleType:
     return import_module("leery.stats.kernels")
 
 
+@cache
+def wide_kernels() -> ModuleType:
+    """`leery.stats.wide_kernels`, likewise."""
+    return import_module("leery.stats.wide_kernels")
+
+
 def jit(**options: Any) -> Callable[[Loop], Loop]:
     """Numba's `njit` with these options, releasing the GIL, and cached on disk if any folder can be written to."""
     from numba import njit

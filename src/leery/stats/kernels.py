@@ -15,21 +15,20 @@ from leery.stats.compiled import jit
 
 WIDEST_GAP = 700.0  # exp() of more than this leaves float64
 _BUFFER = 640  # values at a time, so that the buffers stay in the fastest cache
-_ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in a float's low bits
-_LOG2_E = 1 / math.log(2)
+ROUNDER = 1.5 * 2.0**52 + 1023  # adding this leaves the nearest integer, as an exponent, in a float's low bits
+LOG2_E = 1 / math.log(2)
 _SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(12))  # of 2**f
 
 
 @intrinsic
-def _power_of_two(_context: Any, rounded: Any) -> Any:
-    """2**k from `k + _ROUNDER`, by moving k into the exponent's bits."""
+def power_of_two(_context: Any, rounded: Any) -> Any:
+    """2**k from `k + ROUNDER`, by moving k into the exponent's bits."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         from llvmlite import ir
 
         int64 = ir.IntType(64)
-        biased = builder.add(builder.bitcast(args[0], int64), int64(1023))
-        return builder.bitcast(builder.shl(biased, int64(52)), ir.DoubleType())
+        return builder.bitcast(builder.shl(builder.bitcast(args[0], int64), int64(52)), ir.DoubleType())
 
     return rounded(rounded), emit
 
@@ -41,13 +40,13 @@ def _exp(values: Floats, out: Floats) -> None:
     for i in range(len(values)):
         x = -WIDEST_GAP if values[i] < -WIDEST_GAP else values[i]
         x = WIDEST_GAP if x > WIDEST_GAP else x
-        rounded = x * _LOG2_E + _ROUNDER
-        f = x * _LOG2_E - (rounded - _ROUNDER)
+        rounded = x * LOG2_E + ROUNDER
+        f = x * LOG2_E - (rounded - ROUNDER)
         f2 = f * f
         low = c[0] + c[1] * f + (c[2] + c[3] * f) * f2  # three short chains run side by side
         middle = c[4] + c[5] * f + (c[6] + c[7] * f) * f2
         high = c[8] + c[9] * f + (c[10] + c[11] * f) * f2
-        out[i] = (low + (middle + high * (f2 * f2)) * (f2 * f2)) * _power_of_two(rounded)  # type: ignore[call-arg]
+        out[i] = (low + (middle + high * (f2 * f2)) * (f2 * f2)) * power_of_two(rounded)  # type: ignore[call-arg]
 
 
 @jit(fastmath={"reassoc"})

@@ -3,12 +3,12 @@
 import numpy as np
 
 from leery.stats.arrays import Floats, Ints
-from leery.stats.compiled import kernels
+from leery.stats.compiled import kernels, wide_kernels
 
 SMALLEST_PROB = 1e-12
 """What an exact zero becomes before its logarithm is taken, as in scikit-learn."""
 
-_WIDE = 32  # from this many classes NumPy's argmax beats the compiled loop
+_WIDE = 32  # from this many classes, one row is enough work for vector instructions
 _TINY = 1e-300
 _ROUNDS_AWAY = 2.0**-25  # the most doubt that float32 can round to a confidence of 1
 _SUREST = 600.0  # log-odds that the compiled kernel still gives exactly
@@ -36,15 +36,37 @@ def as_logits(probs: Floats) -> Floats:
 
 def top_class(scores: Floats, order: Ints) -> Ints:
     """Each row's highest column; of equals, the one that comes first in `order`."""
-    wide = len(order) >= _WIDE and (order[1:] > order[:-1]).all()
+    wide = len(order) >= _WIDE and _is_rising(order)
     top: Ints = scores.argmax(axis=1).astype(np.int32) if wide else kernels().top_class(scores, order)
     return top
 
 
 def odds_against(logits: Floats, chosen: Ints, temperature: float | Floats = 1.0) -> Floats:
     """(1 − p) / p for each row's chosen class, at a temperature that may differ by row."""
-    odds: Floats = kernels().odds_against(logits, chosen, np.array(1 / temperature, np.float64, ndmin=1))
+    sharpness = np.array(1 / temperature, np.float64, ndmin=1)
+    odds: Floats = (
+        wide_kernels().odds_against(logits, chosen, sharpness, False)
+        if _is_wide(logits)
+        else kernels().odds_against(logits, chosen, sharpness)
+    )
     return odds
+
+
+def top_and_odds(logits: Floats, order: Ints) -> tuple[Ints, Floats]:
+    """`top_class` and the odds against it. With many classes, both come from one pass over memory."""
+    if _is_wide(logits) and _is_rising(order):
+        top = np.empty(len(logits), np.int32)
+        return top, wide_kernels().odds_against(logits, top, np.ones(1), True)
+    chosen = top_class(logits, order)
+    return chosen, odds_against(logits, chosen)
+
+
+def _is_wide(logits: Floats) -> bool:
+    return len(logits) > 0 and logits.shape[1] >= _WIDE
+
+
+def _is_rising(order: Ints) -> bool:
+    return bool((order[1:] > order[:-1]).all())
 
 
 def confidence_at(logits: Floats, chosen: Ints, temperature: float | Floats) -> Floats:
