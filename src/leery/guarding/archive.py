@@ -1,12 +1,15 @@
 """A record of plain values and arrays as one NumPy `.npz` archive, with no pickle in it.
 
-The member `record` is the record as JSON, in which `{"array": NAME}` stands for the member NAME.
+The member `leery` is the record as JSON, in which `{"array": NAME}` stands for the member NAME.
 """
 
 import io
 import json
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +18,16 @@ from leery.errors import InputError
 from leery.storage import Format
 
 Made = TypeVar("Made")
+
+
+def is_archive(path: str | PathLike[str]) -> bool:
+    """Whether a file begins as `pack` begins it, whatever has become of the rest. A pipe is left unread."""
+    with suppress(OSError):
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                start = file.read(39)  # a zip file's first header, and its member's name
+            return start.startswith(b"PK") and start.endswith(b"leery.npy")
+    return False
 
 
 def pack(record: dict[str, Any], form: Format) -> bytes:
@@ -26,7 +39,7 @@ def pack(record: dict[str, Any], form: Format) -> bytes:
 
     text = json.dumps({"holds": form.name, "format": form.version} | record, default=set_aside, allow_nan=False)
     packed = io.BytesIO()
-    np.savez(packed, record=np.frombuffer(text.encode(), np.uint8), **members)
+    np.savez(packed, leery=np.frombuffer(text.encode(), np.uint8), **members)
     return packed.getvalue()
 
 
@@ -35,7 +48,7 @@ def unpack(packed: bytes, form: Format, build: Callable[[dict[str, Any]], Made])
     try:
         members = np.lib.npyio.NpzFile(io.BytesIO(packed), allow_pickle=False)
         record = json.loads(
-            members["record"].tobytes(), object_hook=lambda part: members[part["array"]] if "array" in part else part
+            members["leery"].tobytes(), object_hook=lambda part: members[part["array"]] if "array" in part else part
         )
         if record.pop("holds") != form.name:
             raise KeyError("holds")

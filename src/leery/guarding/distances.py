@@ -1,4 +1,4 @@
-"""Two distances from a set of vectors: to the nearest of them, and to the nearest class mean.
+"""Two distances from a set of vectors: to its nearest neighbours among them, and to the nearest class mean.
 
 Each `fit` also gives every vector's distance as if that vector had been left out, so the vectors that a distance is
 fitted on can stand for fresh ones.
@@ -13,6 +13,8 @@ import numpy as np
 
 from leery.stats.arrays import Floats, Ints
 
+NEIGHBOUR = 3
+"""Which neighbour's distance counts. With the nearest, one odd row in the reference would vouch for all like it."""
 SHRINKAGE = 0.01
 """The share of the covariance that is spread evenly over all directions, so that it can be inverted."""
 
@@ -27,18 +29,20 @@ def blocks(rows: int) -> Iterator[slice]:
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """The distance to the nearest of the `kept` vectors (Sun et al. 2022, with k = 1)."""
+    """The distance to the k-th nearest of the `kept` vectors (Sun et al. 2022)."""
 
     kept: Floats
+    k: int
 
     @classmethod
     def fit(cls, vectors: Floats, classes: Ints, *, most: int) -> tuple[Self, Floats]:
-        """Keep at most `most` vectors, evenly spaced within each class."""
+        """Keep at most `most` vectors, evenly spaced within each class. k is lower if a class keeps only a few."""
         spaced = np.linspace(0, len(vectors) - 1, min(most, len(vectors))).round().astype(int)
         chosen = np.argsort(classes, kind="stable")[spaced]
         own = np.full(len(vectors), -1)
         own[chosen] = np.arange(len(chosen))
-        fitted = cls(vectors[chosen])
+        per_class = len(chosen) // len(np.unique(classes))
+        fitted = cls(vectors[chosen], max(1, min(NEIGHBOUR, per_class // 4)))
         return fitted, np.concatenate([fitted.distance(vectors[b], own[b]) for b in blocks(len(vectors))])
 
     def distance(self, vectors: Floats, own: Ints | None = None) -> Floats:
@@ -47,6 +51,8 @@ class Neighbours:
         closeness -= self._half_squares
         if own is not None:
             closeness[own >= 0, own[own >= 0]] = -np.inf
+        for _ in range(self.k - 1):  # quicker than a partition, for so few
+            closeness[np.arange(len(vectors)), closeness.argmax(axis=1)] = -np.inf
         return _lengths(vectors - self.kept[closeness.argmax(axis=1)])  # subtracting keeps what the product rounds off
 
     @cached_property

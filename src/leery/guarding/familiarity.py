@@ -32,12 +32,12 @@ class Limits:
     dimensions: int = 1025  # 1,024, and the one for rows of zeros
     fitted_rows: int = 50_000
     kept_rows: int = 4096
-    kept_values: int = 2**21
+    kept_values: int = 2**20
 
 
 @dataclass(frozen=True, eq=False)
 class Familiarity:
-    """The mean log rank of two distances from the reference. It is about −1 in-domain, and lower far from it.
+    """The lower log rank of two distances from the reference. It is about −1 in-domain, and lower far from it.
 
     >>> rng = np.random.default_rng(0)
     >>> familiarity, held_out = Familiarity.fit(rng.normal(5, size=(500, 8)), np.zeros(500, int))
@@ -89,7 +89,7 @@ class Familiarity:
         return self._joined(near, far)
 
     def _joined(self, near: Floats, far: Floats) -> Floats:
-        return (self.neighbours_rank(-near) + self.mahalanobis_rank(-far)) / 2
+        return np.minimum(self.neighbours_rank(-near), self.mahalanobis_rank(-far))
 
     def to_bytes(self) -> bytes:
         return archive.pack(asdict(self), _FORMAT)

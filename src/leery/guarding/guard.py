@@ -55,9 +55,10 @@ class Guard:
         self.reject, self.accuracy = _checked_aim(reject, accuracy)
         _check_reference(reference, for_accuracy=accuracy is not None)
         self._example = _example_of(reference)
-        self._scorer, scores = Scorer.fit(reference, seed=seed)
+        share = self.reject or USUAL_REJECT
+        self._scorer, scores = Scorer.fit(reference, reject=share, seed=seed)
         if self.accuracy is None:
-            self.threshold = threshold_for_share(scores.score, self.reject or USUAL_REJECT)
+            self.threshold = threshold_for_share(scores.score, share)
         else:
             known = reference.labelled
             self.threshold = threshold_for_accuracy(scores.score[known], reference.correct[known], self.accuracy)
@@ -76,7 +77,7 @@ class Guard:
 
     @property
     def signals(self) -> tuple[str, ...]:
-        """What the score is made of: `confidence`, and then `embeddings`, `features` or else `outputs`."""
+        """What the score is made of: `confidence`, and `embeddings` and `features` if the reference had them."""
         return ("confidence", *self._scorer.familiarities)
 
     @property
@@ -115,8 +116,8 @@ class Guard:
             score=scores.score,
             reason=np.where(accepted, "", np.where(scores.unfamiliar, "unfamiliar", "unsure")),
             predicted=rows.predicted,
-            confidence=scores.confidence,
-            probs=scores.probs,
+            confidence=scores.calibrated.confidence,
+            probs=scores.calibrated.probs,
             classes=rows.classes,
             ids=rows.ids,
         )
