@@ -54,6 +54,13 @@ def test_nor_does_it_clear_a_model_whose_labelled_rows_have_gone_wrong():
     result = audited(keeping(rows, least_sure(rows)))
     assert (audited(rows).verdict, result.verdict, result.fails("blind")) == ("blind", "unknown", True)
     assert "do worse than the reference's with the same outputs" in result.shifted["s"].reason
+    assert "accuracy on s is probably below the figure given" in result.headline
+    assert result.shifted["s"].accuracy_range[0] < rows.correct.mean()
+
+
+def test_a_shortfall_too_small_to_do_harm_by_itself_still_withholds_the_benefit_of_the_doubt():
+    rows = model(1, size=2, temperature=2)
+    assert (audited(rows).verdict, audited(keeping(rows, least_sure(rows, 0.3))).verdict) == ("understates", "unknown")
 
 
 def test_a_loss_in_the_labelled_rows_alone_can_be_enough():

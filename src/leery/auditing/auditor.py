@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+from leery.auditing.guard_trial import try_guard
 from leery.auditing.reference import Reference
 from leery.auditing.results import Audit
 from leery.auditing.shifted import audit_shifted
@@ -34,7 +35,7 @@ def audit(
         reference: predictions on labelled, in-domain rows that the model was not trained on.
         shifted: predictions on real sets from outside the domain, by name.
         sweeps: predictions on degraded inputs, by name.
-        seed: for the samples behind the charts and searches. No verdict depends on it.
+        seed: for the samples behind the charts, the searches and the trial of a guard. No verdict depends on it.
 
     >>> day = Predictions.from_top([0.9] * 100, ["cat", "dog"] * 50, ["cat", "dog"] * 45 + ["dog", "cat"] * 5)
     >>> night = Predictions.from_top([0.9] * 100, ["cat"] * 100, ["cat", "dog"] * 50)
@@ -48,7 +49,7 @@ def audit(
     shifted = _checked(shifted, Predictions, "shifted set", reference)
     sweeps = _checked(sweeps, Sweep, "sweep", reference)
 
-    with progress("Auditing", 1 + len(shifted) + len(sweeps)) as advance:
+    with progress("Auditing", 2 + len(shifted) + len(sweeps)) as advance:
         in_domain = Reference.of(reference)
         steering = Steering.fitted_on(sweeps.values()) if shifted else None
         estimator = Estimator.fit(reference, sweeps=sweeps, seed=seed) if shifted and in_domain.tally.labelled else None
@@ -60,8 +61,15 @@ def audit(
         for name, sweep in sweeps.items():
             degraded[name] = audit_sweep(in_domain, sweep)
             advance(1)
+        guard = try_guard(
+            in_domain,
+            {name: (rows, real[name]) for name, rows in shifted.items()},
+            {name: (sweep, degraded[name]) for name, sweep in sweeps.items()},
+            seed,
+        )
+        advance(1)
 
-    overall = Summary(in_domain.result(), real, degraded)
+    overall = Summary(in_domain.result(), real, degraded, guard)
     deciding = overall.deciding
     return Audit(
         verdict=overall.verdict,
@@ -75,6 +83,7 @@ def audit(
         shifted=real,
         sweeps=degraded,
         matched=matches(real, degraded),
+        guard=guard,
     )
 
 

@@ -32,7 +32,9 @@ def labelling(rows: Predictions, tally: Tally) -> Labelling | None:
             " They are taken to be right as often as the reference's rows with the same outputs. On the other rows"
             f" accuracy is {found.value:.1%}, where the reference has {expected.value:.1%} for the same outputs."
         )
-    return Labelling(basis=weighting.basis, uncovered=tally.uncovered, note=note)
+    if tally.falls_short:
+        note += " That is a sure shortfall, so the set's accuracy is probably below the figure given."
+    return Labelling(basis=weighting.basis, uncovered=tally.uncovered, falls_short=tally.falls_short, note=note)
 
 
 def share_of_rows(share: float) -> str:

@@ -62,13 +62,14 @@ class Reference:
         return figures | {
             "labelling": labelling(rows, tally),
             "accuracy": tally.accuracy.value,
-            "accuracy_range": tally.right.range,
+            "accuracy_range": tally.accuracy_range,
             "balanced_accuracy": balanced.value,
             "balanced_accuracy_range": balanced.range,
             "ece": unscaled.ece,
             "ece_range": unscaled.ece_range,
             "recall": {
-                rows.classes[i]: _class_recall(tally, i) for i in np.flatnonzero(tally.seen[: len(rows.classes)])
+                rows.classes[i]: _class_recall(tally, i)
+                for i in np.flatnonzero(tally.seen[: len(rows.classes)]).tolist()
             },
             "reliability": unscaled,
             "scaled": scaled,

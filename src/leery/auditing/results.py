@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
 from leery.auditing.gallery import Gallery
+from leery.auditing.guard_results import GuardResult
 from leery.auditing.verdicts import HARMLESS_LOSS, ROUNDING, RecallLoss, Verdict, severity
 from leery.auditing.views import Density, Stream
 from leery.auditing.weighting import Basis
@@ -25,10 +26,14 @@ class ClassRecall:
 
 @dataclass(frozen=True, kw_only=True)
 class Labelling:
-    """How the labelled rows of a partly labelled set were picked, and the share of rows that no label speaks for."""
+    """How the labelled rows of a partly labelled set were picked, and the share of rows that no label speaks for.
+
+    Those rows are taken to do as the reference's do. `falls_short` warns that the labelled rows do worse than that.
+    """
 
     basis: Basis
     uncovered: float
+    falls_short: bool
     note: str
 
 
@@ -219,6 +224,7 @@ class Audit:
     shifted: dict[str, ShiftedResult]
     sweeps: dict[str, SweepResult]
     matched: tuple[Match, ...]
+    guard: GuardResult | None
     gallery: Gallery | None = field(default=None, metadata=_DRAWN_ONLY)
 
     def fails(self, gate: Verdict | None = None, *, max_loss: float | None = None) -> bool:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from leery.auditing.guard_results import BlindSpot, GuardResult
 from leery.auditing.labelling import share_of_rows
 from leery.auditing.results import ReferenceResult, ShiftedResult, SweepResult
 from leery.auditing.sentences import joined, recall_change
-from leery.auditing.verdicts import BEST_FIRST, ENOUGH_ROWS, HARMLESS_LOSS, Verdict, severity
+from leery.auditing.verdicts import BEST_FIRST, ENOUGH_ROWS, HARMLESS_LOSS, HIDING, Verdict, severity
 
 _HEADLINES: dict[Verdict, str] = {
     "harmless": "Accuracy held on every shift that was judged.",
@@ -23,7 +24,7 @@ _ADVICE: dict[Verdict, str] = {
     "confidence warned of it, so run `leery watch`, but do not read the level of confidence as accuracy.",
     "understates": "Treat even a small fall in confidence as serious, and do not read confidence as accuracy. "
     "Run `leery watch` for the alarm, and `leery estimate` for the size of the loss.",
-    "blind": "Do not let confidence alone decide what to trust. Screen out inputs like the blind cases, and run "
+    "blind": "Do not let confidence alone decide what to trust. Run "
     "`leery watch`, which also sees rising confidence and a changed mix of classes.",
     "unknown": f"Give a reference, and a shifted set or a sweep, each with labels on {ENOUGH_ROWS} or more rows that "
     "were picked at random.",
@@ -36,6 +37,13 @@ _BEHAVIOUR = {
     "unproven": "there are too few rows to tell a loss from noise",
     "harmless": "accuracy holds",
     "unknown": "the labels do not allow a verdict",
+}
+_PREPOSITIONS = {"shifted": "on", "sweep": "under"}
+_GUARDED: dict[BlindSpot | None, str] = {
+    "closed": "closes the blind spot",
+    "narrowed": "only narrows the blind spot",
+    "open": "does not close the blind spot",
+    None: "could not be judged",
 }
 _MOST_NAMED, _MOST_RECALLS = 3, 2
 
@@ -50,7 +58,7 @@ class Part:
 
     @property
     def where(self) -> str:
-        return f"{'on' if self.kind == 'shifted' else 'under'} {self.name}"
+        return f"{_PREPOSITIONS[self.kind]} {self.name}"
 
     @property
     def may_be_noise(self) -> bool:
@@ -71,8 +79,16 @@ class Part:
 
 
 class Summary:
-    def __init__(self, reference: ReferenceResult, shifted: dict[str, ShiftedResult], sweeps: dict[str, SweepResult]):
-        self.reference = reference
+    """`deciding` is the part that gives the audit its `verdict`, or None if no part has one."""
+
+    def __init__(
+        self,
+        reference: ReferenceResult,
+        shifted: dict[str, ShiftedResult],
+        sweeps: dict[str, SweepResult],
+        guard: GuardResult | None,
+    ) -> None:
+        self.reference, self._guard = reference, guard
         self._real = [Part(name, "shifted", result) for name, result in shifted.items()]
         self._swept = [Part(name, "sweep", result) for name, result in sweeps.items()]
         self._parts = self._real + self._swept
@@ -96,13 +112,36 @@ class Summary:
 
         A doubt about the labels comes last, since a forwarded report leaves its warnings behind.
         """
-        real = f"On real shifted data, {_by_verdict(self._real, 'on')}." if self._real else None
-        swept = f"On degraded inputs, {_by_verdict(self._swept, 'under')}." if self._swept else None
+        real = f"On real shifted data, {_by_verdict(self._real)}." if self._real else None
+        swept = f"On degraded inputs, {_by_verdict(self._swept)}." if self._swept else None
         slip = [f"These figures may rest on a slip: {doubt}."] if doubt else []
-        return real or "No real shifted set was given.", swept or "No sweep was given.", *self._recall(), *slip
+        verdicts = real or "No real shifted set was given.", swept or "No sweep was given."
+        return *verdicts, *self._recall(), *self._guarded(), *slip
 
     def advice(self) -> str:
-        return _LABEL_MORE if self._in_doubt else _ADVICE[self.verdict]
+        if self._in_doubt:
+            return _LABEL_MORE
+        advice, spots = [_ADVICE[self.verdict]], self._blind_spots()
+        if "closed" in spots or "narrowed" in spots:
+            advice.append("Use `leery guard` to turn away the errors that it catches.")
+        if self._guard and spots.keys() - {"closed"} and {"embeddings", "features"}.isdisjoint(self._guard.signals):
+            advice.append("A guard has more to go on if you log embeddings or features with the outputs.")
+        return " ".join(advice)
+
+    def _blind_spots(self) -> dict[BlindSpot | None, list[Part]]:
+        """The parts whose confidence surely hides a loss, by what the guard does to them."""
+        tried = {"shifted": self._guard.shifted, "sweep": self._guard.sweeps} if self._guard else {}
+        spots: dict[BlindSpot | None, list[Part]] = {}
+        for part in self._parts:
+            if part.surely_loses and part.result.verdict in HIDING:
+                guarded = tried.get(part.kind, {}).get(part.name)
+                spots.setdefault(guarded.blind_spot if guarded else None, []).append(part)
+        return spots
+
+    def _guarded(self) -> list[str]:
+        spots = self._blind_spots()
+        clauses = [f"{does} {_places(spots[spot])}" for spot, does in _GUARDED.items() if spot in spots]
+        return [f"A guard {'; it '.join(clauses)}."] if clauses else []
 
     def _recall(self) -> list[str]:
         """Where classes lose recall. Real sets go first, and then the parts whose overall figures hide it best."""
@@ -110,7 +149,7 @@ class Summary:
         losing.sort(key=lambda p: (p.kind != "shifted", (p.result.lost or 0) - p.result.recall_losses[0].size))
         sentences = [_recall_sentence(part) for part in losing[:_MOST_RECALLS]]
         if rest := losing[_MOST_RECALLS:]:
-            sentences.append(f"Recall also falls {joined((part.where for part in rest), most=_MOST_NAMED)}.")
+            sentences.append(f"Recall also falls {_places(rest, most=_MOST_NAMED)}.")
         return [" ".join(sentences)] if sentences else []
 
     def _not_ruled_out(self) -> list[str]:
@@ -128,7 +167,9 @@ class Summary:
     def _uncovered(self) -> list[str]:
         sets = [("the reference", self.reference.labelling), *((p.name, p.result.labelling) for p in self._parts)]
         gaps = [f"{share_of_rows(how.uncovered)} of {name}" for name, how in sets if how and how.uncovered]
-        return [f"No label speaks for {joined(gaps, most=_MOST_NAMED)}."] if gaps else []
+        short = [part for part in self._parts if part.result.labelling and part.result.labelling.falls_short]
+        warning = f", and accuracy {_places(short, most=_MOST_NAMED)} is probably below the figure given" * bool(short)
+        return [f"No label speaks for {joined(gaps, most=_MOST_NAMED)}{warning}."] if gaps else []
 
 
 def _rank(part: Part) -> tuple[bool, int, bool, bool, float]:
@@ -144,11 +185,17 @@ def _recall_sentence(part: Part) -> str:
     return _sentence(f"{part.where}, recall falls {many}{recall_change(losses[0])}")
 
 
-def _by_verdict(parts: list[Part], preposition: str) -> str:
+def _places(parts: list[Part], *, most: int | None = None) -> str:
+    """Such as: on night and rain, and under blur."""
+    names = {word: [part.name for part in parts if part.kind == kind] for kind, word in _PREPOSITIONS.items()}
+    return ", and ".join(f"{word} {joined(some, most=most)}" for word, some in names.items() if some)
+
+
+def _by_verdict(parts: list[Part]) -> str:
     clauses = []
     for word, behaviour in _BEHAVIOUR.items():
-        if names := [part.name for part in parts if word == ("unproven" if part.may_be_noise else part.result.verdict)]:
-            clauses.append(f"{behaviour} {preposition} {joined(names)}")
+        if some := [part for part in parts if word == ("unproven" if part.may_be_noise else part.result.verdict)]:
+            clauses.append(f"{behaviour} {_places(some)}")
     return "; ".join(clauses)
 
 

@@ -47,7 +47,7 @@ def audit_sweep(reference: Reference, sweep: Sweep) -> SweepResult:
         confidence=tuple(tally.confidence.value for tally in tallies),
         confidence_range=tuple(tally.confidence.range for tally in tallies),
         accuracy=tuple(tally.accuracy.value if tally.labelled else None for tally in tallies),
-        accuracy_range=tuple(tally.right.range if tally.labelled else None for tally in tallies),
+        accuracy_range=tuple(tally.accuracy_range if tally.labelled else None for tally in tallies),
         balanced_accuracy=tuple(tally.balanced_accuracy().value if tally.labelled else None for tally in tallies),
         auroc=aurocs,
         verdicts=tuple(verdicts),

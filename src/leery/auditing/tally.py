@@ -10,7 +10,9 @@ from leery.auditing.weighting import Weighting, stand_ins
 from leery.predictions import Predictions
 from leery.predictions.labels import FOREIGN
 from leery.stats.arrays import Bools, Floats, Ints, Range
-from leery.stats.intervals import Z90, around, standard_error, wilson
+from leery.stats.intervals import around, standard_error, wilson
+
+_SHORTFALL = 0.01  # of accuracy. On very many rows, a trifle is beyond noise too.
 
 
 @dataclass(frozen=True)
@@ -126,12 +128,20 @@ class Tally:
         return self.recall[np.flatnonzero(self.seen) if classes is None else classes].mean
 
     @property
-    def unseen_loss(self) -> float:
-        """What accuracy would lose if the uncovered rows fell as far short of the reference as the others surely do."""
+    def falls_short(self) -> bool:
+        """Do the labelled rows do surely worse than the reference's? Then the stand-ins flatter the other rows too."""
         if self.like_for_like is None:
-            return 0.0
+            return False
         found, expected = self.like_for_like
-        return self.uncovered * max(0.0, (expected - found).moved(-Z90))
+        return (expected - found).moved(-2) > 0 and expected.value - found.value >= _SHORTFALL
+
+    @property
+    def accuracy_range(self) -> Range:
+        """If the labelled rows fall short, it allows for every uncovered row to be wrong."""
+        low, high = self.right.range
+        if self.like_for_like and self.falls_short:
+            low = min(low, (1 - self.uncovered) * self.like_for_like[0].range[0])
+        return low, high
 
 
 def _label_numbers(rows: Predictions) -> Ints:

@@ -96,7 +96,7 @@ class Damage:
         noise = NormalDist().inv_cdf(1 - 0.01 / len(self.classes))
         losses = [
             RecallLoss(self.classes[i], self.baseline.recall[[i]].mean.value, self.shifted.recall[[i]].mean.value)
-            for i in np.flatnonzero(_surely_fell(self.baseline, self.shifted, len(self.classes), noise))
+            for i in np.flatnonzero(_surely_fell(self.baseline, self.shifted, len(self.classes), noise)).tolist()
         ]
         return tuple(sorted((loss for loss in losses if loss.size >= NOTABLE_RECALL_LOSS), key=lambda loss: -loss.size))
 
@@ -138,7 +138,7 @@ def damage(baseline: Tally, shifted: Tally, names: tuple[str, ...]) -> Damage | 
     found = Damage(baseline, shifted, names, common if representative else common[:0], scarce)
 
     # Rows without labels get the benefit of the doubt only while the labelled ones give no ground to refuse it.
-    feared = replace(found, extra_loss=shifted.unseen_loss)
+    feared = replace(found, extra_loss=shifted.uncovered if shifted.falls_short else 0)
     return None if found.verdict() not in HIDING and feared.verdict() in HIDING else found
 
 

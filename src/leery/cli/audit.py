@@ -48,6 +48,8 @@ def audit(
     device: run.Device = None,
     pixels: run.Pixels = None,
     ray: run.Ray = None,
+    embeddings: run.Embeddings = None,
+    embedding_layer: run.EmbeddingLayer = None,
     *,
     reading: Reading,
 ) -> None:
@@ -62,7 +64,9 @@ def audit(
             raise InputError("--max-loss is a gate on real shifted sets, and there is none; add --shifted NAME=PATH")
     protect([reference, model or "", *real.values(), *degraded.values()], output)
     check_report_path(output)
-    running = run.Running(inputs, perturb, n_levels, rows, save, batch_size, device, pixels, ray)
+    running = run.Running(
+        inputs, perturb, n_levels, rows, save, batch_size, device, pixels, ray, embeddings, embedding_layer
+    )
     if model is None:
         running.refuse_without_model()
         result = _audit_files(reference, real, degraded, reading, seed)

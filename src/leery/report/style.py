@@ -92,7 +92,8 @@ def legend_for(names: Iterable[str], **options: Any) -> alt.Legend:
     """A legend with as many of these names side by side as the chart has room for."""
     label = min(_LONGEST_LABEL, _LETTER * max(map(len, names), default=1))
     columns = {"expr": f"max(1, floor((room - {_AXIS_ROOM}) / {label + _SYMBOL}))"}
-    return alt.Legend(**{"columns": columns, "labelLimit": _LONGEST_LABEL, "symbolOpacity": 1} | options)
+    usual: dict[str, Any] = {"columns": columns, "labelLimit": _LONGEST_LABEL, "symbolOpacity": 1}
+    return alt.Legend(**usual | options)
 
 
 def share_axis(title: str | None) -> dict[str, Any]:

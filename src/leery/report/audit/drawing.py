@@ -43,7 +43,8 @@ def density(name: str, reference: ReferenceResult, shifted: ShiftedResult) -> Ch
     return Chart(
         f"Confidence in the reference and on {name}",
         f"As the model gives it, with means of {percent(reference.confidence)} and {percent(shifted.confidence)}. "
-        "Where the two shapes overlap, no cut on confidence can tell the rows apart.",
+        "Where the two shapes overlap, no cut on confidence can tell the rows apart. "
+        "The last bar includes all that is surer still.",
         partial(_histogram, linear, share_axis("confidence")),
         partial(_histogram, spread, spread_axis("confidence", spread.edges[0], spread.edges[-1])),
         spread_first=bool(max(linear.reference[-1], linear.shifted[-1]) > _SATURATED),

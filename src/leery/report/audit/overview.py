@@ -13,7 +13,7 @@ from leery.report.style import INK, MUTED, ORANGE, PAPER, SERIES, WIDTH, Chart, 
 from leery.stats.arrays import Floats
 
 _HEIGHT, _LINE = 330, 15  # in pixels
-_NAME_ROOM, _NAME_GAP = 0.34, 0.07  # as shares of the width
+_NAME_ROOM, _NAME_GAP = 0.34, 0.05  # as shares of the width
 
 
 def overview(result: Audit) -> Chart:
@@ -40,13 +40,14 @@ def _overview(result: Audit) -> Any:
     sets: list[tuple[str, Figures]] = [("reference", result.reference)]
     sets += [(name, part) for name, part in result.shifted.items() if part.accuracy is not None]
     confidence, accuracy = np.array([(part.confidence, part.accuracy) for _, part in sets]).T
+    leftmost = min([confidence.min(), *(min(s.confidence) for s in result.sweeps.values())])
     height = max(_HEIGHT, _LINE * (len(sets) + 1))
     real = table(
         name=[name for name, _ in sets],
         confidence=confidence,
         accuracy=accuracy,
         colour=[INK] + [ORANGE] * (len(sets) - 1),
-        name_x=[max(_NAME_ROOM, confidence.min() - _NAME_GAP)] * len(sets),
+        name_x=[max(_NAME_ROOM, leftmost - _NAME_GAP)] * len(sets),
         name_y=_kept_apart(accuracy, _LINE / height),
     ).encode(*position, tooltip=["name:N", *figures])
     leaders = real.mark_rule(color=MUTED, strokeWidth=0.6).encode(alt.X2("name_x:Q"), alt.Y2("name_y:Q"))

@@ -2,7 +2,7 @@
 
 from leery.auditing import Audit
 from leery.report.about import About
-from leery.report.audit import drawing
+from leery.report.audit import drawing, risk
 from leery.report.audit.overview import overview
 from leery.report.page import render
 from leery.report.style import Chart
@@ -23,6 +23,10 @@ def charts(result: Audit) -> dict[str, Chart]:
             found[f"reliability {name}"] = drawing.reliability(name, shifted)
     for name, sweep in result.sweeps.items():
         found[f"sweep {name}"] = drawing.sweep(name, sweep)
+    if result.guard and result.guard.mixed:
+        found["risk mixed"] = risk.mixed(result.guard.mixed)
+    if result.guard and result.guard.in_domain:
+        found["risk in domain"] = risk.in_domain(result.guard.in_domain)
     return found
 
 
