@@ -13,6 +13,7 @@ import pytest
 import leery
 from leery import InputError, LeeryWarning, Predictions
 from leery.readers import limits, read_pieces, read_table
+from leery.readers.formats.stream import Pace
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "predictions"
 CLEAN = "prob_0,prob_3,label\n0.25,0.75,3\n0.9,0.1,3\n0.6,0.4,\n"
@@ -158,7 +159,7 @@ def test_labels_in_a_file_of_their_own(text, write):
 
 @pytest.mark.parametrize(
     ("labels", "message"),
-    [([1], "only 1 labels"), ([1, 0, 1], "3 labels for 2 rows"), ({"id": [8, 7], "label": [1, 0]}, "sort both")],
+    [([1], "only 1 labels"), ([1, 0, 1], "3 labels for 2 rows"), ({"id": [5, 6], "label": [1, 0]}, "none of the 2")],
 )
 def test_labels_that_do_not_line_up_are_refused(labels, message):
     with pytest.raises(InputError, match=message):
@@ -265,7 +266,7 @@ def test_limits(name, content, write, monkeypatch):
     small = {"LINE_BYTES": 1000, "DOCUMENT_BYTES": 10_000, "CLASSES": 100, "CELLS": 1000, "FREELY_UNPACKED_BYTES": 1}
     for limit, value in small.items():
         monkeypatch.setattr(limits, limit, value)
-    monkeypatch.setattr("leery.readers.reading.LIVE", leery.readers.stream.Pace(4096, live=True))
+    monkeypatch.setattr("leery.readers.reading.LIVE", Pace(4096, live=True))
     with pytest.raises(InputError, match="limit"):
         list(read_pieces(write(content, name)))
 

@@ -2,9 +2,11 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterable, Iterator
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -15,6 +17,10 @@ from leery.errors import InputError, listing
 
 if TYPE_CHECKING:
     from leery.predictions import Predictions, Sweep
+    from leery.readers import Reader, Schema
+
+Features = bool | Sequence[str]
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:\\|[A-Z]:/")
 
 
 def _flag(name: str, metavar: str | None, explanation: str) -> Any:
@@ -33,7 +39,11 @@ class Reading:
 
     column: Annotated[
         list[str] | None,
-        _flag("--column", "ROLE=COLUMN", "Which column holds scores, confidence, predicted, label, time or level."),
+        _flag(
+            "--column",
+            "ROLE=COLUMN",
+            "Which column, or path.in.a.record, holds scores, confidence, predicted, label, id, time, level or embedding.",
+        ),
     ] = None
     classes: Annotated[
         str | None, _flag("--classes", "A,B,...", "The classes in column order, or a file with one a line.")
@@ -48,7 +58,7 @@ class Reading:
     positive: Annotated[str | None, _flag("--positive", "CLASS", "A binary model's positive class.")] = None
     labels: Annotated[
         list[str] | None,
-        _flag("--labels", "[NAME=]PATH", "A separate file of labels, for the reference or for the set NAME."),
+        _flag("--labels", "[NAME=]PATH", "A file or folder of labels, joined by id or else taken in order."),
     ] = None
     label_map: Annotated[
         list[str] | None,
@@ -62,39 +72,99 @@ class Reading:
     ] = None
     skip_bad: Annotated[bool, _flag("--skip-bad", None, "Skip and count malformed rows instead of stopping.")] = False
 
-    def reference(self, source: Any, *, beside: Iterable[str] = ()) -> "Predictions":
-        """Read the reference. `beside` names the command's other sets, so that a misspelt NAME is refused."""
-        from leery.readers import read
+    def reference(
+        self,
+        source: Any,
+        *,
+        beside: Iterable[str] = (),
+        features: Features = False,
+        embeddings: bool = False,
+        labelled: bool = False,
+    ) -> "Predictions":
+        """Read the reference. `beside` names the command's other sets, so that a misspelt NAME is refused.
+
+        If it must be `labelled` and is not, the refusal lists the columns that may hold its labels.
+        """
+        from leery.readers import MissingColumn, read, read_labelled
 
         others = list(beside)
         self.check_names(others)
-        options = self.options("reference")
+        options = self._asking("reference", features, embeddings)
+
+        def read_with(**changes: Any) -> "Predictions":
+            try:
+                return (read_labelled if labelled else read)(source, **options | changes)
+            except MissingColumn as error:
+                if error.role != "id" or options["labels"] or options["columns"]["id"] is None:
+                    raise
+            options["columns"]["id"] = None  # ids are for joining labels, so a log may have them alone
+            return read_with(**changes)
+
         if others and None in self._label_maps():
-            rows = read(source, **options | self.own_map("reference"))
+            rows = read_with(**self.own_map("reference"))
             if not _has_strangers(rows):
                 return rows
-        return read(source, **options)
+        return read_with()
 
-    def shifted(self, name: str, source: Any, *, like: "Predictions") -> "Predictions":
+    def shifted(
+        self, name: str, source: Any, *, like: "Predictions", features: Features = False, embeddings: bool = False
+    ) -> "Predictions":
         """Read a shifted set or a target, bound to the reference's classes."""
         from leery.readers import read
 
-        return read(source, like=like, **self.options(name))
+        return read(source, like=like, **self._asking(name, features, embeddings))
 
     def sweep(self, name: str, source: Any, *, like: "Predictions") -> "Sweep":
         from leery.readers import read_sweep
 
-        options = self.options(name)
+        options = self._asking(name, False, False)
         if None in self._label_maps():
             sweep = read_sweep(source, like=like, **options | self.own_map(name))
             if not any(map(_has_strangers, sweep.predictions)):
                 return sweep
         return read_sweep(source, like=like, **options)
 
-    def pieces(self, source: Any, *, like: "Predictions") -> Iterator["Predictions"]:
-        from leery.readers import read_pieces
+    def pieces(
+        self,
+        source: Any,
+        *,
+        like: "Predictions",
+        name: str = "stream",
+        features: Features = False,
+        embeddings: bool = False,
+        live: bool = True,
+    ) -> Iterator["Predictions"]:
+        """Read a long set piece by piece, each with its labels. Unless it is `live`, it is known to be finished."""
+        return self.reader(name, like=like, features=features, embeddings=embeddings).pieces(source, live=live)
 
-        return read_pieces(source, like=like, **self.options("stream"))
+    def reader(
+        self,
+        name: str,
+        *,
+        like: "Predictions",
+        schema: "Schema | None" = None,
+        features: Features = False,
+        embeddings: bool = False,
+    ) -> "Reader":
+        from leery.readers import Reader
+
+        return Reader(like=like, schema=schema, **self._asking(name, features, embeddings))
+
+    def spare_columns(self, name: str, source: Any, *, like: "Predictions | None" = None) -> list[str]:
+        """The columns that could be a set's features."""
+        from leery.readers import spare_columns
+
+        return spare_columns(source, like=like, **self._asking(name, False, False))
+
+    def labels_for(self, name: str) -> "Reading":
+        """The same flags, with a bare --labels meaning this set's."""
+        return replace(self, labels=[text if _names_a_set(text) else f"{name}={text}" for text in self.labels or []])
+
+    def _asking(self, name: str, features: Features, embeddings: bool) -> dict[str, Any]:
+        """`options`, for a command that has no use for what it does not ask for."""
+        options = self.options(name)
+        columns = ({} if embeddings else {"embedding": None}) | (options["columns"] or {})
+        return options | {"columns": columns, "features": features}
 
     def options(self, name: str) -> dict[str, Any]:
         """The keywords of `leery.read` for the set called `name`."""
@@ -106,15 +176,20 @@ class Reading:
             "threshold": self.threshold,
             "positive": self.positive,
             "labels": self._label_files().get(name),
+            "features": False,
             "label_map": maps.get(None, {}) | maps.get(name, {}) or None,
             "foreign": name in (self.foreign or []),
             "time_format": self.time_format,
             "skip_bad": self.skip_bad,
         }
 
-    def _label_files(self) -> dict[str, str]:
-        named = [text if "=" in text else f"reference={text}" for text in self.labels or []]
-        return _pairs(named, "--labels", "NAME=PATH")
+    def _label_files(self) -> dict[str, str | list[Path]]:
+        """Each set's file of labels, or its several files."""
+        files: dict[str, list[str]] = {}
+        for text in self.labels_for("reference").labels or []:
+            name, _, path = text.partition("=")
+            files.setdefault(name, []).append(path)
+        return {name: list(map(Path, paths)) if paths[1:] else paths[0] for name, paths in files.items()}
 
     def _classes(self) -> list[str] | None:
         if self.classes is None:
@@ -129,8 +204,10 @@ class Reading:
         """The map for each named set, and under None the one without a name."""
         maps: dict[str | None, dict[str, Any]] = {}
         for text in self.label_map or []:
-            name, renames = text.split(":", 1) if ":" in text.partition("=")[0] else (None, text)
-            more = _pairs(renames.split(","), "--label-map", "OLD=NEW") if "=" in renames else _map_in(renames)
+            named = ":" in text.partition("=")[0] and not (_WINDOWS_PATH.match(text) or _is_file(text))
+            name, renames = text.split(":", 1) if named else (None, text)
+            listed = "=" in renames and not _is_file(renames)
+            more = _pairs(renames.split(","), "--label-map", "OLD=NEW") if listed else _map_in(renames)
             maps.setdefault(name, {}).update(more)
         return maps
 
@@ -162,6 +239,16 @@ def with_reading(command: Callable[..., None]) -> Callable[..., None]:
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
+
+
+def _names_a_set(text: str) -> bool:
+    """Whether it is NAME=PATH, and not a path such as labels/day=1."""
+    name, equals, _ = text.partition("=")
+    return bool(equals) and not ("/" in name or "\\" in name or os.path.exists(text))  # noqa: PTH110
+
+
+def _is_file(text: str) -> bool:
+    return os.path.isfile(text)  # noqa: PTH113 (pathlib raises for a long list of renames)
 
 
 def _has_strangers(rows: "Predictions") -> bool:

@@ -1,11 +1,27 @@
 """The way in for predictions that users already have.
 
-A source becomes tables (`sources` lists the formats), a table's columns reveal a layout (`layouts` lists
-those), and a `Reader` takes `Predictions` out of each table, keeping what the first rows settled.
+A source goes through it once, in one direction. `formats` turns bytes or an object into tables, `schema` decides
+from the first of those what the columns mean, and `extract` takes `Predictions` out of each by that `Schema`.
 """
 
+from leery.readers.formats.sources import read_table
+from leery.readers.labelfile import labels_in_order, read_labels
 from leery.readers.options import Options
-from leery.readers.reading import read, read_body, read_pieces, read_sweep
-from leery.readers.sources import read_table
+from leery.readers.reading import Reader, read, read_body, read_labelled, read_pieces, read_sweep, spare_columns
+from leery.readers.schema import MissingColumn, Schema
 
-__all__ = ["Options", "read", "read_body", "read_pieces", "read_sweep", "read_table"]
+__all__ = [
+    "MissingColumn",
+    "Options",
+    "Reader",
+    "Schema",
+    "labels_in_order",
+    "read",
+    "read_body",
+    "read_labelled",
+    "read_labels",
+    "read_pieces",
+    "read_sweep",
+    "read_table",
+    "spare_columns",
+]

@@ -1,50 +1,47 @@
-"""Columns as numbers, lists of numbers or class names. A cell that is no number becomes NaN."""
+"""Columns as numbers, lists of numbers, class names, ids or features. A cell that is no number becomes NaN."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from contextlib import suppress
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from leery.predictions.classes import name_of
-from leery.predictions.convert import to_array
 from leery.predictions.labels import Labels
 from leery.readers import limits
-from leery.readers.table import Column
+from leery.readers.formats.values import encodable
 from leery.stats.arrays import Floats
 
+FeatureType: TypeAlias = Literal["number", "boolean", "text", "other"]
 SAMPLE_ROWS = 1000
+MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"])
+_TRUTH = {"true": True, "false": False, "1": True, "0": False}
+_FEW_ROWS = 200  # Python is quicker than Polars' queries up to here
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*")
 _WHOLE_WITH_COMMA = re.compile(r"^(-?\d+),00?$")
 _ITEM = r"[^\s,;\[\]]+"  # of a list as JSON, Python or NumPy prints it
-MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"])
-_NOT_NUMBERS = (ValueError, TypeError, OverflowError, RuntimeError)
+_LIST = r"(?s)^\s*(\[.*\]|[^\[,]*,.*[.,eE].*)\s*$"  # or without its brackets, unless that could be a decimal comma
+_NO_QUANTITY = r"^[-+]?0\d|^[-+]?[1-9]\d{0,2},\d{3}$|^\d{19,}$"  # 007 is a code, and 1,234 could be two amounts
 
 
 def is_number(text: str) -> bool:
     return len(text) < 400 and _NUMBER.fullmatch(text) is not None
 
 
-def as_list(column: Column) -> list[Any]:
-    return column.to_list() if isinstance(column, pl.Series) else list(column)
-
-
-def first_values(column: Column, count: int = 20) -> list[Any]:
+def first_values(column: pl.Series, count: int = 20) -> list[Any]:
     """The first few values that are not missing."""
-    if isinstance(column, pl.Series):
-        return column.drop_nulls().head(count).to_list()
-    values = []
-    for value in column:
-        if value is not None:
-            values.append(value)
-            if len(values) == count:
-                break
-    return values
+    return (column.drop_nulls() if column.null_count() else column).head(count).to_list()
 
 
-def numbers(column: Column) -> Floats:
+def first_given(column: pl.Series) -> str | None:
+    """The first value that is neither missing nor a word for that, as text."""
+    spelt = (str(value).strip() for value in first_values(column, SAMPLE_ROWS))
+    return next((text[:60] for text in spelt if text and text not in MISSING), None)
+
+
+def numbers(column: pl.Series | list[Any]) -> Floats:
     """One number per row.
 
     >>> numbers(["0.5", " 0,25", "75%", "n/a", None]).tolist()
@@ -55,62 +52,76 @@ def numbers(column: Column) -> Floats:
             return (column if column.dtype == pl.Float32 else column.cast(pl.Float64)).to_numpy()
         if column.dtype == pl.String:
             return _from_text(column)
-    elif (array := _as_floats(column)) is not None and array.ndim == 1:
-        return array
-    scalars = [value.item() if getattr(value, "ndim", None) == 0 else value for value in as_list(column)]
-    return _from_text(pl.Series([_printable(value) for value in scalars], dtype=pl.String))
+        return numbers(column.to_list()) if column.dtype == pl.Object else np.full(len(column), np.nan)
+    with suppress(ValueError, TypeError, OverflowError):
+        if (array := np.array(column, dtype=np.float64)).ndim == 1:
+            return array
+    return _from_text(_as_text(column))
 
 
-def side_by_side(columns: list[Column]) -> Floats:
+def side_by_side(columns: list[pl.Series]) -> Floats:
     """rows × columns."""
-    series = [column for column in columns if isinstance(column, pl.Series)]
-    if len(series) == len(columns):
-        types = {column.dtype for column in series}
-        if types == {pl.String}:
-            return numbers(pl.concat(series)).reshape(len(series), -1).T
-        if len(types) == 1 and series[0].dtype in (pl.Float32, pl.Float64):
-            return pl.DataFrame(series).to_numpy(order="c", writable=True)
+    types = {column.dtype for column in columns}
+    if types == {pl.String}:
+        return numbers(pl.concat(columns)).reshape(len(columns), -1).T
+    if len(columns) > 1 and types in ({pl.Float32}, {pl.Float64}) and len(columns[0]) > _FEW_ROWS:
+        return pl.DataFrame({str(i): each for i, each in enumerate(columns)}).to_numpy(order="c", writable=True)
     return np.column_stack([numbers(column) for column in columns])
 
 
-def has_fractions(column: Column) -> bool:
-    values = numbers(column[:SAMPLE_ROWS])
+def vectors(columns: list[pl.Series]) -> Floats:
+    """rows × elements, from one column of lists or from a column for each element."""
+    return side_by_side(columns) if columns[1:] else lists(columns[0], None)[0]
+
+
+def has_fractions(column: pl.Series) -> bool:
+    values = numbers(column.head(SAMPLE_ROWS))
     return bool((values != np.round(values))[np.isfinite(values)].any())
 
 
-def is_numeric(column: Column) -> bool:
+def is_numeric(column: pl.Series) -> bool:
     """Whether most of the first values are numbers."""
     values = first_values(column)
-    return 2 * int(np.count_nonzero(~np.isnan(numbers(values)))) > len(values)
+    return column.dtype.is_float() or 2 * int(np.count_nonzero(~np.isnan(numbers(values)))) > len(values)
 
 
-def holds_lists(column: Column) -> bool:
-    """Whether its cells are lists of numbers, be they written as text."""
+def is_plain(column: pl.Series) -> bool:
+    """Whether its cells hold single values, and no lists, records or bytes."""
+    if column.dtype == pl.Object:
+        return not any(isinstance(value, list | dict) for value in first_values(column))
+    return not column.dtype.is_nested() and column.dtype != pl.Binary
+
+
+def holds_lists(column: pl.Series, *, bare: bool = False) -> bool:
+    """Whether its cells are lists of numbers, be they NaN or written as text. `bare` text needs no brackets."""
+    if isinstance(dtype := column.dtype, pl.Array | pl.List) and dtype.inner.is_numeric():
+        return True
     for value in first_values(column):
-        if isinstance(value, str):
-            value = re.findall(_ITEM, value[:400]) if value.lstrip().startswith("[") else None
-        items = _items(value)
-        if items is not None and not np.isnan(numbers(items[:4])).all():
+        if isinstance(value, str) and (value.lstrip().startswith("[") or (bare and re.match(_LIST, value))):
+            value = re.findall(_ITEM, value[:400])
+        items = (_items(value) or [])[:4]
+        if any(item is None or str(item) in MISSING for item in items[:1]) or not np.isnan(numbers(items)).all():
             return True
     return False
 
 
-def lists(column: Column, width: int | None) -> tuple[Floats, dict[int, str]]:
+def lists(column: pl.Series, width: int | None) -> tuple[Floats, dict[int, str]]:
     """rows × width from a list in each cell, and the fault of each row whose list has another length.
 
     By default the width is the commonest length.
     """
-    if isinstance(column, list) and all(isinstance(value, str) for value in first_values(column)):
-        column = pl.Series([value if isinstance(value, str) else None for value in column], dtype=pl.String)
-    if isinstance(column, pl.Series) and column.dtype == pl.String:
-        closed = column.str.strip_chars().str.ends_with("]")
-        column = column.set(~closed.fill_null(False), None).str.extract_all(_ITEM)
+    if column.dtype == pl.Object and all(isinstance(value, str) for value in first_values(column)):
+        column = _as_text(column.to_list())
+    if column.dtype == pl.String:
+        column = column.set(~column.str.contains(_LIST).fill_null(False), None).str.extract_all(_ITEM)
+    elif column.dtype == pl.Struct and {"type", "values"} <= set(column.struct.fields):  # Spark ML's, if dense
+        column = column.struct.field("values") if (column.struct.field("type") == 1).all() else column
     matrix = _even_lists(column)
     if matrix is not None and width in (None, matrix.shape[1]):
         limits.check_classes(matrix.shape[1])
         return matrix, {}
 
-    rows = [_items(value) or [] for value in as_list(column)]
+    rows = [_items(value) or [] for value in column.to_list()]
     lengths = Counter(len(row) for row in rows if row)
     width = width or max(lengths, key=lengths.__getitem__, default=1)
     limits.check_cells(len(rows), width)
@@ -121,16 +132,13 @@ def lists(column: Column, width: int | None) -> tuple[Floats, dict[int, str]]:
     return matrix, {row: problem.format(len(rows[row]), width) for row in np.flatnonzero(~fits).tolist()}
 
 
-def names(column: Column, what: str = "labels") -> Labels:
+def names(column: pl.Series, what: str = "labels") -> Labels:
     """One class name per row."""
-    if isinstance(column, pl.Series) and column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        text = column.cast(pl.String).fill_null("")
-        distinct = text.unique(maintain_order=True)
-        codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int32)
-        return Labels.join([Labels(codes, tuple(name_of(_WHOLE_WITH_COMMA.sub(r"\1", name)) for name in distinct))])
-    if isinstance(column, pl.Series):
-        column = column.to_numpy() if column.dtype.is_numeric() else column.to_list()
-    return Labels.of(column, what=what)
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        labels = Labels.of(column.to_list() if len(column) < _FEW_ROWS else column.cast(pl.String))
+        return Labels.join([labels.renamed(lambda name: _WHOLE_WITH_COMMA.sub(r"\1", name))])
+    numeric = column.dtype.is_numeric() or (column.dtype == pl.Array and column.dtype.inner.is_numeric())  # type: ignore[attr-defined]
+    return Labels.of(column.to_numpy() if numeric else column.to_list(), what=what)
 
 
 def without_missing(labels: Labels, classes: Iterable[str]) -> Labels:
@@ -139,42 +147,77 @@ def without_missing(labels: Labels, classes: Iterable[str]) -> Labels:
     return labels.renamed(lambda name: "" if name in missing else name) if missing else labels
 
 
+def ids(column: pl.Series, *, typed: bool) -> pl.Series:
+    """Integers or text. Text from a format without types becomes integers if that loses nothing, as it would of 007."""
+    if column.dtype.is_integer() or (typed and column.dtype == pl.String):
+        return column
+    text = _as_text(column.to_list()) if not is_plain(column) or column.dtype == pl.Object else column.cast(pl.String)
+    if column.dtype.is_float() or not typed:
+        text = text.str.strip_chars().str.replace(r"^(-?\d+)[.,]0+$|^NaN$", "$1").replace("", None)
+    whole = text.cast(pl.Int64, strict=False)
+    return whole if whole.cast(pl.String).equals(text) else text
+
+
+def feature_type(column: pl.Series, *, typed: bool = True) -> FeatureType | None:
+    """What a feature's values are, if there are any. Text from a format without types may all be numbers."""
+    if column.null_count() == len(column):
+        return None
+    if column.dtype == pl.String and not typed:
+        text = _given(column).drop_nulls()
+        if not text.str.contains(_NO_QUANTITY).any() and not np.isnan(numbers(text)).any():
+            return "number"
+        return "boolean" if text.str.to_lowercase().is_in(["true", "false"]).all() else "text"
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Object):
+        return "text"
+    return "number" if column.dtype.is_numeric() else "boolean" if column.dtype == pl.Boolean else "other"
+
+
+def feature(column: pl.Series, wanted: FeatureType | None) -> pl.Series:
+    """A column as a feature of some type, with nulls where a value is of no such type."""
+    if column.dtype != pl.Object and (wanted in (None, "other") or feature_type(column) in (None, wanted)):
+        return column.cast(pl.Null) if column.dtype == pl.String and wanted in ("number", "boolean") else column
+    text = _as_text(column.to_list()) if column.dtype == pl.Object or not is_plain(column) else column.cast(pl.String)
+    if wanted == "boolean":
+        return text.str.strip_chars().str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
+    if wanted != "number":
+        return text
+    text = _given(text)
+    whole = text.cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == text.null_count() else pl.Series(numbers(text), nan_to_null=True)
+
+
+def _given(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars().replace([*MISSING, ""], None)
+
+
 def _items(value: Any) -> list[Any] | None:
     """A cell's list, less any batch dimension of one. None if it holds no list."""
-    if getattr(value, "ndim", 0) > 0:
-        value = to_array(value, "a row").tolist()
-    if not isinstance(value, list | tuple):
+    if isinstance(value, dict) and value.keys() >= {"type", "values"}:  # a vector of Spark ML, dense or sparse
+        with suppress(TypeError, KeyError, ValueError):
+            given = {} if value["type"] else dict(zip(value["indices"], value["values"], strict=True))
+            size = 0 if value["type"] else min(value["size"], limits.CLASSES + 1)
+            return list(value["values"]) if value["type"] else [given.get(i, 0.0) for i in range(size)]
+    if not isinstance(value, list):
         return None
-    return list(value[0] if len(value) == 1 and isinstance(value[0], list) else value)
+    return value[0] if len(value) == 1 and isinstance(value[0], list) else value
 
 
-def _even_lists(column: Column) -> Floats | None:
+def _even_lists(column: pl.Series) -> Floats | None:
     """The quick way, for lists that are all of one length."""
-    if not isinstance(column, pl.Series):
-        array = _as_floats(column)
-        array = array[:, 0] if array is not None and array.ndim == 3 and array.shape[1] == 1 else array
-        return array if array is not None and array.ndim == 2 and array.shape[1] else None
-    if not isinstance(column.dtype, pl.List | pl.Array) or column.dtype.inner.is_nested() or column.null_count():
+    dtype = column.dtype
+    if not isinstance(dtype, pl.List | pl.Array) or dtype.inner.is_nested() or column.null_count():
         return None
-    lengths = column.list.len() if isinstance(column.dtype, pl.List) else column.arr.len()
-    if lengths.n_unique() != 1 or lengths[0] == 0:
+    if isinstance(dtype, pl.Array) and dtype.inner.is_float():
+        return column.to_numpy()
+    lengths = column.list.len() if isinstance(dtype, pl.List) else column.arr.len()
+    if lengths.min() != lengths.max() or lengths[0] == 0:
         return None
     return numbers(column.explode()).reshape(len(column), -1)
 
 
-def _as_floats(values: Any) -> Floats | None:
-    if isinstance(values, np.ndarray) and values.dtype.kind not in "iub":
-        return values if values.dtype.kind == "f" else None
-    try:
-        return np.array(values, dtype=np.float64)
-    except _NOT_NUMBERS:
-        return None
-
-
-def _printable(value: Any) -> str | None:
-    if isinstance(value, str):
-        return value.encode(errors="replace").decode()
-    return None if isinstance(value, list | tuple | dict) else str(value)
+def _as_text(values: list[Any]) -> pl.Series:
+    spelt = [None if value is None or isinstance(value, list | dict) else encodable(str(value)) for value in values]
+    return pl.Series(spelt, dtype=pl.String)
 
 
 def _from_text(text: pl.Series) -> Floats:

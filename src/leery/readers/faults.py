@@ -5,9 +5,8 @@ from collections.abc import Mapping
 
 from leery.errors import InputError
 from leery.predictions.checks import RowError
-from leery.readers import cells
-from leery.readers.layouts import Layout
-from leery.readers.table import NAMELESS, Table
+from leery.readers.formats.table import NAMELESS, Table
+from leery.readers.schema import Schema
 
 
 class BadRow(InputError):
@@ -23,19 +22,24 @@ def bad_row(table: Table, row: int, problem: str, column: str | None = None) -> 
     return error
 
 
-def in_file(error: RowError, table: Table, layout: Layout, faults: Mapping[int, str]) -> BadRow:
+def in_file(error: RowError, table: Table, schema: Schema, faults: Mapping[int, str]) -> BadRow:
     """`faults` tell why some rows are NaN, which is all that `error` knows of them."""
+    if error.what == "embeddings" and error.row not in table.faults:
+        problem = "is no whole vector of numbers; mend or drop that row. To go without, say --column embedding="
+        return bad_row(table, error.row, problem, schema.embedding[0])
     if error.row in faults:
         return bad_row(table, error.row, faults[error.row])
-    column, problem = _column_at_fault(error, layout), error.problem.replace("from_logits", "--outputs logits")
+    column, problem = _column_at_fault(error, schema), error.problem.replace("from_logits", "--outputs logits")
     if column is not None and problem.startswith("is nan"):
-        (cell,) = cells.as_list(table[column][error.row : error.row + 1])
-        shown = "empty" if cell is None else reprlib.repr(cell.tolist() if hasattr(cell, "tolist") else cell)
+        (cell,) = table[column].slice(error.row, 1).to_list()
+        shown = "empty" if cell is None else reprlib.repr(cell).replace("nan", "NaN")
         problem = f"is {shown}, where numbers are expected; mend or drop that row"
     return bad_row(table, error.row, problem, column)
 
 
-def _column_at_fault(error: RowError, layout: Layout) -> str | None:
-    if layout.shape == "columns" and len(layout.columns) > 1:
-        return None if error.column is None else layout.columns[error.column]
-    return layout.columns[0 if error.what == "predicted" else -1]
+def _column_at_fault(error: RowError, schema: Schema) -> str | None:
+    if schema.shape == "columns" and len(schema.scores) > 1:
+        return (
+            None if error.column is None else schema.scores[(schema.order or range(len(schema.scores)))[error.column]]
+        )
+    return schema.scores[0 if error.what == "predicted" else -1]

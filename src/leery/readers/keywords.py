@@ -14,9 +14,12 @@ KEYWORDS = {
     "confidence": "confidence confidences conf maxprob maxprobability probmax topprob",
     "time": "time timestamp times timestamps datetime createdat eventtime ts date",
     "level": "level levels",
+    "id": "id ids requestid predictionid rowid identifier uuid",
 }
 NAMES = {role: tuple(words.split()) for role, words in KEYWORDS.items()}
 CLASS_LISTS = ("classes", "classnames")
+OUTPUTS = ("out", "output", "outputs", "result", "response", "prediction", "predictions", "pred", "preds", "ypred")
+INPUTS = ("features", "input", "inputs", "instances", "inputids", "tokenids", "tokens", "attentionmask", "usage", "x")
 SUMMARIES = ("max", "min", "mean", "std", "sum", "margin", "entropy")  # logit_max is seldom a class
 
 _SCORE_WORDS: dict[Outputs | None, str] = {
@@ -32,7 +35,10 @@ _PER_CLASS = [
     for says, word in _SCORE_WORDS.items()
     for pattern in (rf"{_OF_THE_MODEL}(?:{word})(?:[_ .:-]|(?=\d))(.+)", rf"(.+?)[_ .](?:{word})")
 ]
-_ROW_NAME = re.compile(r"unnamed: \d+|index|idx|id|row|__index_level_\d+__|.+[_ ]id", re.I)
+_PER_CLASS.insert(0, ("probs", re.compile(r"\.pred_(.+)")))  # tidymodels'
+_INDEX = re.compile(r"unnamed: \d+|index|idx|\.?row|__index_level_\d+__", re.I)
+_KEY = re.compile(r"(?i:(.+[_ .-])?(id|uuid)|ids)|.*[a-z](Id|ID)")
+_EMBEDDING = re.compile(r"(.+[_ .])?(embeddings?|emb)([_ .]?\d+)?", re.I)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -47,8 +53,8 @@ def keyword(name: str) -> str:
 
 @lru_cache(maxsize=1 << 14)
 def role_of(name: str) -> str | None:
-    """The role that a name suggests, if any."""
-    role = next((role for role, words in NAMES.items() if keyword(name) in words), None)
+    """What a name suggests about a model's outputs, labels or times. For ids, see `is_key`."""
+    role = next((role for role, words in NAMES.items() if keyword(name) in words and role != "id"), None)
     return role or ("scores" if any(pattern.fullmatch(name.strip()) for pattern in _WHOLE.values()) else None)
 
 
@@ -72,6 +78,29 @@ def families(names: list[str]) -> list[tuple[Outputs | None, dict[str, str]]]:
     return found
 
 
+def last_key(path: str) -> str:
+    """The name that a path into nested records ends in.
+
+    >>> last_key("response.body.scores"), last_key("prob_1.5"), last_key(".pred_cat")
+    ('scores', 'prob_1.5', '.pred_cat')
+    """
+    return re.split(r"(?<=.)\.(?=[^\W\d])", path)[-1] if "." in path else path
+
+
+def is_index(name: str) -> bool:
+    """Whether a column only counts the rows of the frame that it was saved from."""
+    return _INDEX.fullmatch(name) is not None
+
+
+def is_key(name: str) -> bool:
+    """Whether a column is the id of something: id, order_id, requestId."""
+    return _KEY.fullmatch(name) is not None or keyword(name) in NAMES["id"]
+
+
 def names_rows(name: str) -> bool:
-    """Whether a column is an index or an id."""
-    return _ROW_NAME.fullmatch(name) is not None
+    return is_index(name) or is_key(name)
+
+
+def is_embedding(name: str) -> bool:
+    """Whether a column is an embedding, or one element of it."""
+    return _EMBEDDING.fullmatch(name) is not None

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, get_args
 from leery.errors import InputError, listing
 
 Outputs: TypeAlias = Literal["logits", "probs", "logprobs"]
-ROLES = ("scores", "confidence", "predicted", "label", "time", "level")
+ROLES = ("scores", "confidence", "predicted", "label", "time", "level", "id", "embedding")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,13 +16,15 @@ class Options:
 
     Attributes:
         columns: which column has which role, such as {"label": "employed"}. The roles are `scores` (one
-            name, several, or a pattern with *), `confidence`, `predicted`, `label`, `time` and `level`.
-            An empty name says that no column has the role.
+            name, several, or a pattern with *), `confidence`, `predicted`, `label`, `time`, `level`, `id` and
+            `embedding`. A name may be a path into nested records. An empty one says that no column has the role.
         classes: names for columns of scores that have none, in order.
         outputs: what the scores are: "logits", "probs" or "logprobs".
         threshold: a binary model decides on its positive class from this probability up.
         positive: that class. A lone column of scores is its score.
-        labels: a file or an array with one label per row, in the same order.
+        labels: a file, a folder or an object. They are joined by id if they share a key with the rows, and
+            otherwise taken in order.
+        features: the columns to keep as features, or True for all that have no role.
         label_map: new names for labels. Those that it leaves out stay as they are.
         foreign: no row belongs to any class, so every prediction is an error.
         time_format: how times are written, such as "%d/%m/%Y %H:%M".
@@ -35,6 +37,7 @@ class Options:
     threshold: float | None = None
     positive: Any = None
     labels: Any = None
+    features: bool | Sequence[str] = False
     label_map: Mapping[Any, Any] | None = None
     foreign: bool = False
     time_format: str | None = None
@@ -46,5 +49,7 @@ class Options:
         for name, example in (("columns", "{'label': 'employed'}"), ("label_map", "{'tabby': 'cat'}")):
             if not isinstance(getattr(self, name), Mapping | None):
                 raise InputError(f"{name} is not a dict; give one such as {example}")
+        if isinstance(self.features, str) or self.features is None:
+            object.__setattr__(self, "features", [self.features] if self.features else False)
         if unknown := [role for role in self.columns or {} if role not in ROLES]:
             raise InputError(f"{listing(unknown)} is no role of a column; choose from {listing(ROLES, most=9)}")

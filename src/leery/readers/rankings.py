@@ -1,27 +1,29 @@
 """Cells that name their classes: a pipeline's [{"label": ..., "score": ...}], an LLM's top_logprobs, or a dict."""
 
-import ast
-import json
+import re
 from collections.abc import Iterable
-from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from leery.predictions import Predictions
 from leery.predictions.checks import SLACK
-from leery.predictions.classes import name_of, sort_names
+from leery.predictions.classes import name_of, obvious_positive, sort_names
 from leery.predictions.labels import Labels
 from leery.readers import cells, limits
+from leery.readers.formats.values import decoded
 from leery.readers.keywords import outputs_named
 from leery.readers.options import Outputs
 from leery.stats.arrays import Floats
 
+Names = tuple[str, ...]
 Ranking = list[tuple[Any, Any]]
 """A class and its score, for each class that a row lists."""
 
 _NAME_KEYS = ("label", "token", "class", "name")
 _SCORE_KEYS = ("score", "logprob", "prob", "probability", "confidence", "logit")
+_NUMBERED_LABEL = re.compile(r"LABEL_(0|[1-9][0-9]{0,4})")  # what transformers calls classes that nobody named
 
 
 def ranking(cell: Any) -> Ranking:
@@ -36,13 +38,19 @@ def ranking(cell: Any) -> Ranking:
     if keys := _keys(entries[0]):
         return [(entry.get(keys[0]), entry.get(keys[1])) for entry in entries]
     pairs = [(name, score) for name, score in entries[0].items() if score is not None]
-    return pairs if len(entries) == 1 and all(isinstance(score, int | float) for _, score in pairs) else []
+    return pairs if len(entries) == 1 and all(isinstance(score, int | float | np.number) for _, score in pairs) else []
 
 
 def paired(names: Any, scores: Any) -> Ranking:
     """The ranking in a list of names and a list of scores."""
+    names, scores = decoded(names), decoded(scores)
     matched = isinstance(names, list) and isinstance(scores, list) and len(names) == len(scores)
     return list(zip(names, scores, strict=True)) if matched else []
+
+
+def is_entry(cell: Any) -> bool:
+    """Whether a cell holds records that each name a class and its score, or one such."""
+    return any(map(_keys, _entries(cell)[:1]))
 
 
 def outputs_listed(cell: Any) -> Outputs | None:
@@ -71,6 +79,26 @@ def is_one_prediction(entries: Any, like: Predictions | None) -> bool:
     return total <= 1 + SLACK and (like is not None or total >= 1 - SLACK)
 
 
+def natural_order(classes: Names) -> Names | None:
+    """The model's own order of classes that came sorted by score, if their names show it.
+
+    >>> natural_order(("LABEL_2", "LABEL_0")), natural_order(("yes", "no")), natural_order(("anger", "joy"))
+    (('LABEL_0', 'LABEL_1', 'LABEL_2'), ('no', 'yes'), None)
+    """
+    numbers = [int(match[1]) for name in classes if (match := _NUMBERED_LABEL.fullmatch(name))]
+    if classes and len(numbers) == len(classes):
+        return tuple(f"LABEL_{number}" for number in range(max(numbers) + 1))
+    if len(classes) == 2 and (positive := obvious_positive(classes)):
+        return (classes[1 - classes.index(positive)], positive)
+    return None
+
+
+def probabilities(scores: Floats, outputs: Outputs) -> Floats:
+    """Log-probabilities become probabilities, since what they have lost of the logits cannot be had back."""
+    with np.errstate(over="ignore"):
+        return np.exp(scores, dtype=np.float64) if outputs == "logprobs" else scores
+
+
 class Listed:
     """The rankings of many rows, end to end."""
 
@@ -86,21 +114,44 @@ class Listed:
         self.names = tuple("" if name is None else name_of(name) or repr(name) for name in code)
         self.scores[np.array([not name for name in self.names], dtype=bool)[self.codes]] = np.nan
 
+    @classmethod
+    def of(cls, columns: list[pl.Series]) -> Self:
+        """From a column of rankings, or from a column of lists of names and one of lists of scores."""
+        return cls(map(paired if columns[1:] else ranking, *(column.to_list() for column in columns)))
+
     @property
-    def classes(self) -> tuple[str, ...]:
+    def classes(self) -> Names:
         return sort_names(name for name in self.names if name)
 
-    def ignore_case(self, probs: Floats, known: tuple[str, ...]) -> None:
-        """Tokens that differ only in case are one answer, spelt as a `known` class is, or else as it mostly is."""
-        mass = np.bincount(self.codes, np.nan_to_num(probs), len(self.names))
-        spelling = {name.casefold(): name for name in (*(self.names[code] for code in mass.argsort()), *known)}
-        exact = set(known)
-        self.names = tuple(name if name in exact else spelling[name.casefold()] for name in self.names)
+    def spelt_like(self, known: Names, outputs: Outputs) -> Floats:
+        """Spell the names as the `known` classes are, and return the scores as logits or probabilities.
+
+        Tokens that differ only in case are one answer, spelt as it mostly is unless it is known.
+        """
+        scores = probabilities(self.scores, outputs)
+        if outputs == "logprobs":
+            mass, exact = np.bincount(self.codes, np.nan_to_num(scores), len(self.names)), set(known)
+            spelling = {name.casefold(): name for name in (*(self.names[code] for code in mass.argsort()), *known)}
+            self.names = tuple(name if name in exact else spelling[name.casefold()] for name in self.names)
+        self.names = Labels(self.codes[:0], self.names).spelt_as(known, positions=False).names
+        return scores
+
+    def after(self, known: Names) -> Names:
+        """The known classes, and then any more that are listed. A placeholder if there are none at all."""
+        return tuple(dict.fromkeys(known + (natural_order(self.classes) or self.classes))) or ("?",)
+
+    def model_order(self) -> Names | None:
+        """The order that every row lists the classes in, unless that may just be the order of their scores."""
+        width = len(self.names)
+        if (self.lengths != width).any() or (self.codes.reshape(-1, width) != np.arange(width)).any():
+            return None
+        unsorted = (np.diff(self.scores.reshape(-1, width)) > 0).any()
+        return self.names if unsorted and len({*self.names} - {""}) == width else None
 
     def empty_rows(self) -> list[int]:
         return [int(row) for row in np.flatnonzero(self.lengths == 0)]
 
-    def strangers(self, classes: tuple[str, ...]) -> list[tuple[int, str]]:
+    def strangers(self, classes: Names) -> list[tuple[int, str]]:
         """Each entry that is none of the classes, with its row."""
         known = set(classes)
         strange = np.array([name not in known for name in self.names], dtype=bool)[self.codes]
@@ -113,7 +164,7 @@ class Listed:
         best[self.row[rising]], codes[self.row[rising]] = scores[rising], self.codes[rising] + 1
         return best, Labels(codes, ("", *self.names))
 
-    def spread(self, scores: Floats, classes: tuple[str, ...], *, absent: float) -> Floats:
+    def spread(self, scores: Floats, classes: Names, *, absent: float) -> Floats:
         """rows × classes. Tokens that differ only in spaces add up, and a row that lists a stranger is NaN."""
         limits.check_cells(len(self.lengths), len(classes))
         position = {name: i for i, name in enumerate(classes)}
@@ -126,10 +177,7 @@ class Listed:
 
 
 def _entries(cell: Any) -> list[dict[Any, Any]]:
-    if isinstance(cell, str):
-        cell = _decoded(cell)
-    if isinstance(cell, np.ndarray):
-        cell = cell.tolist()
+    cell = decoded(cell)
     if isinstance(cell, list) and len(cell) == 1 and isinstance(cell[0], list):
         cell = cell[0]
     entries = cell if isinstance(cell, list) else [cell]
@@ -141,12 +189,3 @@ def _keys(entry: dict[Any, Any]) -> tuple[str, str] | None:
     name = next((key for key in _NAME_KEYS if key in entry), None)
     score = next((key for key in _SCORE_KEYS if key in entry), None)
     return (name, score) if name and score else None
-
-
-def _decoded(text: str) -> Any:
-    """A cell of a CSV file, which holds JSON or, if pandas wrote it, a Python literal."""
-    if text.lstrip("[ ").startswith("{"):
-        for decode in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return decode(text.strip())
-    return None

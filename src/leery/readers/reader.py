@@ -1,122 +1,172 @@
-"""One source's tables in, `Predictions` out, with whatever the first rows settle kept for the rest."""
+"""One pass over one source: each table goes through the source's `Schema`, and comes out as `Predictions`."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
 from leery.errors import InputError, listing, located
 from leery.predictions import Predictions
-from leery.predictions.checks import RowError
+from leery.predictions.combining import refuse_labels_in_doubt
 from leery.predictions.labels import Labels
-from leery.readers import cells, faults, logged, naming
-from leery.readers.labelfile import LabelFile
-from leery.readers.layouts import Layout, find_layout
+from leery.readers import cells, faults, times
+from leery.readers.doubts import Doubts
+from leery.readers.extract import extract
+from leery.readers.formats.table import Table
+from leery.readers.keywords import role_of
+from leery.readers.labelfile import Join, LabelFile
 from leery.readers.options import Options
-from leery.readers.outputs import WORDS
-from leery.readers.piece import Decisions, Piece
-from leery.readers.shapes import SHAPES
-from leery.readers.table import NAMELESS, Table
-from leery.readers.times import Clock
-from leery.readers.view import View
+from leery.readers.schema import Schema, View, completed, fits, infer, roles
 from leery.stats.arrays import Floats
 
 _RANKED_ROWS = 1024  # a ranking is short, but takes a column for every class once it is read
 
 
-class Reader:
+class Pass:
     """Reads the tables of one source, in order.
 
     A `live` source may not stop for a doubt, so it gets a warning where a file would be refused.
-    See `Piece` for `by_reference`.
 
     Attributes:
-        decision: what it took the source for, in words; empty until it has seen a usable row.
+        schema: the one that was given, or else the first that was settled.
+        taken_for: what the source was taken for, in words; empty until it has shown a usable row.
+        likely_labels: if it has no column of labels, those that could be one.
     """
 
-    def __init__(self, options: Options, like: Predictions | None, *, live: bool, by_reference: bool = False) -> None:
-        self.decision = ""
-        self.label_file = None if options.labels is None else LabelFile(options.labels, options)
-        self._options, self._like, self._live, self._by_reference = options, like, live, by_reference
-        self._decided = Decisions()
-        self._clock = Clock(options.time_format)
+    def __init__(
+        self, options: Options, like: Predictions | None, schema: Schema | None, *, live: bool, request: bool = False
+    ) -> None:
+        self.schema, self.taken_for = schema, ""
+        self.likely_labels: list[str] = []
+        self._options, self._like, self._live, self._request = options, like, live, request
+        self._label_file = None if options.labels is None or options.foreign else LabelFile(options.labels, options)
+        self._join: Join | None = None
+        self._current, self._names = schema, [""]
+        self._seen: Table | None = None
         self._first: Predictions | None = None
-        self._layout: Layout | None = None
-        self._file = ""
-        self._agreeing = True
+        self._doubts = Doubts(strict=like is None and not live)
 
-    def read(self, table: Table) -> Predictions:
-        with at(table.file):
-            layout = self._layout_of(table)
-            return self._nothing(table) if layout is None else self._take(table, layout)
+    def wants(self, name: str) -> bool:
+        """Whether later tables of this file need a column."""
+        if (schema := self._current) is None or name in ("features", "chance"):
+            return True
+        used = (*schema.scores, *schema.embedding, *dict(schema.features), *(getattr(schema, r) for r in roles.SINGLE))
+        return any(each and (each == name or each.startswith((f"{name}.", f"{name}["))) for each in used)
 
-    def read_live(self, table: Table) -> Iterator[Predictions]:
+    def whole(self, tables: Iterator[Table]) -> Iterator[tuple[Predictions, Floats | None]]:
+        """Each table's rows, with their levels if there is a column of those."""
+        while (table := next(tables, None)) is not None:
+            with at(table.file):
+                schema = self._schema_for(table)
+            if schema and schema.time and table.start == 0 and schema.day_first is None and not schema.time_format:
+                tables = self._with_order_of_dates(table, tables)
+            rows = self.read(table)
+            level = schema and schema.level
+            yield rows, np.delete(cells.numbers(table[level]), rows.skipped) if level else None
+
+    def _with_order_of_dates(self, table: Table, later: Iterator[Table]) -> Iterator[Table]:
+        """A source that is read whole can be searched beyond its first table for a date such as 13/02/2026."""
+        assert self._current is not None and self._current.time is not None
+        name, searched = self._current.time, []
+        for each in later if times.needs_an_order(table[name]) else ():
+            searched.append(each)
+            if (
+                each[name].dtype == pl.String
+                and (order := times.day_first(pl.concat([table[name], each[name]]))) is not None
+            ):
+                self._current = replace(self._current, day_first=order)
+                break
+        return chain(searched, later)
+
+    def pieces(self, table: Table) -> Iterator[Predictions]:
         """In pieces of bounded size. The rows before a bad one come out before its error does."""
         with at(table.file):
-            layout = self._layout_of(table)
-        step = _RANKED_ROWS if layout is not None and layout.shape == "ranking" else table.rows
+            schema = self._schema_for(table)
+        step = _RANKED_ROWS if schema is not None and schema.shape == "ranking" else table.rows
         for start in range(0, table.rows, step):
             part = table if step >= table.rows else table.part(start, start + step)
             try:
                 yield self.read(part)
             except faults.BadRow as error:
                 if error.row:
-                    yield from self.read_live(part.part(0, error.row))
+                    yield from self.pieces(part.part(0, error.row))
                 raise
 
-    def levels(self, table: Table, rows: Predictions) -> Floats | None:
-        """The level of each row that was kept, if the table has a column of levels."""
-        name = self._view(table).column("level", besides=self._layout.columns if self._layout else ())
-        return None if name is None else np.delete(cells.numbers(table[name]), rows.skipped)
+    def read(self, table: Table) -> Predictions:
+        with at(table.file):
+            schema = self._schema_for(table)
+            return self._nothing(table) if schema is None else self._take(table, schema)
 
-    def _view(self, table: Table) -> View:
-        return View(table, self._options, self._first if self._like is None else self._like)
+    def finish(self, rows: int | None) -> None:
+        if self._join is not None:
+            self._join.finish(rows)
 
-    def _layout_of(self, table: Table) -> Layout | None:
-        """Found once for each file. None for a table that has no row to go by."""
+    def view(self, table: Table) -> View:
+        view = View(table, self._options, self._first if self._like is None else self._like)
+        if self._label_file is not None:
+            self._join = self._join or Join(self._label_file, view)
+        return view if self._join is None else replace(view, given_labels=self._join.labels, key=self._join.key)
+
+    def _schema_for(self, table: Table) -> Schema | None:
+        """The schema so far, unless another file or request is laid out otherwise. None if there is no row to go by."""
         if len(table.faults) == table.rows:
             return None
-        if self._layout is None or table.file != self._file:
-            self._layout, self._file = self._find(table), table.file
-        return self._layout
+        if table is self._seen:
+            return self._current
+        schema, opens = self._current, table.start == 0 or table.classes is not None
+        if schema is None or not schema.settled or (opens and not fits(schema, table)):
+            if (schema := self._inferred(table)) is None:
+                return None
+        elif table.names != self._names:
+            schema = completed(schema, self.view(table))
+            self.schema = schema if self.schema is self._current else self.schema
+        self._current, self._names, self._seen = schema, table.names, table
+        return schema
 
-    def _find(self, table: Table) -> Layout | None:
+    def _inferred(self, table: Table) -> Schema | None:
         try:
-            layout = find_layout(self._view(table))
+            schema = infer(self.view(table), by_reference=self._request)
         except InputError:
             if not self._options.skip_bad:
                 table.refuse_faults()  # the likelier cause
-            elif self._live and table.rows == 1 and not table.same_columns:
+            elif (
+                self._live
+                and not self._request
+                and table.rows == 1
+                and table.typed
+                and "scores" not in map(role_of, table.names)
+            ):
                 return None  # some other record in the same log
             raise
-        settled = self._decided.outputs
-        if settled and layout.says not in (None, settled) and not self._options.outputs:
-            raise InputError(f"it holds {layout.says}, but the files before it hold {settled}; read them apart")
-        return layout
+        if self._first is not None and self._current is not None and self._current.settled:
+            for held, before in ((schema.outputs, self._current.outputs), (schema.kind, self._current.kind)):
+                if held != before:
+                    raise InputError(f"it holds {held}, but the files before it hold {before}; read them apart")
+        return schema
 
-    def _take(self, table: Table, layout: Layout) -> Predictions:
-        view = self._view(table)
-        label, time, predicted = (view.column(role, besides=layout.columns) for role in ("label", "time", "predicted"))
-        labels, times = self._labels(table, label), self._times(table, time)
-        piece = Piece(view, layout, self._decided, labels, times, self._by_reference)
-        try:
-            rows = SHAPES[layout.shape](piece)
-        except RowError as error:
-            raise faults.in_file(error, table, layout, {**piece.faults, **table.faults}) from None
-
+    def _take(self, table: Table, schema: Schema) -> Predictions:
+        header, options = table.header, self._options
+        labels, chance = self._labels(table, schema)
+        rows = extract(table, schema, labels, chance, skip_bad=options.skip_bad)
         if self._first is None and len(rows) == 0:  # what was decided on rows that were all skipped does not hold
-            self._decided, self._layout = Decisions(), None
+            self._current, self._seen = self.schema, None
             return self._nothing(table)
+
+        as_saved = header is not None and options.labels is None
+        if options.foreign or (as_saved and header is not None and header.foreign):
+            rows = rows.as_foreign()
+        elif as_saved and header and header.classes == list(rows.classes) and labels and not options.label_map:
+            rows = rows.with_columns(labels=labels[np.delete(np.arange(table.rows), rows.skipped)])  # they are names
         if self._first is None:
-            self._first, self.decision = rows[:0], self._describe(layout, rows, label)
-        elif rows.kind != self._first.kind:
-            raise InputError(f"it holds {rows.kind}, but the files before it hold {self._first.kind}; read them apart")
-        if self._like is not None or naming.lists_every_class(rows):
+            self._first, self.taken_for = rows[:20], f"{schema}; {self._about_labels(table, schema, rows)}"
+        if self.schema is None and schema.settled:
+            self.schema = schema
+        if self._like is not None or rows.spec.complete:
             rows = rows.aligned_to(self._first if self._like is None else self._like)
-        if predicted is not None and self._agreeing:
-            self._agreeing = logged.agrees(rows, table, predicted, strict=self._like is None and not self._live)
+        self._doubts.look_at(rows, table, schema)
         return rows
 
     def _nothing(self, table: Table) -> Predictions:
@@ -127,33 +177,26 @@ class Reader:
         empty = Predictions.from_top([], []) if model is None else model[:0].without_labels()
         return replace(empty, skipped=np.arange(table.rows))
 
-    def _labels(self, table: Table, column: str | None) -> Labels | None:
-        if self._options.foreign:
-            return None
-        if self.label_file is not None:
-            labels = self.label_file.beside(table)
-        elif column is not None:
-            labels = cells.names(table[column], f"column {column!r}")
+    def _labels(self, table: Table, schema: Schema) -> tuple[Labels | None, Floats | None]:
+        if self._join is not None:
+            labels, chance = self._join.beside(table, schema.classes or ())
+        elif (labels := View(table, self._options, None).labels(schema.label)) is None:  # type: ignore[assignment]
+            return None, None
         else:
-            return None
-        return labels.mapped(self._options.label_map) if self._options.label_map else labels
+            chance = cells.numbers(table["chance"]) if table.header is not None and table.has("chance") else None
+        lone = schema.width == 1 if table.header is None else table.header.lone
+        if lone and self._like is not None and schema.classes is not None:
+            refuse_labels_in_doubt(labels, schema.classes, self._like.spec)
+        return labels, chance
 
-    def _times(self, table: Table, column: str | None) -> NDArray[np.datetime64] | None:
-        times = None if column is None else self._clock.times(table[column], column)
-        return None if times is None or np.isnat(times).all() else times
-
-    def _describe(self, layout: Layout, rows: Predictions, label: str | None) -> str:
-        words = WORDS[self._decided.outputs or "probs"]
-        scores = {"top": "the predicted class and its confidence", "top_k": f"{words} of the best few classes"}.get(
-            rows.kind, f"{words} of {len(rows.classes):,} classes"
-        )
-        if layout.columns != (NAMELESS,):
-            scores += f" in {listing(layout.columns, most=2)}"
+    def _about_labels(self, table: Table, schema: Schema, rows: Predictions) -> str:
         if rows.spec.foreign:
-            return f"{scores}; declared foreign"
-        if self.label_file is not None:
-            return f"{scores}; labels given apart"
-        return f"{scores}; labels in {label!r}" if label else f"{scores}; no column of labels"
+            return "declared foreign"
+        if self._join is not None or schema.label:
+            return "labels given apart" if self._join else f"labels in {schema.label!r}"
+        self.likely_labels = roles.likely_labels(self.view(table), schema, rows) if self._like is None else []
+        hint = f" (if they are in {listing(self.likely_labels, most=3)}, say --column label=NAME)"
+        return "no column of labels" + hint * bool(self.likely_labels)
 
 
 def at(name: str) -> AbstractContextManager[None]:

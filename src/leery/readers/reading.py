@@ -1,25 +1,29 @@
-"""The four ways to read predictions: whole, as a sweep, in pieces, and from one request."""
+"""The ways to read predictions: whole, as a sweep, in pieces, and from one request."""
 
 import logging
 import os
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning
+from leery.errors import InputError, LeeryWarning, listing
 from leery.predictions import Predictions, Sweep
-from leery.readers import limits, objects
+from leery.readers import limits
+from leery.readers.formats import objects
+from leery.readers.formats.sources import lies_on_disk, tables
+from leery.readers.formats.stream import LIVE, WHOLE
 from leery.readers.options import Options
-from leery.readers.reader import Reader, at
-from leery.readers.sources import tables
-from leery.readers.stream import LIVE, WHOLE
+from leery.readers.reader import Pass, at
+from leery.readers.schema import Schema, infer, roles
 from leery.stats.arrays import Floats
 
 log = logging.getLogger("leery")
 _LOST_ROWS = 100  # a stream that is skipped whole must not pass for a quiet one
+_TRIAL_ROWS = 1000
 
 
 def read(source: Any, *, like: Predictions | None = None, **options: Any) -> Predictions:
@@ -32,24 +36,17 @@ def read(source: Any, *, like: Predictions | None = None, **options: Any) -> Pre
         source: a path, a folder or pattern of shards, "-" for standard input, an array or tensor, a data
             frame, a list of records, a dict of columns, or what a Hugging Face pipeline or Trainer returns.
         like: the reference. The result has its classes, in its order, and its threshold.
-        options: `columns`, `classes`, `outputs`, `threshold`, `positive`, `labels`, `label_map`, `foreign`,
-            `time_format` and `skip_bad`; docs/inputs.md describes them.
+        options: `columns`, `classes`, `outputs`, `threshold`, `positive`, `labels`, `features`, `label_map`,
+            `foreign`, `time_format` and `skip_bad`; docs/inputs.md describes them.
 
     What the source was taken for goes to the "leery" logger.
     """
-    rows, level = _read_whole(source, like, Options(**options))
-    if level is not None and len(levels := np.unique(level)) > 1 and levels[0] >= 0 and levels[-1] <= 1:
-        with at(_name(source)):
-            raise InputError(
-                f"it is a sweep, with {len(levels):,} levels; read it with --sweep or read_sweep or, to pool its "
-                "rows, say --column level= (columns={'level': None})"
-            )
-    return rows
+    return _unswept(source, *_read_whole(source, Pass(Options(**options), like, None, live=False), like))
 
 
 def read_sweep(source: Any, *, like: Predictions | None = None, **options: Any) -> Sweep:
     """A sweep: predictions with a column `level`. Takes what `read` takes."""
-    rows, level = _read_whole(source, like, Options(**options))
+    rows, level = _read_whole(source, Pass(Options(**options), like, None, live=False), like)
     with at(_name(source)):
         if level is None:
             raise InputError("a sweep needs a column called level, from 0 to 1; name it with --column level=NAME")
@@ -63,46 +60,132 @@ def read_pieces(source: Any, *, like: Predictions | None = None, **options: Any)
     warning. A piece stands for len(piece) + len(piece.skipped) rows of the source, and may be empty.
     The rows before a bad one come out before its error does.
     """
-    reader = Reader(Options(**options), like, live=True)
-    told, lost = False, 0
-    for table in tables(source, LIVE, like):
-        for piece in reader.read_live(table):
-            if reader.decision and not told:
-                log.info("%s: %s", _name(source) or "predictions", reader.decision)
-                told = True
-            lost = 0 if len(piece) else lost + len(piece.skipped)
-            if lost - len(piece.skipped) < _LOST_ROWS <= lost:
-                message = f"{_LOST_ROWS} rows on end were skipped; read them without --skip-bad to see why"
-                warnings.warn(message, LeeryWarning, stacklevel=2)
-            yield piece
+    return Reader(like=like, **options).pieces(source)
 
 
 def read_body(body: Any, *, like: Predictions, **options: Any) -> Predictions:
-    """One request's decoded JSON. No string in it is taken for a path.
+    """One request's decoded JSON. See `Reader.body`."""
+    return Reader(like=like, **options).body(body)
 
-    Scores that do not say what they are count as what the reference's are, whatever they look like.
+
+def read_labelled(source: Any, *, like: Predictions | None = None, **options: Any) -> Predictions:
+    """`read`, for predictions that are of no use without labels. The refusal lists the columns that may hold them."""
+    reader = Pass(Options(**options), like, None, live=False)
+    rows = _unswept(source, *_read_whole(source, reader, like))
+    if not rows.labelled.any():
+        likely = f"; {listing(reader.likely_labels)} could hold them" if reader.likely_labels else ""
+        with at(_name(source)):
+            raise InputError(
+                f"it has no labels{likely}; name their column with --column label=NAME, or their file with --labels"
+            )
+    return rows
+
+
+def spare_columns(source: Any, *, like: Predictions | None = None, **options: Any) -> list[str]:
+    """The columns that `features=True` would take. It looks at the first rows alone, and uses up those of a pipe."""
+    reader = Pass(Options(**options), like, None, live=True)
+    with warnings.catch_warnings(action="ignore", category=LeeryWarning):  # reading the source will give them
+        for table in tables(source, LIVE, like):
+            with at(table.file):
+                return roles.spare(view := reader.view(table), infer(view))
+    return []
+
+
+class Reader:
+    """Reads the requests to one model, or one log again and again, all through one `Schema`.
+
+    Takes the options of `read`. To carry on after a restart, keep `schema` and give it back. A request or a file
+    that keeps its scores in other columns is read by itself, against the reference.
+
+    Attributes:
+        schema: None until some rows have settled it.
     """
-    table = objects.table_of(body, like)
-    if table.rows == 0:
-        raise InputError("there are no rows; send at least one")
-    return Reader(Options(**options), like, live=True, by_reference=True).read(table)
+
+    def __init__(self, *, like: Predictions | None = None, schema: Schema | None = None, **options: Any) -> None:
+        self.schema, self._like, self._options = schema, like, Options(**options)
+
+    def pieces(self, source: Any, *, live: bool = True) -> Iterator[Predictions]:
+        """See `read_pieces`. A source that is not `live` is finished, so its last line counts as it is."""
+        pieces = self._pieces(source, live)
+        return _one_ahead(pieces) if lies_on_disk(source) else pieces
+
+    def body(self, body: Any) -> Predictions:
+        """One request's decoded JSON. No string in it is taken for a path.
+
+        Scores that do not say what they are count as what the reference's are, whatever they look like.
+        """
+        if (opening := _opening_of(body)) is not None:
+            Reader(like=self._like, schema=self.schema, **vars(self._options)).body(opening)
+        table = objects.table_of(body, self._like)
+        if table.rows == 0:
+            raise InputError("there are no rows; send at least one")
+        reader = Pass(self._options, self._like, self.schema, live=True, request=True)
+        rows = reader.read(table)
+        self.schema = reader.schema
+        return rows
+
+    def _pieces(self, source: Any, live: bool) -> Iterator[Predictions]:
+        reader, name = Pass(self._options, self._like, self.schema, live=True), _name(source)
+        told, lost, rows, skipped = False, 0, 0, 0
+        for table in tables(source, LIVE if live else WHOLE, self._like, reader.wants):
+            for piece in reader.pieces(table):
+                if reader.taken_for and not told:
+                    log.info("%s: %s", name or "predictions", reader.taken_for)
+                    told = True
+                lost = 0 if len(piece) else lost + len(piece.skipped)
+                if lost - len(piece.skipped) < _LOST_ROWS <= lost:
+                    _warn(f"{_LOST_ROWS} rows on end were skipped; read them without --skip-bad to see why")
+                self.schema, rows, skipped = reader.schema, rows + len(piece), skipped + len(piece.skipped)
+                yield piece
+        if skipped and not live:
+            _warn(f"{name or 'predictions'}: skipped {skipped:,} malformed rows")
+        with at(name):
+            reader.finish(None if live else rows + skipped)
 
 
-def _read_whole(source: Any, like: Predictions | None, options: Options) -> tuple[Predictions, Floats | None]:
-    reader = Reader(options, like, live=False)
-    parts, levels = [], []
-    for table in tables(source, WHOLE, like):
-        parts.append(reader.read(table))
-        levels.append(reader.levels(table, parts[-1]))
+def _one_ahead(pieces: Iterator[Predictions]) -> Iterator[Predictions]:
+    """The same pieces, each read in a thread while the caller works on the one before."""
+    with ThreadPoolExecutor(1, "leery-reader") as thread:
+        piece = next(pieces, None)
+        while piece is not None:
+            coming = thread.submit(next, pieces, None)
+            yield piece
+            piece = coming.result()
+
+
+def _opening_of(body: Any) -> Any:
+    """The first rows of a very long body, which are enough to refuse it cheaply if it holds no predictions."""
+    if isinstance(body, list):
+        return body[:_TRIAL_ROWS] if len(body) > limits.CLASSES else None
+    cut = (
+        {key: _opening_of(value) for key, value in body.items() if isinstance(value, list)}
+        if isinstance(body, dict)
+        else {}
+    )
+    cut = {key: value for key, value in cut.items() if value is not None}
+    return body | cut if cut else None
+
+
+def _read_whole(source: Any, reader: Pass, like: Predictions | None) -> tuple[Predictions, Floats | None]:
+    read = list(reader.whole(tables(source, WHOLE, like, reader.wants)))
+    levels = None
+    if any(level is not None for _, level in read):
+        levels = np.concatenate([np.full(len(part), np.nan) if level is None else level for part, level in read])
     with at(_name(source)):
-        rows = _joined(parts)
-        if reader.label_file is not None:
-            reader.label_file.check_used_up(len(rows) + len(rows.skipped))
-    _report(_name(source) or "predictions", rows, reader.decision)
-    if all(level is None for level in levels):
-        return rows, None
-    filled = [np.full(len(part), np.nan) if level is None else level for part, level in zip(parts, levels, strict=True)]
-    return rows, np.concatenate(filled)
+        rows = _joined([part for part, _ in read])
+        _report(_name(source) or "predictions", rows, reader.taken_for)
+        reader.finish(len(rows) + len(rows.skipped))
+    return rows, levels
+
+
+def _unswept(source: Any, rows: Predictions, level: Floats | None) -> Predictions:
+    if level is not None and len(levels := np.unique(level)) > 1 and levels[0] >= 0 and levels[-1] <= 1:
+        with at(_name(source)):
+            raise InputError(
+                f"it is a sweep, with {len(levels):,} levels; read it with --sweep or read_sweep or, to pool its "
+                "rows, say --column level= (columns={'level': None})"
+            )
+    return rows
 
 
 def _joined(parts: list[Predictions]) -> Predictions:
@@ -116,13 +199,16 @@ def _joined(parts: list[Predictions]) -> Predictions:
     return Predictions.concat([part if len(part) else replace(usable[0][:0], skipped=part.skipped) for part in parts])
 
 
-def _report(name: str, rows: Predictions, decision: str) -> None:
+def _report(name: str, rows: Predictions, taken_for: str) -> None:
     unlabelled = len(rows) - np.count_nonzero(rows.labelled)
     counted = f" ({unlabelled:,} unlabelled)" if 0 < unlabelled < len(rows) else ""
-    log.info("%s: %s rows%s; %s", name, f"{len(rows):,}", counted, decision)
+    log.info("%s: %s rows%s; %s", name, f"{len(rows):,}", counted, taken_for)
     if len(rows.skipped):
-        message = f"{name}: skipped {len(rows.skipped):,} malformed rows, the first being row {rows.skipped[0]}"
-        warnings.warn(message, LeeryWarning, stacklevel=4)
+        _warn(f"{name}: skipped {len(rows.skipped):,} malformed rows, the first being row {rows.skipped[0]}")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, LeeryWarning, stacklevel=3)
 
 
 def _name(source: Any) -> str:

@@ -1,151 +1,116 @@
-"""Times, however they are spelt. No figure depends on them, so unclear ones are left out, with a warning."""
-
-import re
-import warnings
-from datetime import date
-from functools import lru_cache
-from itertools import product
-from typing import Any
+"""Times, however they are spelt. How a value is read never depends on the values beside it."""
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from leery.errors import InputError, LeeryWarning
+from leery.errors import InputError
 from leery.readers import cells
-from leery.readers.table import Column
 
-# fmt: off
-_CLOCKS = (
-    "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", "T%H:%M:%S%.f", " %H:%M:%S%.f", "", "T%H:%M%#z", "T%H:%M", " %H:%M",
-    " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f %#z", " %H:%M:%S,%3f", "T%H%M%S%#z", "T%H%M%S",
+Times = NDArray[np.datetime64]
+_ISO = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
+_PARTS = (
+    r"^(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?(?<day>.+?)"
+    r"(?:[T, ]+(?<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?|\d{6})"
+    r" ?(?:Z|(?<hours>[+-]\d\d):?(?<minutes>\d\d)?)?)?(?: ?(?:UTC|GMT))?$"
 )
-_DATES = (
-    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%B %d, %Y", "%B %d %Y",
-    "%d-%b-%Y", "%d-%b-%y", "%Y%m%d",
+# fmt: off
+_DAYS = (
+    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d-%b-%Y",
+    "%d-%b-%y", "%Y%m%d",
 )
 # fmt: on
-_OTHER_ORDER = {"%d/%m/%Y": "%m/%d/%Y", "%d-%m-%Y": "%m-%d-%Y", "%d/%m/%y": "%m/%d/%y"}
+_ORDERS = {True: ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"), False: ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")}
+_EITHER_ORDER = r"(^|\s)\d\d?[/-]\d\d?[/-]\d\d"
+_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H%M%S")
 _SPREADSHEET_DAYS = (36_526, 73_051)  # how a spreadsheet numbers the days from 2000 to 2100
-_NEEDLESS = r"^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? | ?(UTC|GMT)$"
-_MOST_SPELLINGS = 8
 _MICROSECONDS = pl.Datetime("us")
 
 
-class Clock:
-    """Reads one source's times, remembering how it spells them."""
+def parsed(column: pl.Series, time_format: str | None, day_first: bool | None) -> Times:
+    """UTC times, NaT where they are missing, unreadable, or could be two dates. No zone means UTC.
 
-    def __init__(self, time_format: str | None) -> None:
-        self._given = time_format
-        self._spellings: list[str] = []
-        self._first_count: float | None = None
-        self._warned = False
-
-    def times(self, column: Column, name: str) -> NDArray[np.datetime64]:
-        """UTC times, NaT where they are missing or unclear. No zone means UTC."""
-        series = _as_series(column)
-        if series.dtype == pl.Date or isinstance(series.dtype, pl.Datetime):
-            return series.cast(_MICROSECONDS).to_numpy()
-        if series.dtype.is_float() or (series.dtype.is_integer() and self._given is None and not _dashless(series)):
-            return self._counted(cells.numbers(series), name)
-        text = series.cast(pl.String).str.strip_chars().str.replace_all(_NEEDLESS, "").replace("", None)
-        if self._given is None and cells.is_numeric(text) and not _dashless(text):
-            return self._counted(cells.numbers(text), name)
-        return self._parsed(text, name).to_numpy()
-
-    def _counted(self, counts: NDArray[Any], name: str) -> NDArray[np.datetime64]:
-        if self._first_count is None and np.isfinite(counts).any():
-            self._first_count = float(counts[np.isfinite(counts)][0])
-        if self._first_count is not None and _SPREADSHEET_DAYS[0] < self._first_count < _SPREADSHEET_DAYS[1]:
-            self._warn(name, f"{self._first_count:g}", "write them like 2026-01-31T09:30:00Z")
-            return np.full(len(counts), "NaT", "datetime64[us]")
-        return _since_1970(counts)
-
-    def _warn(self, name: str, example: str, remedy: str) -> None:
-        if not self._warned:
-            self._warned = True
-            found = f"column {name!r} has times such as {example!r} that are unreadable or could mean two dates"
-            warnings.warn(f"{found}, so they are left out; {remedy}", LeeryWarning, stacklevel=2)
-
-    def _parsed(self, text: pl.Series, name: str) -> pl.Series:
-        times = pl.Series([None], dtype=_MICROSECONDS).new_from_index(0, len(text))
-        for known in [self._given] if self._given else self._spellings:
-            times = times.fill_null(_parse(text, known))
-        unread = text.filter(times.is_null()).drop_nulls()
-        for _ in range(0 if self._given else _MOST_SPELLINGS):
-            if unread.is_empty():
-                break
-            spelling = self._settled(_spellings_like(unread[0]), unread)
-            if spelling is not None and spelling not in self._spellings:
-                self._spellings.append(spelling)
-                times = times.fill_null(_parse(text, spelling))
-            unread = unread[1:]
-            unread = unread if spelling is None else unread.filter(_parse(unread, spelling).is_null())
-        unread = text.filter(times.is_null()).drop_nulls()
-        if len(unread):
-            self._warn(name, unread[0][:60], "say how they are written, as in --time-format '%d/%m/%Y %H:%M'")
-        return times
-
-    def _settled(self, orders: list[str], text: pl.Series) -> str | None:
-        """The one spelling that fits. Day and month in either order need some time that shows which."""
-        if len(orders) < 2:
-            return orders[0] if orders else None
-        day_first, month_first = (_parse(text, spelling).is_not_null() for spelling in orders)
-        shown = [(day_first & ~month_first).any(), (month_first & ~day_first).any()]
-        known = [spelling[:3] for spelling in self._spellings]
-        chosen = [order for order, seen in zip(orders, shown, strict=True) if seen or order[:3] in known]
-        return chosen[0] if len(chosen) == 1 else None
+    >>> parsed(pl.Series(["20260131", "31/01/2026", "01/02/2026", "60"]), None, None).astype("M8[D]")
+    array(['2026-01-31', '2026-01-31',        'NaT', '1970-01-01'],
+          dtype='datetime64[D]')
+    """
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.cast(_MICROSECONDS).to_numpy()
+    if time_format is not None:
+        return _by_format(_text(column), time_format).to_numpy()
+    if column.dtype.is_numeric():
+        return _counted(cells.numbers(column))
+    text = _text(column)
+    for spelling in _ISO:  # the usual case, at a fraction of the cost
+        if (times := _by_format(text, spelling)).null_count() == text.null_count():
+            return times.to_numpy()
+    counted = _counted(cells.numbers(text))
+    if np.count_nonzero(np.isnat(counted)) == text.null_count():
+        return counted
+    return np.where(np.isnat(counted), _spelt_out(text, day_first).to_numpy(), counted)
 
 
-def _spellings_like(time: str) -> list[str]:
-    """The spelling that a time has the look of; two, if day and month may come in either order."""
-    look = re.sub(
-        r"\d+", lambda run: "20111111"[: len(run[0])] if len(run[0]) in (4, 8) else "1" * len(run[0]), time[:80]
+def needs_an_order(column: pl.Series) -> bool:
+    """Whether it has dates that could have the day or the month first."""
+    return column.dtype == pl.String and bool(column.str.contains(_EITHER_ORDER).any())
+
+
+def day_first(column: pl.Series) -> bool | None:
+    """Whether the day comes before the month, if some date shows that and none shows the opposite."""
+    if not needs_an_order(column):
+        return None
+    days = _text(column).str.extract(_PARTS).unique()
+    first, second = (pl.select(_day(pl.lit(days), _ORDERS[order]).is_not_null()).to_series() for order in _ORDERS)
+    shown = bool((first & ~second).any()), bool((second & ~first).any())
+    return shown[0] if shown[0] != shown[1] else None
+
+
+def counts_days(column: pl.Series) -> bool:
+    """Whether it begins with a number that could be a spreadsheet's count of days as well as seconds."""
+    return any(
+        _SPREADSHEET_DAYS[0] < first < _SPREADSHEET_DAYS[1] for first in cells.numbers(cells.first_values(column, 1))
     )
-    return _spellings_of(look) if "1" in look else []
 
 
-@lru_cache(maxsize=256)
-def _spellings_of(time: str) -> list[str]:
-    for day, clock in product((*_DATES, *_OTHER_ORDER), _CLOCKS):
-        if _parse(pl.Series([time]), day + clock).null_count() == 0:
-            return [day + clock, _OTHER_ORDER[day] + clock] if day in _OTHER_ORDER else [day + clock]
-    return []
+def _text(column: pl.Series) -> pl.Series:
+    text = cells.feature(column, "text").cast(pl.String).str.strip_chars()
+    return (text.str.strip_suffix(".0") if column.dtype.is_float() else text).replace("", None)
 
 
-def _parse(text: pl.Series, spelling: str) -> pl.Series:
+def _by_format(text: pl.Series, spelling: str) -> pl.Series:
     try:
         times = text.str.to_datetime(spelling, time_unit="us", strict=False).cast(_MICROSECONDS)
     except pl.exceptions.PolarsError as error:
-        raise InputError(f"the time format {spelling!r} cannot be used ({error})") from None
+        raise InputError(f"the time format {spelling!r} cannot be used ({error}); mend --time-format") from None
     return times.set(times.dt.year().fill_null(0) < 1900, None)  # %Y would take 24 for the year 24
 
 
-def _as_series(column: Column) -> pl.Series:
-    if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "iufM":
-        return pl.Series(column.astype("datetime64[us]") if column.dtype.kind == "M" else column)
-    if isinstance(column, pl.Series) and not column.dtype.is_nested():
-        return column
-    return pl.Series([_spelt(value) for value in cells.as_list(column)], dtype=pl.String)
+def _spelt_out(text: pl.Series, day_first: bool | None) -> pl.Series:
+    day, clock = pl.col("day"), pl.col("clock").str.replace(",", ".").str.replace(" ?([AaPp])", " $1")
+    if day_first is None:
+        first, second = (_day(day, spellings) for spellings in _ORDERS.values())
+        ordered = pl.when(first.is_null()).then(second).when(second.is_null()).then(first)
+    else:
+        ordered = _day(day, _ORDERS[day_first])  # type: ignore[assignment]
+    time = pl.coalesce(clock.fill_null("0:00").str.to_time(spelling, strict=False) for spelling in _CLOCKS)
+    minutes = pl.col("hours").str.head(1) + pl.col("minutes").fill_null("0")
+    ahead = pl.duration(hours=pl.col("hours").cast(int).fill_null(0), minutes=minutes.cast(int).fill_null(0))
+    moment = pl.coalesce(_day(day, _DAYS), ordered).dt.combine(time) - ahead
+    return text.str.extract_groups(_PARTS).struct.unnest().select(moment.cast(_MICROSECONDS)).to_series()
 
 
-def _spelt(value: Any) -> str | None:
-    if isinstance(value, list | dict | np.ndarray):
-        return "[...]"
-    if value is None or str(value) in ("nan", "NaT", "<NA>"):
-        return None
-    return value.isoformat() if isinstance(value, date) else str(value).encode(errors="replace").decode()
+def _day(text: pl.Expr, spellings: tuple[str, ...]) -> pl.Expr:
+    dates = (text.str.to_date(spelling, strict=False) for spelling in spellings)
+    return pl.coalesce(pl.when(date.dt.year() >= 1900).then(date) for date in dates)
 
 
-def _dashless(values: pl.Series) -> bool:
-    """Whether numbers are dates such as 20260131."""
-    first = values.drop_nulls().head(20).cast(pl.String)
-    return first.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all()
-
-
-def _since_1970(counts: NDArray[Any]) -> NDArray[np.datetime64]:
-    """Seconds, or by their size milliseconds, microseconds or nanoseconds."""
+def _counted(counts: NDArray[np.floating]) -> Times:
+    """Seconds since 1970, or by their size milli-, micro- or nanoseconds; but 20260131 is a date."""
     size = np.abs(counts.astype(np.float64))
     scale = np.select([size < 1e11, size < 1e14, size < 1e17, size < 1e20], [1e6, 1e3, 1, 1e-3], np.nan)
-    times: NDArray[np.datetime64] = np.round(counts * scale).astype("datetime64[us]")
+    times: Times = np.round(counts * scale).astype("datetime64[us]")
+    for digits, spelling in ((1e4, "%Y%m%d"), (1e10, "%Y%m%d%H%M%S")):
+        if (dashless := (counts >= 1900 * digits) & (counts < 2100 * digits) & (counts % 1 == 0)).any():
+            dates = _by_format(pl.Series(counts[dashless].astype(np.int64)).cast(pl.String), spelling).to_numpy()
+            times[dashless] = np.where(np.isnat(dates), times[dashless], dates)
     return times

@@ -17,9 +17,9 @@ import polars as pl
 
 from leery.errors import InputError, listing, located
 from leery.predictions import Predictions
-from leery.readers import binary, delimited, jsontext, objects
-from leery.readers.stream import WHOLE, Pace, Stream
-from leery.readers.table import Table
+from leery.readers.formats import arrays, delimited, jsontext, objects, parquet
+from leery.readers.formats.stream import WHOLE, Pace, Stream
+from leery.readers.formats.table import Table
 
 
 class Format(NamedTuple):
@@ -32,9 +32,9 @@ class Format(NamedTuple):
 
 
 FORMATS = (
-    Format((".parquet", ".pq"), re.compile(b"PAR1"), binary.parquet_tables),
-    Format((".npy",), re.compile(b"\x93NUMPY"), binary.npy_tables),
-    Format((".npz",), re.compile(b"PK[\x03\x05]"), binary.npz_tables),
+    Format((".parquet", ".pq"), re.compile(b"PAR1"), parquet.parquet_tables),
+    Format((".npy",), re.compile(b"\x93NUMPY"), arrays.npy_tables),
+    Format((".npz",), re.compile(b"PK[\x03\x05]"), arrays.npz_tables),
     Format((".json", ".jsonl", ".ndjson"), re.compile(rb'\s*[\[{]|.*\n\{"'), jsontext.json_tables, text=True),
     Format((".csv", ".tsv"), re.compile(b""), delimited.delimited_tables, text=True),
 )
@@ -42,20 +42,21 @@ _SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.suffixes)
 _DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
-def tables(source: Any, pace: Pace, like: Predictions | None = None) -> Iterator[Table]:
-    """The source's rows in order, none of the tables empty."""
+def tables(
+    source: Any, pace: Pace, like: Predictions | None = None, wants: Callable[[str], bool] = lambda name: True
+) -> Iterator[Table]:
+    """The source's rows in order, none of the tables empty. See `Stream` for `wants`."""
     if isinstance(source, str) and source == "-":
-        yield from _file_tables(sys.stdin.buffer, "standard input", pace)
+        yield from _file_tables(sys.stdin.buffer, "standard input", pace, wants)
     elif isinstance(source, str | os.PathLike):
         rows = 0
         for path in _files(os.fspath(source)):
-            for table in _file_tables(path, str(path), pace):
+            for table in _file_tables(path, str(path), pace, wants):
                 yield replace(table, before=rows - table.start)
                 rows += table.rows
-    elif isinstance(source, io.TextIOBase):
-        yield from _file_tables(io.BytesIO(source.read().encode()), "the open file", pace)
     elif isinstance(source, io.IOBase):
-        yield from _file_tables(source, "the open file", pace)
+        file = io.BytesIO(source.read().encode()) if isinstance(source, io.TextIOBase) else source
+        yield from _file_tables(file, "the open file", pace, wants)
     elif (table := objects.table_of(source, like)).rows:
         yield table
 
@@ -63,19 +64,24 @@ def tables(source: Any, pace: Pace, like: Predictions | None = None) -> Iterator
 def read_table(source: str | os.PathLike[str]) -> pl.DataFrame:
     """Any table as it is, uninterpreted. The cells of a CSV file are all text."""
     frames = []
-    for table in tables(source, WHOLE):
-        with located(table.file):
-            table.refuse_faults()
-            try:
-                frames.append(pl.DataFrame(table.columns, strict=False))
-            except (TypeError, pl.exceptions.PolarsError) as error:
-                raise InputError(f"a column mixes kinds of value ({error}); give each column one kind") from None
-    if not frames:
-        raise InputError(f"{source}: it has no rows")
     try:
-        return pl.concat(frames, how="diagonal_relaxed")
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"{source}: its files do not fit together ({error}); give them the same columns") from None
+        for table in tables(source, WHOLE):
+            with located(table.file):
+                table.refuse_faults()
+            mixed = {column.name: column.to_list() for column in table.frame if column.dtype == pl.Object}
+            frames.append(table.frame.with_columns(pl.DataFrame(mixed, strict=False).get_columns()))
+        if frames:
+            return pl.concat(frames, how="diagonal_relaxed")
+    except (TypeError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{source}: a column mixes kinds of value ({error}); give each column one kind") from None
+    raise InputError(f"{source}: it has no rows")
+
+
+def lies_on_disk(source: Any) -> bool:
+    """Whether a source names files that are there to be read, so that reading ahead never waits for a writer."""
+    if not isinstance(source, str | os.PathLike) or source == "-":
+        return False
+    return os.path.isfile(source) or os.path.isdir(source) or not os.path.exists(source)  # noqa: PTH110, PTH112, PTH113
 
 
 def _files(name: str) -> list[Path]:
@@ -98,13 +104,13 @@ def _is_shard(path: Path) -> bool:
     return not hidden and path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
 
 
-def _file_tables(source: Any, name: str, pace: Pace) -> Iterator[Table]:
+def _file_tables(source: Any, name: str, pace: Pace, wants: Callable[[str], bool]) -> Iterator[Table]:
     path = source if isinstance(source, Path) else None
     with located(name):
         try:
             with path.open("rb", buffering=1 << 16) if path else nullcontext(source) as file:
                 buffered = file if hasattr(file, "peek") else io.BufferedReader(io.BytesIO(file.read()))
-                stream = Stream(buffered, pace, path)
+                stream = Stream(buffered, pace, path, wants)
                 start = 0
                 for table in _format_of(stream).tables(stream):
                     if table.rows:

@@ -1,6 +1,6 @@
 """CSV and its kin, as programs and spreadsheets write them. Every cell is read as text."""
 
-import csv
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,27 +10,32 @@ from typing import NamedTuple
 import polars as pl
 
 from leery.errors import InputError
+from leery.predictions.checks import in_unit_range
 from leery.predictions.classes import is_integer, name_of
 from leery.readers import limits
-from leery.readers.cells import is_number
+from leery.readers.cells import MISSING, is_number, numbers
+from leery.readers.formats.stream import Stream, count_of, warn_half_written
+from leery.readers.formats.table import Table, column_names
 from leery.readers.keywords import families, role_of
-from leery.readers.stream import Stream
-from leery.readers.table import Table, column_names
 
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier wins
 _SAMPLE_ROWS = 50
-_SAMPLE_LINES = 10_000
+_BLANK_LINES = 10_000
+_QUOTED = r'(?:[^"]++|"")*+'
+_LINE_END = r"(?:\r\n?|\n|\Z)"
 _NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 _OPEN_QUOTE = "has a quotation mark that is not closed properly; mend or drop that row"
 
 
 class _Record(NamedTuple):
-    """The cells of lines[start:stop], or what is wrong with them."""
+    """The cells of text[start:stop], or what is wrong with them. If `open_ended`, a quoted cell may yet be closed."""
 
     start: int
     stop: int
+    line: int
     cells: list[str]
     fault: str | None = None
+    open_ended: bool = False
 
     @property
     def filled(self) -> list[str]:
@@ -46,29 +51,23 @@ class _Dialect:
     separator: str
     names: list[str]
     titled: bool
-    lines_above: int
+    start: int
 
 
 def delimited_tables(stream: Stream) -> Iterator[Table]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
     dialect, held, line = None, b"", 1
     for block, last in _with_end(stream):
         text = held + block
-        if text.isspace():
-            line += text.count(b"\n")
-            continue
         if dialect is None:
-            lines = text.splitlines(keepends=True)
-            dialect = _find_dialect(lines[:_SAMPLE_LINES], last=last or len(lines) > _SAMPLE_LINES)
-            if dialect is None and len(lines) > _SAMPLE_LINES:
-                raise InputError(f"it begins with over {_SAMPLE_LINES:,} blank lines, which is the limit; remove them")
-            if dialect is None:
+            if (dialect := _find_dialect(text, last=last)) is None:
                 held = text
                 continue
-            text, line = b"".join(lines[dialect.lines_above :]), line + dialect.lines_above
-        table, held = _parse(text, dialect, line, last=last)
-        line += text.count(b"\n") - held.count(b"\n")
-        yield replace(table, titled=dialect.titled)
+            text, line = text[dialect.start :], line + len(text[: dialect.start].splitlines())
+        table, held = _parse(text, dialect, line, last=last and not stream.pace.live)
+        line += count_of(b"\n", text) - held.count(b"\n")
+        yield replace(table, titled=dialect.titled, typed=False)
+    if dialect and held:
+        warn_half_written("the last row ends inside a quoted cell")
 
 
 def _with_end(stream: Stream) -> Iterator[tuple[bytes, bool]]:
@@ -82,15 +81,18 @@ def _with_end(stream: Stream) -> Iterator[tuple[bytes, bool]]:
     yield b"", True
 
 
-def _find_dialect(lines: list[bytes], *, last: bool) -> _Dialect | None:
+def _find_dialect(text: bytes, *, last: bool) -> _Dialect | None:
     """The separator and the header. None if the rows have yet to begin."""
-    if lines and (b"\0" in lines[0] or lines[0].decode(errors="replace").startswith("\ufffd")):
+    opening = text[:1000].partition(b"\n")[0]
+    if b"\0" in opening or opening.decode(errors="replace").startswith("\ufffd"):
         raise InputError("it is neither UTF-8 text, Parquet, .npy nor .npz; save it as one of them")
-    samples = {separator: _sample(lines, separator) for separator in _SEPARATORS}
+    samples = {separator: _sample(text, separator) for separator in _SEPARATORS}
     separator = max(samples, key=lambda separator: _fit(samples[separator], separator))
     if not _fit(samples[separator], separator):
         separator = ","
     records = samples[separator]
+    if not records and count_of(b"\n", text) > _BLANK_LINES:
+        raise InputError(f"it begins with over {_BLANK_LINES:,} blank lines, which is the limit; remove them")
     if not records:
         return None
 
@@ -107,7 +109,7 @@ def _find_dialect(lines: list[bytes], *, last: bool) -> _Dialect | None:
     if not (begun or last or len(records) == _SAMPLE_ROWS):
         return None
     above = records[at - 1]
-    if not titled and at and 2 * len(above.filled) >= width and not lines[above.start].startswith(b"#"):
+    if not titled and at and 2 * len(above.filled) >= width and not text.startswith(b"#", above.start):
         first, titled = above, True  # decimal commas may have cut its rows' cells in two; the rows will say so
     if titled:
         titles = [first.filled[0].removeprefix("# "), *first.filled[1:]] if first.filled else []
@@ -115,9 +117,10 @@ def _find_dialect(lines: list[bytes], *, last: bool) -> _Dialect | None:
     return _Dialect(separator, column_names(range(len(first.filled))), False, first.start)
 
 
-def _sample(lines: list[bytes], separator: str) -> list[_Record]:
+def _sample(text: bytes, separator: str) -> list[_Record]:
     """The first records that are not blank."""
-    wanted = (record for record in _records(lines, separator) if record.fault or record.filled)
+    records = islice(_records(text, separator), _BLANK_LINES)
+    wanted = (record for record in records if record.fault or record.filled)
     return list(islice(wanted, _SAMPLE_ROWS))
 
 
@@ -143,39 +146,50 @@ def _has_keywords(record: _Record) -> bool:
 def _is_header(cells: list[str], below: list[list[str]]) -> bool:
     """Whether a first row names the columns. pandas names them 0, 1, 2 when it knows no better.
 
-    >>> [_is_header(cells, [["0.2", "0.8"]]) for cells in (["a", "b"], ["0", "1"], ["0.0", "1.0"], ["0.3", "0.7"])]
-    [True, True, False, False]
+    >>> [_is_header(cells, [["0.2", "0.8"]]) for cells in (["a", "b"], ["0", "1"], ["1.1", "1.10"], ["0.3", "0.7"])]
+    [True, True, True, False]
     """
-    numbers = [cell.strip() for cell in cells if is_number(cell)]
-    if not all(is_integer(name_of(number)) for number in numbers):
-        return False
-    if len(numbers) < len(cells):
+    numerals = [cell.strip() for cell in cells if is_number(cell)]
+    names = [name_of(numeral) for numeral in numerals]
+    if not all(map(is_integer, names)):
+        return _names_decimal_classes(cells, below)
+    if len(numerals) < len(cells):
         return True
-    names = [name_of(number) for number in numbers]
     if len(set(names)) < len(names):
         return False
     if len(names) > 2 and names == [str(position) for position in range(len(names))]:
         return True
     whole_below = [is_integer(cell.strip()) for row in below for cell in row]
     could_be_probs = set(names) <= {"0", "1"}
-    return all(map(is_integer, numbers)) and not (any(whole_below) if could_be_probs else below and all(whole_below))
+    return all(map(is_integer, numerals)) and not (any(whole_below) if could_be_probs else below and all(whole_below))
+
+
+def _names_decimal_classes(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row such as label,1.1,1.10 is unlike the rows below it, and so no row of scores."""
+    columns = [[row[at] for row in below if at < len(row)] for at in range(len(cells))]
+    for word, column in zip(map(str.strip, cells), columns, strict=True):
+        over_numbers = word.isalpha() and word not in (*MISSING, "inf") and column and all(map(is_number, column))
+        if over_numbers or (role_of(word) and word not in column and len(word) > 1):
+            return True
+    values = numbers([cell for column in columns for cell in column])
+    return len(cells) > 1 and bool(below) and bool((numbers(cells) > 1).sum() > 1 and in_unit_range(values).all())
 
 
 def _parse(text: bytes, dialect: _Dialect, line: int, *, last: bool) -> tuple[Table, bytes]:
     """The rows in some lines, and the lines to hold back because a quoted cell goes on past them."""
     if not text or text.isspace():
-        return Table({}, 0), b""
+        return Table(pl.DataFrame(), 0), b""
     frame = _parse_clean(text, dialect)
     if frame is None:
         return _parse_each(text, dialect, line, last=last)
-    one_line_each = frame.height == text.count(b"\n")
-    return Table.of_frame(frame, lines=range(line, line + frame.height) if one_line_each else None), b""
+    one_line_each = frame.height == count_of(b"\n", text)
+    return Table(frame, frame.height, lines=range(line, line + frame.height) if one_line_each else None), b""
 
 
 def _parse_clean(text: bytes, dialect: _Dialect) -> pl.DataFrame | None:
     """The quick way, for lines that all have the right number of cells. None if some may not."""
     separator = dialect.separator.encode()
-    if b'"' in text and (text.count(b'"') % 2 or separator + b' "' in text):
+    if b'"' in text and (count_of(b'"', text) % 2 or separator + b' "' in text):
         return None
     schema = dict.fromkeys(dialect.names, pl.String)
     try:
@@ -184,53 +198,55 @@ def _parse_clean(text: bytes, dialect: _Dialect) -> pl.DataFrame | None:
         return None
     final = frame.to_series(-1)
     if final.null_count() or (final.str.strip_chars() == "").any():  # as a blank row or a short one would have
-        full = b'"' not in text and text.count(separator) == frame.height * (frame.width - 1)
+        full = b'"' not in text and count_of(separator, text) == frame.height * (frame.width - 1)
         if not full or (frame.to_series(0).fill_null("").str.strip_chars() == "").any():
             return None
     return frame
 
 
 def _parse_each(text: bytes, dialect: _Dialect, line: int, *, last: bool) -> tuple[Table, bytes]:
-    lines, width = text.splitlines(keepends=True), len(dialect.names)
+    """Record by record, since Polars does not say which row it could not read."""
+    width, held = len(dialect.names), b""
     rows: list[list[str]] = []
-    numbers, faults, held = [], {}, b""
+    lines, faults = [], {}
     # A quotation mark that is still open when whole rows follow it was cut short, and is not waited for.
-    final = lines[-1].decode(errors="replace").split(dialect.separator)
-    moved_on = len(final) == width and any(map(is_number, final)) and b'"' not in lines[-1]
-    for record in _records(lines, dialect.separator, wait=not (last or moved_on)):
+    final = text[text.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace")
+    cells = final.split(dialect.separator)
+    moved_on = len(cells) == width and any(map(is_number, cells)) and '"' not in final
+    for record in _records(text, dialect.separator):
         fault = record.fault
-        if record.stop > len(lines):
-            held = b"".join(lines[record.start :])
+        if record.open_ended and not (last or moved_on) and len(text) - record.start < limits.LINE_BYTES:
+            held = text[record.start :]
             break
-        if not (fault or record.filled or lines[record.start].startswith(b'""')):
+        if not (fault or record.filled or text.startswith(b'""', record.start)):
             continue
         if not fault and not len(record.filled) <= width <= len(record.cells):
             fault = f"has {len(record.cells)} cells where {width} are expected; mend or drop that row"
         if fault:
             faults[len(rows)] = fault
         rows.append([""] * width if fault else record.cells[:width])
-        numbers.append(line + record.start)
+        lines.append(line + record.line)
     frame = pl.DataFrame(rows, schema=dict.fromkeys(dialect.names, pl.String), orient="row")
-    return Table.of_frame(frame.select(pl.all().replace("", None)), faults=faults, lines=numbers), held
+    return Table(frame.select(pl.all().replace("", None)), len(rows), faults=faults, lines=lines), held
 
 
-def _records(lines: list[bytes], separator: str, *, wait: bool = False) -> Iterator[_Record]:
-    """Split lines into cells. A faulty record costs one line, however many its quotation mark swallowed.
-
-    With `wait`, a quoted cell that may yet be closed ends in a record that stops past the last line.
-    """
-    start = 0
-    while start < len(lines):
-        most = min(len(lines), start + limits.LINES_IN_A_CELL)
-        text = (lines[i].decode() for i in range(start, most))
-        reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+def _records(text: bytes, separator: str) -> Iterator[_Record]:
+    """Split text into cells. A faulty record costs one line, however many its quotation mark swallowed."""
+    cell = rf' *+(?:"({_QUOTED})" *?|(?!")([^{separator}\r\n]*+))'
+    before = f"(?:{cell}[{separator}])*"
+    whole, open_ended = (re.compile(f"{before}{end}".encode()) for end in (cell + _LINE_END, rf' *"{_QUOTED}\Z'))
+    each_cell = re.compile(f"{cell}[{separator}]")
+    start = line = 0
+    while start < len(text):
+        match = whole.match(text, start)
+        stop = (match or re.compile(_LINE_END.encode()).search(text, start)).end()  # type: ignore[union-attr]
         try:
-            cells = next(reader)
-            record = _Record(start, start + reader.line_num, cells)
+            found = each_cell.findall(text[start:stop].decode().rstrip("\r\n") + separator)
+            cells, fault = [plain or quoted.replace('""', '"') for quoted, plain in found], None
         except UnicodeDecodeError:
-            record = _Record(start, start + 1, [], _NOT_UTF8)
-        except csv.Error as error:
-            unfinished = wait and most == len(lines) and "end of data" in str(error)
-            record = _Record(start, len(lines) + 1 if unfinished else start + 1, [], _OPEN_QUOTE)
-        yield record
-        start = record.stop
+            cells, fault = [], _NOT_UTF8
+        if match:
+            yield _Record(start, stop, line, cells, fault)
+        else:
+            yield _Record(start, stop, line, [], _OPEN_QUOTE, bool(open_ended.match(text, start)))
+        start, line = stop, line + max(1, text.count(b"\n", start, stop))

@@ -1,20 +1,22 @@
-"""What every format is read into: some rows of named columns, not yet interpreted."""
+"""What every format is read into: a Polars frame of some rows, and where they came from."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeAlias
+from functools import cached_property
+from itertools import islice
+from typing import Any, Self
 
 import polars as pl
-from numpy.typing import NDArray
 
 from leery.errors import InputError, listing
 from leery.predictions.saving import Header
 from leery.readers import limits
+from leery.readers.formats import values
 
-Column: TypeAlias = pl.Series | NDArray[Any] | list[Any]
 NAMELESS = "values"
 """The name of the one column of a bare array or list."""
+_MOST_PATHS = 500
 
 
 @dataclass(frozen=True)
@@ -25,32 +27,63 @@ class Table:
         faults: what is wrong with each row that could not be parsed. Its cells are empty.
         lines: each row's line in a text file.
         titled: False if the columns had no names, and theirs only count them.
+        typed: False if the format has only text, as CSV does.
         classes: class names that came beside the columns.
         header: what `Predictions.save` noted.
-        same_columns: False for records, each of which has keys of its own.
         file: where the rows came from.
         start: how many rows of that file came before these, and `before`, how many rows of earlier files.
     """
 
-    columns: dict[str, Column]
+    frame: pl.DataFrame
     rows: int
     faults: Mapping[int, str] = field(default_factory=dict)
     lines: Sequence[int] | None = None
     titled: bool = True
+    typed: bool = True
     classes: Sequence[Any] | None = None
     header: Header | None = None
-    same_columns: bool = True
     file: str = ""
     start: int = 0
     before: int = 0
 
-    @classmethod
-    def of_frame(cls, frame: pl.DataFrame, **details: Any) -> Self:
-        return cls(dict(frame.to_dict()), frame.height, **details)
+    @cached_property
+    def names(self) -> list[str]:
+        return self.frame.columns
 
-    def __getitem__(self, name: str) -> Column:
-        """A column. Records need not all have the same keys, so one that is absent is empty."""
-        return self.columns[name] if name in self.columns else [None] * self.rows
+    @cached_property
+    def _columns(self) -> dict[str, pl.Series]:
+        return dict(zip(self.names, self.frame.get_columns(), strict=True))
+
+    def __getitem__(self, name: str) -> pl.Series:
+        """A column, or a path into one, such as `choices[0].logprobs`. It is empty where a record lacks it."""
+        if name not in self._columns:
+            heads = [head for head in self.names if name.startswith((f"{head}.", f"{head}["))]
+            if not heads:
+                return pl.Series(name, [None] * self.rows)
+            head = max(heads, key=len)
+            self._columns[name] = values.inside(self._columns[head], name.removeprefix(head))
+        return self._columns[name]
+
+    def has(self, name: str) -> bool:
+        return name in self.names or (("." in name or "[" in name) and self[name].null_count() < self.rows)
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """The ways into the records that the first rows' cells hold."""
+        found = (path for name in self.names for path in values.paths_in(self._columns[name], name))
+        return list(islice(found, _MOST_PATHS))
+
+    @cached_property
+    def features(self) -> dict[str, pl.Series]:
+        """The fields of a record called features, where `Predictions.save` and many logs keep them."""
+        column = self["features"]
+        if isinstance(column.dtype, pl.Struct):
+            return column.struct.unnest().to_dict()
+        keys = (path.removeprefix("features.") for path in self.paths if path.startswith("features."))
+        return {key: self[f"features.{key}"] for key in (keys if "features" in self.names else ())}
+
+    def feature(self, name: str) -> pl.Series:
+        return self.features[name] if name in self.features else self[name]
 
     def place(self, row: int) -> str:
         """Where a row is: its number in the whole source, from 0, and its line or its row in this file."""
@@ -68,7 +101,7 @@ class Table:
         stop = min(stop, self.rows)
         return replace(
             self,
-            columns={name: column[start:stop] for name, column in self.columns.items()},
+            frame=self.frame.slice(start, stop - start),
             rows=stop - start,
             faults={row - start: fault for row, fault in self.faults.items() if start <= row < stop},
             lines=None if self.lines is None else self.lines[start:stop],
@@ -82,8 +115,9 @@ def column_names(titles: Iterable[Any]) -> list[str]:
     >>> column_names(["", " cat ", 3])
     ['Unnamed: 0', 'cat', '3']
     """
-    names = [str(title).strip() or f"Unnamed: {position}" for position, title in enumerate(titles)]
+    names = [values.encodable(str(title)).strip() or f"Unnamed: {position}" for position, title in enumerate(titles)]
     limits.check_classes(len(names))
-    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+    if len(set(names)) < len(names):
+        repeated = [name for name, times in Counter(names).items() if times > 1]
         raise InputError(f"the column name {listing(repeated)} is used twice; give each column its own")
     return names

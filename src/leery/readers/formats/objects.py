@@ -1,7 +1,11 @@
-"""Python objects as tables: arrays, frames, records, and decoded JSON. A string here is never a path."""
+"""Python objects as tables: arrays, frames, records, and decoded JSON. A string here is never a path.
+
+JSON does not show whether a value is one row or many, so the names of its keys have to.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,65 +16,78 @@ from leery.predictions import Predictions
 from leery.predictions.checks import SLACK
 from leery.predictions.convert import to_array
 from leery.readers import cells, limits, rankings
-from leery.readers.keywords import CLASS_LISTS, keyword, role_of
-from leery.readers.table import NAMELESS, Column, Table, column_names
+from leery.readers.formats import replies
+from leery.readers.formats.table import NAMELESS, Table, column_names
+from leery.readers.formats.values import column_of
+from leery.readers.keywords import CLASS_LISTS, families, is_embedding, is_key, keyword, role_of
 
 _ONE_PER_ROW = ("label", "predicted", "confidence")
+_TELLING_ROWS = 20
 _NOT_A_TABLE = "give an array, a data frame, a list of rows or a dict of columns"
 
 
 def table_of(source: Any, like: Predictions | None = None) -> Table:
     """One table from any object. `like` tells one row of scores from a column of them."""
-    if isinstance(source, dict):
+    if isinstance(source, Mapping):
         return _dict_table(source, like)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return Table.of_frame(source.lazy().collect())
+        frame = source.lazy().collect()
+        return Table(frame, frame.height)
     if hasattr(source, "label_ids") and hasattr(source, "predictions"):  # from Trainer.predict
         logits = source.predictions[0] if isinstance(source.predictions, tuple) else source.predictions
         return columns_table({"logits": logits, "labels": source.label_ids})
     if hasattr(source, "iloc") and source.ndim == 2:  # a frame of pandas
-        columns = [_column(column) for _, column in source.items()]
-        return Table(dict(zip(column_names(source.columns), columns, strict=True)), len(source))
-    if isinstance(source, Mapping):
-        return _dict_table(source, like)
+        return _table(source.columns, [column for _, column in source.items()], len(source))
     if isinstance(source, str | bytes) or not isinstance(source, Iterable) or getattr(source, "ndim", 1) == 0:
         raise InputError(f"a {type(source).__name__} is no table of predictions; {_NOT_A_TABLE}")
-    rows = _column(source)
+    rows = source if isinstance(source, list | pl.Series) else _sequence(source)
     if _is_one_row(rows, like):
         return rows_table([rows])
-    return rows_table(rows) if isinstance(rows, list) else array_table(rows)
+    return _records_table(rows) if isinstance(rows, list) else array_table(rows)
 
 
 def array_table(array: Any) -> Table:
-    if isinstance(array, np.ndarray) and (array.dtype.names or array.ndim == 0):
-        return columns_table({name: array[name] for name in array.dtype.names or ()})
-    return Table({NAMELESS: array}, len(array))
+    if isinstance(array, np.ndarray) and array.dtype.names:
+        return columns_table({name: array[name] for name in array.dtype.names})
+    return _table([NAMELESS], [array], len(array))
 
 
 def rows_table(rows: list[Any]) -> Table:
     """From one item per prediction: records, whose keys become columns, or else lists of scores."""
     records = [row if isinstance(row, dict) else {NAMELESS: row} for row in rows]
-    keys = list(dict.fromkeys(key for record in records for key in record))
-    names = column_names(keys)
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
     limits.check_cells(len(rows), len(keys))
-    columns: dict[str, Column] = {name: [r.get(key) for r in records] for name, key in zip(names, keys, strict=True)}
-    return Table(columns, len(rows), same_columns=False)
+    return _table(keys, [[record.get(key) for record in records] for key in keys], len(rows))
 
 
 def columns_table(source: Mapping[Any, Any]) -> Table:
     """From a dict of columns. Values that are not columns, such as a model's name, are passed over."""
-    columns = {str(name): _column(value) for name, value in source.items() if _is_list(value)}
-    listed = [columns.pop(name) for name in list(columns) if keyword(name) in CLASS_LISTS]
+    columns = {str(name): value for name, value in source.items() if _is_list(value)}
+    classes = _pop_classes(columns)
     if not columns:
         raise InputError(f"it has no column of scores among {listing(source) or 'its keys'}; {_NOT_A_TABLE}")
-    known = {name: len(column) for name, column in columns.items() if role_of(name)}
+    known = {name: len(column) for name, column in columns.items() if role_of(name) or keyword(name) == "ids"}
     lengths = known or {name: len(column) for name, column in columns.items()}
     rows = max(lengths.values())
     if min(lengths.values()) < rows:
         counts = ", ".join(f"{count:,} in {name[:60]!r}" for name, count in list(lengths.items())[:5])
         raise InputError(f"its columns differ in length ({counts}); give one value per row in each")
     columns = {name: column for name, column in columns.items() if len(column) == rows}
-    return Table(columns, rows, classes=list(listed[0]) if listed else None)
+    if rows == 1:  # an id beside a batch of one is that row's
+        columns |= {str(name): [value] for name, value in source.items() if is_key(str(name)) and not _is_list(value)}
+    return _table(columns, columns.values(), rows, classes)
+
+
+def _table(titles: Iterable[Any], columns: Iterable[Any], rows: int, classes: list[Any] | None = None) -> Table:
+    frame = pl.DataFrame(dict(zip(column_names(titles), map(column_of, columns), strict=True)))
+    return Table(frame, rows, classes=classes)
+
+
+def _records_table(rows: list[Any]) -> Table:
+    """`rows_table`, where an item may be a server's reply about several inputs."""
+    if any(map(replies.rows_in, rows[:_TELLING_ROWS])):
+        rows = [row for item in rows for row in replies.rows_in(item) or [item]]
+    return rows_table(rows)
 
 
 def is_batch(value: Any) -> bool:
@@ -94,6 +111,10 @@ def is_batch(value: Any) -> bool:
 
 def _dict_table(source: Mapping[Any, Any], like: Predictions | None) -> Table:
     """A dict is one record, or columns, or a wrapping around records, or a frame as pandas writes it in JSON."""
+    if (rows := replies.rows_in(source)) is not None:
+        return rows_table(rows)
+    if isinstance(source.get("outputs"), dict) and all(map(_is_list, source["outputs"].values())):  # TF Serving's
+        return columns_table(source["outputs"])
     values = list(source.values())
     if source.keys() >= {"columns", "data"} and isinstance(source["columns"], list):
         return _split_table(source["columns"], source["data"])
@@ -104,11 +125,11 @@ def _dict_table(source: Mapping[Any, Any], like: Predictions | None) -> Table:
             return rows_table(values)
 
     lists = {str(name): value for name, value in source.items() if _is_list(value)}
-    classes = [lists.pop(name) for name in list(lists) if keyword(name) in CLASS_LISTS]
+    classes = _pop_classes(lists)
     if _is_record(source, lists, like):
-        return replace(rows_table([dict(source)]), classes=list(classes[0]) if classes else None)
+        return replace(rows_table([dict(source)]), classes=classes)
     if len(lists) == 1 and _holds_records(only := next(iter(lists.values()))):
-        return rows_table(only)
+        return _records_table(only)
     return columns_table(source)
 
 
@@ -119,15 +140,24 @@ def _are_row_numbers(keys: Iterable[Any]) -> bool:
 def _is_record(source: Mapping[Any, Any], lists: dict[str, Any], like: Predictions | None) -> bool:
     if not lists or _marked_as_one(source):
         return bool(source)
-    roles = {name: role_of(name) for name in lists}
+    roles = {name: "label" if keyword(name) == "ids" else role_of(name) for name in lists}
     if any(role in _ONE_PER_ROW and not _holds_records(lists[name]) for name, role in roles.items()):
         return False
-    scores = [name for name, role in roles.items() if role == "scores"] or list(lists)
+    scores = [name for name, role in roles.items() if role == "scores"]
+    numbers = [str(name) for name, value in source.items() if isinstance(value, float)]
+    if not scores and (families(numbers) or "scores" in map(role_of, numbers)):  # its score is no list
+        return not any(_is_list(next(iter(value), None)) or _holds_records(value) for value in lists.values())
+    scores = scores or [name for name in lists if not is_embedding(name)]
     return len(scores) == 1 and _is_one_row(lists[scores[0]], like)
 
 
 def _marked_as_one(record: Mapping[Any, Any]) -> bool:
-    """Whether it has a single label, class or confidence, or the key that a zero-shot pipeline gives a row."""
+    """Whether it has a single label, class or confidence, or a key that marks a zero-shot pipeline's or an LLM's row."""
+    choices = record.get("choices")
+    if str(record.get("object")) == "response" or (
+        isinstance(choices, list) and choices and isinstance(choices[0], dict)
+    ):
+        return True
     return "sequence" in record or any(
         role_of(str(name)) in _ONE_PER_ROW and value is not None and not _is_list(value)
         for name, value in record.items()
@@ -166,9 +196,13 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, list | tuple | range | pl.Series) or getattr(value, "ndim", 0) > 0
 
 
-def _column(values: Any) -> Column:
-    if isinstance(values, list | pl.Series):
-        return values
+def _pop_classes(lists: dict[str, Any]) -> list[Any] | None:
+    """Take out the list that names the classes of all the rows."""
+    flat = [name for name in lists if keyword(name) in CLASS_LISTS and not _is_list(next(iter(lists[name]), None))]
+    return next((list(lists.pop(name)) for name in flat), None)
+
+
+def _sequence(values: Any) -> Any:
     if not hasattr(values, "__array__"):
         return list(values)
     array = to_array(values, "a column")

@@ -1,6 +1,5 @@
 """Which class each score belongs to."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,6 @@ from leery.predictions import Predictions
 from leery.predictions.classes import (
     NEGATIVE_POSITIVE,
     checked_names,
-    is_integer,
     name_of,
     obvious_positive,
     positions_as_names,
@@ -19,14 +17,16 @@ from leery.predictions.classes import (
 )
 from leery.predictions.combining import in_order_of
 from leery.predictions.labels import Labels
-from leery.readers.table import Table
+from leery.readers import cells
+from leery.readers.formats.table import Table
+from leery.readers.schema.view import View
+from leery.stats.arrays import Floats
 
 Names = tuple[str, ...]
-_NUMBERED_LABEL = re.compile(r"LABEL_(0|[1-9][0-9]{0,4})")  # what transformers calls classes that nobody named
 
 
 def lists_every_class(rows: Predictions | None) -> bool:
-    return rows is not None and rows.kind in ("logits", "probs")
+    return rows is not None and rows.spec.complete
 
 
 def spelt_like(names: Sequence[str], known: Names) -> Names:
@@ -112,39 +112,41 @@ def _pair_among(seen: list[str], scored: str | None) -> Names:
     )
 
 
-def positive_class(classes: Names | None, threshold: float | None, positive: Any, like: Predictions | None) -> Any:
-    """The class that a threshold applies to. The order of the columns never decides it."""
-    if classes is None or len(classes) != 2:
-        return positive
-    if positive is not None:
-        return spelt_like([name_of(positive)], classes)[0]
-    if like is not None and like.threshold is not None and like.positive in classes:
-        return like.positive
-    if threshold is not None and obvious_positive(classes) is None:
-        raise InputError(f"a threshold needs to know which of {listing(classes)} is positive; say so with --positive")
-    return None
+def shown_by_winners(view: View, scores: Floats) -> Names | None:
+    """vLLM names only each row's winner, which names every class once each has won."""
+    if view.like is not None or view.options.classes is not None or not {"num_classes", "predicted"} <= {*view.names}:
+        return None
+    winners, best = cells.names(view.table["predicted"]), np.nan_to_num(scores).argmax(axis=1)
+    seen = sorted({*zip(best.tolist(), winners.codes.tolist(), strict=True)})
+    names = tuple(winners.names[code] for _, code in seen if winners.names[code])
+    return names if len({*names}) == len(names) == len({*best.tolist()}) == scores.shape[1] else None
 
 
-def natural_order(classes: Names) -> Names | None:
-    """The model's own order of classes that came sorted by score, if their names show it.
+def rule(view: View, classes: Names | None, usual: str | None = None) -> dict[str, Any]:
+    """The threshold and the class that it applies to, which the order of the columns never decides.
 
-    >>> natural_order(("LABEL_2", "LABEL_0")), natural_order(("yes", "no")), natural_order(("anger", "joy"))
-    (('LABEL_0', 'LABEL_1', 'LABEL_2'), ('no', 'yes'), None)
+    `usual` is the class that the layout makes positive, should the user not name one.
     """
-    numbers = [int(match[1]) for name in classes if (match := _NUMBERED_LABEL.fullmatch(name))]
-    if classes and len(numbers) == len(classes):
-        return tuple(f"LABEL_{number}" for number in range(max(numbers) + 1))
-    if len(classes) == 2 and (positive := obvious_positive(classes)):
-        return (classes[1 - classes.index(positive)], positive)
-    return None
+    like, (threshold, saved) = view.like, saved_rule(view, classes)
+    positive = next((name_of(name) for name in (view.options.positive, saved, usual) if name is not None), None)
+    if classes is not None and len(classes) == 2:
+        if positive is not None:
+            positive = spelt_like([positive], classes)[0]
+        elif like is not None and like.threshold is not None and like.positive in classes:
+            positive = like.positive
+        elif threshold is not None and obvious_positive(classes) is None:
+            raise InputError(
+                f"a threshold needs to know which of {listing(classes)} is positive; say so with --positive"
+            )
+    return {"threshold": None if threshold is None else float(threshold), "positive": positive}
 
 
-def refuse_positions(labels: Labels | None, classes: Names) -> None:
-    """Integer labels count columns, which means nothing when the classes came in no order."""
-    if labels is None or any(map(is_integer, classes)):
-        return
-    if numbers := [name for name in labels.used() if name.isdecimal()]:
-        raise InputError(
-            f"its labels are numbers ({listing(numbers)}), but its classes ({listing(classes)}) come in no order; "
-            "list them in the model's order with --classes, or give a --label-map"
-        )
+def saved_rule(view: View, classes: Names | None) -> tuple[float | None, str | None]:
+    """The threshold in force, and the positive class of a saved file, by whatever name it has now."""
+    header, threshold = view.table.header, view.options.threshold
+    if header is None or header.positive is None or (threshold is not None and header.threshold is None):
+        return threshold, None
+    own, positive = header.classes or ["0", "1"], header.positive
+    if classes is not None and len(classes) == 2 and set(classes) != set(own) and positive in own:
+        positive = classes[own.index(positive)]
+    return header.threshold if threshold is None else threshold, positive

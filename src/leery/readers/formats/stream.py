@@ -4,16 +4,19 @@ import gzip
 import io
 import warnings
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from leery.errors import InputError, LeeryWarning
 from leery.readers import limits
 
 _GZIP = b"\x1f\x8b"
 _BUFFER_BYTES = 1 << 16
+_STRETCH_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Pace:
     live: bool
 
 
-WHOLE = Pace(64 << 20, live=False)
+WHOLE = Pace(8 << 20, live=False)
 LIVE = Pace(4 << 20, live=True)
 
 
@@ -40,11 +43,15 @@ class Stream:
         head: the first of them, to tell the format by.
         suffix: the file's suffix in lower case, not counting .gz.
         path: the file, if these are its bytes as they lie on disk.
+        wants: whether a column will be looked at. A format may leave out those that will not.
     """
 
-    def __init__(self, file: Any, pace: Pace, path: Path | None = None) -> None:
+    def __init__(self, file: Any, pace: Pace, path: Path | None, wants: Callable[[str], bool]) -> None:
         packed = file.peek(len(_GZIP)).startswith(_GZIP)
-        self.pace = pace
+        if packed and not (pace.live or file.seekable()):
+            file = io.BytesIO(file.read())  # so that it can be read twice
+            path = None
+        self.pace, self.wants = pace, wants
         self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
         self.path = path if file.seekable() and not packed else None
         self._trickles = pace.live and not file.seekable()
@@ -82,27 +89,54 @@ class Stream:
 
     def half_written(self, block: bytes) -> bool:
         """Whether to leave this block for a later run, because its writer may not have finished it."""
-        if not self.pace.live or block.endswith(b"\n") or block.isspace():
-            return False
-        message = "the last line has no line end, so it may be half written; it is left out until it has one"
-        warnings.warn(message, LeeryWarning, stacklevel=2)
-        return True
+        unfinished = self.pace.live and not (block.endswith(b"\n") or block.isspace())
+        if unfinished:
+            warn_half_written("the last line has no line end")
+        return unfinished
+
+
+def count_of(byte: bytes, text: bytes) -> int:
+    """Several times quicker than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(byte)))
+
+
+def warn_half_written(sign: str) -> None:
+    warnings.warn(f"{sign}, so it may be half written; it is left out until it is whole", LeeryWarning, stacklevel=2)
 
 
 class _Unpacked(io.RawIOBase):
-    """A gzip file's content, for as long as its size stays believable."""
+    """A gzip file's content, for as long as its size stays believable.
 
-    def __init__(self, file: Any) -> None:
-        self._packed = _Counted(file)
+    Parsing all that the limit allows is slow. So once a stretch unpacks unbelievably well, a file that can be read
+    twice is first unpacked to its end and thrown away, which is quick.
+    """
+
+    def __init__(self, file: Any, *, rehearse: bool = True) -> None:
+        self._file, self._packed = file, _Counted(file)
         self._content = gzip.GzipFile(fileobj=self._packed, mode="rb")  # type: ignore[call-overload]
+        self._may_rehearse = rehearse and file.seekable()
+        self._marks = 0, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         count: int = self._content.readinto1(memoryview(buffer)[:_BUFFER_BYTES])
-        limits.check_unpacked(self._content.tell(), self._packed.count)
+        unpacked, packed = self._content.tell(), self._packed.count
+        limits.check_unpacked(unpacked, packed)
+        if self._may_rehearse and (stretch := unpacked - self._marks[0]) > _STRETCH_BYTES:
+            if stretch > limits.PACKING_RATIO * (packed - self._marks[1]):
+                self._rehearse()
+            self._marks = unpacked, packed
         return count
+
+    def _rehearse(self) -> None:
+        self._may_rehearse, place = False, self._file.tell()
+        self._file.seek(place - self._packed.count)
+        content = _Unpacked(self._file, rehearse=False)
+        while content.read(_BUFFER_BYTES):
+            pass
+        self._file.seek(place)
 
 
 class _Counted:

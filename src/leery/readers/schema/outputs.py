@@ -1,14 +1,19 @@
 """Logits, probabilities or log-probabilities? Decided from a source's first rows, and then kept."""
 
-import numpy as np
+import warnings
 
-from leery.errors import InputError
+import numpy as np
+import polars as pl
+
+from leery.errors import InputError, LeeryWarning
 from leery.predictions import Predictions
 from leery.predictions.checks import in_unit_range, sound_probs
+from leery.readers.formats.table import NAMELESS
+from leery.readers.keywords import last_key, role_of
 from leery.readers.options import Outputs
+from leery.readers.rankings import probabilities
 from leery.stats.arrays import Floats
 
-WORDS = {"logits": "logits", "probs": "probabilities", "logprobs": "log-probabilities"}
 _TELLING_ROWS = 20  # fewer can look like anything, so the reference decides
 _SAMPLE_VALUES = 1 << 20
 _SAY_WHICH = "if they are logits, say so with --outputs logits"
@@ -26,6 +31,8 @@ def outputs_of(scores: Floats, like: Predictions | None) -> Outputs:
         return outputs_like(sample, like, trusting=True)
     if len(sample) == 0:
         return "probs"
+    if like is not None and _settles_on_logits(like, sample):
+        return "logits"
     if sample.shape[1] == 1:
         return _of_one_column(sample[:, 0])
     if sound_probs(sample).mean() > 0.5:
@@ -67,6 +74,44 @@ def outputs_of_listed(scores: Floats) -> Outputs:
     return "logprobs" if in_unit_range(probabilities(scores, "logprobs")).all() else "logits"
 
 
+def refuse_decisions(column: pl.Series, scores: Floats, name: str, like: Predictions | None) -> None:
+    """A lone column of whole numbers would pass for a model that is always certain.
+
+    A few such rows may be scores all the same, beside a reference or if some are negative, unless typed as integers.
+    """
+    known = scores[np.isfinite(scores)]
+    excused = len(known) < _TELLING_ROWS and not column.dtype.is_integer() and (like is not None or (known < 0).any())
+    if len(known) and not (known % 1).any() and not excused and role_of(last_key(name)) != "scores":
+        raise bare_decisions(name)
+
+
+def bare_decisions(name: str) -> InputError:
+    holder = "it" if name == NAMELESS else f"column {name!r}"
+    return InputError(
+        f"{holder} holds decisions without scores, and leery needs the model's confidence; log its probabilities "
+        "(predict_proba) or logits. If the source does have them, name them with --column scores=NAME"
+    )
+
+
+def _settles_on_logits(like: Predictions, sample: Floats) -> bool:
+    """Whether the reference has logits of this shape. It takes rows that sum to 1 to overrule that."""
+    lone = sample.shape[1] == 1
+    if (
+        like.logits is None
+        or lone == like.logits[:_TELLING_ROWS].any(axis=0).all()
+        or (not lone and sound_probs(sample).mean() > 0.5)
+    ):
+        return False
+    if in_unit_range(sample).all(axis=1).mean() > 0.9:
+        message = (
+            "the scores lie between 0 and 1, and are taken for logits because the reference's are; if they are "
+            "probabilities, call their column prob"
+        )
+        warnings.warn(message, LeeryWarning, stacklevel=2)
+        return True
+    return lone
+
+
 def _are_logprobs(scores: Floats) -> bool:
     return bool(sound_probs(probabilities(scores, "logprobs")).mean() > 0.5)
 
@@ -80,9 +125,3 @@ def _of_one_column(scores: Floats) -> Outputs:
         f"the one column of scores runs from {scores.min():.4g} to {scores.max():.4g}, which does not show what "
         "they are; give probabilities from 0 to 1, or say --outputs logits or --outputs logprobs"
     )
-
-
-def probabilities(scores: Floats, outputs: Outputs) -> Floats:
-    """Log-probabilities become probabilities, since what they have lost of the logits cannot be had back."""
-    with np.errstate(over="ignore"):
-        return np.exp(scores, dtype=np.float64) if outputs == "logprobs" else scores

@@ -3,18 +3,21 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from leery.errors import InputError
-from leery.readers import objects
-from leery.readers.stream import Stream
-from leery.readers.table import Table
+from leery.readers.formats import objects, replies
+from leery.readers.formats.stream import Stream, count_of
+from leery.readers.formats.table import Table
 
-_MANY_LINES = 1000
+_MANY_LINES = 200
+_TELLING_LINES = 100
 _NESTED_LIST = re.compile(rb"\[[^\[\]]*+\[")
 _TOO_DEEP = "is nested too deeply to be predictions"
 
@@ -31,14 +34,15 @@ def json_tables(stream: Stream) -> Iterator[Table]:
         return
     first = 1
     for block in stream.blocks():
-        if (frame := _parse_alike(block)) is not None:
-            yield Table.of_frame(frame, lines=range(first, first + frame.height), same_columns=False)
+        rows = count_of(b"\n", block)
+        if (frame := _parse_alike(block, rows)) is not None:
+            yield Table(frame, rows, lines=range(first, first + rows))
         else:
             lines = [_parse(text, number) for number, text in enumerate(block.split(b"\n"), first) if text.strip()]
             if lines and lines[-1].fault and stream.half_written(block):
                 return
             yield from _tables(lines)
-        first += block.count(b"\n")
+        first += rows
 
 
 def _is_document(stream: Stream) -> bool:
@@ -64,22 +68,45 @@ def _document_table(text: bytes) -> Table:
         raise InputError(f"it {_TOO_DEEP}; give a list of rows") from None
 
 
-def _parse_alike(block: bytes) -> pl.DataFrame | None:
-    """The quick way, for many flat records with the same keys. None if they are not, or if any is faulty."""
-    rows = block.count(b"\n")
-    if rows < _MANY_LINES or block.count(b"{") != rows or _NESTED_LIST.search(block):
+def _parse_alike(block: bytes, rows: int) -> pl.DataFrame | None:
+    """The quick way, for many records that are built alike. None if they are not, or if any is faulty.
+
+    Polars takes the keys from the first lines, and passes over any others in silence. None was passed over if
+    every line has as many keys as the first, and only what is written as null has come out as null.
+    """
+    if rows < _MANY_LINES:
         return None
-    first = _parse(block[: block.index(b"\n")], 0).value
-    last = _parse(block[block.rindex(b"\n", 0, -1) :], 0).value
-    if not (isinstance(first, dict) and isinstance(last, dict)) or first.keys() != last.keys():
+    opening = block[: block.index(b"\n")]
+    first = _parse(opening, 0).value
+    if not isinstance(first, dict) or objects.is_batch(first) or replies.rows_in(first) is not None:
         return None
-    if objects.is_batch(first) or any(key != key.strip() for key in first):
+    if any(key != key.strip() for key in first):
         return None
-    try:
-        frame = pl.read_ndjson(block, infer_schema_length=None)
-    except pl.exceptions.PolarsError:
-        return None
-    return frame if frame.height == rows else None
+    with suppress(pl.exceptions.PolarsError):
+        if _keys_in(block) == rows * _keys_in(opening):
+            frame = pl.read_ndjson(block, infer_schema_length=_TELLING_LINES)
+            nulls = sum(map(_nulls_in, frame))
+            if frame.height == rows and (not nulls or nulls == block.count(b"null")):
+                return frame
+    with suppress(pl.exceptions.PolarsError):
+        if count_of(b"{", block) == rows and not _NESTED_LIST.search(block):  # flat records have few keys
+            frame = pl.read_ndjson(block, infer_schema_length=None)
+            return frame if frame.height == rows else None
+    return None
+
+
+def _keys_in(text: bytes) -> int:
+    """The colons that do not follow a digit or a letter, as those in times and addresses do."""
+    array = np.frombuffer(text, np.uint8)
+    return int(np.count_nonzero(array[np.flatnonzero(array == ord(":")) - 1] <= ord('"')))
+
+
+def _nulls_in(column: pl.Series) -> int:
+    if isinstance(column.dtype, pl.Struct):
+        return column.null_count() + sum(map(_nulls_in, column.drop_nulls().struct.unnest()))
+    if isinstance(column.dtype, pl.List) and column.dtype.inner.is_nested():
+        return column.null_count() + _nulls_in(column.explode(empty_as_null=False, keep_nulls=False))
+    return column.null_count()
 
 
 def _parse(text: bytes, number: int) -> _Line:
@@ -93,7 +120,8 @@ def _parse(text: bytes, number: int) -> _Line:
 
 
 def _tables(lines: list[_Line]) -> Iterator[Table]:
-    for batches, group in groupby(lines, key=lambda line: objects.is_batch(line.value)):
+    rows = [line._replace(value=row) for line in lines for row in replies.rows_in(line.value) or [line.value]]
+    for batches, group in groupby(rows, key=lambda line: objects.is_batch(line.value)):
         run = list(group)
         if batches:
             for line in run:
@@ -108,5 +136,5 @@ def _batch_table(line: _Line) -> Table:
     try:
         table = objects.table_of(line.value)
     except InputError as error:
-        return Table({}, 1, faults={0: f"is a faulty batch: {error}"}, lines=[line.number])
+        return Table(pl.DataFrame(), 1, faults={0: f"is a faulty batch: {error}"}, lines=[line.number])
     return replace(table, lines=[line.number] * table.rows)

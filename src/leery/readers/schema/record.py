@@ -1,0 +1,93 @@
+"""`Schema`: all that was decided about a source, as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self, TypeAlias
+
+from leery.errors import InputError, listing
+from leery.predictions import Kind
+from leery.predictions.spec import Naming
+from leery.readers.cells import FeatureType
+from leery.readers.formats.table import NAMELESS
+from leery.readers.options import Outputs
+from leery.storage import Format
+
+Shape: TypeAlias = Literal["columns", "list", "ranking", "top"]
+FORMAT = Format("the schema")
+_WORDS = {"logits": "logits", "probs": "probabilities", "logprobs": "log-probabilities"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schema:
+    """Which column plays which role, and what its values are. A column may be a path into nested records.
+
+    Attributes:
+        shape: `columns` of numbers, a `list` of numbers per row, a `ranking` that names its classes (in one
+            column, or as a list of names and a list of scores), or the `top` class and its confidence.
+        scores: where those are; names come before numbers.
+        outputs: what the numbers are, and `kind`, the kind of predictions that they make.
+        width: how many numbers a row of `columns` or a `list` has. A single one scores the second of two classes.
+        order: where each of `classes` is among those numbers, unless they are in order.
+        classes: None if the columns only have positions. Rankings and winners may bring `more_classes`: any that
+            they list, or those and any that only labels have.
+        listed: the classes that came beside the scores.
+        decided: whether `predicted` holds the model's own decisions. Otherwise it is only checked.
+        features: the name and type of each.
+        day_first: whether 01/02/2026 is in February. None if nothing showed it.
+        settled: False if the rows fit another reading as well, so that this one must not be kept.
+    """
+
+    shape: Shape
+    scores: tuple[str, ...]
+    outputs: Outputs = "probs"
+    kind: Kind = "top"
+    width: int | None = None
+    order: tuple[int, ...] | None = None
+    classes: tuple[str, ...] | None = None
+    more_classes: Literal["none", "listed", "labelled"] = "none"
+    naming: Naming = "named"
+    listed: tuple[str, ...] | None = None
+    threshold: float | None = None
+    positive: str | None = None
+    decided: bool = False
+    label: str | None = None
+    predicted: str | None = None
+    id: str | None = None
+    level: str | None = None
+    embedding: tuple[str, ...] = ()
+    features: tuple[tuple[str, FeatureType | None], ...] = ()
+    time: str | None = None
+    time_format: str | None = None
+    day_first: bool | None = None
+    settled: bool = True
+
+    def __str__(self) -> str:
+        """What the scores were taken for.
+
+        >>> print(Schema(shape="list", scores=("out",), outputs="logits", kind="logits", width=3, id="request"))
+        logits of 3 classes in 'out'; ids in 'request'
+        """
+        words, count = _WORDS[self.outputs], len(self.classes or ()) or self.width or 0
+        partial = {"top": "the predicted class and its confidence", "top_k": f"{words} of the best few classes"}
+        text = partial.get(self.kind, f"{words} of {count:,} classes")
+        if self.scores != (NAMELESS,):
+            text += f" in {listing(self.scores, most=2)}"
+        if self.id:
+            text += f"; ids in {self.id!r}"
+        return f"{text}; embeddings in {listing(self.embedding, most=2)}" if self.embedding else text
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON, for `from_dict`."""
+        return {"format": FORMAT.version} | {name: _as(list, value) for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> Self:
+        try:
+            fields = FORMAT.upgraded(record, record["format"])
+            return cls(**{name: _as(tuple, value) for name, value in fields.items() if name != "format"})
+        except (KeyError, TypeError):
+            raise InputError("the schema is damaged; remove the state that keeps it") from None
+
+
+def _as(sequence: Any, value: Any) -> Any:
+    return sequence(_as(sequence, item) for item in value) if isinstance(value, list | tuple) else value
