@@ -42,7 +42,7 @@ class Reading:
         _flag(
             "--column",
             "ROLE=COLUMN",
-            "Which column, or path.in.a.record, holds scores, confidence, predicted, label, id, time, level or embedding.",
+            "The column or nested.path of scores, confidence, predicted, label, id, time, level or embedding.",
         ),
     ] = None
     classes: Annotated[

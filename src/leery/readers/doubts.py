@@ -15,7 +15,7 @@ _TO_IGNORE = "to go by the scores alone, say --column predicted="
 
 
 class Doubts:
-    """Warns of each kind once. If `strict`, it refuses decisions that a threshold would explain: that is easily put right."""
+    """Warns of each kind once. If `strict`, it refuses decisions that a threshold would explain."""
 
     def __init__(self, *, strict: bool) -> None:
         self._strict = strict

@@ -152,7 +152,7 @@ def _is_record(source: Mapping[Any, Any], lists: dict[str, Any], like: Predictio
 
 
 def _marked_as_one(record: Mapping[Any, Any]) -> bool:
-    """Whether it has a single label, class or confidence, or a key that marks a zero-shot pipeline's or an LLM's row."""
+    """Whether it has a single label, class or confidence, or is a zero-shot pipeline's or an LLM's reply."""
     choices = record.get("choices")
     if str(record.get("object")) == "response" or (
         isinstance(choices, list) and choices and isinstance(choices[0], dict)
