@@ -52,7 +52,7 @@ def test_every_blind_spot_is_said_to_be_closed_or_not(result):
     assert result.guard.shifted["alike"].finding.startswith("The guard does not close this blind spot: it catches")
     assert result.findings[-1] == (
         "A guard closes the blind spot on alien, and under fade; it only narrows the blind spot on half; "
-        "it does not close the blind spot on alike."
+        "it leaves the blind spot open on alike."
     )
 
 
@@ -124,7 +124,7 @@ def test_what_the_guard_cannot_use_does_not_fail_the_audit():
     rows = model(1, 1, 1)
     top = Predictions.from_top(rows.confidence, rows.predicted, rows.labels)
     result = leery.audit(model(0), shifted={"bare": rows.with_columns(embeddings=None), "top": top})
-    assert (result.guard.signals, list(result.guard.shifted)) == (("confidence", "outputs"), ["bare"])
+    assert (result.guard.signals, list(result.guard.shifted)) == (("confidence",), ["bare"])
     assert "does without the reference's embeddings" in result.guard.notes[0]
     assert "could not be tried on top" in result.guard.notes[1]
     assert "log embeddings or features" in result.advice

@@ -42,7 +42,7 @@ _PREPOSITIONS = {"shifted": "on", "sweep": "under"}
 _GUARDED: dict[BlindSpot | None, str] = {
     "closed": "closes the blind spot",
     "narrowed": "only narrows the blind spot",
-    "open": "does not close the blind spot",
+    "open": "leaves the blind spot open",
     None: "could not be judged",
 }
 _MOST_NAMED, _MOST_RECALLS = 3, 2

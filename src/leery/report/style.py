@@ -1,13 +1,19 @@
-"""What all charts share: a record, colours, a theme, and an axis that spreads confidence near 1."""
+"""What all charts share: a record, colours, a theme, and an axis that spreads confidence near 1.
+
+Importing Altair and building a page's charts with it takes about a second. A page that must be quicker writes its
+Vega-Lite as plain dicts, and Altair is then never imported.
+"""
 
 import math
+import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import altair as alt
-from altair.utils.schemapi import debug_mode
+if TYPE_CHECKING:
+    import altair as alt
 
 PAPER, INK, MUTED, RULE, GRID = "#ffffff", "#1f2937", "#636b78", "#c9ced6", "#e9ebef"
 BLUE, ORANGE, RED, GREEN, PURPLE = "#2563a8", "#d9730d", "#b4232c", "#1a7f55", "#7c4dbd"
@@ -59,8 +65,9 @@ _FINER_DOUBTS = [0.4, 0.3, 0.2, *(step * doubt for doubt in _TENFOLD_DOUBTS for 
 class Chart:
     """A chart, with the line that says how to read it.
 
-    `draw` returns a single or a layered Altair chart, since only those can be fitted to a page's width.
-    `draw_spread` returns the same with confidence on a log-odds axis, which a page opens with if `spread_first`.
+    `draw` returns an Altair chart or a Vega-Lite dict: a single or a layered one, since only those can be fitted to a
+    page's width. `draw_spread` returns the same with confidence on a log-odds axis, which a page opens with
+    if `spread_first`.
     """
 
     title: str
@@ -72,33 +79,41 @@ class Chart:
     def specs(self) -> dict[str, dict[str, Any]]:
         """Vega-Lite for each variant. The tests validate these, which would triple the time here."""
         variants = {"plain": self.draw, "spread": self.draw_spread}
-        with debug_mode(False):
-            return {name: _themed(draw().to_dict(validate=False)) for name, draw in variants.items() if draw}
+        with _unvalidated():
+            return {name: _themed(_as_dict(draw())) for name, draw in variants.items() if draw}
 
 
-def table(**columns: Iterable[Any]) -> alt.Chart:
-    """A chart of these equal-length columns, stored compactly. NaN becomes a gap."""
+def data(**columns: Iterable[Any]) -> dict[str, Any]:
+    """The data and the transform of a Vega-Lite layer over these equal-length columns. NaN becomes a gap."""
     values = {name: [_short(value) for value in column] for name, column in columns.items()}
-    return alt.Chart({"values": [values]}).transform_flatten(list(values))
+    return {"data": {"values": [values]}, "transform": [{"flatten": list(values)}]}
 
 
-def colours(field: str, palette: dict[str, str], **legend: Any) -> alt.Color:
+def table(**columns: Iterable[Any]) -> "alt.Chart":
+    """An Altair chart of the same."""
+    import altair as alt
+
+    return alt.Chart(data(**columns)["data"]).transform_flatten(list(columns))
+
+
+def colours(field: str, palette: dict[str, str], **legend: Any) -> "alt.Color":
     """Colour by a field's value, with a legend in the palette's order."""
+    import altair as alt
+
     scale = alt.Scale(domain=list(palette), range=list(palette.values()))
     return alt.Color(f"{field}:N", scale=scale, legend=legend_for(palette, **legend))
 
 
-def legend_for(names: Iterable[str], **options: Any) -> alt.Legend:
+def legend_for(names: Iterable[str], **options: Any) -> Any:
     """A legend with as many of these names side by side as the chart has room for."""
     label = min(_LONGEST_LABEL, _LETTER * max(map(len, names), default=1))
     columns = {"expr": f"max(1, floor((room - {_AXIS_ROOM}) / {label + _SYMBOL}))"}
-    usual: dict[str, Any] = {"columns": columns, "labelLimit": _LONGEST_LABEL, "symbolOpacity": 1}
-    return alt.Legend(**usual | options)
+    return {"columns": columns, "labelLimit": _LONGEST_LABEL, "symbolOpacity": 1} | options
 
 
 def share_axis(title: str | None) -> dict[str, Any]:
     """Channel options for a figure from 0% to 100%."""
-    return {"scale": alt.Scale(domain=[0, 1]), "axis": alt.Axis(format="%", tickCount=5), "title": title}
+    return {"scale": {"domain": [0, 1]}, "axis": {"format": "%", "tickCount": 5}, "title": title}
 
 
 def spread_axis(title: str | None, low: float, high: float) -> dict[str, Any]:
@@ -107,8 +122,8 @@ def spread_axis(title: str | None, low: float, high: float) -> dict[str, Any]:
     if len(ticks) < 4:
         ticks = _ticks_around(_FINER_DOUBTS, low, high)
     label = "format(1 / (1 + exp(-datum.value)), '.5~%')"
-    axis = alt.Axis(values=ticks, labelExpr=label, labelOverlap="greedy", tickCount=len(ticks) + 1)
-    return {"scale": alt.Scale(domain=[ticks[0], ticks[-1]], zero=False, nice=False), "axis": axis, "title": title}
+    axis = {"values": ticks, "labelExpr": label, "labelOverlap": "greedy", "tickCount": len(ticks) + 1}
+    return {"scale": {"domain": [ticks[0], ticks[-1]], "zero": False, "nice": False}, "axis": axis, "title": title}
 
 
 def _ticks_around(doubts: list[float], low: float, high: float) -> list[float]:
@@ -118,6 +133,17 @@ def _ticks_around(doubts: list[float], low: float, high: float) -> list[float]:
     last = min(max(bisect_left(ladder, high), 2), len(ladder) - 1)
     first = max(min(bisect_right(ladder, low) - 1, last - 2), 0)
     return ladder[first : last + 1]
+
+
+def _unvalidated() -> AbstractContextManager[None]:
+    """Keep Altair, if it is in use, from validating each part of a chart as it is made."""
+    schemapi = sys.modules.get("altair.utils.schemapi")
+    return schemapi.debug_mode(False) if schemapi else nullcontext()
+
+
+def _as_dict(chart: Any) -> dict[str, Any]:
+    spec: dict[str, Any] = chart if isinstance(chart, dict) else chart.to_dict(validate=False)
+    return spec
 
 
 def _themed(spec: dict[str, Any]) -> dict[str, Any]:
