@@ -19,7 +19,7 @@ Source: TypeAlias = Literal["embeddings", "features"]
 # benchmarks/guard_tuning.py shows what other values do.
 POWER = 2
 """The other signals' ranks are raised to this, so that confidence alone orders the rows that are nothing unusual."""
-ERRORS_KEPT = 0.8
+ERRORS_KEPT = 0.85
 """The other signals count for as much as they can while this share of confidence's catch is still rejected."""
 _MOST_HALVINGS = 8
 
