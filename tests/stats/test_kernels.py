@@ -14,33 +14,35 @@ def in_order(classes):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("classes", [31, 32, 45, 1000])
+@pytest.mark.parametrize("classes", [2, 10, 31, 32, 45, 1000])
 @pytest.mark.parametrize("scale", [0.01, 4, 100])
 def test_the_odds_against_the_top_class_have_ten_digits(classes, scale, dtype):
-    logits = np.random.default_rng(classes).normal(1000, scale, (50, classes)).astype(dtype)
+    logits = np.random.default_rng(classes).normal(1000, scale, (150, classes)).astype(dtype)
     top, odds = top_and_odds(logits, in_order(classes))
     gaps = logits.astype(np.longdouble) - logits.max(axis=1, keepdims=True)
-    gaps[np.arange(50), logits.argmax(axis=1)] = -np.inf
+    gaps[np.arange(150), logits.argmax(axis=1)] = -np.inf
 
     assert np.array_equal(top, logits.argmax(axis=1))
-    np.testing.assert_allclose(odds, np.exp(logsumexp(gaps, axis=1)).astype(float), rtol=1e-10)
+    np.testing.assert_allclose(odds, np.exp(logsumexp(gaps, axis=1)).astype(float), rtol=1e-10, atol=1e-300)
     assert np.array_equal(odds, odds_against(logits, top))
 
 
-def test_ties_among_many_classes_are_exact_and_go_by_the_order_given():
-    logits = np.full((1, 100), -np.inf, np.float32)
-    logits[0, [40, 70]] = 3
-    assert [each.tolist() for each in top_and_odds(logits, in_order(100))] == [[40], [1.0]]
-    assert top_and_odds(logits, in_order(100)[::-1].copy())[0].tolist() == [70]
-    assert top_class(logits[:0], in_order(100)).size == top_and_odds(logits[:0], in_order(100))[1].size == 0
+@pytest.mark.parametrize("classes", [10, 100])
+def test_ties_are_exact_and_go_by_the_order_given(classes):
+    logits = np.full((1, classes), -np.inf, np.float32)
+    logits[0, [4, 7]] = 3
+    assert [each.tolist() for each in top_and_odds(logits, in_order(classes))] == [[4], [1.0]]
+    assert top_and_odds(logits, in_order(classes)[::-1].copy())[0].tolist() == [7]
+    assert top_class(logits[:0], in_order(classes)).size == top_and_odds(logits[:0], in_order(classes))[1].size == 0
 
 
 @pytest.mark.parametrize("fault", [np.nan, np.inf])
-def test_a_faulty_row_gives_nan_and_spares_its_neighbours(fault):
-    logits = np.random.default_rng(0).normal(size=(150, 75)).astype(np.float32)
-    _, sound = top_and_odds(logits, in_order(75))
-    logits[np.arange(0, 150, 2), np.arange(75)] = fault
-    _, odds = top_and_odds(logits, in_order(75))
+@pytest.mark.parametrize("classes", [10, 75])
+def test_a_faulty_row_gives_nan_and_spares_its_neighbours(fault, classes):
+    logits = np.random.default_rng(0).normal(size=(150, classes)).astype(np.float32)
+    _, sound = top_and_odds(logits, in_order(classes))
+    logits[np.arange(0, 150, 2), np.arange(75) % classes] = fault
+    _, odds = top_and_odds(logits, in_order(classes))
     assert np.isnan(odds[::2]).all()
     assert np.array_equal(odds[1::2], sound[1::2])
 

@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numba import types
 from numba.extending import intrinsic
 
 from leery.stats.arrays import Floats, Ints
@@ -15,6 +16,7 @@ from leery.stats.compiled import jit
 
 WIDEST_GAP = 700.0  # exp() of more than this leaves float64
 _BUFFER = 640  # values at a time, so that the buffers stay in the fastest cache
+_BLOCK_ROWS = 128  # likewise
 ROUNDER = 1.5 * 2.0**52 + 1023  # adding this leaves the nearest integer, as an exponent, in a float's low bits
 LOG2_E = 1 / math.log(2)
 _SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(12))  # of 2**f
@@ -33,9 +35,20 @@ def power_of_two(_context: Any, rounded: Any) -> Any:
     return rounded(rounded), emit
 
 
+@intrinsic
+def use_widest_vectors(_context: Any) -> Any:
+    """On processors with 512-bit registers, LLVM uses half of each unless a function says otherwise."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, _args: Any) -> None:
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')  # llvmlite's own `add` does not know it
+
+    return types.void(), emit
+
+
 @jit(fastmath={"contract"})
 def _exp(values: Floats, out: Floats) -> None:
     """exp() to 13 digits, in a form that compiles to vector instructions, as libm's does not."""
+    use_widest_vectors()  # type: ignore[call-arg]
     c = _SERIES
     for i in range(len(values)):
         x = -WIDEST_GAP if values[i] < -WIDEST_GAP else values[i]
@@ -72,29 +85,55 @@ def top_class(scores: Floats, order: Ints) -> Ints:
 
 
 @jit()
-def odds_against(logits: Floats, chosen: Ints, sharpness: Floats) -> Floats:
+def odds_against(logits: Floats, chosen: Ints, sharpness: Floats, order: Ints) -> Floats:
     """(1 − p) / p for each row's chosen class under softmax(sharpness × logits).
 
-    `sharpness` holds one value, or one per row. A row with NaN or +inf gives NaN.
+    `sharpness` holds one value, or one per row. A row with NaN or +inf gives NaN. Unless `order` is empty,
+    `chosen` is first filled in as by `top_class`.
+
+    A row of few classes fills no vector. So each block of rows is transposed, and every loop runs along the rows.
     """
+    use_widest_vectors()  # type: ignore[call-arg]
     rows, width = logits.shape
-    step = max(1, min(rows, _BUFFER // width))
-    gaps, ratios = np.zeros(step * width), np.empty(step * width)
-    odds = np.empty(rows)
+    step = max(1, min(rows, _BLOCK_ROWS))
+    gaps, ratios = np.zeros((width, step)), np.empty((width, step))
+    own, odds = np.empty(step), np.zeros(rows)
     for start in range(0, rows, step):
-        stop = min(rows, start + step)
-        for row in range(start, stop):
-            scale = sharpness[row if len(sharpness) > 1 else 0]
-            own, first = np.float64(logits[row, np.uintp(chosen[row])]), (row - start) * width
-            for column in range(width):
-                gaps[np.uintp(first + column)] = (logits[row, column] - own) * scale
-        _exp(gaps, ratios)
-        for row in range(start, stop):
-            own_ratio = np.uintp((row - start) * width + chosen[row])
-            ratios[own_ratio] -= 1.0  # it was exactly 1, or else NaN from an infinite logit
-        for row in range(start, stop):
-            odds[row] = _sum(ratios, (row - start) * width, width)
+        block, picked, totals = logits[start : start + step], chosen[start : start + step], odds[start : start + step]
+        for column in range(width):
+            for row in range(len(block)):
+                gaps[column, row] = block[row, column]
+        if len(order):
+            _choose_top(gaps, order, picked, own)
+        else:
+            for row in range(len(block)):
+                own[row] = gaps[np.uintp(picked[row]), row]
+        for column in range(width):
+            for row in range(len(block)):
+                gaps[column, row] -= own[row]
+        if len(sharpness) > 1:
+            gaps[:, : len(block)] *= sharpness[start : start + step]
+        elif sharpness[0] != 1:
+            gaps *= sharpness[0]
+        _exp(gaps.reshape(-1), ratios.reshape(-1))
+        for column in range(width):
+            for row in range(len(block)):  # its own ratio is exactly 1, or else NaN from an infinite logit
+                totals[row] += ratios[column, row] - (1.0 if picked[row] == column else 0.0)
     return odds
+
+
+@jit()
+def _choose_top(columns: Floats, order: Ints, top: Ints, highest: Floats) -> None:
+    use_widest_vectors()  # type: ignore[call-arg]
+    first = order[0]
+    for row in range(len(top)):
+        top[row], highest[row] = first, columns[np.uintp(first), row]
+    for column in order[1:]:
+        scores = columns[column]
+        for row in range(len(top)):
+            score, best, place = scores[row], highest[row], top[row]
+            top[row] = column if score > best else place
+            highest[row] = score if score > best else best
 
 
 @jit()

@@ -9,6 +9,8 @@ SMALLEST_PROB = 1e-12
 """What an exact zero becomes before its logarithm is taken, as in scikit-learn."""
 
 _WIDE = 32  # from this many classes, one row is enough work for vector instructions
+_NO_ORDER = np.empty(0, np.int32)
+_ONE = np.ones(1)
 _TINY = 1e-300
 _ROUNDS_AWAY = 2.0**-25  # the most doubt that float32 can round to a confidence of 1
 _SUREST = 600.0  # log-odds that the compiled kernel still gives exactly
@@ -47,16 +49,18 @@ def odds_against(logits: Floats, chosen: Ints, temperature: float | Floats = 1.0
     odds: Floats = (
         wide_kernels().odds_against(logits, chosen, sharpness, False)
         if _is_wide(logits)
-        else kernels().odds_against(logits, chosen, sharpness)
+        else kernels().odds_against(logits, chosen, sharpness, _NO_ORDER)
     )
     return odds
 
 
 def top_and_odds(logits: Floats, order: Ints) -> tuple[Ints, Floats]:
-    """`top_class` and the odds against it. With many classes, both come from one pass over memory."""
-    if _is_wide(logits) and _is_rising(order):
-        top = np.empty(len(logits), np.int32)
-        return top, wide_kernels().odds_against(logits, top, np.ones(1), True)
+    """`top_class` and the odds against it, from one pass over memory."""
+    top = np.empty(len(logits), np.int32)
+    if not _is_wide(logits):
+        return top, kernels().odds_against(logits, top, _ONE, order)
+    if _is_rising(order):
+        return top, wide_kernels().odds_against(logits, top, _ONE, True)
     chosen = top_class(logits, order)
     return chosen, odds_against(logits, chosen)
 

@@ -8,28 +8,17 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import types
 from numba.extending import intrinsic
 
 from leery.stats.arrays import Floats, Ints
 from leery.stats.compiled import jit
-from leery.stats.kernels import LOG2_E, ROUNDER, WIDEST_GAP, power_of_two
+from leery.stats.kernels import LOG2_E, ROUNDER, WIDEST_GAP, power_of_two, use_widest_vectors
 
 _LOWEST = -WIDEST_GAP * LOG2_E
 
 # (2**f − 1) / f from −½ to ½. At Chebyshev's points, eight terms give 2**f to 11 digits, and exactly 1 at 0.
 _FIT = np.polynomial.Chebyshev.interpolate(lambda f: np.expm1(f * math.log(2)) / f, 7, [-0.5, 0.5])
 _SERIES = tuple(_FIT.convert(kind=np.polynomial.Polynomial).coef.round(15))
-
-
-@intrinsic
-def _use_widest_vectors(_context: Any) -> Any:
-    """On processors with 512-bit registers, LLVM uses half of each unless a function says otherwise."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, _args: Any) -> None:
-        set.add(builder.function.attributes, '"prefer-vector-width"="512"')  # llvmlite's own `add` does not know it
-
-    return types.void(), emit
 
 
 @intrinsic
@@ -75,7 +64,7 @@ def _place_of(value: float, row: Floats) -> int:
 @jit()
 def odds_against(logits: Floats, chosen: Ints, sharpness: Floats, choose_top: bool) -> Floats:
     """See `kernels.odds_against`. With `choose_top`, `chosen` is filled in with each row's first highest column."""
-    _use_widest_vectors()  # type: ignore[call-arg]
+    use_widest_vectors()  # type: ignore[call-arg]
     rows, width = logits.shape
     odds = np.empty(rows)
     highest = logits[0].max()
