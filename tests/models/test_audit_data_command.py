@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from leery import InputError
-from leery.readers.datasets import read_dataset
+from leery.running.datasets import read_dataset
 
 MODELS = """
 import numpy as np
@@ -82,12 +82,12 @@ def test_rows_are_sampled_at_random_and_saved(audit):
 
 
 def test_text_with_classes_a_label_map_and_a_foreign_set(audit):
-    Path("home.csv").write_text("id,Review,stars\n" + "1,good film,5\n2,bad film,1\n" * 20)
-    Path("away.jsonl").write_text('{"text": "good grief"}\n' * 40)
+    Path("reference.csv").write_text("id,Review,stars\n" + "1,good film,5\n2,bad film,1\n" * 20)
+    Path("target.jsonl").write_text('{"text": "good grief"}\n' * 40)
     flags = ["--column", "label=stars", "--classes", "neg,pos", "--label-map", "1=neg,5=pos", "--perturb", "truncation"]
-    result = audit("home.csv", "mine:build", *flags, "--shifted", "away.jsonl", "--foreign", "away").json
+    result = audit("reference.csv", "mine:build", *flags, "--shifted", "target.jsonl", "--foreign", "target").json
     assert result["sweeps"]["truncation"]["accuracy"] == [1, 1, 0.5]
-    assert result["shifted"]["away"]["verdict"] == "blind"
+    assert result["shifted"]["target"]["verdict"] == "blind"
 
 
 def test_a_label_map_without_a_name_spares_a_reference_that_does_not_need_it(audit):
@@ -97,11 +97,11 @@ def test_a_label_map_without_a_name_spares_a_reference_that_does_not_need_it(aud
 
 
 def test_a_shifted_tables_columns_are_bound_by_name(audit):
-    Path("home.csv").write_text("a,b,label\n" + "2,1,0\n1,2,1\n" * 20)
-    Path("away.csv").write_text("label,b,a\n" + "0,1,2\n1,2,1\n" * 20)
+    Path("reference.csv").write_text("a,b,label\n" + "2,1,0\n1,2,1\n" * 20)
+    Path("target.csv").write_text("label,b,a\n" + "0,1,2\n1,2,1\n" * 20)
     Path("other.csv").write_text("a,c,label\n" + "2,1,0\n")
-    assert audit("home.csv", "mine:larger", "--shifted", "away.csv").json["shifted"]["away"]["accuracy"] == 1
-    assert "there is no 'b'" in audit("home.csv", "mine:larger", "--shifted", "other.csv").err
+    assert audit("reference.csv", "mine:larger", "--shifted", "target.csv").json["shifted"]["target"]["accuracy"] == 1
+    assert "there is no 'b'" in audit("reference.csv", "mine:larger", "--shifted", "other.csv").err
 
 
 def test_a_table_from_a_spreadsheet_gives_the_same_numbers():

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA d
 X = np.random.default_rng(0).random((100, 6, 6), dtype=np.float32)
 
 
-class Witness(nn.Module):
+class Recorder(nn.Module):
     def __init__(self):
         super().__init__()
         self.layers = nn.Sequential(nn.Flatten(), nn.BatchNorm1d(36), nn.Linear(36, 3))
@@ -21,28 +21,28 @@ class Witness(nn.Module):
         self.ran_on.add(batch.device.type)
         return self.layers(batch)
 
-    def homes(self):
+    def devices(self):
         return {tensor.device.type for tensor in self.state_dict().values()}
 
 
 @pytest.mark.parametrize(
-    ("home", "device", "used"), [("cpu", None, "cuda"), ("cuda", None, "cuda"), ("cuda", "cpu", "cpu")]
+    ("origin", "device", "used"), [("cpu", None, "cuda"), ("cuda", None, "cuda"), ("cuda", "cpu", "cpu")]
 )
-def test_the_module_runs_there_and_goes_home(home, device, used):
-    module = Witness().to(home)
+def test_the_module_runs_there_and_goes_back(origin, device, used):
+    module = Recorder().to(origin)
     leery.predict(module, X, device=device)
-    assert (module.ran_on, module.homes(), module.training) == ({used}, {home}, True)
+    assert (module.ran_on, module.devices(), module.training) == ({used}, {origin}, True)
 
 
-def test_it_goes_home_after_an_error():
-    module = Witness()
+def test_it_goes_back_after_an_error():
+    module = Recorder()
     with pytest.raises(RuntimeError):
         leery.predict(module, X[:, :5])
-    assert (module.ran_on, module.homes()) == ({"cuda"}, {"cpu"})
+    assert (module.ran_on, module.devices()) == ({"cuda"}, {"cpu"})
 
 
 def test_inputs_on_the_gpu_give_the_sweep_that_the_cpu_gives():
-    module, labels = Witness(), torch.arange(100) % 3
+    module, labels = Recorder(), torch.arange(100) % 3
     there = leery.sweep(module, torch.tensor(X).cuda(), labels.cuda(), leery.GaussianNoise(), n_levels=3)
     here = leery.sweep(module, X, labels, leery.GaussianNoise(), n_levels=3, device="cpu")
     for ours, theirs in zip(there.predictions, here.predictions, strict=True):

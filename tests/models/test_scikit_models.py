@@ -94,12 +94,14 @@ def test_the_command_gives_a_pipeline_its_columns_by_name(cli, tmp_path, monkeyp
 def test_twenty_newsgroups(shared):
     train, test = (pl.read_parquet(shared / f"data/20newsgroups/{split}.parquet") for split in ("train", "test"))
     even = pl.col("label") % 2 == 0
-    train, home, away = train.filter(even)[:2000], test.filter(even)[:400], test.filter(~even)[:400]
+    train, in_domain, target = train.filter(even)[:2000], test.filter(even)[:400], test.filter(~even)[:400]
     pipeline = make_pipeline(TfidfVectorizer(), SGDClassifier("log_loss", alpha=1e-5, random_state=0))
     pipeline.fit(train["text"], train["label"] // 2)
 
-    shifted = {"odd": (away["text"], away["label"] // 2)}
-    result = leery.audit_model(pipeline, home["text"], home["label"] // 2, shifted=shifted, n_levels=3).to_dict()
-    assert result["reference"]["accuracy"] == pipeline.score(home["text"], home["label"] // 2) > 0.75
-    assert result["shifted"]["odd"]["confidence"] == pytest.approx(pipeline.predict_proba(away["text"]).max(1).mean())
+    shifted = {"odd": (target["text"], target["label"] // 2)}
+    result = leery.audit_model(
+        pipeline, in_domain["text"], in_domain["label"] // 2, shifted=shifted, n_levels=3
+    ).to_dict()
+    assert result["reference"]["accuracy"] == pipeline.score(in_domain["text"], in_domain["label"] // 2) > 0.75
+    assert result["shifted"]["odd"]["confidence"] == pytest.approx(pipeline.predict_proba(target["text"]).max(1).mean())
     assert result["sweeps"]["swap"]["accuracy"][-1] < 0.2

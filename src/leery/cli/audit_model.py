@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from leery.auditing import Audit
     from leery.models import Model
     from leery.predictions.labels import Labels
-    from leery.readers.datasets import Dataset
+    from leery.running.datasets import Dataset
 
 
 def _flag(name: str, metavar: str | None, explanation: str, **limits: Any) -> Any:
@@ -78,8 +78,8 @@ class Running:
 def audit_data(name: str, data: str, shifted: dict[str, str], running: Running, reading: Reading, seed: int) -> "Audit":
     from leery.auditing import audit_model
     from leery.models import load_model
-    from leery.readers.datasets import read_dataset
     from leery.running.calls import N_LEVELS
+    from leery.running.datasets import read_dataset
 
     reading.check_names(list(shifted))
     options = reading.options("reference")
@@ -125,8 +125,7 @@ def _labels(
     """
     from leery.predictions.classes import is_integer, name_of
     from leery.predictions.labels import FOREIGN, Labels
-    from leery.readers import Options
-    from leery.readers.labelfile import LabelFile
+    from leery.readers import labels_in_order
 
     options = reading.options(part)
     if options["foreign"]:
@@ -135,7 +134,7 @@ def _labels(
     classes = [name_of(name) for name in options["classes"] or model.classes or []]
     with located(part):
         if options["labels"]:
-            labels = LabelFile(options["labels"], Options(columns=options["columns"])).labels
+            labels = labels_in_order(options["labels"], columns=options["columns"])
         elif dataset.labels is None:
             return None
         else:
@@ -148,8 +147,12 @@ def _labels(
         label_map = reading.own_map(part)["label_map"] or {}
     if dataset.label_names and not options["labels"] and label_map.keys().isdisjoint(labels.names):
         named = Labels.of(dataset.label_names).mapped(label_map).renamed(model.class_called)
-        if set(named.spelt_as(tuple(classes), positions=False).names) & set(classes):
-            return named
+        by_name = named.spelt_as(tuple(classes), positions=False).index_in(tuple(classes))
+        known = by_name >= 0
+        if known.any():
+            # Only numbers tell ImageNet's two cranes apart, so they are used if the other names bear them out.
+            borne_out = (by_name == spelt.index_in(tuple(classes)))[known].all() and not label_map
+            return labels if model.namesakes and borne_out else named
     labels = labels.mapped(label_map)
     if classes and any(map(is_integer, labels.used())) and not any(map(is_integer, classes)):
         tell(f"{part}: its labels are numbers, read as positions in {listing(classes)}; --label-map changes that")
