@@ -68,6 +68,22 @@ def test_a_loss_in_the_labelled_rows_alone_can_be_enough():
     assert audited(keeping(rows, least_sure(rows, 0.9))).verdict == "blind"
 
 
+def test_fewer_alarms_are_no_proof_of_missed_fraud_when_only_the_alarms_are_checked():
+    def fraud(seed):
+        rng = np.random.default_rng(seed)
+        positive = rng.random(50_000) < 0.05
+        return Predictions.from_logits(3 * rng.normal(3 * positive) - 7, positive)
+
+    def flagged(rows):
+        return Predictions.from_logits(rows.logits, np.where(rows.predicted_index == 1, rows.labels, -1))
+
+    rows = fraud(1)
+    found = rows[(rows.predicted_index == 0) | (np.arange(len(rows)) % 4 == 0)]
+    part = audited(flagged(found), fraud(0)).shifted["s"]
+    assert part.verdict == "unknown"
+    assert "a loss that the labelled rows do not show" in part.reason
+
+
 def test_a_stray_label_does_not_speak_for_thousands_of_rows():
     rows = model(1)
     picked = least_sure(rows)

@@ -128,12 +128,15 @@ class Tally:
         return self.recall[np.flatnonzero(self.seen) if classes is None else classes].mean
 
     @property
+    def shortfall(self) -> Measured:
+        """How much less accurate the rows that labels speak for are than the reference's with the same outputs."""
+        found, expected = self.like_for_like or (Measured(0, 0), Measured(0, 0))
+        return expected - found
+
+    @property
     def falls_short(self) -> bool:
-        """Do the labelled rows do surely worse than the reference's? Then the stand-ins flatter the other rows too."""
-        if self.like_for_like is None:
-            return False
-        found, expected = self.like_for_like
-        return (expected - found).moved(-2) > 0 and expected.value - found.value >= _SHORTFALL
+        """Is there surely a shortfall? Then the stand-ins probably flatter the other rows too."""
+        return self.shortfall.moved(-2) > 0 and self.shortfall.value >= _SHORTFALL
 
     @property
     def accuracy_range(self) -> Range:

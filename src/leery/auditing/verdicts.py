@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal, TypeAlias
 
@@ -42,7 +42,6 @@ class Damage:
 
     `compared` has the classes over which balanced accuracy is compared, and is empty when they are too few.
     `scarce` counts the classes that occur in the set, but too seldom for that.
-    `extra_loss` is a loss of accuracy to suppose on top of the measured one.
     """
 
     baseline: Tally
@@ -50,7 +49,6 @@ class Damage:
     classes: tuple[str, ...]
     compared: Ints
     scarce: int
-    extra_loss: float = 0.0
 
     @property
     def accuracy(self) -> Measured:
@@ -68,9 +66,9 @@ class Damage:
 
     def verdict(self, *, allowing: float = 0.0) -> Verdict:
         """The verdict with every figure moved this many standard errors in the model's favour."""
-        lost = max((before - after).moved(-allowing) for before, after in self._figures) + self.extra_loss
+        lost = max((before - after).moved(-allowing) for before, after in self._figures)
         shown = self.shown.moved(allowing) + ROUNDING
-        tripled = self._excess_errors.moved(-allowing) + self.extra_loss > -ROUNDING
+        tripled = self._excess_errors.moved(-allowing) > -ROUNDING
         if lost < HARMLESS_LOSS - ROUNDING and not tripled:
             return "harmless"
         if shown >= lost / 2:
@@ -136,10 +134,14 @@ def damage(baseline: Tally, shifted: Tally, names: tuple[str, ...]) -> Damage | 
     common = np.flatnonzero(plenty | _surely_fell(baseline, shifted, classes, 3) if representative else plenty)
     scarce = int(np.count_nonzero(labels)) - len(common)
     found = Damage(baseline, shifted, names, common if representative else common[:0], scarce)
+    return found if shifted.uncovered <= HARMLESS_LOSS or _borne_out(found) else None
 
-    # Rows without labels get the benefit of the doubt only while the labelled ones give no ground to refuse it.
-    feared = replace(found, extra_loss=shifted.uncovered if shifted.falls_short else 0)
-    return None if found.verdict() not in HIDING and feared.verdict() in HIDING else found
+
+def _borne_out(found: Damage) -> bool:
+    """Do the labelled rows agree with a verdict that rests on stand-ins for many of the others?"""
+    if found.verdict() not in HIDING:
+        return not found.shifted.falls_short
+    return found.verdict(allowing=Z90) == "harmless" or found.shifted.shortfall.moved(-Z90) > 0
 
 
 def _surely_fell(baseline: Tally, shifted: Tally, classes: int, errors: float) -> Bools:

@@ -199,6 +199,6 @@ def _reliability(figures: Figures) -> Any:
     return alt.layer(*layers).properties(width=WIDTH, height=HEIGHT)
 
 
-def diagonal() -> Any:
-    line = table(confidence=[0, 1], accuracy=[0, 1]).mark_line(color=MUTED, strokeDash=[4, 4], strokeWidth=1)
+def diagonal(start: float = 0) -> Any:
+    line = table(confidence=[start, 1], accuracy=[start, 1]).mark_line(color=MUTED, strokeDash=[4, 4], strokeWidth=1)
     return line.encode(x="confidence:Q", y="accuracy:Q")

@@ -13,6 +13,7 @@ from leery.report.style import INK, MUTED, ORANGE, PAPER, SERIES, WIDTH, Chart, 
 from leery.stats.arrays import Floats
 
 _HEIGHT, _LINE = 330, 15  # in pixels
+_ZOOMS = (0.05, 0.1, 0.25, 0.5)  # how much of each axis to show, when all the points are near 100%
 _NAME_ROOM, _NAME_GAP = 0.34, 0.05  # as shares of the width
 
 
@@ -27,7 +28,19 @@ def overview(result: Audit) -> Chart:
 
 
 def _overview(result: Audit) -> Any:
-    position = alt.X("confidence:Q", **share_axis("mean confidence")), alt.Y("accuracy:Q", **share_axis("accuracy"))
+    sets: list[tuple[str, Figures]] = [("reference", result.reference)]
+    sets += [(name, part) for name, part in result.shifted.items() if part.accuracy is not None]
+    confidence, accuracy = np.array([(part.confidence, part.accuracy) for _, part in sets]).T
+    leftmost = min([confidence.min(), *(min(sweep.confidence) for sweep in result.sweeps.values())])
+    swept = [value for sweep in result.sweeps.values() for value in sweep.accuracy if value is not None]
+    span = next((span for span in _ZOOMS if 1 - min([leftmost, *accuracy, *swept]) <= span / 2), 1.0)
+
+    start, height = 1 - span, max(_HEIGHT, _LINE * (len(sets) + 1))
+    zoomed = {"scale": {"domain": [start, 1], "zero": False}}
+    position = (
+        alt.X("confidence:Q", **share_axis("mean confidence") | zoomed),
+        alt.Y("accuracy:Q", **share_axis("accuracy") | zoomed),
+    )
     figures = [alt.Tooltip(f"{field}:Q", format=".1%") for field in ("confidence", "accuracy")]
     palette = {name: SERIES[i % len(SERIES)] for i, name in enumerate(result.sweeps)}
     paths = [
@@ -36,19 +49,13 @@ def _overview(result: Audit) -> Any:
         .encode(*position, colours("name", palette), order="level:Q", tooltip=["name:N", "level:Q", *figures])
         for name, s in result.sweeps.items()
     ]
-
-    sets: list[tuple[str, Figures]] = [("reference", result.reference)]
-    sets += [(name, part) for name, part in result.shifted.items() if part.accuracy is not None]
-    confidence, accuracy = np.array([(part.confidence, part.accuracy) for _, part in sets]).T
-    leftmost = min([confidence.min(), *(min(s.confidence) for s in result.sweeps.values())])
-    height = max(_HEIGHT, _LINE * (len(sets) + 1))
     real = table(
         name=[name for name, _ in sets],
         confidence=confidence,
         accuracy=accuracy,
         colour=[INK] + [ORANGE] * (len(sets) - 1),
-        name_x=[max(_NAME_ROOM, leftmost - _NAME_GAP)] * len(sets),
-        name_y=_kept_apart(accuracy, _LINE / height),
+        name_x=[max(start + span * _NAME_ROOM, leftmost - span * _NAME_GAP)] * len(sets),
+        name_y=start + span * _kept_apart((accuracy - start) / span, _LINE / height),
     ).encode(*position, tooltip=["name:N", *figures])
     leaders = real.mark_rule(color=MUTED, strokeWidth=0.6).encode(alt.X2("name_x:Q"), alt.Y2("name_y:Q"))
     diamonds = real.mark_point(shape="diamond", size=150, opacity=1, stroke=PAPER).encode(
@@ -58,7 +65,7 @@ def _overview(result: Audit) -> Any:
     names = real.mark_text(align="right", dx=-3, fontWeight=600, limit=room).encode(
         x="name_x:Q", y="name_y:Q", text="name:N"
     )
-    return alt.layer(diagonal(), *paths, leaders, diamonds, names).properties(width=WIDTH, height=height)
+    return alt.layer(diagonal(start), *paths, leaders, diamonds, names).properties(width=WIDTH, height=height)
 
 
 def _kept_apart(heights: Floats, gap: float) -> Floats:
