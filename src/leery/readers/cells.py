@@ -11,7 +11,7 @@ import polars as pl
 
 from leery.predictions.labels import Labels
 from leery.readers import limits
-from leery.readers.formats.values import encodable
+from leery.readers.values import encodable
 from leery.stats.arrays import Floats
 
 FeatureType: TypeAlias = Literal["number", "boolean", "text", "other"]
@@ -81,8 +81,10 @@ def has_fractions(column: pl.Series) -> bool:
 
 def is_numeric(column: pl.Series) -> bool:
     """Whether most of the first values are numbers."""
+    if column.dtype not in (pl.String, pl.Object):
+        return column.dtype.is_numeric()
     values = first_values(column)
-    return column.dtype.is_float() or 2 * int(np.count_nonzero(~np.isnan(numbers(values)))) > len(values)
+    return 2 * int(np.count_nonzero(~np.isnan(numbers(values)))) > len(values)
 
 
 def is_plain(column: pl.Series) -> bool:
@@ -95,7 +97,7 @@ def is_plain(column: pl.Series) -> bool:
 def holds_lists(column: pl.Series, *, bare: bool = False) -> bool:
     """Whether its cells are lists of numbers, be they NaN or written as text. `bare` text needs no brackets."""
     if isinstance(dtype := column.dtype, pl.Array | pl.List) and dtype.inner.is_numeric():
-        return True
+        return column.null_count() < len(column)
     for value in first_values(column):
         if isinstance(value, str) and (value.lstrip().startswith("[") or (bare and re.match(_LIST, value))):
             value = re.findall(_ITEM, value[:400])

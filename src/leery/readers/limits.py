@@ -4,7 +4,6 @@ from leery.errors import InputError
 
 CLASSES = 100_000
 LINE_BYTES = 64 << 20
-LINES_IN_A_CELL = 100_000
 DOCUMENT_BYTES = 1 << 30
 CELLS = 1 << 28
 PACKING_RATIO = 200

@@ -12,9 +12,9 @@ from leery.predictions.checks import SLACK
 from leery.predictions.classes import name_of, obvious_positive, sort_names
 from leery.predictions.labels import Labels
 from leery.readers import cells, limits
-from leery.readers.formats.values import decoded
 from leery.readers.keywords import outputs_named
 from leery.readers.options import Outputs
+from leery.readers.values import decoded
 from leery.stats.arrays import Floats
 
 Names = tuple[str, ...]

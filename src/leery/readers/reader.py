@@ -16,7 +16,6 @@ from leery.readers import cells, faults, times
 from leery.readers.doubts import Doubts
 from leery.readers.extract import extract
 from leery.readers.formats.table import Table
-from leery.readers.keywords import role_of
 from leery.readers.labelfile import Join, LabelFile
 from leery.readers.options import Options
 from leery.readers.schema import Schema, View, completed, fits, infer, roles
@@ -45,7 +44,6 @@ class Pass:
         self._label_file = None if options.labels is None or options.foreign else LabelFile(options.labels, options)
         self._join: Join | None = None
         self._current, self._names = schema, [""]
-        self._seen: Table | None = None
         self._first: Predictions | None = None
         self._doubts = Doubts(strict=like is None and not live)
 
@@ -59,46 +57,29 @@ class Pass:
     def whole(self, tables: Iterator[Table]) -> Iterator[tuple[Predictions, Floats | None]]:
         """Each table's rows, with their levels if there is a column of those."""
         while (table := next(tables, None)) is not None:
-            with at(table.file):
-                schema = self._schema_for(table)
+            schema = self._schema_for(table)
             if schema and schema.time and table.start == 0 and schema.day_first is None and not schema.time_format:
-                tables = self._with_order_of_dates(table, tables)
-            rows = self.read(table)
-            level = schema and schema.level
-            yield rows, np.delete(cells.numbers(table[level]), rows.skipped) if level else None
-
-    def _with_order_of_dates(self, table: Table, later: Iterator[Table]) -> Iterator[Table]:
-        """A source that is read whole can be searched beyond its first table for a date such as 13/02/2026."""
-        assert self._current is not None and self._current.time is not None
-        name, searched = self._current.time, []
-        for each in later if times.needs_an_order(table[name]) else ():
-            searched.append(each)
-            if (
-                each[name].dtype == pl.String
-                and (order := times.day_first(pl.concat([table[name], each[name]]))) is not None
-            ):
-                self._current = replace(self._current, day_first=order)
-                break
-        return chain(searched, later)
+                order, tables = _order_of_dates(schema.time, table, tables)
+                schema = self._current = replace(schema, day_first=order)
+            rows = self._rows_of(table, schema)
+            levels = cells.numbers(table[schema.level]) if schema and schema.level else None
+            yield rows, None if levels is None else np.delete(levels, rows.skipped)
 
     def pieces(self, table: Table) -> Iterator[Predictions]:
         """In pieces of bounded size. The rows before a bad one come out before its error does."""
-        with at(table.file):
-            schema = self._schema_for(table)
+        schema = self._schema_for(table)
         step = _RANKED_ROWS if schema is not None and schema.shape == "ranking" else table.rows
         for start in range(0, table.rows, step):
             part = table if step >= table.rows else table.part(start, start + step)
             try:
-                yield self.read(part)
+                yield self._rows_of(part, schema)
             except faults.BadRow as error:
                 if error.row:
                     yield from self.pieces(part.part(0, error.row))
                 raise
 
     def read(self, table: Table) -> Predictions:
-        with at(table.file):
-            schema = self._schema_for(table)
-            return self._nothing(table) if schema is None else self._take(table, schema)
+        return self._rows_of(table, self._schema_for(table))
 
     def finish(self, rows: int | None) -> None:
         if self._join is not None:
@@ -111,19 +92,18 @@ class Pass:
         return view if self._join is None else replace(view, given_labels=self._join.labels, key=self._join.key)
 
     def _schema_for(self, table: Table) -> Schema | None:
-        """The schema so far, unless another file or request is laid out otherwise. None if there is no row to go by."""
+        """The schema so far, unless another file or request is laid out otherwise. None if no row shows one."""
         if len(table.faults) == table.rows:
             return None
-        if table is self._seen:
-            return self._current
         schema, opens = self._current, table.start == 0 or table.classes is not None
-        if schema is None or not schema.settled or (opens and not fits(schema, table)):
-            if (schema := self._inferred(table)) is None:
-                return None
-        elif table.names != self._names:
-            schema = completed(schema, self.view(table))
-            self.schema = schema if self.schema is self._current else self.schema
-        self._current, self._names, self._seen = schema, table.names, table
+        with at(table.file):
+            if schema is None or not schema.settled or (opens and not fits(schema, table)):
+                if (schema := self._inferred(table)) is None:
+                    return None
+            elif table.names != self._names:
+                schema = completed(schema, self.view(table))
+                self.schema = schema if self.schema is self._current else self.schema
+        self._current, self._names = schema, table.names
         return schema
 
     def _inferred(self, table: Table) -> Schema | None:
@@ -132,13 +112,7 @@ class Pass:
         except InputError:
             if not self._options.skip_bad:
                 table.refuse_faults()  # the likelier cause
-            elif (
-                self._live
-                and not self._request
-                and table.rows == 1
-                and table.typed
-                and "scores" not in map(role_of, table.names)
-            ):
+            elif self._live and table.rows == 1 and table.typed and table.header is None:
                 return None  # some other record in the same log
             raise
         if self._first is not None and self._current is not None and self._current.settled:
@@ -147,12 +121,16 @@ class Pass:
                     raise InputError(f"it holds {held}, but the files before it hold {before}; read them apart")
         return schema
 
+    def _rows_of(self, table: Table, schema: Schema | None) -> Predictions:
+        with at(table.file):
+            return self._nothing(table) if schema is None else self._take(table, schema)
+
     def _take(self, table: Table, schema: Schema) -> Predictions:
         header, options = table.header, self._options
         labels, chance = self._labels(table, schema)
         rows = extract(table, schema, labels, chance, skip_bad=options.skip_bad)
         if self._first is None and len(rows) == 0:  # what was decided on rows that were all skipped does not hold
-            self._current, self._seen = self.schema, None
+            self._current = self.schema
             return self._nothing(table)
 
         as_saved = header is not None and options.labels is None
@@ -197,6 +175,18 @@ class Pass:
         self.likely_labels = roles.likely_labels(self.view(table), schema, rows) if self._like is None else []
         hint = f" (if they are in {listing(self.likely_labels, most=3)}, say --column label=NAME)"
         return "no column of labels" + hint * bool(self.likely_labels)
+
+
+def _order_of_dates(name: str, first: Table, later: Iterator[Table]) -> tuple[bool | None, Iterator[Table]]:
+    """Search a source that is read whole for a date such as 13/02/2026. The later tables come back, to be read."""
+    order, searched = None, []
+    for table in later if times.needs_an_order(first[name]) else ():
+        searched.append(table)
+        if (
+            order := times.day_first(pl.concat([first[name], cells.feature(table[name], "text").cast(str)]))
+        ) is not None:
+            break
+    return order, chain(searched, later)
 
 
 def at(name: str) -> AbstractContextManager[None]:

@@ -157,12 +157,9 @@ def _opening_of(body: Any) -> Any:
     """The first rows of a very long body, which are enough to refuse it cheaply if it holds no predictions."""
     if isinstance(body, list):
         return body[:_TRIAL_ROWS] if len(body) > limits.CLASSES else None
-    cut = (
-        {key: _opening_of(value) for key, value in body.items() if isinstance(value, list)}
-        if isinstance(body, dict)
-        else {}
-    )
-    cut = {key: value for key, value in cut.items() if value is not None}
+    if not isinstance(body, dict):
+        return None
+    cut = {key: rows for key, value in body.items() if isinstance(value, list) and (rows := _opening_of(value))}
     return body | cut if cut else None
 
 

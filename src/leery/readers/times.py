@@ -36,8 +36,8 @@ def parsed(column: pl.Series, time_format: str | None, day_first: bool | None) -
     """
     if column.dtype in (pl.Date, pl.Datetime):
         return column.cast(_MICROSECONDS).to_numpy()
-    if time_format is not None:
-        return _by_format(_text(column), time_format).to_numpy()
+    if time_format is not None:  # as Python's strptime takes it
+        return _by_format(_text(column), time_format.replace(".%f", "%.f")).to_numpy()
     if column.dtype.is_numeric():
         return _counted(cells.numbers(column))
     text = _text(column)

@@ -22,7 +22,7 @@ def npy_tables(stream: Stream) -> Iterator[Table]:
     with _loading():
         array = mapped(stream.path) if stream.path else np.load(io.BytesIO(stream.everything()), allow_pickle=False)
     if array.ndim == 0 or array.size == 0:
-        raise InputError("it has no rows")
+        return
     limits.check_classes(array.size // len(array))
     step = max(1, stream.pace.piece_bytes * len(array) // max(1, array.nbytes))
     for start in range(0, len(array), step):

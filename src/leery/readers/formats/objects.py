@@ -18,8 +18,8 @@ from leery.predictions.convert import to_array
 from leery.readers import cells, limits, rankings
 from leery.readers.formats import replies
 from leery.readers.formats.table import NAMELESS, Table, column_names
-from leery.readers.formats.values import column_of
 from leery.readers.keywords import CLASS_LISTS, families, is_embedding, is_key, keyword, role_of
+from leery.readers.values import column_of
 
 _ONE_PER_ROW = ("label", "predicted", "confidence")
 _TELLING_ROWS = 20
@@ -113,8 +113,6 @@ def _dict_table(source: Mapping[Any, Any], like: Predictions | None) -> Table:
     """A dict is one record, or columns, or a wrapping around records, or a frame as pandas writes it in JSON."""
     if (rows := replies.rows_in(source)) is not None:
         return rows_table(rows)
-    if isinstance(source.get("outputs"), dict) and all(map(_is_list, source["outputs"].values())):  # TF Serving's
-        return columns_table(source["outputs"])
     values = list(source.values())
     if source.keys() >= {"columns", "data"} and isinstance(source["columns"], list):
         return _split_table(source["columns"], source["data"])
@@ -140,7 +138,7 @@ def _are_row_numbers(keys: Iterable[Any]) -> bool:
 def _is_record(source: Mapping[Any, Any], lists: dict[str, Any], like: Predictions | None) -> bool:
     if not lists or _marked_as_one(source):
         return bool(source)
-    roles = {name: "label" if keyword(name) == "ids" else role_of(name) for name in lists}
+    roles = {name: role_of(name) for name in lists}
     if any(role in _ONE_PER_ROW and not _holds_records(lists[name]) for name, role in roles.items()):
         return False
     scores = [name for name, role in roles.items() if role == "scores"]
@@ -148,7 +146,7 @@ def _is_record(source: Mapping[Any, Any], lists: dict[str, Any], like: Predictio
     if not scores and (families(numbers) or "scores" in map(role_of, numbers)):  # its score is no list
         return not any(_is_list(next(iter(value), None)) or _holds_records(value) for value in lists.values())
     scores = scores or [name for name in lists if not is_embedding(name)]
-    return len(scores) == 1 and _is_one_row(lists[scores[0]], like)
+    return len(scores) == 1 and "ids" not in lists and _is_one_row(lists[scores[0]], like)
 
 
 def _marked_as_one(record: Mapping[Any, Any]) -> bool:

@@ -16,13 +16,10 @@ def rows_in(value: Any, depth: int = _WRAPPINGS) -> list[Record] | None:
     >>> rows_in({"time": 5, "outputs": [{"name": "probs", "shape": [2, 2], "data": [0.1, 0.9, 0.8, 0.2]}]})
     [{'time': 5, 'probs': [0.1, 0.9]}, {'time': 5, 'probs': [0.8, 0.2]}]
     """
-    if not isinstance(value, dict):
-        return None
-    for key, item in value.items():
-        if isinstance(item, dict):
-            rows = rows_in(item, depth - 1) if depth else None
-        else:
-            rows = _REPLIES[key](item) if key in _REPLIES and isinstance(item, list) and item else None
+    for key, item in value.items() if isinstance(value, dict) else ():
+        rows = _REPLIES[key](item) if key in _REPLIES and isinstance(item, list | dict) and item else None
+        if rows is None and depth and isinstance(item, dict):
+            rows = rows_in(item, depth - 1)
         if rows and len(rows) == 1:
             return [value | {name: each for name, each in rows[0].items() if name not in value}]
         if rows:
@@ -48,7 +45,15 @@ def _vllm(data: list[Any]) -> list[Record] | None:
     return [{"probs": row["probs"], "predicted": row.get("label"), "num_classes": row["num_classes"]} for row in data]
 
 
-def _open_inference(outputs: list[Any]) -> list[Record] | None:
+def _tf_columns(outputs: Any) -> list[Record] | None:
+    """TF Serving's :predict, when it was asked in columns."""
+    columns = outputs.values() if isinstance(outputs, dict) else [None]
+    if not all(isinstance(column, list) and column for column in columns):
+        return None
+    return _by_row(outputs) if any(isinstance(column[0], list) for column in columns) else None
+
+
+def _open_inference(outputs: Any) -> list[Record] | None:
     """KServe v2 and Triton: named tensors, flat or nested, with the rows first. Here too `label` is the winner."""
     if not _all_have(outputs, "name", "shape", "data"):
         return None
@@ -61,6 +66,10 @@ def _open_inference(outputs: list[Any]) -> list[Record] | None:
             return None
         name = "predicted" if tensor["name"] in ("label", "output_label", "predict") else str(tensor["name"])
         columns[name] = (array[:, 0] if array.shape[1] == 1 else array).tolist()
+    return _by_row(columns)
+
+
+def _by_row(columns: dict[str, list[Any]]) -> list[Record] | None:
     if len(set(map(len, columns.values()))) > 1:
         return None
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
@@ -86,9 +95,9 @@ def _tf_classify(results: list[Any]) -> list[Record] | None:
     ]
 
 
-_REPLIES: Mapping[str, Callable[[list[Any]], list[Record] | None]] = {
+_REPLIES: Mapping[str, Callable[[Any], list[Record] | None]] = {
     "data": _vllm,
-    "outputs": _open_inference,
+    "outputs": lambda outputs: _open_inference(outputs) or _tf_columns(outputs),
     "predictions": _tf_predict,
     "result": _tf_classify,
     "results": _tf_classify,

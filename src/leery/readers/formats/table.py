@@ -11,8 +11,7 @@ import polars as pl
 
 from leery.errors import InputError, listing
 from leery.predictions.saving import Header
-from leery.readers import limits
-from leery.readers.formats import values
+from leery.readers import limits, values
 
 NAMELESS = "values"
 """The name of the one column of a bare array or list."""

@@ -104,11 +104,13 @@ def _likely_families(view: View) -> list[Layout]:
     """Those with several columns, and lone ones that could be a binary model's score."""
 
     def is_likely(layout: Layout) -> bool:
-        if not cells.is_numeric(view.table[layout.columns[0]]) or layout.columns[1:]:
-            return bool(layout.columns[1:]) and cells.is_numeric(view.table[layout.columns[0]])
+        first, *others = layout.columns
+        if not cells.is_numeric(view.table[first]):
+            return False
         binary = len(view.class_names - {"-1", "-100"}) <= 2 or (view.like is not None and view.like.positive)
-        in_range = layout.says not in (None, "probs") or in_unit_range(_sample(view, [*layout.columns])).mean() > 0.5
-        return bool(binary and in_range) and (layout.classes or ("",))[0].casefold() not in _OF_THE_WINNER
+        in_range = layout.says not in (None, "probs") or in_unit_range(_sample(view, [first])).mean() > 0.5
+        of_a_class = layout.classes is not None and layout.classes[0].casefold() not in _OF_THE_WINNER
+        return bool(others or (binary and in_range and of_a_class))
 
     return list(filter(is_likely, _families(view)))
 

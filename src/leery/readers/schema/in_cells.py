@@ -6,7 +6,6 @@ from leery.errors import InputError
 from leery.predictions.checks import SLACK, in_unit_range
 from leery.readers import cells, rankings
 from leery.readers.formats.table import NAMELESS
-from leery.readers.formats.values import decoded
 from leery.readers.keywords import (
     CLASS_LISTS,
     INPUTS,
@@ -20,6 +19,7 @@ from leery.readers.keywords import (
 )
 from leery.readers.schema.layout import Layout, lone, only, per_class, richest
 from leery.readers.schema.view import View
+from leery.stats.arrays import Floats
 
 # Where OpenAI's chat, completions and responses APIs keep the first token's rivals, and last, that token alone.
 _FIRST_TOKEN = {
@@ -59,24 +59,34 @@ def first_token(view: View) -> Layout | None:
 
 
 def nested(view: View) -> Layout | None:
-    """Scores that say what they are, inside another record."""
-    paths = [path for path in view.table.paths if not {*map(keyword, path.split("."))} & {*INPUTS, "request"}]
-    found, single = [], {}
+    """Scores that say what they are, inside another record that is not the model's input."""
+    paths = [path for path in view.table.paths if {*map(keyword, path.split("."))}.isdisjoint([*INPUTS, "request"])]
+    found: list[Layout] = []
     for path in paths:
-        key, first = last_key(path), cells.first_values(view.table[path], 1)
-        if any(path.startswith(layout.columns[-1]) for layout in found) or not first:
-            continue
-        if role_of(key) == "scores" or keyword(key) in OUTPUTS or rankings.is_entry(first[0]):
-            if (layout := in_cells(view, path)) and (role_of(key) == "scores" or _is_evident(view, layout)):
-                found.append(layout)
-        parent = path.removesuffix(f".{key}")
-        if isinstance(first[0], float) and not any(map(rankings.is_entry, cells.first_values(view.table[parent], 1))):
-            single[key] = path
-    if not found:
-        found = [lone(path) for key, path in single.items() if outputs_named(key)]
-        for says, classes in families(list(single)):
-            found += [per_class({single[key]: name for key, name in classes.items()}, says)] if says else []
-    return richest(found, view)
+        inside_another = any(path.startswith((f"{each.columns[-1]}.", f"{each.columns[-1]}[")) for each in found)
+        if not inside_another and (layout := _nested_cells(view, path)):
+            found.append(layout)
+    return richest(found or _nested_numbers(view, paths), view)
+
+
+def _nested_cells(view: View, path: str) -> Layout | None:
+    if role_of(key := last_key(path)) == "scores":
+        return in_cells(view, path)
+    likely = keyword(key) in OUTPUTS or _holds_entries(view, path)
+    return layout if likely and (layout := in_cells(view, path)) and _is_evident(view, layout) else None
+
+
+def _nested_numbers(view: View, paths: list[str]) -> list[Layout]:
+    """Such as result.fraud_probability, but not the probability beside a class's name."""
+    numbers = [path for path in paths if view.table[path].dtype.is_float()]
+    single = {last_key(path): path for path in numbers if not _holds_entries(view, path.rpartition(".")[0])}
+    groups = [(says, group) for says, group in families(list(single)) if says]
+    found = [per_class({single[key]: name for key, name in group.items()}, says) for says, group in groups]
+    return found + [lone(path) for key, path in single.items() if outputs_named(key)]
+
+
+def _holds_entries(view: View, name: str) -> bool:
+    return any(map(rankings.is_entry, cells.first_values(view.table[name], 1)))
 
 
 def evident_list(view: View) -> Layout | None:
@@ -90,12 +100,10 @@ def evident_list(view: View) -> Layout | None:
 
 
 def any_list(view: View) -> Layout | None:
-    """The one column of lists or rankings, unless it holds counts."""
+    """The one column of lists or rankings. Those of whole numbers come last, and are never rankings."""
     found = _unnamed(view)
-    return only(
-        [layout for layout in found if any(np.any(row % 1 > 0) for row in _first_rows(view, layout))]
-        or [layout for layout in found if layout.shape == "list"]
-    )
+    fractional = [layout for layout in found if _has_fractions(view, layout)]
+    return only(fractional or [layout for layout in found if layout.shape == "list"])
 
 
 def _unnamed(view: View) -> list[Layout]:
@@ -105,17 +113,21 @@ def _unnamed(view: View) -> list[Layout]:
 
 
 def _is_evident(view: View, layout: Layout) -> bool:
-    name = layout.columns[-1]
-    if rankings.outputs_listed(first := cells.first_values(view.table[name], 1)[0]) or rankings.is_entry(first):
+    if _holds_entries(view, layout.columns[-1]):
         return True
+    if keyword(last_key(layout.columns[-1])) in OUTPUTS:
+        return layout.shape == "list" or _has_fractions(view, layout)
     rows = _first_rows(view, layout)
-    if keyword(last_key(name)) in OUTPUTS:
-        return layout.shape == "list" or any(np.any(row % 1 > 0) for row in rows)
-    summing = [len(row) > 1 and in_unit_range(row).all() and abs(row.sum() - 1) <= SLACK for row in rows]
-    return 2 * sum(summing) > len(rows)
+    return 2 * sum(len(row) > 1 and in_unit_range(row).all() and abs(row.sum() - 1) <= SLACK for row in rows) > len(
+        rows
+    )
 
 
-def _first_rows(view: View, layout: Layout) -> list[np.ndarray]:
+def _has_fractions(view: View, layout: Layout) -> bool:
+    return any((row % 1).any() for row in _first_rows(view, layout))
+
+
+def _first_rows(view: View, layout: Layout) -> list[Floats]:
     column = view.table[layout.columns[-1]].drop_nulls().head(20)
     if layout.shape == "list" or layout.columns[1:]:
         return list(np.nan_to_num(cells.lists(column, None)[0], posinf=0, neginf=0))
@@ -126,11 +138,10 @@ def _first_rows(view: View, layout: Layout) -> list[np.ndarray]:
 def _names_beside(view: View, name: str) -> str | None:
     """Zero-shot pipelines and TF Serving give each row its own list of classes, sorted along with its scores."""
     around = name.removesuffix(last_key(name))
-    for other in [f"{around}{key}" for key in ("labels", "classes")] if around else view.names:
-        if keyword(last_key(other)) in ("label", "labels", *CLASS_LISTS) and not cells.is_numeric(view.table[other]):
-            names, scores = (
-                decoded(each[0]) if (each := cells.first_values(view.table[n], 1)) else None for n in (other, name)
-            )
-            if len(listed := rankings.paired(names, scores)) > 1 and isinstance(listed[0][0], str):
+    others = [f"{around}labels", f"{around}classes"] if around else view.names
+    for other in (each for each in others if keyword(last_key(each)) in ("label", "labels", *CLASS_LISTS)):
+        for names in cells.first_values(view.table[other], 1):
+            listed = rankings.paired(names, cells.first_values(view.table[name], 1)[0])
+            if listed[1:] and isinstance(listed[0][0], str):
                 return other
     return None

@@ -10,7 +10,7 @@ from os.path import commonprefix
 from leery.errors import InputError, listing
 from leery.readers import cells
 from leery.readers.formats.table import NAMELESS
-from leery.readers.keywords import families
+from leery.readers.keywords import families, names_rows, role_of
 from leery.readers.schema import by_column, in_cells, winners
 from leery.readers.schema.layout import Layout, lone, per_class
 from leery.readers.schema.outputs import bare_decisions
@@ -69,10 +69,10 @@ def find_layout(view: View) -> Layout:
     for recognise in LAYOUTS:
         if layout := recognise(view):
             return layout
-    decisions = view.column("predicted") or (view.names == [NAMELESS] and NAMELESS)
-    if decisions and len(view.names) <= 3 and not any(cells.has_fractions(view.table[name]) for name in view.names):
-        if all(isinstance(value, str | int) for value in cells.first_values(view.table[decisions]) or [None]):
-            raise bare_decisions(decisions)
+    decisions = NAMELESS if view.names == [NAMELESS] else view.column("predicted")
+    others = [name for name in view.names if name != decisions and not (role_of(name) or names_rows(name))]
+    if decisions and not others and cells.is_plain(view.table[decisions]) and cells.first_given(view.table[decisions]):
+        raise bare_decisions(decisions)
     raise InputError(
         f"no scores were found among the columns {listing([*view.names, *view.table.paths], most=20) or '(none)'}; "
         "call them logit_<class> or prob_<class>, or name them with --column scores=A,B,... (for a log of winners, "

@@ -52,12 +52,9 @@ def column_of(values: Any) -> pl.Series:
         if dtype := _TYPES.get(frozenset(types - {type(None)})):
             return pl.Series(values, dtype=dtype)
         if types == {list} and values[0] and not isinstance(values[0][0], dict | str):
-            if (array := np.array(values)).dtype.kind in "iuf":
-                return column_of(array) if array.ndim == 2 or array.shape[1:-1] == (1,) else _objects(values)
-    return _objects(values)
-
-
-def _objects(values: list[Any]) -> pl.Series:
+            array = np.array(values)
+            if array.dtype.kind in "iuf" and array.size and array.shape[1:-1] in ((), (1,)):
+                return column_of(array)
     return pl.Series(values, dtype=pl.Object)
 
 

@@ -1,0 +1,167 @@
+"""How a CSV file is written: its separator, its header, and where one record ends and the next begins."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from leery.errors import InputError
+from leery.predictions.checks import in_unit_range
+from leery.predictions.classes import is_integer, name_of
+from leery.readers.cells import MISSING, is_number, numbers
+from leery.readers.formats.stream import count_of
+from leery.readers.formats.table import column_names
+from leery.readers.keywords import families, role_of
+
+_SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier wins
+_SAMPLE_ROWS = 50
+_BLANK_LINES = 10_000
+_QUOTED = r'(?:[^"]++|"")*+'
+_LINE_END = r"(?:\r\n?|\n|\Z)"
+_NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
+_OPEN_QUOTE = "has a quotation mark that is not closed properly; mend or drop that row"
+
+
+class Record(NamedTuple):
+    """The cells of text[start:stop], or what is wrong with them. If `open_ended`, a quoted cell may yet be closed."""
+
+    start: int
+    stop: int
+    line: int
+    cells: list[str]
+    fault: str | None = None
+    open_ended: bool = False
+
+    @property
+    def filled(self) -> list[str]:
+        """The cells, less any blank ones at the end."""
+        count = len(self.cells)
+        while count and not self.cells[count - 1].strip():
+            count -= 1
+        return self.cells[:count]
+
+
+class Dialect(NamedTuple):
+    """The rows begin at byte `start`."""
+
+    separator: str
+    names: list[str]
+    titled: bool
+    start: int
+
+
+def records_in(text: bytes, separator: str) -> Iterator[Record]:
+    """Split text into cells. A faulty record costs one line, however many its quotation mark swallowed."""
+    cell = rf' *+(?:"({_QUOTED})" *?|(?!")([^{separator}\r\n]*+))'
+    before = f"(?:{cell}[{separator}])*"
+    whole, open_ended = (re.compile(f"{before}{end}".encode()) for end in (cell + _LINE_END, rf' *"{_QUOTED}\Z'))
+    each_cell, line_end = re.compile(f"{cell}[{separator}]"), re.compile(_LINE_END.encode())
+    start = line = 0
+    while start < len(text):
+        match = whole.match(text, start)
+        stop = (match or next(line_end.finditer(text, start))).end()
+        try:
+            found = each_cell.findall(text[start:stop].decode().rstrip("\r\n") + separator)
+            cells, fault = [plain or quoted.replace('""', '"') for quoted, plain in found], None
+        except UnicodeDecodeError:
+            cells, fault = [], _NOT_UTF8
+        if match:
+            yield Record(start, stop, line, cells, fault)
+        else:
+            yield Record(start, stop, line, [], _OPEN_QUOTE, bool(open_ended.match(text, start)))
+        start, line = stop, line + max(1, text.count(b"\n", start, stop))
+
+
+def find_dialect(text: bytes, *, last: bool) -> Dialect | None:
+    """The separator and the header. None if the rows have yet to begin."""
+    opening = text[:1000].partition(b"\n")[0]
+    if b"\0" in opening or opening.decode(errors="replace").startswith("\ufffd"):
+        raise InputError("it is neither UTF-8 text, Parquet, .npy nor .npz; save it as one of them")
+    samples = {separator: _sample(text, separator) for separator in _SEPARATORS}
+    separator = max(samples, key=lambda separator: _fit(samples[separator], separator))
+    if not _fit(samples[separator], separator):
+        separator = ","
+    records = samples[separator]
+    if not records and count_of(b"\n", text) > _BLANK_LINES:
+        raise InputError(f"it begins with over {_BLANK_LINES:,} blank lines, which is the limit; remove them")
+    if not records:
+        return None
+
+    width = _usual_width(records)
+    at = next(i for i, record in enumerate(records) if len(record.filled) >= width)
+    if at + 1 < len(records) and _has_keywords(records[at + 1]) and not _has_keywords(records[at]):
+        at += 1  # a title with as many commas as the header
+    first, below = records[at], [record.filled for record in records[at + 1 :]]
+    if first.fault == _NOT_UTF8 or any(record.fault == _NOT_UTF8 for record in records[:at]):
+        raise InputError(f"the top of the file {_NOT_UTF8}")
+    titled = _is_header(first.filled, below)
+    body = below if titled else [first.filled]
+    begun = any(is_number(cell) or cell.startswith(("[", "{")) for cells in body for cell in cells)
+    if not (begun or last or len(records) == _SAMPLE_ROWS):
+        return None
+    above = records[at - 1]
+    if not titled and at and 2 * len(above.filled) >= width and not text.startswith(b"#", above.start):
+        first, titled = above, True  # decimal commas may have cut its rows' cells in two; the rows will say so
+    if titled:
+        titles = [first.filled[0].removeprefix("# "), *first.filled[1:]] if first.filled else []
+        return Dialect(separator, column_names(titles), True, first.stop)
+    return Dialect(separator, column_names(range(len(first.filled))), False, first.start)
+
+
+def _sample(text: bytes, separator: str) -> list[Record]:
+    """The first records that are not blank."""
+    records = islice(records_in(text, separator), _BLANK_LINES)
+    wanted = (record for record in records if record.fault or record.filled)
+    return list(islice(wanted, _SAMPLE_ROWS))
+
+
+def _fit(records: list[Record], separator: str) -> float:
+    """The share of records that this separator cuts into the usual number of cells, if that is several."""
+    widths = Counter(len(record.cells) for record in records)
+    width = max(widths, key=lambda width: (widths[width], width), default=0)
+    if width < 2 or (separator == " " and not all(map(is_number, records[-1].filled))):
+        return 0
+    return widths[width] / len(records)
+
+
+def _usual_width(records: list[Record]) -> int:
+    widths = Counter(len(record.filled) for record in records)
+    return max(widths, key=lambda width: (width > 0, widths[width], width))
+
+
+def _has_keywords(record: Record) -> bool:
+    wordy = not any(map(is_number, record.cells))
+    return wordy and (any(map(role_of, record.cells)) or bool(families(record.cells)))
+
+
+def _is_header(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a first row names the columns. pandas names them 0, 1, 2 when it knows no better.
+
+    >>> [_is_header(cells, [["0.2", "0.8"]]) for cells in (["a", "b"], ["0", "1"], ["1.1", "1.10"], ["0.3", "0.7"])]
+    [True, True, True, False]
+    """
+    numerals = [cell.strip() for cell in cells if is_number(cell)]
+    names = [name_of(numeral) for numeral in numerals]
+    if not all(map(is_integer, names)):
+        return _names_decimal_classes(cells, below)
+    if len(numerals) < len(cells):
+        return True
+    if len(set(names)) < len(names):
+        return False
+    if len(names) > 2 and names == [str(position) for position in range(len(names))]:
+        return True
+    whole_below = [is_integer(cell.strip()) for row in below for cell in row]
+    could_be_probs = set(names) <= {"0", "1"}
+    return all(map(is_integer, numerals)) and not (any(whole_below) if could_be_probs else below and all(whole_below))
+
+
+def _names_decimal_classes(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row such as label,1.1,1.10 is unlike the rows below it, and so no row of scores."""
+    columns = [[row[at] for row in below if at < len(row)] for at in range(len(cells))]
+    for word, column in zip(map(str.strip, cells), columns, strict=True):
+        over_numbers = word.isalpha() and word not in (*MISSING, "inf") and column and all(map(is_number, column))
+        if over_numbers or (role_of(word) and word not in column and len(word) > 1):
+            return True
+    values = numbers([cell for column in columns for cell in column])
+    return len(cells) > 1 and bool(below) and bool((numbers(cells) > 1).sum() > 1 and in_unit_range(values).all())

@@ -1,0 +1,228 @@
+"""Labels that come apart find their rows, and ids, features and embeddings come along."""
+
+import io
+import json
+import logging
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import leery
+from leery import InputError, LeeryWarning, Predictions
+from leery.cli.reading import Reading
+from leery.readers import read_body, read_labelled, read_labels, spare_columns
+from leery.readers.formats.stream import Pace
+
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "predictions"
+PROB = [0.9, 0.2, 0.7, 0.4]
+
+
+def csv(text):
+    return io.StringIO(text)
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr("leery.readers.reading.LIVE", Pace(20, live=True))
+    monkeypatch.setattr("leery.readers.reading.WHOLE", Pace(20, live=False))
+
+
+@pytest.mark.parametrize("key", ["id", "requestId", "order_id", "Transaction ID", "filename"])
+@pytest.mark.parametrize("ids", [[11, 12, 13, 14], ["a", "b", "007", "7"]])
+def test_any_shared_key_joins_any_subset_in_any_order(key, ids):
+    rows = leery.read({key: ids, "prob": PROB}, labels=csv(f"{key},truth\n{ids[3]},0\n{ids[0]},1\n{ids[2]},0\n"))
+    assert (rows.labels.tolist(), rows.ids.tolist()) == ([1, None, 0, 0], ids)
+
+
+def test_the_key_that_tells_rows_apart_wins():
+    log = {"user_id": [1, 1, 2, 2], "order_id": [5, 6, 7, 8], "prob": PROB}
+    labels = {"user_id": [2, 1, 2, 1], "order_id": [8, 6, 7, 5], "label": [0, 0, 1, 1]}
+    assert leery.read(log, labels=labels).labels.tolist() == [1, 0, 1, 0]
+
+
+def test_a_key_that_only_groups_rows_keeps_them_in_order():
+    log = {"user_id": [1, 1, 2, 2], "prob": PROB}
+    assert leery.read(log, labels={"user_id": [1, 1, 2, 2], "label": [1, 0, 1, 0]}).correct.all()
+    with pytest.raises(InputError, match="two different labels"):
+        leery.read(log, labels={"user_id": [2, 1, 2, 1], "label": [1, 1, 0, 0]})
+
+
+def test_a_frames_index_is_no_key():
+    labels = csv(",label\n3,1\n0,0\n2,1\n1,0\n")  # a shuffled test split, beside predictions that count from 0
+    assert leery.read(csv(",prob\n0,0.9\n1,0.2\n2,0.7\n3,0.4\n"), labels=labels).correct.all()
+
+
+def test_ids_under_two_names():
+    log = {"event_id": list("abcd"), "prob": PROB}
+    assert leery.read(log, labels={"id": ["d", "a"], "label": [0, 1]}).labels.tolist() == [1, None, None, 0]
+    log = {"ref": [5, 6, 7, 8], "prob": PROB}
+    rows = leery.read(log, labels={"id": [8], "outcome": [0], "by": ["x"]}, columns={"id": "ref", "label": "outcome"})
+    assert rows.labels.tolist() == [None, None, None, 0]
+
+
+def test_a_folder_of_daily_files_is_joined_to_every_piece(tmp_path, small_pieces, caplog):
+    (tmp_path / "day=1").mkdir()
+    (tmp_path / "day=1" / "a.csv").write_text("label;id\n1;3,0\nNA;4\n")
+    (tmp_path / "day=1" / "none.csv").write_text("id,label\n")
+    (tmp_path / "day=1" / "b.jsonl").write_text(
+        '{"id": "4", "label": 0}\n{"id": 3, "label": 1}\n{"id": 9, "label": 1}\n'
+    )
+    log = "id,prob\n" + "".join(f"{i},{p}\n" for i, p in enumerate(PROB, 1))
+    reading = Reading(labels=[str(tmp_path / "day=1")]).labels_for("log")
+    with caplog.at_level(logging.INFO, "leery"):
+        pieces = list(reading.pieces(csv(log), like=Predictions.from_probs(PROB), name="log"))
+    assert len(pieces) > 1
+    assert Predictions.concat(pieces).labels.tolist() == [None, None, 1, 0]
+    assert caplog.messages[-1].startswith("2 of 3 labels matched")
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ({"id": [1, 2, 3, 4, 1], "label": [1, 0, 1, 0, 0]}, "id 1 has two different labels"),
+        ({"id": ["x", "y"], "label": [1, 0]}, "none of the 2 labels matches"),
+        ({"id": [1], "a": [1], "b": [0]}, "--column label=NAME"),
+    ],
+)
+def test_labels_that_cannot_be_joined(labels, message):
+    with pytest.raises(InputError, match=message):
+        leery.read({"id": [1, 2, 3, 4], "prob": PROB}, labels=labels)
+
+
+TODO = "id,period,predicted,confidence,chance,label\n{},w1,1,0.7,0.5,0\n{},w1,1,0.9,0.25,1\n{},w1,0,0.6,0.5,\n"
+
+
+@pytest.mark.parametrize(
+    ("log", "todo"),
+    [
+        ({"id": list("abcd")}, TODO.format(*"cad")),
+        ({"request_id": ["-a", "b", "=c", "d"]}, TODO.format("'=c", "'-a", "d")),
+        ({}, TODO.format(2, 0, 3)),
+        ({}, "\ufeff" + TODO.format(2, 0, 3).replace(",", ";").replace(".", ",").replace("\n", "\r\n") + ";;;;;\r\n"),
+    ],
+)
+def test_a_half_filled_sample_is_a_labels_file(log, todo):
+    rows = leery.read(log | {"prob": PROB}, labels=csv(todo))
+    assert rows.labels.tolist() == [1, None, 0, None]
+    assert rows.chance[rows.labelled].tolist() == [0.25, 0.5]
+
+
+def test_row_numbers_count_the_rows_that_were_skipped(small_pieces):
+    with pytest.warns(LeeryWarning, match="skipped 1"):
+        rows = leery.read(csv("prob\n0.9\nbad\n0.7\n0.4\n"), labels=csv(TODO.format(2, 0, 3)), skip_bad=True)
+    assert rows.labels.tolist() == [1, 0, None]
+
+
+def test_labels_by_id_name_a_lone_scores_classes():
+    rows = leery.read({"id": [1, 2], "prob_fraud": [0.9, 0.2]}, labels={"id": [2, 1], "label": ["ok", "fraud"]})
+    assert rows.correct.all()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"ids": ["b", "a", "c"], "labels": ["dog", "cat", None]},
+        [{"id": "b", "label": "dog"}, {"id": "a", "label": "cat"}],
+        {"labels": [{"id": "b", "label": "dog"}, {"id": "a", "label": "cat"}]},
+        b'{"id": "b", "label": "dog"}\n{"id": "a", "label": "cat"}',
+        b"requestId,label\nb,dog\na,tabby\n",
+    ],
+)
+def test_labels_in_a_request(body):
+    found = read_labels(body, label_map={"tabby": "cat"})
+    assert dict(zip(found.ids, found.labels, strict=True)) == {"a": "cat", "b": "dog"}
+
+
+def test_labels_in_a_request_need_ids():
+    with pytest.raises(InputError, match="no ids"):
+        read_labels({"labels": ["cat"]})
+
+
+def test_ids_in_a_request():
+    like = Predictions.from_probs(PROB)
+    assert read_body({"id": "a", "probs": [[0.3, 0.7]]}, like=like).ids.tolist() == ["a"]
+    assert read_body({"ids": [4, 5], "probs": [0.3, 0.7]}, like=like).ids.tolist() == [4, 5]
+    assert read_body({"id": "batch", "probs": [[0.3, 0.7]] * 2}, like=like).ids is None
+
+
+WIDE = 'id,zip,age,rate,member,city,prob\n1,007,31,"0,5",True,Oslo,0.9\n2,120,NA,2,False,NA,0.2\n'
+
+
+def test_features_of_a_csv_get_their_types_and_text_stays_text():
+    assert leery.read(csv(WIDE)).features is None
+    assert spare_columns(csv(WIDE)) == ["zip", "age", "rate", "member", "city"]
+    rows = leery.read(csv(WIDE), features=True)
+    assert rows.features.rows() == [("007", 31, 0.5, True, "Oslo"), ("120", None, 2.0, False, "NA")]
+    later = leery.read(csv("zip,prob\n120,0.5\n"), like=rows, features=["zip"])
+    assert later.features["zip"].to_list() == ["120"]
+    with pytest.raises(InputError, match=r"no column 'agee' for the features; choose from .*'age'"):
+        leery.read(csv(WIDE), features=["agee"])
+
+
+def test_a_feature_that_turns_to_text_is_warned_of(small_pieces):
+    with pytest.warns(LeeryWarning, match="'size' began with numbers.*'large'"):
+        rows = leery.read(csv("size,prob\n1,0.9\n2,0.2\n3,0.3\n4,0.2\n5,0.2\nlarge,0.4\n"), features=True)
+    assert rows.features["size"].to_list() == [1, 2, 3, 4, 5, None]
+
+
+@pytest.mark.parametrize("form", ["parquet", "ndjson"])
+def test_typed_features_and_embeddings_come_through_every_piece(form, tmp_path, small_pieces):
+    vectors = np.arange(8, dtype=np.float32).reshape(4, 2)
+    frame = pl.DataFrame({"code": list("1234"), "size": [1, 2, 3, 4], "spare": 0.5, "embedding": vectors, "prob": PROB})
+    getattr(frame, f"write_{form}")(tmp_path / "log")
+    pieces = list(leery.read_pieces(tmp_path / "log", features=["code", "size"]))
+    rows = Predictions.concat(pieces)
+    assert len(pieces) > 1
+    assert rows.features.equals(frame["code", "size"])
+    assert rows.embeddings.tolist() == vectors.tolist()
+
+
+def test_embeddings_in_a_column_for_each_element():
+    table = {"h0": [1.0, 2.0], "h1": [3.0, 4.0], "prob": [0.9, 0.2]}
+    assert leery.read(table, columns={"embedding": "h*"}).embeddings.tolist() == [[1, 3], [2, 4]]
+
+
+def test_a_broken_embedding_stops_only_those_who_ask_for_it():
+    table = {"embedding": [[1.0, 2.0], None], "prob": [0.9, 0.2]}
+    assert leery.read(table).embeddings is None
+    with pytest.raises(InputError, match="row 1, column 'embedding', is no whole vector"):
+        leery.read(table, columns={"embedding": "embedding"})
+
+
+def test_features_in_a_nested_record():
+    lines = [{"features": {"age": age}, "user": {"plan": "a"}, "prob": 0.5} for age in (30, 40)]
+    text = "\n".join(map(json.dumps, lines))
+    assert leery.read(csv(text), features=True).features.to_dict(as_series=False) == {"age": [30, 40]}
+    assert leery.read(csv(text), features=["user.plan"]).features.rows() == [("a",), ("a",)]
+
+
+def with_everything():
+    features = {"label": ["007", None], "a.b": [1.5, 2.5]}
+    extras = {"ids": ["x", "y"], "features": features, "embeddings": [[1, 2], [3, 4]], "chance": [0.5, 1]}
+    return Predictions.from_probs([[0.6, 0.4]] * 2, ["a", "b"], classes=["a", "b"], predicted=["b", "a"], **extras)
+
+
+def test_all_that_was_saved_comes_back(tmp_path):
+    rows = with_everything()
+    rows.save(tmp_path / "saved")
+    for back in leery.read(tmp_path / "saved"), leery.read(FIXTURES / "format-2-everything.parquet"):
+        assert (back.spec, back.features.equals(rows.features)) == (rows.spec, True)
+        for name in ("ids", "labels", "predicted", "confidence", "chance", "embeddings"):
+            assert getattr(back, name).tolist() == getattr(rows, name).tolist()
+    assert leery.read(tmp_path / "saved", classes=["c", "d"]).predicted.tolist() == ["d", "c"]
+
+
+@pytest.mark.parametrize(
+    ("table", "likely"),
+    [
+        ({"Purchase": list("abab"), "prediction_label": list("abba"), "prediction_score": [0.9] * 4}, "Purchase"),
+        ({"intent": list("abab"), "intent_prediction": [{"name": n, "confidence": 0.9} for n in "abba"]}, "intent"),
+    ],
+)
+def test_a_file_that_needs_labels_is_told_where_they_may_be(table, likely):
+    table = {"text": list("wxyz")} | table
+    with pytest.raises(InputError, match=f"no labels; '{likely}' could hold them.*--column label=NAME"):
+        read_labelled(table)
+    assert read_labelled(table, columns={"label": likely}).correct.tolist() == [True, True, False, False]
