@@ -23,7 +23,7 @@ from guard import Model, by_guard, figures
 from leery import Predictions
 from leery.guarding import Guard, Limits, familiarity
 
-ROWS, WIDTH, BATCH = 50_000, 768, 10_000
+ROWS, WIDTH, BATCH = 50_000, 768, 5000
 
 
 def made_up(rows: int, classes: int, seed: int) -> Predictions:

@@ -24,7 +24,7 @@ def test_it_says_what_is_rejected_and_why(cli):
     assert run.status == 0
     assert "rejects 100.0% of the target's rows, against 5.0% of in-domain rows" in said
     assert "in the embeddings" in said and "Errors caught" in said
-    assert "outputs alone" in cli("guard", "reference.parquet", "--no-embeddings").out
+    assert "outputs alone" in cli("guard", "reference.parquet", "--without", "embeddings").out
 
 
 def test_the_json_and_the_table_hold_what_python_gives(cli, draw, check_schema):

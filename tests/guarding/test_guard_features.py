@@ -31,7 +31,7 @@ def test_fresh_rows_pass_in_any_order_of_columns_and_times_are_left_out(guard, l
         {"income": pl.col("income") / 100},
         {"income": pl.lit(None)},
         {"income": pl.lit(float("inf"))},
-        {"income": pl.lit(1e300)},
+        {"income": pl.lit(1e100)},
         {"children": pl.lit(12)},
         {"branch": pl.lit("7")},
         {"branch": pl.lit(None)},
@@ -62,6 +62,8 @@ def test_faults_are_named(guard, loans):
         guard.check(rows.with_columns(features=rows.features.drop("owner")))
     with pytest.raises(InputError, match="'income' is a number in the reference"):
         guard.check(loans(5, income=pl.lit("high")))
+    with pytest.raises(InputError, match="'branch' is text in the reference"):
+        guard.check(loans(5, branch=pl.lit([1, 2])))
     with pytest.raises(InputError, match=r"no feature \('at'\)"):
         Guard(rows.with_columns(features=pl.DataFrame({"at": [dt.date(2020, 1, 1)] * 30})))
 

@@ -1,6 +1,7 @@
 """`leery guard`: which predictions can be trusted."""
 
 from collections.abc import Iterable
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +20,11 @@ if TYPE_CHECKING:
 JSON_FORMAT = 1
 
 
+class Extra(StrEnum):
+    EMBEDDINGS = "embeddings"
+    FEATURES = "features"
+
+
 @with_reading
 def guard(
     reference: Annotated[str, typer.Argument(help="In-domain predictions to fit a guard on, or a saved guard.")],
@@ -33,7 +39,7 @@ def guard(
         list[str] | None, typer.Option(metavar="COLUMN", help="An input of the model, to compare rows by. Repeatable.")
     ] = None,
     all_features: Annotated[bool, typer.Option("--all-features", help="Take every column without a role.")] = False,
-    no_embeddings: Annotated[bool, typer.Option("--no-embeddings", help="Leave the reference's unused.")] = False,
+    without: Annotated[list[Extra] | None, typer.Option(help="Leave these unused, if the reference has them.")] = None,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the guard here.")] = None,
     table: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each row's decision here, as .csv or .parquet.")
@@ -49,7 +55,7 @@ def guard(
 
     _check_outputs([reference, rows or "", *(each.rpartition("=")[2] for each in reading.labels or [])], save, table)
     if is_archive(reference):
-        if reject is not None or accuracy is not None or feature or all_features or no_embeddings:
+        if reject is not None or accuracy is not None or feature or all_features or without:
             raise InputError(f"{reference} is a guard that is already fitted; to change it, fit one on the reference")
         if table and rows is None:
             raise InputError("a saved guard has no rows of its own for --table; name the rows to check after it")
@@ -57,12 +63,14 @@ def guard(
         reading.check_names(["target"])
         fitted, own_rows = Guard.load(reference), None
     else:
-        features = all_features or feature or False
+        unused = dict.fromkeys(without or [])
         own_rows = reading.reference(
-            reference, beside=["target"] * (rows is not None), features=features, embeddings=not no_embeddings
-        )
-        if no_embeddings:
-            own_rows = own_rows.with_columns(embeddings=None)
+            reference,
+            beside=["target"] * (rows is not None),
+            features=all_features or feature or False,
+            embeddings=Extra.EMBEDDINGS not in unused,
+            labelled=accuracy is not None,
+        ).with_columns(**unused)
         fitted = Guard(own_rows, reject=reject, accuracy=accuracy, seed=seed)
 
     outcome, frames = None, []

@@ -62,19 +62,20 @@ class Feature:
         if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
             return None
         numbers = _numbers(column)
-        known = numbers[np.isfinite(numbers)] if np.isfinite(numbers).any() else np.zeros(1)
+        known = np.zeros(1) if np.isnan(numbers).all() else numbers[~np.isnan(numbers)]
         spread = known.std() if known.max() > known.min() else abs(known[0]) or 1.0  # a constant is its own unit
         return cls(column.name, "boolean" if column.dtype == pl.Boolean else "number", known.mean(), spread)
 
     def __call__(self, column: "pl.Series") -> Floats:
         """A standardised number and whether it is missing; or a coordinate per category, and one for all others."""
         if self.kind == "text":
-            values, position = column.to_list(), {name: place for place, name in enumerate(self.categories)}
+            values = _cast(column, str).to_list()
+            position = {name: place for place, name in enumerate(self.categories)}
             places = {value: position.get(name_of(value), len(position)) for value in set(values)}
             return np.equal.outer([places[value] for value in values], range(len(position) + 1)).astype(np.float32)
         numbers = _numbers(column)
         standard = ((numbers - self.centre) / self.spread).clip(-_FARTHEST, _FARTHEST)
-        return np.column_stack([np.where(np.isfinite(numbers), standard, 0), ~np.isfinite(numbers)])
+        return np.column_stack([np.nan_to_num(standard), np.isnan(numbers)])
 
 
 @dataclass(frozen=True)
@@ -106,13 +107,20 @@ class TableVectors:
 
 
 def _numbers(column: "pl.Series") -> Floats:
+    """Missing values are NaN. So are infinities, and whatever is too large to square."""
+    numbers = _cast(column, float).to_numpy()
+    return np.where(np.abs(numbers) < 1e150, numbers, np.nan)
+
+
+def _cast(column: "pl.Series", kind: type[float | str]) -> "pl.Series":
     import polars as pl
 
     try:
-        return column.cast(pl.Float64).to_numpy()
+        return column.cast(kind)
     except pl.exceptions.PolarsError:
         raise InputError(
-            f"the feature {column.name!r} is a number in the reference, but not in these rows; log it in the same way"
+            f"the feature {column.name!r} is {'text' if kind is str else 'a number'} in the reference, but not in "
+            "these rows; log it in the same way"
         ) from None
 
 

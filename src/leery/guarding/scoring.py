@@ -128,7 +128,8 @@ def _sources(reference: Predictions) -> list[Source]:
 def _values(source: Source, rows: Predictions) -> Any:
     if (values := getattr(rows, source)) is None:
         raise InputError(
-            f"the guard was fitted on {source}, and these rows have none; give theirs too, or fit a guard without"
+            f"the guard was fitted on {source}, and these rows have none; give them too ({source}=...), "
+            "or fit a guard without"
         )
     return values
 
