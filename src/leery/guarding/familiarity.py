@@ -69,14 +69,16 @@ class Familiarity:
         def vectors_of(chosen: Ints) -> Floats:
             return folded(encoder(rows[chosen]), limits.dimensions)
 
-        vectors = np.concatenate([vectors_of(fitted[block]) for block in blocks(len(fitted))])
+        vectors = np.empty((len(fitted), vectors_of(fitted[:1]).shape[1]), np.float32)
+        for block in blocks(len(fitted)):
+            vectors[block] = vectors_of(fitted[block])
         most = min(limits.kept_rows, limits.kept_values // vectors.shape[1])
         near, far = np.empty((2, len(rows)))
         neighbours, near[fitted] = Neighbours.fit(vectors, classes[fitted], most=most)
         mahalanobis, far[fitted] = Mahalanobis.fit(vectors, classes[fitted])
         for chosen in (rest[block] for block in blocks(len(rest))):
-            vectors = vectors_of(chosen)
-            near[chosen], far[chosen] = neighbours.distance(vectors), mahalanobis.distance(vectors)
+            others = vectors_of(chosen)
+            near[chosen], far[chosen] = neighbours.distance(others), mahalanobis.distance(others)
         made = cls(encoder, limits.dimensions, neighbours, mahalanobis, LogRank.fit(-near), LogRank.fit(-far))
         return made, made._joined(near, far)
 

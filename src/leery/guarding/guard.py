@@ -18,6 +18,8 @@ from leery.guarding.outcome import Outcome
 from leery.guarding.scoring import Scorer, Scores
 from leery.guarding.thresholds import threshold_for_accuracy, threshold_for_share
 from leery.predictions import Predictions
+from leery.stats.arrays import Floats
+from leery.stats.softmax import softmax
 from leery.storage import Format, replacing
 
 FORMAT = Format("the guard")
@@ -46,7 +48,7 @@ class Guard:
     Attributes:
         threshold: the lowest score that is accepted.
         reference: the guard's `Outcome` on the reference, each row held out.
-        held_out: the `Decisions` behind that. A loaded guard has None.
+        held_out: the `Decisions` behind that, without `probs`. A loaded guard has None.
     """
 
     def __init__(
@@ -62,7 +64,7 @@ class Guard:
         else:
             known = reference.labelled
             self.threshold = threshold_for_accuracy(scores.score[known], reference.correct[known], self.accuracy)
-        decisions = self._decide(reference, scores)
+        decisions = self._decide(reference, scores, probs=None)
         self.held_out: Decisions | None = decisions
         self.reference = Outcome.of(decisions, reference)
         _warn_if_tied(self.reference, self.reject)
@@ -107,17 +109,18 @@ class Guard:
                 "give it the same, or fit it on a reference that is logged as these rows are"
             )
         rows = rows.aligned_to(self._example)
-        return self._decide(rows, self._scorer(rows))
+        probs = None if rows.scalable is None else softmax(rows.scalable, temperature=self.temperature or 1.0)
+        return self._decide(rows, self._scorer(rows), probs)
 
-    def _decide(self, rows: Predictions, scores: Scores) -> Decisions:
+    def _decide(self, rows: Predictions, scores: Scores, probs: Floats | None) -> Decisions:
         accepted = scores.score >= self.threshold
         return Decisions(
             accepted=accepted,
             score=scores.score,
             reason=np.where(accepted, "", np.where(scores.unfamiliar, "unfamiliar", "unsure")),
             predicted=rows.predicted,
-            confidence=scores.calibrated.confidence,
-            probs=scores.calibrated.probs,
+            confidence=scores.confidence,
+            probs=probs,
             classes=rows.classes,
             ids=rows.ids,
         )

@@ -1,6 +1,7 @@
 """`Scorer`: one score for each row, from its confidence and its familiarity."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -9,9 +10,9 @@ from leery.errors import InputError
 from leery.guarding.familiarity import FEWEST_ROWS, Familiarity
 from leery.guarding.ranks import LogRank
 from leery.predictions import Predictions
-from leery.stats.arrays import Bools, Floats
+from leery.stats.arrays import Bools, Floats, row_blocks
 from leery.stats.scores import compute_scores
-from leery.stats.softmax import odds_against, softmax
+from leery.stats.softmax import odds_against
 from leery.stats.temperature import fit_temperature
 
 Source: TypeAlias = Literal["embeddings", "features"]
@@ -29,7 +30,6 @@ class Calibrated:
     """Some rows' outputs at one temperature. `gen` is their generalised entropy, where it adds to confidence."""
 
     log_odds: Floats
-    probs: Floats | None = None
     gen: Floats | None = None
 
     @classmethod
@@ -37,11 +37,10 @@ class Calibrated:
         if rows.scalable is None:
             return cls(rows.log_odds)
         odds = odds_against(rows.scalable, rows.predicted_index, temperature or 1.0)
-        probs = softmax(rows.scalable, temperature=temperature or 1.0)
-        gen = compute_scores(probs, ["gen"], logits=False)["gen"] if len(rows.classes) > 2 else None
-        return cls(-np.log(odds.clip(1e-300, 1e300)), probs, gen)
+        gen = _gen(rows.scalable, temperature or 1.0) if len(rows.classes) > 2 else None
+        return cls(-np.log(odds.clip(1e-300, 1e300)), gen)
 
-    @property
+    @cached_property
     def confidence(self) -> Floats:
         return np.exp(-np.logaddexp(0, -self.log_odds))
 
@@ -52,7 +51,7 @@ class Scores:
 
     score: Floats
     unfamiliar: Bools
-    calibrated: Calibrated
+    confidence: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +97,7 @@ class Scorer:
         if self.gen_rank is not None and calibrated.gen is not None:
             sure = np.minimum(sure, self._beside_confidence(self.gen_rank(calibrated.gen)))
         score = np.min([sure, *map(self._beside_confidence, familiar)], axis=0)
-        return Scores(score, score < sure, calibrated)
+        return Scores(score, score < sure, calibrated.confidence)
 
     def _beside_confidence(self, log_ranks: Floats) -> Floats:
         scaled: Floats = POWER * log_ranks - (POWER - 1) * np.log(self.parity)
@@ -114,6 +113,13 @@ class Scorer:
             {source: Familiarity.from_record(each) for source, each in record["familiarities"].items()},
             record["parity"],
         )
+
+
+def _gen(logits: Floats, temperature: float) -> Floats:
+    gen = np.empty(len(logits))
+    for block in row_blocks(logits):
+        gen[block] = compute_scores(logits[block] / np.float64(temperature), ["gen"], logits=True)["gen"]
+    return gen
 
 
 def _sources(reference: Predictions) -> list[Source]:
@@ -145,5 +151,6 @@ def _temperature(reference: Predictions) -> float | None:
     labelled = reference.labelled
     if reference.scalable is None or np.count_nonzero(labelled) < FEWEST_ROWS:
         return None
-    fit = fit_temperature(reference.scalable[labelled], reference.label_index[labelled])
+    known = slice(None) if labelled.all() else labelled  # a slice copies nothing
+    fit = fit_temperature(reference.scalable[known], reference.label_index[known])
     return None if fit.at_bound else fit.temperature
