@@ -186,7 +186,8 @@ def test_embeddings_in_a_column_for_each_element():
 
 def test_a_broken_embedding_stops_only_those_who_ask_for_it():
     table = {"embedding": [[1.0, 2.0], None], "prob": [0.9, 0.2]}
-    assert leery.read(table).embeddings is None
+    with pytest.warns(LeeryWarning, match="left out"):
+        assert leery.read(table).embeddings is None
     with pytest.raises(InputError, match="row 1, column 'embedding', is no whole vector"):
         leery.read(table, columns={"embedding": "embedding"})
 

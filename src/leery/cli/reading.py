@@ -114,10 +114,10 @@ class Reading:
 
         return read(source, like=like, **self._asking(name, features, embeddings))
 
-    def sweep(self, name: str, source: Any, *, like: "Predictions") -> "Sweep":
+    def sweep(self, name: str, source: Any, *, like: "Predictions", embeddings: bool = False) -> "Sweep":
         from leery.readers import read_sweep
 
-        options = self._asking(name, False, False)
+        options = self._asking(name, False, embeddings)
         if None in self._label_maps():
             sweep = read_sweep(source, like=like, **options | self.own_map(name))
             if not any(map(_has_strangers, sweep.predictions)):

@@ -1,4 +1,4 @@
-"""What later rows may show to be amiss, though they can be read: logged decisions, times, and features."""
+"""What later rows may show to be amiss, though they can be read: logged decisions, times, features, embeddings."""
 
 import warnings
 
@@ -19,7 +19,7 @@ class Doubts:
 
     def __init__(self, *, strict: bool) -> None:
         self._strict = strict
-        self._checks = [self._other_decisions, _unread_times, _unread_features]
+        self._checks = [self._other_decisions, _unread_times, _unread_features, _unread_embeddings]
 
     def look_at(self, rows: Predictions, table: Table, schema: Schema) -> None:
         for check in list(self._checks):
@@ -70,6 +70,11 @@ def _unread_features(rows: Predictions, table: Table, schema: Schema) -> str | N
             if (example := cells.first_given(lost)) is not None:
                 return f"the feature {name!r} began with {held}s, so values such as {example!r} count as missing"
     return None
+
+
+def _unread_embeddings(rows: Predictions, table: Table, schema: Schema) -> str | None:
+    lost = schema.embedding and len(rows) and rows.embeddings is None
+    return f"column {schema.embedding[0]!r} lacks a whole vector in some rows, so it is left out" if lost else None
 
 
 def _kept(rows: Predictions, table: Table) -> Ints:

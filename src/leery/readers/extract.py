@@ -44,7 +44,9 @@ def _beside_the_scores(table: Table, schema: Schema) -> Extras:
     if schema.id:
         extras["ids"] = cells.ids(table[schema.id], typed=table.typed)
     if schema.embedding:
-        extras["embeddings"] = cells.vectors([table[name] for name in schema.embedding])
+        vectors = cells.vectors([table[name] for name in schema.embedding])
+        whole = np.isfinite(np.delete(vectors, list(table.faults), axis=0) if table.faults else vectors).all()
+        extras["embeddings"] = vectors if whole or schema.needs_embedding else None
     if schema.features:
         extras["features"] = pl.DataFrame(
             {name: cells.feature(table.feature(name), of) for name, of in schema.features}

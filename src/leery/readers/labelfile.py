@@ -47,14 +47,14 @@ def read_labels(source: Any, **options: Any) -> KeyedLabels:
     key = file.own_key or next((name for name in file.names if is_key(name)), None)
     if key is None:
         raise InputError(f"the labels have no ids among {listing(file.names)}; add a column called id")
-    joined = LabelsById(file.ids(key), file.labels_beside(key), file.chance())
+    joined = LabelsById(file.ids(key), file.labels(key), file.chance())
     names = np.array(joined.labels.names, dtype=object)[joined.labels.codes]
     return KeyedLabels(joined.ids.to_numpy(), names, joined.chance)
 
 
 def labels_in_order(source: Any, **options: Any) -> Labels:
     """One label for each row of something else, such as a model's inputs."""
-    return LabelFile(source, Options(**options)).labels_beside(None)
+    return LabelFile(source, Options(**options)).labels(None)
 
 
 class LabelFile:
@@ -71,11 +71,7 @@ class LabelFile:
         self._views = [View(table, options, None, lenient=True) for table in found]
         self.names, self.own_key = found[0].names, self._views[0].column("id")
 
-    @property
-    def labels(self) -> Labels:
-        return self.labels_beside(None)
-
-    def labels_beside(self, key: str | None) -> Labels:
+    def labels(self, key: str | None) -> Labels:
         """As the user has mapped them. `key` is known to be no column of labels."""
         labels = Labels.join([_labels_in(view, key) for view in self._views])
         return labels.mapped(self._views[0].options.label_map or {})
@@ -104,7 +100,7 @@ class Join:
 
     def __init__(self, file: LabelFile, view: View) -> None:
         self.key, theirs = _shared_key(file, view)
-        self.labels = file.labels_beside(theirs)
+        self.labels = file.labels(theirs)
         self._ids = None if theirs is None else file.ids(theirs)
         self._chance = file.chance()
         self._by_id: LabelsById | None = None

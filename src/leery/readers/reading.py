@@ -164,15 +164,32 @@ def _opening_of(body: Any) -> Any:
 
 
 def _read_whole(source: Any, reader: Pass, like: Predictions | None) -> tuple[Predictions, Floats | None]:
-    read = list(reader.whole(tables(source, WHOLE, like, reader.wants)))
+    parts, found, scores = [], [], None
+    for part, level in reader.whole(tables(source, WHOLE, like, reader.wants)):
+        if _name(source) and len(part) and part.spec.complete:  # most of the memory, so they are never held twice
+            part, scores = part.with_columns(scores=None), _grown(scores, part.scores)
+        parts.append(part)
+        found.append(level)
     levels = None
-    if any(level is not None for _, level in read):
-        levels = np.concatenate([np.full(len(part), np.nan) if level is None else level for part, level in read])
+    if any(level is not None for level in found):
+        levels = np.concatenate(
+            [np.full(len(p), np.nan) if at is None else at for p, at in zip(parts, found, strict=True)]
+        )
     with at(_name(source)):
-        rows = _joined([part for part, _ in read])
+        rows = _joined(parts) if scores is None else _joined(parts).with_columns(scores=scores)
         _report(_name(source) or "predictions", rows, reader.taken_for)
         reader.finish(len(rows) + len(rows.skipped))
     return rows, levels
+
+
+def _grown(array: Floats | None, more: Any) -> Floats:
+    """With more rows at its end, in place."""
+    if array is None:
+        return np.array(more)
+    array = array.astype(np.result_type(array, more), copy=False)
+    array.resize((len(array) + len(more), *more.shape[1:]), refcheck=False)
+    array[-len(more) :] = more
+    return array
 
 
 def _unswept(source: Any, rows: Predictions, level: Floats | None) -> Predictions:
@@ -193,7 +210,11 @@ def _joined(parts: list[Predictions]) -> Predictions:
         return parts[0]
     if usable[0].kind == "top_k":
         limits.check_cells(sum(map(len, usable)), len({name for part in usable for name in part.classes}))
-    return Predictions.concat([part if len(part) else replace(usable[0][:0], skipped=part.skipped) for part in parts])
+    parts = [part if len(part) else replace(usable[0][:0], skipped=part.skipped) for part in parts]
+    if len({None if part.embeddings is None else part.embeddings.shape[1] for part in usable}) > 1:
+        _warn("only some of the rows have embeddings of one length, so all are left out")
+        parts = [part.with_columns(embeddings=None) for part in parts]
+    return Predictions.concat(parts)
 
 
 def _report(name: str, rows: Predictions, taken_for: str) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -14,6 +15,8 @@ import polars as pl
 
 from leery.errors import InputError, listing, located
 from leery.readers import cells, read_table
+from leery.readers.formats.sources import tables
+from leery.readers.formats.stream import LIVE
 from leery.running.datasets_images import image_files, images_in
 
 _LABELS = ("label", "labels", "target", "y", "y_true", "y_test", "class", "category", "sentiment")
@@ -116,7 +119,7 @@ def _from_table(
     columns = _found(inputs, table.columns) or _input_columns(table, label)
     labels = None if label is None else table[label].to_list()
     chosen = pl.DataFrame([table[name] for name in columns])
-    rows = _typed(chosen).rename(dict(zip(columns, inputs, strict=False))) if as_frame else _inputs(chosen)
+    rows = _frame(chosen, path).rename(dict(zip(columns, inputs, strict=False))) if as_frame else _inputs(chosen)
     return Dataset(rows, labels, tuple(columns), _label_names(table, path, label))
 
 
@@ -124,9 +127,14 @@ def _plain(name: str) -> str:
     return name.strip().casefold()
 
 
+def _as_stored(name: str) -> str:
+    """LightGBM and ONNX keep a column called `net income` as `net_income`."""
+    return re.sub(r"\W", "_", _plain(name))
+
+
 def _found(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
     """The wanted names as the file spells them."""
-    spelling = {_plain(name): name for name in names}
+    spelling = {form(name): name for form in (_as_stored, _plain) for name in names}
     if missing := [name for name in wanted if _plain(name) not in spelling]:
         raise InputError(f"there is no {listing(missing)}; choose from {listing(names, most=20)}")
     return [name if name in names else spelling[_plain(name)] for name in wanted]
@@ -177,6 +185,18 @@ def _inputs(table: pl.DataFrame) -> Any:
         return table
     texts = table.cast(pl.String).fill_null("")
     return texts.rows() if table.width == 2 else texts.to_series().to_list()
+
+
+def _frame(table: pl.DataFrame, path: Path) -> pl.DataFrame:
+    """With numbers and truth values as floats. Text stays text in a file that has types, and 007 does anywhere."""
+    has_types = next(tables(path, LIVE)).typed
+    for column in table.select(pl.col(pl.String)) if not has_types else ():
+        if cells.feature_type(column, typed=False) == "boolean":
+            table = table.with_columns(cells.feature(column, "boolean").alias(column.name))
+    text = [
+        column.name for column in table.select(pl.col(pl.String)) if has_types or column.str.contains(r"^\s*0\d").any()
+    ]
+    return table.with_columns(_typed(table.drop(text)).get_columns())
 
 
 def _typed(table: pl.DataFrame) -> pl.DataFrame:

@@ -17,9 +17,16 @@ def infer(view: View, *, by_reference: bool = False) -> Schema:
     layout = find_layout(view)
     found = roles.found_in(view, layout.columns, layout.roles)
     fields = scores.meaning_of(view, layout, view.labels(found.get("label")), by_reference=by_reference)
-    schema = Schema(**{"shape": layout.shape, "scores": layout.columns, "settled": layout.settled} | found | fields)
-    embedding = roles.embedding(view, schema)
-    schema = replace(schema, embedding=embedding, listed=_listed(view.table), time_format=view.options.time_format)
+    schema = Schema(
+        shape=layout.shape,
+        scores=layout.columns,
+        settled=layout.settled,
+        listed=_listed(view.table),
+        time_format=view.options.time_format,
+        needs_embedding=bool(view.chosen("embedding")),
+        **found | fields,
+    )
+    schema = replace(schema, embedding=roles.embedding(view, schema))
     wanted = view.options.features or view.table.header is not None
     return replace(schema, features=roles.features(view, schema)) if wanted else schema
 

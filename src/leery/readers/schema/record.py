@@ -32,6 +32,7 @@ class Schema:
             they list, or those and any that only labels have.
         listed: the classes that came beside the scores.
         decided: whether `predicted` holds the model's own decisions. Otherwise it is only checked.
+        needs_embedding: whether a row without one is a bad row. Otherwise it costs its table the embeddings.
         features: the name and type of each.
         day_first: whether 01/02/2026 is in February. None if nothing showed it.
         settled: False if the rows fit another reading as well, so that this one must not be kept.
@@ -55,6 +56,7 @@ class Schema:
     id: str | None = None
     level: str | None = None
     embedding: tuple[str, ...] = ()
+    needs_embedding: bool = False
     features: tuple[tuple[str, FeatureType | None], ...] = ()
     time: str | None = None
     time_format: str | None = None

@@ -4,8 +4,6 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from leery.errors import InputError, LeeryWarning
 from leery.predictions import Predictions
 from leery.readers import cells, times
@@ -36,14 +34,12 @@ def found_in(view: View, scores: tuple[str, ...], usual: Mapping[str, str]) -> d
 
 
 def embedding(view: View, schema: Schema) -> tuple[str, ...]:
-    """A column of vectors, or a column for each of their elements. Unasked, only if every row has one."""
+    """A column of vectors, or a column for each of their elements."""
     if (chosen := view.chosen("embedding")) is not None:
         return tuple(chosen)
     named = [name for name in view.free if is_embedding(name) and name not in schema.scores]
-    whole = [name for name in named if cells.holds_lists(view.table[name])][:1]
-    columns = whole or (named if named[1:] else [])
-    sound = columns and np.isfinite(cells.vectors([view.table[name] for name in columns])).all()
-    return tuple(columns) if sound else ()
+    whole = [name for name in named if cells.holds_lists(view.table[name])]
+    return tuple(whole[:1] or (named if named[1:] else ()))
 
 
 def spare(view: View, schema: Schema) -> list[str]:
