@@ -64,7 +64,7 @@ def side_by_side(columns: list[pl.Series]) -> Floats:
     types = {column.dtype for column in columns}
     if types == {pl.String}:
         return numbers(pl.concat(columns)).reshape(len(columns), -1).T
-    if len(columns) > 1 and types in ({pl.Float32}, {pl.Float64}) and len(columns[0]) > _FEW_ROWS:
+    if len(columns) > 1 and len(types) == 1 and columns[0].dtype in (pl.Float32, pl.Float64) and len(columns[0]) > _FEW_ROWS:
         return pl.DataFrame({str(i): each for i, each in enumerate(columns)}).to_numpy(order="c", writable=True)
     return np.column_stack([numbers(column) for column in columns])
 
@@ -112,11 +112,11 @@ def lists(column: pl.Series, width: int | None) -> tuple[Floats, dict[int, str]]
 
     By default the width is the commonest length.
     """
-    if column.dtype == pl.Object and all(isinstance(value, str) for value in first_values(column)):
-        column = _as_text(column.to_list())
-    if column.dtype == pl.String:
-        column = column.set(~column.str.contains(_LIST).fill_null(False), None).str.extract_all(_ITEM)
-    elif column.dtype == pl.Struct and {"type", "values"} <= set(column.struct.fields):  # Spark ML's, if dense
+    dtype = column.dtype
+    if dtype == pl.String or (dtype == pl.Object and all(isinstance(value, str) for value in first_values(column))):
+        text = column if dtype == pl.String else _as_text(column.to_list())
+        column = text.set(~text.str.contains(_LIST).fill_null(False), None).str.extract_all(_ITEM)
+    elif dtype == pl.Struct and {"type", "values"} <= set(column.struct.fields):  # Spark ML's, if dense
         column = column.struct.field("values") if (column.struct.field("type") == 1).all() else column
     matrix = _even_lists(column)
     if matrix is not None and width in (None, matrix.shape[1]):

@@ -109,7 +109,7 @@ _SHAPES: dict[str, Callable[[Table, Schema, Extras, Faults], Predictions]] = {
 
 def _from_scores(scores: Floats, schema: Schema, classes: Names | None, extras: Extras) -> Predictions:
     assert schema.kind != "top"
-    rule = {"classes": classes, "threshold": schema.threshold, "positive": schema.positive}
+    rule: Extras = {"classes": classes, "threshold": schema.threshold, "positive": schema.positive}
     return Predictions.from_scores(scores, kind=schema.kind, **rule | _without_missing(extras, classes or ()))
 
 

@@ -19,7 +19,7 @@ KEYWORDS = {
 NAMES = {role: tuple(words.split()) for role, words in KEYWORDS.items()}
 CLASS_LISTS = ("classes", "classnames")
 OUTPUTS = ("out", "output", "outputs", "result", "response", "prediction", "predictions", "pred", "preds", "ypred")
-INPUTS = ("features", "input", "inputs", "instances", "inputids", "tokenids", "tokens", "attentionmask", "usage", "x")
+INPUTS = ("features", "input", "inputs", "instances", "inputids", "tokenids", "tokens", "attentionmask", "usage")
 SUMMARIES = ("max", "min", "mean", "std", "sum", "margin", "entropy")  # logit_max is seldom a class
 
 _SCORE_WORDS: dict[Outputs | None, str] = {

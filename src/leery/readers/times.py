@@ -1,5 +1,7 @@
 """Times, however they are spelt. How a value is read never depends on the values beside it."""
 
+import re
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -21,7 +23,7 @@ _DAYS = (
 )
 # fmt: on
 _ORDERS = {True: ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"), False: ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")}
-_EITHER_ORDER = r"(^|\s)\d\d?[/-]\d\d?[/-]\d\d"
+_EITHER_ORDER = re.compile(r"(^|\s)\d\d?[/-]\d\d?[/-]\d\d")
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H%M%S")
 _SPREADSHEET_DAYS = (36_526, 73_051)  # how a spreadsheet numbers the days from 2000 to 2100
 _MICROSECONDS = pl.Datetime("us")
@@ -40,19 +42,28 @@ def parsed(column: pl.Series, time_format: str | None, day_first: bool | None) -
         return _by_format(_text(column), time_format.replace(".%f", "%.f")).to_numpy()
     if column.dtype.is_numeric():
         return _counted(cells.numbers(column))
+    if column.dtype == pl.String and (times := _in_iso(column)) is not None:
+        return times
     text = _text(column)
-    for spelling in _ISO:  # the usual case, at a fraction of the cost
-        if (times := _by_format(text, spelling)).null_count() == text.null_count():
-            return times.to_numpy()
     counted = _counted(cells.numbers(text))
     if np.count_nonzero(np.isnat(counted)) == text.null_count():
         return counted
     return np.where(np.isnat(counted), _spelt_out(text, day_first).to_numpy(), counted)
 
 
+def _in_iso(text: pl.Series) -> Times | None:
+    """The usual case, at a fraction of the cost. None unless every time is written so."""
+    for spelling in _ISO:
+        if (times := text.str.to_datetime(spelling, time_unit="us", strict=False)).null_count() == text.null_count():
+            found: Times = times.cast(_MICROSECONDS).to_numpy()
+            return None if (found < np.datetime64("1900")).any() else found
+    return None
+
+
 def needs_an_order(column: pl.Series) -> bool:
     """Whether it has dates that could have the day or the month first."""
-    return column.dtype == pl.String and bool(column.str.contains(_EITHER_ORDER).any())
+    sample = column if len(column) <= cells.SAMPLE_ROWS else column.gather_every(len(column) // cells.SAMPLE_ROWS)
+    return column.dtype == pl.String and any(map(_EITHER_ORDER.search, filter(None, sample.to_list())))
 
 
 def day_first(column: pl.Series) -> bool | None:
@@ -67,9 +78,8 @@ def day_first(column: pl.Series) -> bool | None:
 
 def counts_days(column: pl.Series) -> bool:
     """Whether it begins with a number that could be a spreadsheet's count of days as well as seconds."""
-    return any(
-        _SPREADSHEET_DAYS[0] < first < _SPREADSHEET_DAYS[1] for first in cells.numbers(cells.first_values(column, 1))
-    )
+    first = [value for value in map(str, cells.first_values(column, 1)) if cells.is_number(value)]
+    return any(_SPREADSHEET_DAYS[0] < count < _SPREADSHEET_DAYS[1] for count in cells.numbers(first))
 
 
 def _text(column: pl.Series) -> pl.Series:

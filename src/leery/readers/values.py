@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -51,10 +52,11 @@ def column_of(values: Any) -> pl.Series:
     with suppress(ValueError, TypeError, OverflowError):
         if dtype := _TYPES.get(frozenset(types - {type(None)})):
             return pl.Series(values, dtype=dtype)
-        if types == {list} and values[0] and not isinstance(values[0][0], dict | str):
-            array = np.array(values)
-            if array.dtype.kind in "iuf" and array.size and array.shape[1:-1] in ((), (1,)):
-                return column_of(array)
+        if types == {list} and len(set(map(len, values))) == 1 and values[0]:
+            if isinstance(values[0][0], float):
+                return pl.Series(np.fromiter(chain.from_iterable(values), float).reshape(len(values), -1))
+            if isinstance(values[0][0], int | list) and (array := np.array(values)).dtype.kind in "iuf":
+                return column_of(array) if array.shape[1:-1] in ((), (1,)) else pl.Series(values, dtype=pl.Object)
     return pl.Series(values, dtype=pl.Object)
 
 

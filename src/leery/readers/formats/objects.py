@@ -79,8 +79,8 @@ def columns_table(source: Mapping[Any, Any]) -> Table:
 
 
 def _table(titles: Iterable[Any], columns: Iterable[Any], rows: int, classes: list[Any] | None = None) -> Table:
-    frame = pl.DataFrame(dict(zip(column_names(titles), map(column_of, columns), strict=True)))
-    return Table(frame, rows, classes=classes)
+    named = [column_of(column).alias(name) for name, column in zip(column_names(titles), columns, strict=True)]
+    return Table(pl.DataFrame(named), rows, classes=classes)
 
 
 def _records_table(rows: list[Any]) -> Table:

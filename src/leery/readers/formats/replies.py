@@ -47,7 +47,7 @@ def _vllm(data: list[Any]) -> list[Record] | None:
 
 def _tf_columns(outputs: Any) -> list[Record] | None:
     """TF Serving's :predict, when it was asked in columns."""
-    columns = outputs.values() if isinstance(outputs, dict) else [None]
+    columns: list[Any] = list(outputs.values()) if isinstance(outputs, dict) else [None]
     if not all(isinstance(column, list) and column for column in columns):
         return None
     return _by_row(outputs) if any(isinstance(column[0], list) for column in columns) else None

@@ -6,13 +6,13 @@ from leery.errors import InputError, listing
 from leery.predictions.checks import in_unit_range, sound_probs
 from leery.predictions.classes import is_integer, name_of
 from leery.readers import cells
-from leery.readers.keywords import SUMMARIES, families, is_embedding, names_rows, role_of
+from leery.readers.keywords import SUMMARIES, families, is_embedding, keyword, names_rows, role_of
 from leery.readers.schema.layout import Layout, lone, only, per_class, richest
 from leery.readers.schema.view import View
 from leery.stats.arrays import Floats
 
 _ROWS_TO_SHOW_A_CLASS = 30
-_OF_THE_WINNER = ("top", "top1", "best", "winner", "winning", "label")
+_NO_CLASS = ("top", "top1", "best", "winner", "winning", "label", "sample", "sampling")  # as in top_prob
 
 
 def column_per_class(view: View) -> Layout | None:
@@ -70,7 +70,7 @@ def vouched_header(view: View) -> Layout | None:
     if families(plain) or not set(plain) <= set(fractional):
         return None
     named = _named_as_classes(view)
-    columns = [name for name in fractional if name in plain or name in named]
+    columns = [name for name in fractional if name in plain or name in named or names_rows(name)]
     others = [name for name in columns if name not in named]
     if named and others and view.table.rows >= _ROWS_TO_SHOW_A_CLASS * len(columns):
         raise InputError(
@@ -101,16 +101,19 @@ def _families(view: View) -> list[Layout]:
 
 
 def _likely_families(view: View) -> list[Layout]:
-    """Those with several columns, and lone ones that could be a binary model's score."""
+    """Those that are no mere features, as credit_score and review_score would be."""
 
     def is_likely(layout: Layout) -> bool:
-        first, *others = layout.columns
-        if not cells.is_numeric(view.table[first]):
+        classes = {name.casefold() for name in layout.classes or ()}
+        if not cells.is_numeric(view.table[layout.columns[0]]):
             return False
+        sample = _sample(view, list(layout.columns))
+        if len(classes) > 1:
+            prefixed = not keyword(layout.columns[0]).endswith("score")
+            return prefixed or bool(classes & view.class_names) or sound_probs(sample).mean() > 0.5
         binary = len(view.class_names - {"-1", "-100"}) <= 2 or (view.like is not None and view.like.positive)
-        in_range = layout.says not in (None, "probs") or in_unit_range(_sample(view, [first])).mean() > 0.5
-        of_a_class = layout.classes is not None and layout.classes[0].casefold() not in _OF_THE_WINNER
-        return bool(others or (binary and in_range and of_a_class))
+        in_range = layout.says not in (None, "probs") or in_unit_range(sample).mean() > 0.5
+        return bool(binary and in_range and classes.isdisjoint(_NO_CLASS))
 
     return list(filter(is_likely, _families(view)))
 

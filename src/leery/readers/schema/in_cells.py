@@ -99,6 +99,18 @@ def evident_list(view: View) -> Layout | None:
     return only([each for each in found if each.shape == "list" and len(_first_rows(view, each)[0]) == width])
 
 
+def list_of_classes(view: View) -> Layout | None:
+    """A list with a number for each class that is known, or for two; or a ranking that names known classes."""
+
+    def has_the_classes(layout: Layout) -> bool:
+        if layout.shape == "list":
+            return len(_first_rows(view, layout)[0]) in (2, len(view.class_names))
+        listed = rankings.Listed.of([view.table[name].head(20) for name in layout.columns]).classes
+        return any(name.casefold() in view.class_names for name in listed)
+
+    return only([each for each in _unnamed(view) if _has_fractions(view, each) and has_the_classes(each)])
+
+
 def any_list(view: View) -> Layout | None:
     """The one column of lists or rankings. Those of whole numbers come last, and are never rankings."""
     found = _unnamed(view)
@@ -107,9 +119,10 @@ def any_list(view: View) -> Layout | None:
 
 
 def _unnamed(view: View) -> list[Layout]:
+    """Lists without one number count only if they are called an output."""
     names = [name for name in view.free if role_of(name) != "label" and not is_embedding(name)]
-    found = [in_cells(view, name) for name in names if keyword(name) not in (*CLASS_LISTS, *INPUTS)]
-    return [layout for layout in found if layout]
+    found = filter(None, (in_cells(view, name) for name in names if keyword(name) not in (*CLASS_LISTS, *INPUTS)))
+    return [each for each in found if keyword(each.columns[-1]) in OUTPUTS or any(map(np.any, _first_rows(view, each)))]
 
 
 def _is_evident(view: View, layout: Layout) -> bool:
@@ -117,10 +130,9 @@ def _is_evident(view: View, layout: Layout) -> bool:
         return True
     if keyword(last_key(layout.columns[-1])) in OUTPUTS:
         return layout.shape == "list" or _has_fractions(view, layout)
-    rows = _first_rows(view, layout)
-    return 2 * sum(len(row) > 1 and in_unit_range(row).all() and abs(row.sum() - 1) <= SLACK for row in rows) > len(
-        rows
-    )
+    rows = [np.exp(row) if (row < 0).all() else row for row in _first_rows(view, layout)]
+    summing = [len(row) > 1 and in_unit_range(row).all() and abs(row.sum() - 1) <= SLACK for row in rows]
+    return bool(2 * sum(summing) > len(rows))
 
 
 def _has_fractions(view: View, layout: Layout) -> bool:

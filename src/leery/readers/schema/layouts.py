@@ -58,6 +58,7 @@ LAYOUTS: tuple[Callable[[View], Layout | None], ...] = (
     in_cells.evident_list,
     by_column.named_probability,
     by_column.classes_as_header,
+    in_cells.list_of_classes,
     by_column.named_scores,
     in_cells.any_list,
     by_column.vouched_header,

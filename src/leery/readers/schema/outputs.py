@@ -95,21 +95,18 @@ def bare_decisions(name: str) -> InputError:
 
 def _settles_on_logits(like: Predictions, sample: Floats) -> bool:
     """Whether the reference has logits of this shape. It takes rows that sum to 1 to overrule that."""
-    lone = sample.shape[1] == 1
-    if (
-        like.logits is None
-        or lone == like.logits[:_TELLING_ROWS].any(axis=0).all()
-        or (not lone and sound_probs(sample).mean() > 0.5)
-    ):
+    if like.logits is None:
         return False
-    if in_unit_range(sample).all(axis=1).mean() > 0.9:
+    lone, theirs_lone = sample.shape[1:] == (1,), not like.logits[:_TELLING_ROWS].any(axis=0).all()
+    if lone != theirs_lone or (not lone and sound_probs(sample).mean() > 0.5):
+        return False
+    if small := bool(in_unit_range(sample).all(axis=1).mean() > 0.9):
         message = (
             "the scores lie between 0 and 1, and are taken for logits because the reference's are; if they are "
             "probabilities, call their column prob"
         )
         warnings.warn(message, LeeryWarning, stacklevel=2)
-        return True
-    return lone
+    return small or bool(lone)
 
 
 def _are_logprobs(scores: Floats) -> bool:

@@ -113,13 +113,13 @@ def _of_ranking(view: View, layout: Layout) -> Fields:
         return _of_winners(view) | {"outputs": said}
     known = given or (() if like is None else like.classes)
     scores = listed.spelt_like(known, said)
-    own = listed.model_order() if layout.columns[1:] and not known else None
-    classes = known if lists_every_class(like) else own or listed.after(known)
+    own = listed.model_order() if layout.columns[1:] else None
+    classes = known if lists_every_class(like) else (not known and own) or listed.after(known)
     kind: Kind = "logits" if said == "logits" else "top_k"
     if kind == "top_k" and (like is None or like.kind != "top_k") and _lists_all(listed, scores, classes):
         kind = "probs"
     more = "none" if lists_every_class(like) or kind != "top_k" else "listed" if given else "labelled"
-    ordered = given or own or classes in (natural_order(classes), positions_as_names(len(classes)))
+    ordered = given or classes in (own, natural_order(classes), positions_as_names(len(classes)))
     fields = {"outputs": said, "kind": kind, "classes": classes, "more_classes": more}
     return fields | {"naming": "named" if ordered else "unordered"} | naming.rule(view, classes)
 
