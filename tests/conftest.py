@@ -8,9 +8,10 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+PHASES = [Phase.explicit, Phase.generate]  # shrinking a failure can take many minutes
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None, phases=PHASES)
 settings.load_profile("seeded")
 
 

@@ -13,6 +13,7 @@ _HOMES = {
     "auditing": "Audit audit audit_model",
     "errors": "InputError LeeryWarning",
     "estimation": "Estimate estimate",
+    "guarding": "Decisions Guard",
     "models": "load_model",
     "monitoring": "Episode Event Monitor Timeline",
     "perturbations": "Blur Brightness ColumnNoise GaussianNoise JPEG MissingValues Shift ToConstant "
@@ -32,6 +33,8 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; a test keeps
     from leery.errors import LeeryWarning as LeeryWarning
     from leery.estimation import Estimate as Estimate
     from leery.estimation import estimate as estimate
+    from leery.guarding import Decisions as Decisions
+    from leery.guarding import Guard as Guard
     from leery.models import load_model as load_model
     from leery.monitoring import Episode as Episode
     from leery.monitoring import Event as Event

@@ -16,7 +16,7 @@ FIXTURE = Path(__file__).parents[1] / "fixtures" / "estimator-1.json"
 
 
 def without_truth(guess):
-    return replace(guess, labelled_rows=0, true_accuracy=None, true_precision=None, true_recall=None)
+    return replace(guess, measured=None, labelled_rows=0, true_accuracy=None, true_precision=None, true_recall=None)
 
 
 @st.composite
@@ -122,6 +122,6 @@ def test_a_saved_estimator_opens_and_a_newer_or_damaged_one_is_refused():
     guess = Estimator.from_bytes(state).estimate(Predictions.from_probs([[0.9, 0.1], [0.2, 0.8]] * 50))
     assert guess.accuracy == guess.reference_accuracy == 0.75
     with pytest.raises(InputError, match="upgrade leery"):
-        Estimator.from_bytes(state.replace(b'"format": 1', b'"format": 2'))
+        Estimator.from_bytes(state.replace(b'"format": 1', b'"format": 99'))
     with pytest.raises(InputError, match="damaged"):
         Estimator.from_bytes(state[:-9])

@@ -1,6 +1,26 @@
-"""Accuracy without labels, with a range that widens as the rows leave the reference's domain."""
+"""A model's performance from its outputs and whatever labels there are, and the rule that calls a fall harm."""
 
-from leery.estimation.estimator import Estimator, estimate
-from leery.estimation.result import Estimate
+from leery.estimation.counts import Counts
+from leery.estimation.estimating import aligned, estimate
+from leery.estimation.estimator import Estimator
+from leery.estimation.harm import FEWEST_ROWS, NAMES, STATES, HarmRule, Judgement, State
+from leery.estimation.metrics import METRICS, Metric
+from leery.estimation.result import Estimate, Measured, Performance
 
-__all__ = ["Estimate", "Estimator", "estimate"]
+__all__ = [
+    "FEWEST_ROWS",
+    "METRICS",
+    "NAMES",
+    "STATES",
+    "Counts",
+    "Estimate",
+    "Estimator",
+    "HarmRule",
+    "Judgement",
+    "Measured",
+    "Metric",
+    "Performance",
+    "State",
+    "aligned",
+    "estimate",
+]

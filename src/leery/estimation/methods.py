@@ -1,4 +1,8 @@
-"""The published estimators of accuracy, which are shown beside the headline."""
+"""The published estimators of accuracy, which are shown beside leery's own.
+
+They are average confidence, the difference of confidences (Guillory et al. 2021), ATC (Garg et al. 2022) and COT
+(Lu et al. 2023).
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,7 +15,6 @@ from leery.stats.arrays import Floats, Ints, row_blocks
 from leery.stats.softmax import as_logits, confidence_at, softmax
 from leery.stats.temperature import fit_temperature
 
-_COMPLETE = ("logits", "probs")
 _TEMPERATURE_ROWS = 100_000
 _TRANSPORT_ROWS = 20_000
 
@@ -40,25 +43,52 @@ class Baseline:
         tied_share = (right - np.count_nonzero(confidence > threshold)) / np.count_nonzero(confidence == threshold)
         return cls(temperature, accuracy, float(confidence.mean()), threshold, float(tied_share))
 
-    def apply(self, target: Predictions, label_shares: Floats, seed: int) -> dict[str, float]:
-        """Each method's estimate. COT is among them only where there is a temperature."""
-        confidence = _confidence(target, self.temperature)
-        mean = float(confidence.mean())
-        above = (confidence > self.threshold).mean() + self.tied_share * (confidence == self.threshold).mean()
+
+class Published:
+    """Each method's estimate for a target that comes in pieces. COT is among them only where there is a temperature."""
+
+    def __init__(self, unscaled: Baseline, scaled: Baseline | None, seed: int) -> None:
+        self.baseline, self._scaled = unscaled, scaled
+        self._rng = np.random.default_rng(seed)
+        self._rows, self._confidence, self._above = 0, 0.0, 0.0
+        self._sample: list[tuple[Floats, Floats]] = []  # random keys, and the logits of the rows with the lowest
+
+    def add(self, rows: Predictions) -> None:
+        if not len(rows):
+            return
+        if self._scaled is not None and rows.spec.complete:
+            self.baseline = self._scaled
+            self._keep_some(rows)
+        confidence, threshold = _confidence(rows, self.baseline.temperature), self.baseline.threshold
+        self._rows += len(rows)
+        self._confidence += float(confidence.sum())
+        self._above += (confidence > threshold).sum() + self.baseline.tied_share * (confidence == threshold).sum()
+
+    def estimates(self, label_shares: Floats) -> dict[str, float]:
+        baseline, mean = self.baseline, self._confidence / self._rows
         methods = {
             "average_confidence": mean,
-            "difference_of_confidences": min(1.0, max(0.0, self.accuracy + mean - self.confidence)),  # Guillory, 2021
-            "atc": min(1.0, float(above)),  # Garg et al. 2022
+            "difference_of_confidences": min(1.0, max(0.0, baseline.accuracy + mean - baseline.confidence)),
+            "atc": min(1.0, float(self._above / self._rows)),
         }
-        if self.temperature is not None:
-            probs = softmax(_logits(target, _sample(target, _TRANSPORT_ROWS, seed)), temperature=self.temperature)
-            methods["cot"] = 1 - transport_cost(probs, label_shares[: probs.shape[1]])  # Lu et al. 2023
+        if baseline.temperature is not None:
+            probs = softmax(self._sample[0][1], temperature=baseline.temperature)
+            methods["cot"] = 1 - transport_cost(probs, label_shares[: probs.shape[1]])
         return methods
 
+    def _keep_some(self, rows: Predictions) -> None:
+        """A uniform sample of all the rows so far, which does not depend on how they were cut into pieces."""
+        keys = self._rng.random(len(rows))
+        chosen = _lowest(keys)
+        keys, logits = map(np.concatenate, zip(*self._sample, (keys[chosen], _logits(rows, chosen)), strict=True))
+        chosen = _lowest(keys)
+        self._sample = [(keys[chosen], logits[chosen])]
 
-def can_scale(rows: Predictions) -> bool:
-    """A temperature needs every class's score."""
-    return rows.kind in _COMPLETE
+
+def _lowest(keys: Floats) -> slice | Ints:
+    if len(keys) <= _TRANSPORT_ROWS:
+        return slice(None)
+    return np.sort(np.argpartition(keys, _TRANSPORT_ROWS)[:_TRANSPORT_ROWS])
 
 
 def temperature_of(reference: Predictions, seed: int) -> float:

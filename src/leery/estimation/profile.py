@@ -1,9 +1,4 @@
-"""`Profile`: the reference boiled down to counts, and the class mix that best explains a target.
-
-A row falls in one cell: its predicted class, and the band of confidence that it has among the
-reference's rows of that predicted class. Only ranks matter, so a temperature changes nothing, and
-a log of winners serves as well as logits.
-"""
+"""`Profile`: the labelled reference boiled down to counts, and what they say about any other row."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,125 +6,119 @@ from typing import Self
 
 import numpy as np
 
-from leery.stats.arrays import Bools, Floats, Ints
+from leery.estimation.cells import BINS, LOG_ODDS, bins_of, sums
+from leery.estimation.metrics import Confusion
+from leery.stats.arrays import Floats, Ints
 
-_CUTS = np.array([0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])
-BANDS = len(_CUTS) + 1
-_COMMON = 60  # a class predicted this often has bands of its own; rarer ones share theirs
-_PAST_TIES = 1e-3  # edges sit this far above a value, so that rounding cannot carry its ties across
-_EM_STEPS = 200
+_BORROWED_ROWS = 10  # of the curve for all classes, added to each class's own, so that a rare class has one too
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """How many reference rows had each combination of `predicted`, `band` and `label`.
+    """How many reference rows had each combination of `cell` and `label`.
 
-    `edges` holds, for each class, the log-odds that part its bands. One more class stands last,
-    for any that the reference never named.
+    Two more classes follow the reference's own: one for any that it never named, and one for a label that is none of
+    the target's classes either. So tables by class have `classes + 2` entries.
+
+    Attributes:
+        coarse: for a profile that knows only wider bins, the cell that stands for each cell; otherwise None.
     """
 
-    edges: Floats
-    predicted: Ints
-    band: Ints
+    classes: int
+    positive: int | None
+    cell: Ints
     label: Ints
     count: Ints
+    coarse: Ints | None = None
 
     @classmethod
-    def of(cls, log_odds: Floats, predicted: Ints, labels: Ints, classes: int) -> Self:
-        edges = np.tile(np.quantile(log_odds, _CUTS, method="lower"), (classes + 1, 1))
-        for common in np.flatnonzero(np.bincount(predicted) >= _COMMON):
-            edges[common] = np.quantile(log_odds[predicted == common], _CUTS, method="lower")
-        edges += _PAST_TIES
-        shape = (classes, BANDS, classes)
-        combined = np.ravel_multi_index((predicted, _bands(edges, log_odds, predicted), labels), shape)
-        seen, count = np.unique(combined, return_counts=True)
-        predicted, band, labels = np.unravel_index(seen, shape)
-        return cls(edges, predicted, band, labels, count)
+    def of(cls, log_odds: Floats, predicted: Ints, labels: Ints, classes: int, positive: int | None) -> Self:
+        cells = predicted.astype(np.int64) * BINS + bins_of(log_odds)
+        seen, count = np.unique(cells * classes + labels, return_counts=True)
+        return cls(classes, positive, seen // classes, seen % classes, count)
+
+    def cells_of(self, log_odds: Floats, predicted: Ints) -> Ints:
+        cells = bins_of(log_odds)
+        cells += np.minimum(predicted, self.classes).astype(np.int32, copy=False) * BINS
+        return cells if self.coarse is None else self.coarse[cells]
+
+    @property
+    def size(self) -> int:
+        """The length of a table by class."""
+        return self.classes + 2
 
     @cached_property
     def rows(self) -> int:
         return int(self.count.sum())
 
     @cached_property
-    def mass(self) -> Floats:
-        """Each combination's share of the reference."""
-        return self.count / self.rows
+    def predicted(self) -> Ints:
+        return self.cell // BINS
 
     @cached_property
-    def correct(self) -> Bools:
-        correct: Bools = self.predicted == self.label
-        return correct
+    def confusion(self) -> Confusion:
+        return Confusion.of(self.predicted, self.label, self.size, self.count)
 
     @cached_property
     def accuracy(self) -> float:
-        return float(self.count @ self.correct / self.rows)
+        return float(self.confusion.right.sum() / self.rows)
 
     @cached_property
-    def cells(self) -> Floats:
-        """The share of the reference in each cell."""
-        return self.tabulate(self.mass)
+    def class_mix(self) -> Floats:
+        """The share of each label."""
+        return self.confusion.actual / self.rows
 
     @cached_property
-    def common(self) -> Bools:
-        """Which classes have bands of their own."""
-        return np.bincount(self.predicted, self.count, len(self.edges)) >= _COMMON
+    def table(self) -> Floats:
+        """The rows in each cell, as classes × bins."""
+        return self._by_cell(self.count)
 
-    def mix(self, mass: Floats) -> Floats:
-        """The share of each label, when the combinations weigh `mass`."""
-        return _sums(self.label, mass, len(self.edges))
+    @cached_property
+    def calibrated(self) -> Floats:
+        """Each cell's accuracy: an isotonic fit of correctness on confidence, within each predicted class."""
+        rows, right = self.table, self._by_cell(self.count * (self.predicted == self.label))
+        overall = _rising(right.sum(axis=0), rows.sum(axis=0))
+        borrowed = _BORROWED_ROWS * rows.sum(axis=0) / self.rows
+        curves = np.tile(overall, (self.classes + 1, 1))
+        for k in np.unique(self.predicted):
+            curves[k] = _rising(right[k] + borrowed * overall, rows[k] + borrowed)
+        curves[self.classes] = 0  # a class that the reference never named earns no credit
+        return curves.ravel()
 
-    def tabulate(self, mass: Floats) -> Floats:
-        """`mass` summed by cell, as classes × bands."""
-        return _sums(self.predicted * BANDS + self.band, mass, len(self.edges) * BANDS).reshape(-1, BANDS)
+    def confusion_at(self, predicted: Floats, accuracy: Floats) -> Confusion:
+        """Rows of each predicted class at some accuracy. Their errors belong to classes as the reference's do.
 
-    def grouped(self, cells: Floats) -> Floats:
-        """A table of cells with the rarer classes summed into one row."""
-        return np.vstack([cells[self.common], cells[~self.common].sum(axis=0)])
-
-    def observe(self, log_odds: Floats, predicted: Ints) -> Floats:
-        """The share of a target's rows in each cell."""
-        predicted = np.minimum(predicted, len(self.edges) - 1)
-        cell = predicted * BANDS + _bands(self.edges, log_odds, predicted)
-        return np.bincount(cell, minlength=len(self.edges) * BANDS).reshape(-1, BANDS) / len(cell)
-
-    def reweighted(self, observed: Floats, rows: int) -> Floats:
-        """Each combination's mass under the class mix that best explains `observed`.
-
-        The mix is fitted by EM (Saerens et al. 2002), then drawn back towards the reference's by
-        as much as chance alone would explain.
+        Each class gets one made-up error more, spread over the others by their shares, in case it had none.
         """
-        trust = self._beyond_chance(observed, rows)
-        if trust == 0:
-            return self.mass
-        cell = self.predicted * BANDS + np.where(self.common[self.predicted], self.band, 0)
-        seen = np.where(self.common[self.predicted], observed.ravel()[cell], observed.sum(axis=1)[self.predicted])
-        if not seen.any():
-            return self.mass
-        mix = self.mix(self.mass)
-        given_label = self.mass / mix[self.label]
-        for _ in range(_EM_STEPS):
-            joint = given_label * mix[self.label]
-            before, mix = mix, self.mix(seen * joint / np.maximum(np.bincount(cell, joint)[cell], 1e-300))
-            mix /= mix.sum()
-            if np.abs(mix - before).sum() < 1e-4:
-                break
-        return trust * given_label * mix[self.label] + (1 - trust) * self.mass
+        right = predicted * accuracy
+        each = (predicted - right) / (self.confusion.predicted - self.confusion.right + 1)
+        source, label, count = self._errors
+        as_seen = sums(label, each[source] * count, self.size)
+        made_up = each / (1 - self._smooth_mix)
+        return Confusion(predicted, right, right + as_seen + self._smooth_mix * (made_up.sum() - made_up))
 
-    def _beyond_chance(self, observed: Floats, rows: int) -> float:
-        """The part of the change in predicted classes that is more than sampling error, by chi-squared."""
-        there, here = self.cells.sum(axis=1), observed.sum(axis=1)
-        pooled = (there * self.rows + here * rows) / (self.rows + rows)
-        used = pooled > 0
-        chi_squared = ((here - there)[used] ** 2 / pooled[used]).sum() / (1 / rows + 1 / self.rows)
-        return max(0.0, 1 - (np.count_nonzero(used) - 1) / chi_squared) if chi_squared > 0 else 0.0
+    @cached_property
+    def _errors(self) -> tuple[Ints, Ints, Floats]:
+        wrong = self.predicted != self.label
+        pairs, place = np.unique(self.predicted[wrong] * self.size + self.label[wrong], return_inverse=True)
+        return pairs // self.size, pairs % self.size, sums(place, self.count[wrong], len(pairs))
+
+    @cached_property
+    def _smooth_mix(self) -> Floats:
+        counts = self.confusion.actual + (np.arange(self.size) < max(2, self.classes))
+        mix: Floats = counts / counts.sum()
+        return mix
+
+    def _by_cell(self, weights: Ints) -> Floats:
+        return sums(self.cell, weights, (self.classes + 1) * BINS).reshape(-1, BINS)
 
 
-def _sums(index: Ints, mass: Floats, size: int) -> Floats:
-    return np.asarray(np.bincount(index, mass, size), dtype=np.float64)
+def _rising(right: Floats, rows: Floats) -> Floats:
+    """Accuracy by bin, never falling. Below the bins that have rows, it is no more than the model's own confidence."""
+    from scipy.optimize import isotonic_regression
 
-
-def _bands(edges: Floats, log_odds: Floats, predicted: Ints) -> Ints:
-    bands = np.zeros(len(log_odds), dtype=np.int8)
-    for edge in edges.T:
-        bands += log_odds > edge[predicted]
-    return bands
+    used = np.flatnonzero(rows)
+    curve = np.interp(np.arange(BINS), used, isotonic_regression(right[used] / rows[used], weights=rows[used]).x)
+    below = slice(used[0])
+    curve[below] = np.minimum(curve[below], 1 / (1 + np.exp(-LOG_ODDS[below])))
+    return curve

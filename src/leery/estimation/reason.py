@@ -1,63 +1,77 @@
-"""The sentence that says what was seen, and what the estimate assumes."""
+"""The sentences that say what was seen, and what the estimate assumes."""
 
-from leery.estimation.evidence import Evidence
-from leery.estimation.headline import departure, home_share, suspicion
-from leery.estimation.landmarks import Landmark
+import numpy as np
+
+from leery.errors import listing
+from leery.estimation.cells import BINS, LOG_ODDS
+from leery.estimation.outputs import Outlook
+from leery.estimation.shift import Shift
+from leery.stats.arrays import Ints
 
 _FEW_ROWS = 30
+_WORTH_SAYING = 0.02
 WITHOUT_SCORES = (
     " Without every class's score there is no temperature scaling and no COT; "
     "average confidence, difference of confidences and ATC use confidence as logged."
 )
 
 
-def explain(seen: Evidence, nearest: Landmark | None, *, fewer_flagged: bool) -> str:
-    if fewer_flagged and departure(seen) < 0.5:
+def explain(view: Outlook, departure: float) -> str:
+    rows, shift, match = round(view.predicted.sum()), view.shift, view.match
+    if match is not None and match.weight > 0.5:
+        if match.level is None:
+            return (
+                f"{_confidence(shift)}, just as a new temperature would make it, and the predicted classes are as "
+                "before. So the estimate takes it for a recalibration that changed no decision, and the range allows "
+                "that it is not."
+            )
+        level = match.level
         return (
-            "The model flags clearly fewer rows than in the reference, so the estimate assumes that positives have "
-            "become rarer, and the range allows that they are as common as before and now go unseen."
+            f"{_confidence(shift)}, much as at level {level.level:.2f} of the sweep {level.sweep!r} "
+            f"(accuracy {level.shares @ level.accuracy:.2f}), so the estimate assumes a similar shift."
         )
-    if suspicion(seen) < 0.05 or seen.rows == 1:
-        return _at_home(seen)
-    if departure(seen) < 0.5:
+    if view.overall(view.calibrated - view.accuracy) > _WORTH_SAYING:
+        return f"{_signs(view)}. So the estimate takes calibration to have broken, and the range is empirical."
+    if rows < _FEW_ROWS:
+        count = "One row is" if rows == 1 else f"{rows} rows are"
+        return f"{count} too few to rule out a shift, so the estimate is calibrated confidence and the range is wide."
+    if departure > 0.5:
         return (
-            "Confidence differs from the reference's by slightly more than chance or a new class mix would explain, "
-            "so the estimate leans on the reference, and the range allows for a shift."
+            f"{_confidence(shift)}, but within what the reference covers. So the estimate takes the population to "
+            "have moved and calibration to hold, and the range allows that it does not."
         )
-    if nearest is not None:
+    if shift.mix_moved > 0.1 and shift.certain_total > 0:
         return (
-            f"{_observation(seen)}, much as at level {nearest.level:.2f} of the sweep {nearest.sweep!r} "
-            f"(accuracy {nearest.accuracy:.2f}), so the estimate assumes a similar shift."
+            f"The outputs look like the reference's with {shift.mix_moved:.0%} of the class mix changed, so the "
+            "estimate is calibrated confidence."
         )
-    if home_share(seen) >= 0.3:
-        return (
-            f"{_observation(seen)}; up to {seen.home:.0%} of the rows could still be from the reference's domain, "
-            "so the estimate takes the rest as shifted, with the class mix unchanged, and the range is empirical."
-        )
-    return (
-        f"{_observation(seen)}, and few rows look like the reference's, so the estimate takes all as shifted, "
-        "with the class mix unchanged, and the range is empirical."
-    )
+    return "Confidence and predicted classes look like the reference's, so the estimate is calibrated confidence."
 
 
-def _at_home(seen: Evidence) -> str:
-    if seen.rows < _FEW_ROWS:
-        rows = "One row is" if seen.rows == 1 else f"{seen.rows} rows are"
-        return f"{rows} too few to rule out a shift, so the estimate leans on the reference and the range is wide."
-    if seen.mix_moved > 0.1:
-        return (
-            f"The class mix has moved by {seen.mix_moved:.0%}, but confidence within each predicted class looks like "
-            "the reference's, so the estimate assumes that only the mix changed, and the range is sampling error."
-        )
-    return (
-        "Confidence and predicted classes look like the reference's, so the estimate assumes that accuracy holds, "
-        "and the range is sampling error."
-    )
+def unspoken(without: Ints, spoken: Ints, share: float, classes: tuple[str, ...]) -> str:
+    """Which rows no label speaks for, from their cells and those of the rest."""
+    which = []
+    lacking = np.setdiff1d(without // BINS, spoken // BINS)
+    if len(lacking):
+        names = [classes[k] if k < len(classes) else "a new class" for k in lacking]
+        which.append(f"those predicted as {listing(names)}")
+    if len(bins := without[~np.isin(without // BINS, lacking)] % BINS):
+        low, high = 1 / (1 + np.exp(-LOG_ODDS[[bins.min(), bins.max()]]))
+        every = not ((bins.min() < spoken % BINS) & (spoken % BINS < bins.max())).any()
+        which.append(f"{'those' if every else 'some of those'} with a confidence from {low:.0%} to {high:.0%}")
+    return f"No label speaks for {share:.0%} of the rows ({', and '.join(which)}), so they are judged by outputs alone."
 
 
-def _observation(seen: Evidence) -> str:
-    change = "lower" if seen.rank < 0.46 else "higher" if seen.rank > 0.54 else "spread differently"
-    text = f"Confidence within the predicted classes is {change} than in the reference"
-    if seen.crowded >= 0.1:
-        text += f" and {seen.crowded:.0%} of the rows crowd into classes beyond their usual share"
-    return text
+def _signs(view: Outlook) -> str:
+    shift = view.shift
+    signs = [_confidence(shift)]
+    if shift.uncovered > _WORTH_SAYING:
+        signs.append(f"{shift.uncovered:.0%} of the rows have a confidence that the reference seldom or never had")
+    if shift.crowded > _WORTH_SAYING:
+        signs.append(f"{shift.crowded:.0%} of the rows crowd into classes beyond their usual share")
+    return "; ".join(signs) + "; and no new class mix explains that"
+
+
+def _confidence(shift: Shift) -> str:
+    change = "lower" if shift.rank < 0.46 else "higher" if shift.rank > 0.54 else "spread differently"
+    return f"Confidence within the predicted classes is {change} than in the reference"

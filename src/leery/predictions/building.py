@@ -10,7 +10,7 @@ from leery.errors import InputError, LeeryWarning, listing
 from leery.predictions import checks, convert
 from leery.predictions.classes import checked_names, obvious_positive, positions_as_names, sort_names
 from leery.predictions.columns import Columns
-from leery.predictions.deciding import confidence_in, decide, two_columns
+from leery.predictions.deciding import decide, two_columns
 from leery.predictions.labels import FOREIGN, UNLABELLED, Labels
 from leery.predictions.spec import Kind, Naming, Spec, checked_rule
 from leery.stats.arrays import Bools, Floats, Ints
@@ -53,8 +53,8 @@ def from_scores(
     if lone and spec.positive == names[0]:
         scores = np.ascontiguousarray(scores[:, ::-1])
 
-    index = decide(spec, scores) if predicted is None else _own_decisions(predicted, names, len(scores))
-    confidence, odds = confidence_in(spec, scores, index)
+    own = None if predicted is None else _own_decisions(predicted, names, len(scores))
+    index, confidence, odds = decide(spec, scores, own)
     if kind != "logits":
         sound = checks.sound_probs(scores, partial=kind == "top_k")
     else:  # the top class has some confidence unless a logit is NaN or infinite

@@ -8,7 +8,7 @@ import numpy as np
 from leery.errors import InputError, listing
 from leery.predictions.classes import is_integer
 from leery.predictions.columns import Columns
-from leery.predictions.deciding import confidence_in, decide
+from leery.predictions.deciding import decide
 from leery.predictions.labels import Labels
 from leery.predictions.spec import Naming, Spec, checked_rule
 from leery.stats.arrays import Floats, Ints
@@ -33,8 +33,7 @@ def align(spec: Spec, columns: Columns, reference: Spec) -> tuple[Spec, Columns]
     if columns.scores is None:
         return aligned, replace(columns, predicted_index=destination[columns.predicted_index])
     scores = columns.scores if names == classes else _moved(columns.scores, destination, len(classes))
-    index = destination[columns.predicted_index] if decided else decide(aligned, scores)
-    confidence, odds = confidence_in(aligned, scores, index)
+    index, confidence, odds = decide(aligned, scores, destination[columns.predicted_index] if decided else None)
     return aligned, replace(columns, scores=scores, predicted_index=index, confidence=confidence, odds_against=odds)
 
 

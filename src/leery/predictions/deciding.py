@@ -5,31 +5,33 @@ import numpy as np
 from leery.predictions.classes import name_order
 from leery.predictions.spec import Spec
 from leery.stats.arrays import Floats, Ints
-from leery.stats.softmax import odds_against, top_class
+from leery.stats.softmax import odds_against, top_and_odds, top_class
 
 
-def decide(spec: Spec, scores: Floats) -> Ints:
-    """The top class, or for a binary model with a threshold, the side of it that each row is on."""
-    if spec.threshold is None or spec.positive is None:
-        return top_class(scores, name_order(spec.classes))
-    positive = spec.classes.index(spec.positive)
-    if spec.kind == "logits":
+def decide(spec: Spec, scores: Floats, own: Ints | None) -> tuple[Ints, Floats, Floats | None]:
+    """Each row's class, that class's probability and, for logits, the odds against it.
+
+    The class is the model's `own` if it gave one; or else the side of its threshold; or else the top one.
+    """
+    if own is None and spec.threshold is not None and spec.positive is not None:
+        own = _at_threshold(spec.kind, scores, spec.classes.index(spec.positive), spec.threshold)
+    if spec.kind != "logits":
+        index = top_class(scores, name_order(spec.classes)) if own is None else own
+        confidence = scores[np.arange(len(scores)), index].astype(np.float64)
+        return index, np.minimum(np.maximum(confidence, 0.0), 1.0), None
+    index, odds = top_and_odds(scores, name_order(spec.classes)) if own is None else (own, odds_against(scores, own))
+    confidence = odds + 1
+    return index, np.reciprocal(confidence, confidence), odds
+
+
+def _at_threshold(kind: str, scores: Floats, positive: int, threshold: float) -> Ints:
+    if kind == "logits":
         with np.errstate(invalid="ignore"):
             lead = np.subtract(scores[:, positive], scores[:, 1 - positive], dtype=np.float64)
-        reached = lead >= np.log(spec.threshold / (1 - spec.threshold))
+        reached = lead >= np.log(threshold / (1 - threshold))
     else:
-        reached = scores[:, positive] >= spec.threshold
+        reached = scores[:, positive] >= threshold
     return np.where(reached, positive, 1 - positive).astype(np.int32)
-
-
-def confidence_in(spec: Spec, scores: Floats, predicted: Ints) -> tuple[Floats, Floats | None]:
-    """The probability of each row's predicted class and, for logits, the odds against it."""
-    if spec.kind != "logits":
-        confidence = scores[np.arange(len(scores)), predicted].astype(np.float64)
-        return np.minimum(np.maximum(confidence, 0.0), 1.0), None
-    odds = odds_against(scores, predicted)
-    confidence = odds + 1
-    return np.reciprocal(confidence, confidence), odds
 
 
 def two_columns(positive: Floats, kind: str) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -363,5 +363,6 @@ def _extras(labels: Any, time: Any, ids: Any, features: Any, embeddings: Any, ch
     }
 
 
+@lru_cache(maxsize=16)
 def _as_values(names: tuple[str, ...]) -> NDArray[Any]:
     return np.array([int(name) for name in names] if all(map(is_integer, names)) else names)

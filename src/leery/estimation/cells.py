@@ -1,0 +1,33 @@
+"""Cells: all that the estimator reads of a row is its predicted class and a narrow bin of confidence.
+
+A cell is one integer, `class * BINS + bin`. The bins are even in arsinh(log-odds), so each is about 5% wide
+wherever confidence is high, and a log of winners serves as well as logits.
+"""
+
+import numpy as np
+
+from leery.stats.arrays import Floats, Ints
+
+BINS = 200
+_STEP = 0.05
+_FIRST = -3.013  # log-odds of −10, and a little, so that no round probability such as 0.5 lies on an edge
+
+LOG_ODDS: Floats = np.sinh(_FIRST + _STEP * (np.arange(BINS) + 0.5))
+"""At the middle of each bin. The last bin, from about 500 up, is where a confidence of exactly 1 falls."""
+
+
+def bins_of(log_odds: Floats) -> Ints:
+    """
+    >>> LOG_ODDS[bins_of(np.array([0.0, 3.0]))].round(1)
+    array([0., 3.])
+    """
+    place = np.arcsinh(np.minimum(log_odds, LOG_ODDS[-1]), dtype=np.float32)
+    place -= _FIRST
+    place *= 1 / _STEP
+    bins: Ints = np.maximum(place, 0, out=place).astype(np.int32)
+    return bins
+
+
+def sums(index: Ints, weights: Floats | Ints | None, size: int) -> Floats:
+    """`np.bincount`, in floats."""
+    return np.bincount(index, weights, size).astype(np.float64, copy=False)

@@ -1,0 +1,186 @@
+"""The estimate from outputs alone: calibrated confidence, discounted as far as calibration seems to have broken.
+
+A population that moves within what the reference covers keeps its calibration, and so does a new class mix. Three
+things count against it. Rows at a confidence that the reference hardly ever had are taken for guesses. So are rows
+that crowd into a class beyond its usual share, if no class mix explains them. And confidence that rises, in a way
+that no class mix explains, multiplies the rate of errors. The range runs from there towards the worst and the best
+that the counts allow, by a share that grows with the divergence from the reference.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from leery.estimation.cells import BINS, LOG_ODDS, sums
+from leery.estimation.counts import Counts
+from leery.estimation.landmarks import Match
+from leery.estimation.metrics import Confusion, Span, area_under_roc, spanning
+from leery.estimation.profile import Profile
+from leery.estimation.shift import Shift
+from leery.stats.arrays import Floats, Ints
+
+
+class Weights(NamedTuple):
+    """The fitted constants, which `benchmarks/estimate_fit.py` prints.
+
+    Attributes:
+        crowding: how many rows are guesses for each that is crowded. A guess lands in a crowded class only at times.
+        half_divergence: the unexplained divergence at which crowding counts half.
+        rising: by how much the rate of errors grows, for each unit of risen rank and of unexplained divergence.
+        down: how far the range goes towards the worst, for each unit of root divergence.
+        up: the same, towards the best.
+        mix: how much a change that a class mix explains counts towards the range, beside one that none does.
+    """
+
+    crowding: float = 2.8
+    half_divergence: float = 0.06
+    rising: float = 6.7
+    down: float = 0.7
+    up: float = 0.7
+    mix: float = 0.1
+
+
+WEIGHTS = Weights()
+_NORMAL = NormalDist()
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """A target's accuracy within each predicted class, as its outputs suggest.
+
+    Attributes:
+        predicted: the rows of each class.
+        calibrated: their accuracy if calibration holds.
+        accuracy: the best guess, between `low` and `high`. Those two leave out sampling error.
+        guessed: the share of rows that are taken for guesses.
+    """
+
+    shift: Shift
+    match: Match | None
+    predicted: Floats
+    calibrated: Floats
+    low: Floats
+    accuracy: Floats
+    high: Floats
+    guessed: float
+    roc_auc: Span | None
+
+    def overall(self, accuracy: Floats) -> float:
+        return float(self.predicted @ accuracy / self.predicted.sum())
+
+
+def outlook(
+    profile: Profile, counts: Counts, shift: Shift, match: Match | None, roc_auc: float | None, weights: Weights
+) -> Outlook:
+    """`roc_auc` is the reference's."""
+    classes, mix = counts.cells // BINS, profile.class_mix
+    predicted = sums(classes, counts.sizes, profile.size)
+    each = np.maximum(predicted, 1)
+    calibrated = sums(classes, counts.sizes * profile.calibrated[counts.cells], profile.size) / each
+
+    guessed = _guessed(profile, shift, weights)
+    more_errors = (1 - calibrated) * weights.rising * max(0.0, shift.rank - 0.5) * shift.unexplained
+    by_chance = np.minimum(calibrated, mix)
+    accuracy = by_chance + (1 - guessed) * np.maximum(calibrated - more_errors - by_chance, 0)
+
+    # If the class mix is as it was, the counts alone bound each class's hits (Fréchet).
+    worst = np.minimum(accuracy, np.maximum(0, 1 - (1 - mix) * counts.rows / each))
+    usual = profile.confusion.right / np.maximum(profile.confusion.predicted, 1)
+    best = np.maximum(calibrated, np.minimum(usual, mix * counts.rows / each))
+    root = np.sqrt(shift.unexplained_by_class + weights.mix * shift.total)
+    down, up = min(1.0, weights.down * root), min(1.0, weights.up * root)
+    low, high = accuracy + down * (worst - accuracy), accuracy + up * (best - accuracy)
+
+    if profile.positive is None:
+        area = _macro_auc(profile, predicted, (low, accuracy, high), roc_auc)
+    else:
+        area = _binary_auc(profile, counts, profile.positive, guessed, down, up, roc_auc)
+    if match is not None:
+        low, accuracy, high = _towards(match, low, accuracy, high)
+        if area is not None and match.roc_auc is not None:
+            area = Span(area.low, area.value + match.weight * (match.roc_auc - area.value), area.high).ordered()
+    return Outlook(shift, match, predicted, calibrated, low, accuracy, high, guessed, area)
+
+
+def spans(profile: Profile, view: Outlook) -> tuple[dict[str, Span | None], dict[str, float]]:
+    """Each metric with its range, sampling error included, and each one's effective rows in the target."""
+    low, best, high = (profile.confusion_at(view.predicted, each) for each in (view.low, view.accuracy, view.high))
+    at_low, at_high = low.metrics(profile.positive), high.metrics(profile.positive)
+    found = {name: spanning(at, at_low[name], at_high[name]) for name, at in best.metrics(profile.positive).items()}
+    found["roc_auc"] = view.roc_auc
+    here, there = best.effective_rows(profile.positive), profile.confusion.effective_rows(profile.positive)
+    both = {name: rows * there[name] / (rows + there[name]) if rows else 0.0 for name, rows in here.items()}
+    return {name: span and _for_few(span.with_sampling(both[name]), view) for name, span in found.items()}, here
+
+
+def cell_accuracy(profile: Profile, view: Outlook, cells: Ints) -> Floats:
+    """Calibrated confidence, scaled towards 0 or 1 within each class so that its mean is the outlook's."""
+    calibrated, mean, wanted = profile.calibrated[cells], view.calibrated[cells // BINS], view.accuracy[cells // BINS]
+    down = calibrated * wanted / np.maximum(mean, 1e-12)
+    up = 1 - (1 - calibrated) * (1 - wanted) / np.maximum(1 - mean, 1e-12)
+    return np.where(wanted < mean, down, up)
+
+
+def signed_log_odds(cells: Ints, positive: int) -> Floats:
+    """The positive class's log-odds, at the middle of each cell."""
+    return np.where(cells // BINS == positive, 1, -1) * LOG_ODDS[cells % BINS]
+
+
+def _guessed(profile: Profile, shift: Shift, weights: Weights) -> float:
+    """With two classes, any crowding could be a new class mix. With many, calibration already doubts odd rows.
+
+    So the two signs share the work, by how often two random rows differ in class beyond what two classes allow.
+    """
+    many = max(0.0, 1 - 2 * float(profile.confusion.predicted @ profile.class_mix) / profile.rows)
+    unexplained = shift.unexplained / (shift.unexplained + weights.half_divergence)
+    return min(1.0, (1 - many) * shift.uncovered + many**2 * weights.crowding * shift.crowded * unexplained)
+
+
+def _towards(match: Match, low: Floats, accuracy: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
+    """A temperature moves the figure alone, since a model that is sure and wrong may look just the same."""
+    accuracy = accuracy + match.weight * (match.accuracy - accuracy)
+    if match.level is not None:
+        low = low + match.weight * (np.maximum(match.accuracy - match.slack, 0) - low)
+        high = high + match.weight * (np.minimum(match.accuracy + match.slack, 1) - high)
+    return np.minimum(low, accuracy), accuracy, np.maximum(high, accuracy)
+
+
+def _for_few(span: Span, view: Outlook) -> Span:
+    """Up to three rows can be foreign without showing it (the rule of three), and each row is a whole step."""
+    rows = float(view.predicted.sum())
+    return Span(span.low * (1 - min(1.0, 3 / rows)), span.value, span.high + 1 / rows).ordered()
+
+
+def _binary_auc(
+    profile: Profile, counts: Counts, positive: int, guessed: float, down: float, up: float, usual: float | None
+) -> Span | None:
+    right = profile.calibrated[counts.cells]
+    positives = counts.sizes * np.where(counts.cells // BINS == positive, right, 1 - right)
+    calibrated = area_under_roc(signed_log_odds(counts.cells, positive), positives, counts.sizes - positives)
+    if calibrated is None or usual is None:
+        return None
+    value = calibrated + guessed * (0.5 - calibrated)
+    return Span(value * (1 - down), value, value + up * (max(calibrated, usual) - value)).ordered()
+
+
+def _macro_auc(profile: Profile, predicted: Floats, ends: tuple[Floats, ...], usual: float | None) -> Span | None:
+    """Cells do not hold every class's score, so the reference's area is scaled as a binormal model's would be."""
+    then = _separation(profile.confusion)
+    if usual is None or then <= 0:
+        return None
+    scale = _probit(usual) / then
+    return Span(*(_NORMAL.cdf(scale * _separation(profile.confusion_at(predicted, end))) for end in ends)).ordered()
+
+
+def _separation(confusion: Confusion) -> float:
+    """Signal detection's d′, from the mean rates of true and of false positives."""
+    occurs = confusion.actual > 0
+    predicted, right, actual = (each[occurs] for each in confusion)
+    false = (predicted - right) / np.maximum(actual.sum() - actual, 1e-12)
+    return _probit(float((right / actual).mean())) - _probit(float(false.mean()))
+
+
+def _probit(share: float) -> float:
+    return _NORMAL.inv_cdf(min(max(share, 1e-6), 1 - 1e-6))
