@@ -18,7 +18,7 @@ _LOWEST = -WIDEST_GAP * LOG2_E
 
 # (2**f − 1) / f from −½ to ½. At Chebyshev's points, eight terms give 2**f to 11 digits, and exactly 1 at 0.
 _FIT = np.polynomial.Chebyshev.interpolate(lambda f: np.expm1(f * math.log(2)) / f, 7, [-0.5, 0.5])
-_SERIES = tuple(_FIT.convert(kind=np.polynomial.Polynomial).coef.round(15))
+_SERIES: tuple[float, ...] = tuple(_FIT.convert(kind=np.polynomial.Polynomial).coef.tolist())
 
 
 @intrinsic
@@ -49,7 +49,7 @@ def _exp2(x: float) -> float:
     f, c = x - (rounded - ROUNDER), _SERIES
     series = c[0] + f * (c[1] + f * (c[2] + f * (c[3] + f * (c[4] + f * (c[5] + f * (c[6] + f * c[7]))))))
     power: float = power_of_two(rounded)  # type: ignore[call-arg]
-    return float(1 + f * series) * power
+    return (1 + f * series) * power
 
 
 @jit()
@@ -76,7 +76,7 @@ def odds_against(logits: Floats, chosen: Ints, sharpness: Floats, choose_top: bo
         others, highest, bits = 0.0, ahead[0], scale * LOG2_E
         for column in range(width):
             others = _plus(others, 0.0 if column == own else _exp2((here[column] - top) * bits))
-            highest = _higher(highest, ahead[column])  # type: ignore[call-arg]
+            highest = _higher(highest, ahead[column])
         behind = (top - here[own]) * scale
         odds[row] = others * math.exp(WIDEST_GAP if behind > WIDEST_GAP else behind)
     return odds
