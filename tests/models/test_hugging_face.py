@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import shutil
 
@@ -98,3 +99,26 @@ def test_resnet_50_on_an_image_folder(from_hub, tmp_path, cli):
     assert leery.predict(pipeline, floats).confidence[0] == pytest.approx(theirs[0]["score"], abs=1e-4)
     with pytest.raises(leery.InputError, match="own preprocessing"):
         leery.predict(pipeline, floats * 4 - 2)
+
+
+def test_a_timm_checkpoint_says_what_it_needs(tmp_path):
+    if importlib.util.find_spec("timm"):
+        pytest.skip("timm is installed")
+    config = {"architecture": "resnet18", "num_classes": 1000, "pretrained_cfg": {"input_size": [3, 224, 224]}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(leery.InputError, match=r"needs another package.*timm"):
+        leery.load_model(tmp_path)
+
+
+def test_a_data_sets_numbers_tell_two_classes_of_one_name_apart(tiny_bert, tmp_path, cli):
+    folder = shutil.copytree(tiny_bert, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text()) | {"id2label": {0: "crane", 1: "cat", 2: "crane"}}
+    (folder / "config.json").write_text(json.dumps(config))
+    table = {"text": ["cat", "dog", "runs"], "label": [0, 1, 2], "label_text": ["crane", "cat", "crane2"]}
+    pl.DataFrame(table).write_csv(tmp_path / "data.csv")
+    run = cli(
+        "audit", tmp_path / "data.csv", "--model", folder, "--perturb", "none", "--embeddings", "--save", tmp_path
+    )
+    assert run.status == 0, run.err
+    saved = leery.read(tmp_path / "reference.parquet")
+    assert (saved.labels.tolist(), saved.embeddings.shape) == (["crane (0)", "cat", "crane (2)"], (3, 8))

@@ -91,3 +91,15 @@ def test_a_text_export_uses_the_tokenizer_beside_it(tiny_bert, tmp_path):
     ours, theirs = leery.predict(folder / "model.onnx", texts), leery.predict(tiny_bert, texts)
     assert ours.classes == theirs.classes
     assert ours.logits == pytest.approx(theirs.logits, abs=1e-3)
+
+
+def test_labels_that_the_graph_does_not_list_must_be_named(tmp_path):
+    graph = """model (float[N, 3] x) => (int64[N] label, float[N, 3] logits) <int64 one = {1}> {
+        top = ArgMax <axis = 1, keepdims = 0> (x)
+        label = Add (top, one)
+        logits = Identity (x)
+    }"""
+    path, inputs = parsed(tmp_path / "model.onnx", graph), 3 * np.eye(3)[:2]
+    with pytest.raises(leery.InputError, match="name the classes"):
+        leery.predict(path, inputs)
+    assert leery.predict(path, inputs, classes=[1, 2, 3]).predicted.tolist() == [1, 2]

@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 import leery
+from leery.models.pytorch import default_device
 
 X = np.random.default_rng(0).random((50, 1, 6, 6))
 
@@ -65,3 +66,13 @@ def test_token_ids_stay_ids_under_the_usual_sweeps():
 def test_a_dataset_of_inputs_with_their_labels_is_refused():
     with pytest.raises(leery.InputError, match="the inputs and the labels apart"):
         leery.predict(torch.nn.Linear(3, 2), torch.utils.data.TensorDataset(torch.zeros(4, 3), torch.zeros(4)))
+
+
+@pytest.mark.parametrize(
+    ("cuda", "dtype", "expected"),
+    [(True, torch.float32, "cuda"), (False, torch.float32, "mps"), (False, torch.float64, "cpu")],
+)
+def test_apples_gpu_is_chosen_for_a_module_that_it_can_hold(monkeypatch, cuda, dtype, expected):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert default_device([torch.zeros(1, dtype=dtype)]).type == expected

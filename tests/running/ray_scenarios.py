@@ -23,13 +23,13 @@ MODEL = """
 import os, pathlib, signal, time
 
 def build():
-    diary = pathlib.Path(__file__).parent / "workers" / str(os.getpid())
-    diary.parent.mkdir(exist_ok=True)
-    with diary.open("a") as file:
+    log = pathlib.Path(__file__).parent / "workers" / str(os.getpid())
+    log.parent.mkdir(exist_ok=True)
+    with log.open("a") as file:
         file.write("L")
 
     def model(batch):
-        with diary.open("a") as file:
+        with log.open("a") as file:
             file.write(".")
         time.sleep(0.05)
         return batch[:, 0] * 8.0 - 4
@@ -44,8 +44,8 @@ def sealed():
 
 @pytest.fixture
 def model(tmp_path):
-    (tmp_path / "diarist.py").write_text(MODEL)
-    return f"{tmp_path}/diarist.py:build"
+    (tmp_path / "counted.py").write_text(MODEL)
+    return f"{tmp_path}/counted.py:build"
 
 
 def noise(model, **options):
@@ -89,7 +89,9 @@ def test_an_address_with_no_cluster(address):
 @pytest.fixture(scope="module")
 def second_node():
     """A head and one more node, started as the manual says, with one CPU each."""
-    start = [Path(sys.executable).with_name("ray"), "start", "--num-cpus=1", "--object-store-memory=100000000"]
+    command = Path(sys.executable).with_name("ray")
+    subprocess.run([command, "get-auth-token", "--generate"], check=True, capture_output=True)
+    start = [command, "start", "--num-cpus=1", "--object-store-memory=100000000"]
     start += ["--node-ip-address=127.0.0.1", "--disable-usage-stats"]
     subprocess.run([*start, "--head", "--port=6379", "--include-dashboard=false"], check=True)
     return subprocess.Popen([*start, f"--address={HEAD}", "--block"], start_new_session=True)
@@ -109,9 +111,16 @@ def ray(second_node):
 
 def test_two_nodes_give_what_one_machine_gives(ray, model, tmp_path):
     assert np.array_equal(noise(model, ray=HEAD, batch_size=20), noise(plain))
-    diaries = [path.read_text() for path in (tmp_path / "workers").iterdir() if path.name != str(os.getpid())]
-    assert [(diary.count("L"), "." in diary) for diary in diaries] == [(1, True)] * 2
+    logs = [path.read_text() for path in (tmp_path / "workers").iterdir() if path.name != str(os.getpid())]
+    assert [(log.count("L"), "." in log) for log in logs] == [(1, True)] * 2
     assert not ray.is_initialized()
+
+
+def test_without_the_clusters_token_the_message_says_where_it_is(ray, tmp_path):
+    script = f"import leery; leery.predict(lambda batch: batch, [[2.0, 1.0]], ray={HEAD!r})"
+    another_user = os.environ | {"HOME": str(tmp_path)}
+    run = subprocess.run([sys.executable, "-c", script], env=another_user, capture_output=True, text=True)
+    assert "without its token; copy ~/.ray/auth_token" in run.stderr.splitlines()[-1]
 
 
 def test_a_torch_module_in_the_callers_own_connection(ray):
@@ -120,6 +129,9 @@ def test_a_torch_module_in_the_callers_own_connection(ray):
     module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Dropout(), torch.nn.Linear(16, 4))
     with ray.init(HEAD):
         assert noise(module, ray=HEAD) == pytest.approx(noise(module), abs=1e-6)
+        assert np.array_equal(
+            leery.predict(module, X, embeddings=True, ray=HEAD).embeddings, X.reshape(600, 16).astype("f4")
+        )
         assert ray.is_initialized()
 
 

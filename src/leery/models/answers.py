@@ -31,7 +31,7 @@ class Answer:
             raise InputError(
                 "the model's number of scores changed between batches; return one for every class each time"
             )
-        if len({np.shape(part.embeddings)[1:] for part in parts}) > 1:
+        if len({None if part.embeddings is None else part.embeddings.shape[1] for part in parts}) > 1:
             raise InputError("the embeddings' width changed between batches; give one vector of fixed width per input")
         columns: Any = zip(*(part._columns() for part in parts), strict=True)
         joined: list[Any] = [None if column[0] is None else np.concatenate(column) for column in columns]

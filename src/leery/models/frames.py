@@ -73,10 +73,12 @@ class Layout:
             yield batch
             return
         frame = in_order(batch, self.columns)
-        if hasattr(frame, "iloc") or (not self.polars and find_spec("pandas")):
+        was_pandas = hasattr(frame, "iloc")
+        if was_pandas or (not self.polars and find_spec("pandas")):
             yield self._in_pandas(frame)
-        if not hasattr(frame, "iloc"):
-            yield frame
+            if not was_pandas and any(kind.typed for kind in self.categorical.values()):
+                return  # XGBoost would take plain numbers for the positions of its categories
+        yield frame
 
     def _in_pandas(self, frame: Any) -> Any:
         import pandas as pd

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -23,7 +22,7 @@ class HuggingFaceModel(TorchModel):
     def __init__(self, network: Any, preprocessing: Preprocessing, function: str | None = None) -> None:
         check_single_label(network.config, function)
         super().__init__(network)
-        self.preprocessing = replace(preprocessing, reserved=_reserved_positions(network))
+        self.preprocessing = preprocessing
         self.takes = preprocessing.takes
         adopt_classes(self, network.config)
 
@@ -59,13 +58,6 @@ class HuggingFaceModel(TorchModel):
 
     def _prepared(self, batch: Any) -> dict[str, Any]:
         return self.preprocessing(batch)
-
-
-def _reserved_positions(network: Any) -> int:
-    """RoBERTa and its kin number their positions from the one after the pad id."""
-    table = getattr(getattr(network.base_model, "embeddings", None), "position_embeddings", None)
-    pad_id: int | None = getattr(table, "padding_idx", None)
-    return 0 if pad_id is None else pad_id + 1
 
 
 def _takes(architectures: list[str]) -> Takes:

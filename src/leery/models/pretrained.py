@@ -14,6 +14,8 @@ from leery.models.base import Forward, Model, Takes
 
 BATCH_SIZE = 32
 TOLERANCE = 1e-3  # in float32, rounding moves a logit by less than this from one batch to another
+# RoBERTa and its many kin reserve two positions, and so may any model that is not listed here.
+_USE_EVERY_POSITION = ("albert", "bart", "bert", "deberta", "deberta-v2", "distilbert", "electra", "gpt2", "modernbert")
 _WORD_STARTS = ("Ġ", "▁")  # how byte-level and SentencePiece vocabularies mark a leading space
 
 
@@ -89,16 +91,13 @@ def synonyms_of(classes: Sequence[str]) -> dict[str, str]:
 class Preprocessing:
     """From a batch of texts or Pillow images to the arrays that the network takes.
 
-    Attributes:
-        options: a pipeline's own keywords for its tokenizer, such as `max_length`.
-        reserved: how many of the network's positions hold no token. RoBERTa and its kin reserve two.
+    `options` are a pipeline's own keywords for its tokenizer, such as `max_length`.
     """
 
     takes: Takes
     processor: Any
     config: Any
     options: Mapping[str, Any] = field(default_factory=dict)
-    reserved: int = 2
 
     @classmethod
     def named(cls, name: str, takes: Takes, config: Any) -> "Preprocessing":
@@ -146,7 +145,7 @@ class Preprocessing:
         stated: int = self.processor.model_max_length  # enormous where the tokenizer does not say
         positions: int = getattr(self.config, "max_position_embeddings", None) or -1
         if 0 < positions < stated:
-            return positions - self.reserved
+            return positions if self.config.model_type in _USE_EVERY_POSITION else positions - 2
         return stated if stated < 1 << 30 else None
 
     def words(self) -> list[str] | None:

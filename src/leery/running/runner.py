@@ -94,7 +94,7 @@ class Runner:
     def _read(self, answer: Answer, labels: Labels | None = None, *, skip_bad: bool = False) -> Predictions:
         assert self.outputs is not None
         labels = self.labels_for(labels, answer.scores)
-        options = self.reading | {"kind": self.outputs, "embeddings": answer.embeddings, "skip_bad": skip_bad}
+        options: dict[str, Any] = dict(self.reading, kind=self.outputs, embeddings=answer.embeddings, skip_bad=skip_bad)
         by_score = Predictions.from_scores(answer.scores, labels, **options)
         decisions = answer.decisions if self.follows_model else None
         if decisions is None or np.array_equal(decisions, by_score.predicted_index):
