@@ -23,12 +23,15 @@ def sweeps(**changed):
     return {name: plain | changed.get(name, {}) for name in ("noise", "black", "grey", "white")}
 
 
-@pytest.mark.parametrize(("abroad", "expected"), [(0.7, YES), (0.89, NO), (0.95, NO)])
-def test_lower_confidence_must_be_beyond_the_intervals(abroad, expected):
+@pytest.mark.parametrize(("shifted", "expected"), [(0.7, YES), (0.89, NO), (0.95, NO)])
+def test_lower_confidence_must_be_beyond_the_intervals(shifted, expected):
     def part(mean):
         return {"confidence": mean, "confidence_range": [mean - 0.01, mean + 0.01]}
 
-    assert outcome(claims.lower_abroad, reference=part(0.9), shifted={"a": part(0.5), "b": part(abroad)}) == expected
+    assert (
+        outcome(claims.lower_when_shifted, reference=part(0.9), shifted={"a": part(0.5), "b": part(shifted)})
+        == expected
+    )
 
 
 @pytest.mark.parametrize(("shift", "differ", "show"), [(0, NO, NO), (-0.015, YES, NO), (-0.05, YES, YES)])
@@ -84,8 +87,8 @@ def test_certainty_is_read_at_the_last_level(doubtful, expected):
 @pytest.mark.parametrize(("gap", "expected"), [(0.02, YES), (0.1, NO)])
 def test_both_foreign_sets_must_agree(gap, expected):
     shifted = {"a": {"confidence": 0.8, "accuracy": 0.1}, "b": {"confidence": 0.8 + gap, "accuracy": 0.1 + gap}}
-    assert outcome(claims.same_confidence_abroad, shifted=shifted) == expected
-    assert outcome(claims.chance_abroad, shifted=shifted) == expected
+    assert outcome(claims.same_confidence_when_shifted, shifted=shifted) == expected
+    assert outcome(claims.chance_when_shifted, shifted=shifted) == expected
 
 
 @pytest.mark.parametrize(("accuracy", "expected"), [(None, YES), (0.5, NO)])

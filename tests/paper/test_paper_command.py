@@ -1,13 +1,15 @@
 import json
+import runpy
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from huggingface_hub import hf_hub_download
 
 import leery
-from leery.paper import results, summary, watching
+from leery.paper import repeats, results, summary, watching
 from leery.paper.experiments import EXPERIMENTS
 from leery.paper.scale import Scale
 
@@ -43,6 +45,7 @@ def test_every_experiment_runs_at_smoke_scale(smoke, check_schema, tmp_path, nam
     assert findings["run"]["rows"]["test"] == len(reference) == 75
     assert len(findings["claims"]) == 3 + len(EXPERIMENTS[name].claims)
     assert findings["watch"].keys() == result["shifted"].keys()
+    assert findings["guarding"].keys() >= result["shifted"].keys()
     assert f"{result['reference']['confidence']:.3f}" in run.out
     assert (tmp_path / f"{name}.html").stat().st_size > 0
     assert any((tmp_path / "figures" / name).glob("*stream*.svg"))
@@ -67,8 +70,64 @@ def test_a_second_run_repeats_no_work_and_refuses_another_seed(smoke, cli, tmp_p
     assert {path.name for path in (tmp_path / "demo").iterdir()} == {path.name for path in shipped.glob("*.parquet")}
 
 
+def test_seeds_are_counted_whether_run_together_or_added_later(smoke, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(leery, "save_charts", lambda *_, **__: [])
+    monkeypatch.setattr(watching, "TRIALS", 2)
+    assert smoke("resnet-mnist", "--seeds", 2).status == 0
+    together = repeats.read("resnet-mnist", tmp_path)
+    assert [each["seed"] for each in together] == [0, 1]
+    assert together[0]["figures"] != together[1]["figures"]
+    assert results.read("resnet-mnist", tmp_path)["run"]["seed"] == 0
+
+    (tmp_path / "resnet-mnist/seeds.json").unlink()
+    page = tmp_path / "page.md"
+    page.write_text("Before\n\n<!-- table: Claims -->\n\n| stale |\n\nAfter\n")
+    again = cli("paper", "resnet-mnist", "--recorded", "--out", tmp_path, "--add-runs", tmp_path, "--page", page)
+    assert again.status == 0, again.err
+    assert repeats.read("resnet-mnist", tmp_path) == together
+    assert page.read_text() == f"Before\n\n<!-- table: Claims -->\n\n{summary.tables(tmp_path)['Claims']}\nAfter\n"
+
+
+@pytest.fixture
+def two_seeds(tmp_path):
+    """The committed run of resnet-mnist, with a file of seeds in format 1."""
+    (tmp_path / "resnet-mnist").mkdir()
+    for name in ("resnet-mnist.json", "resnet-mnist/findings.json"):
+        shutil.copy(ROOT / "results" / name, tmp_path / name)
+    shutil.copy(ROOT / "tests/fixtures/seeds-1.json", tmp_path / "resnet-mnist/seeds.json")
+    return tmp_path
+
+
+def test_a_claim_is_reported_as_k_of_n_with_the_spread(two_seeds):
+    seeds = json.loads((two_seeds / "resnet-mnist/seeds.json").read_text())["seeds"]
+    rows = summary.tables(two_seeds)["Claims"].splitlines()[2:]
+    for row, *runs in zip(rows, *(each["claims"] for each in seeds), strict=True):
+        assert f"| {sum(run['outcome'] == 'reproduced' for run in runs)} of 2 " in row
+    noise = sorted(each["claims"][5]["figures"]["noise"] for each in seeds)
+    assert f"noise {noise[0]:.3f}–{noise[-1]:.3f}" in rows[5]
+
+
+def test_a_run_of_another_recipe_is_not_counted_as_a_seed(two_seeds):
+    other, before = results.read("resnet-mnist", two_seeds), repeats.read("resnet-mnist", two_seeds)
+    other["run"]["seed"], other["run"]["plan"]["recipe"]["epochs"] = 9, 20
+    with pytest.raises(leery.InputError, match="seeds 0 and 9 of resnet-mnist differ in their plan"):
+        repeats.add("resnet-mnist", two_seeds, [other])
+    assert repeats.read("resnet-mnist", two_seeds) == before
+
+
+def test_seeds_of_a_newer_format_are_refused(two_seeds):
+    (two_seeds / "resnet-mnist/seeds.json").write_text('{"format": 2}')
+    with pytest.raises(leery.InputError, match="upgrade leery"):
+        summary.tables(two_seeds)
+
+
 @pytest.mark.parametrize(
-    ("args", "remedy"), [(["resnet"], "choose from lstm-news"), (["bert-news", "--recorded"], "leery paper bert-news")]
+    ("args", "remedy"),
+    [
+        (["resnet"], "choose from lstm-news"),
+        (["bert-news", "--recorded"], "leery paper bert-news"),
+        (["--recorded", "--seeds", 2], "--add-runs"),
+    ],
 )
 def test_bad_requests_name_the_remedy(cli, tmp_path, args, remedy):
     run = cli("paper", *args, "--out", tmp_path)
@@ -78,8 +137,10 @@ def test_bad_requests_name_the_remedy(cli, tmp_path, args, remedy):
 
 def test_the_monitor_catches_a_plain_shift_quickly_and_no_shift_never():
     rng = np.random.default_rng(0)
-    home, same, foreign = (leery.Predictions.from_logits(scale * rng.normal(size=(900, 4))) for scale in (5, 5, 0.2))
-    watch = watching.time_to_alarm(home, {"same": same, "foreign": foreign}, seed=0)
+    reference, same, foreign = (
+        leery.Predictions.from_logits(scale * rng.normal(size=(900, 4))) for scale in (5, 5, 0.2)
+    )
+    watch = watching.time_to_alarm(reference, {"same": same, "foreign": foreign}, seed=0)
 
     assert watch["foreign"]["missed"] == 0
     assert 1 <= watch["foreign"]["median_rows"] <= watch["foreign"]["most_rows"] < 50
@@ -115,4 +176,24 @@ def test_committed_results_agree_with_their_predictions(check_schema, path):
 def test_the_docs_hold_the_tables_of_the_committed_results():
     page = (ROOT / "docs/reproduction.md").read_text(encoding="utf-8")
     for title, table in summary.tables(ROOT / "results").items():
-        assert table in page, f"copy {title!r} from results/summary.md"
+        assert table in page, (
+            f"{title!r} is stale; run `leery paper --recorded --out results --page docs/reproduction.md`"
+        )
+
+
+def test_the_mnist_study_reports_what_is_in_its_file_and_no_more():
+    study = runpy.run_path(ROOT / "benchmarks/mnist_study.py")
+    page = (ROOT / "docs/reproduction.md").read_text(encoding="utf-8")
+    for title in study["TABLES"]:
+        assert study["Figures"](ROOT / "results/resnet-mnist/variations.json").markdown(title) in page
+
+    first = study["Figures"](ROOT / "tests/fixtures/variations-1.json")
+    assert "| 2     | 0.548–0.645" in first.markdown("Variations of the noise")
+    assert "| 0     | not run" in first.markdown("Variations of the training")
+
+
+def test_a_variation_of_the_training_changes_what_it_says():
+    study = runpy.run_path(ROOT / "benchmarks/mnist_study.py")
+    pixels = torch.tensor([0.0, 1.0]).reshape(1, 1, 1, 2)
+    scaled = [recipe.normaliser(pixels)(pixels).ravel().tolist() for recipe in study["TRAINING"].values()]
+    assert scaled[:3] == [pytest.approx([-0.7071, 0.7071], abs=1e-4), [0, 1], [-1, 1]]

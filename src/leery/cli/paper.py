@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from leery.cli.common import Seed, tell
-from leery.errors import require
+from leery.errors import InputError, require
 from leery.paper.scale import Scale
 
 
@@ -32,18 +32,38 @@ def paper(
         Path | None, typer.Option(metavar="DIR", help="Also save resnet-mnist's predictions here for `leery demo`.")
     ] = None,
     seed: Seed = 0,
+    seeds: Annotated[
+        int,
+        typer.Option(metavar="N", min=1, help="Run N seeds from --seed on, and count how many bear out each claim."),
+    ] = 1,
+    add_runs: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", exists=True, help="Also count the finished runs of other seeds anywhere under DIR."
+        ),
+    ] = None,
+    page: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", exists=True, help="Also renew the marked tables in this Markdown page."),
+    ] = None,
 ) -> None:
     """Reproduce the study's experiments and check its claims. After a kill, run it again to carry on."""
     require("torch", "transformers", "huggingface_hub", "sklearn", extra="paper", purpose="`leery paper`")
     from leery.paper import runner, summary
 
+    if recorded and seeds > 1:
+        raise InputError("--recorded trains nothing, so leave --seeds out; --add-runs counts runs that have finished")
     out = out or Path("runs", scale)
     for name in runner.choose(experiments or []):
         tell(f"== {name}")
         if recorded:
             runner.audit_again(name, out)
         else:
-            runner.run(name, out, scale=scale, data_dir=data_dir, seed=seed)
+            runner.run(name, out, scale=scale, data_dir=data_dir, seeds=range(seed, seed + seeds))
+        if add_runs:
+            runner.add_runs(name, out, add_runs)
     if demo_data:
         runner.save_demo_data(out, demo_data)
+    if page:
+        summary.fill_in(page, summary.tables(out))
     typer.echo(summary.write(out))

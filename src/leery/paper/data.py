@@ -22,7 +22,7 @@ Text = str | tuple[str, str]
 _MNIST = "ylecun/mnist/mnist/{}-00000-of-00001.parquet"
 _FASHION = "zalando-datasets/fashion_mnist/fashion_mnist/test-00000-of-00001.parquet"
 _CIFAR = "uoft-cs/cifar10/plain_text/{}-00000-of-00001.parquet"
-_SVHN = "ufldl-stanford/svhn/cropped_digits/test-00000-of-00001.parquet"
+SVHN = "ufldl-stanford/svhn/cropped_digits/test-00000-of-00001.parquet"
 _SNLI = "stanfordnlp/snli/plain_text/{}-00000-of-00001.parquet"
 _MULTI_NLI = "nyu-mll/multi_nli/data/validation_matched-00000-of-00001.parquet"
 _NEWS = "20newsgroups/{}.parquet"
@@ -97,7 +97,7 @@ def mnist(source: Source, rows: Rows) -> Data:
         _DIGITS.split(),
         images(_MNIST.format("train"), rows.train),
         images(_MNIST.format("test"), rows.test),
-        {"fashion": images(_FASHION, rows.shifted), "svhn": images(_SVHN, rows.shifted)},
+        {"fashion": images(_FASHION, rows.shifted), "svhn": images(SVHN, rows.shifted)},
     )
 
 
@@ -111,7 +111,7 @@ def cifar(source: Source, rows: Rows) -> Data:
         _OBJECTS.split(),
         images(_CIFAR.format("train"), "img", rows.train),
         images(_CIFAR.format("test"), "img", rows.test),
-        {"svhn": images(_SVHN, "image", rows.shifted)},
+        {"svhn": images(SVHN, "image", rows.shifted)},
     )
 
 

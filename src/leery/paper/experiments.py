@@ -192,8 +192,8 @@ EXPERIMENTS = {
         plans=_image_plans(cpu=_MNIST_RESNET, full=replace(_MNIST_RESNET, epochs=20)),
         published=None,
         claims=(
-            claims.same_confidence_abroad,
-            claims.chance_abroad,
+            claims.same_confidence_when_shifted,
+            claims.chance_when_shifted,
             claims.certain_on_noise,
             claims.certain_on_constants,
             claims.never_matched,

@@ -1,5 +1,6 @@
 """Training an image classifier from scratch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -30,19 +31,23 @@ class ImageRecipe:
     shift: int = 0
     flip: bool = False
 
+    def normaliser(self, images: Tensor) -> Callable[[Tensor], Tensor]:
+        """What is done to every batch: each channel is standardised as over the training images."""
+        spread, mean = torch.std_mean(images, dim=(0, 2, 3), keepdim=True)
+        return lambda batch: (batch - mean) / spread
+
     def train(self, data: Data, workspace: Workspace) -> Trained:
         """Train on the whole set held as one tensor on the device."""
         images = torch.as_tensor(data.train.inputs, device=workspace.device)
         labels = torch.as_tensor(data.train.labels, device=workspace.device)
-        spread, mean = torch.std_mean(images, dim=(0, 2, 3), keepdim=True)
+        normalised = self.normaliser(images)
 
         torch.manual_seed(workspace.seed)
         network = _ARCHITECTURES[self.architecture](images.shape[1], len(data.classes), self.width)
         network.to(workspace.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
         def logits_of(batch: Tensor) -> Tensor:
-            standardised = ((batch - mean) / spread).contiguous(memory_format=torch.channels_last)
-            logits: Tensor = network(standardised)
+            logits: Tensor = network(normalised(batch).contiguous(memory_format=torch.channels_last))
             return logits
 
         def loss_of(rows: Batch) -> Tensor:

@@ -25,7 +25,7 @@ _LIBRARIES = ("numpy", "torch", "transformers")
 
 @dataclass(frozen=True)
 class Recording:
-    """One model's predictions at home, on the shifted sets and along the sweeps."""
+    """One model's predictions in-domain, on the shifted sets and along the sweeps."""
 
     reference: Predictions
     shifted: dict[str, Predictions]

@@ -1,13 +1,15 @@
 """Running an experiment from its data to its files: predictions, audit JSON, report and figures."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 import torch
 
 import leery
+from leery.auditing import Audit
 from leery.errors import InputError
-from leery.paper import results
+from leery.paper import repeats, results
 from leery.paper.claims import OF_EVERY_MODEL, Evidence
 from leery.paper.data import Source
 from leery.paper.experiments import EXPERIMENTS
@@ -15,6 +17,8 @@ from leery.paper.recording import Recording, record
 from leery.paper.scale import Scale
 from leery.paper.watching import time_to_alarm
 from leery.paper.workspace import Workspace
+
+_log = logging.getLogger("leery")
 
 
 def choose(names: list[str]) -> list[str]:
@@ -25,20 +29,42 @@ def choose(names: list[str]) -> list[str]:
     return names or list(EXPERIMENTS)
 
 
-def run(name: str, out: Path, *, scale: Scale, data_dir: Path | None, seed: int) -> None:
-    """Train and audit one experiment, on a GPU if there is one. Run again, it carries on where it stopped."""
-    experiment = EXPERIMENTS[name]
-    plan = experiment.plans[scale]
-    data = experiment.load(Source(data_dir, seed), plan.rows)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    recording, provenance = record(experiment, plan, data, Workspace(out / "work" / name, device, seed))
-    recording.save(out / name)
-    _audit(name, out, {"experiment": name, "scale": scale, **provenance})
+def run(name: str, out: Path, *, scale: Scale, data_dir: Path | None, seeds: range) -> None:
+    """Train and audit one experiment once for each seed, on a GPU if there is one.
+
+    The first seed's predictions and report go in `out`, and the others' among its checkpoints.
+    Run again, it carries on where it stopped.
+    """
+    for seed in seeds:
+        folder = out if seed == seeds[0] else out / "work" / f"seed-{seed}"
+        if len(seeds) > 1:
+            _log.info("seed %d", seed)
+        provenance = _record(name, folder, scale, data_dir, seed)
+        audit = _audit(name, folder, provenance)
+        if folder == out:
+            _report(name, out, audit)
+        repeats.add(name, out, [results.read(name, folder)])
 
 
 def audit_again(name: str, out: Path) -> None:
     """Redo everything that follows from an experiment's recorded predictions."""
-    _audit(name, out, results.read_findings(name, out)["run"])
+    _report(name, out, _audit(name, out, results.read_findings(name, out)["run"]))
+    repeats.add(name, out, [results.read(name, out)])
+
+
+def add_runs(name: str, out: Path, folder: Path) -> None:
+    """Count the finished runs anywhere under `folder` among the seeds of the one in `out`."""
+    own = results.read_findings(name, out)["run"]["seed"]
+    found = []
+    for place in sorted(path.parents[1] for path in folder.glob(f"**/{name}/findings.json")):
+        provenance = results.read_findings(name, place)["run"]
+        if provenance["seed"] == own:
+            _log.info("%s is left out, since %s has its own run of seed %d", place, out, own)
+        else:
+            audit, findings = _judged(name, place, provenance)
+            found.append(audit.to_dict() | findings)
+    _log.info("%s: %d more runs under %s", name, len(found), folder)
+    repeats.add(name, out, found)
 
 
 def save_demo_data(out: Path, folder: Path) -> None:
@@ -46,16 +72,50 @@ def save_demo_data(out: Path, folder: Path) -> None:
     Recording.load(out / "resnet-mnist").save(folder, reference_name="reference")
 
 
-def _audit(name: str, out: Path, provenance: dict[str, Any]) -> None:
-    recording = Recording.load(out / name)
-    audit = leery.audit(recording.reference, shifted=recording.shifted, sweeps=recording.sweeps)
-    leery.save_report(audit, out / f"{name}.html")
-    leery.save_charts(audit, out / "figures" / name)
+def _record(name: str, folder: Path, scale: Scale, data_dir: Path | None, seed: int) -> dict[str, Any]:
+    """Train, save the predictions, and say how they were made."""
+    experiment = EXPERIMENTS[name]
+    plan = experiment.plans[scale]
+    data = experiment.load(Source(data_dir, seed), plan.rows)
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    recording, provenance = record(experiment, plan, data, Workspace(folder / "work" / name, device, seed))
+    recording.save(folder / name)
+    return {"experiment": name, "scale": scale, **provenance}
 
+
+def _audit(name: str, folder: Path, provenance: dict[str, Any]) -> Audit:
+    audit, findings = _judged(name, folder, provenance)
+    results.write(name, folder, audit=audit.to_dict(), findings=findings)
+    return audit
+
+
+def _judged(name: str, folder: Path, provenance: dict[str, Any]) -> tuple[Audit, dict[str, Any]]:
+    """The audit of the recorded predictions, and the findings."""
+    recording = Recording.load(folder / name)
+    audit = leery.audit(recording.reference, shifted=recording.shifted, sweeps=recording.sweeps)
     evidence = Evidence(audit.to_dict(), recording.reference, recording.shifted)
-    findings = {
+    return audit, {
         "run": provenance,
         "watch": time_to_alarm(recording.reference, recording.shifted, seed=provenance["seed"]),
+        "guarding": _guarding(evidence.audit["guard"]),
         "claims": [claim.check(evidence) for claim in OF_EVERY_MODEL + EXPERIMENTS[name].claims],
     }
-    results.write(name, out, audit=evidence.audit, findings=findings)
+
+
+def _guarding(trial: dict[str, Any] | None) -> dict[str, Any]:
+    """From the audit's trial of a guard: what it rejects and catches in each set, and what confidence alone catches."""
+    parts = {} if trial is None else {"in-domain": trial["reference"], **trial["shifted"], **trial["sweeps"]}
+    return {
+        name: {
+            "rejected": part["guard"]["rejected"],
+            "errors_caught": part["guard"]["errors_caught"],
+            "errors_caught_by_confidence": part["confidence"]["errors_caught"],
+        }
+        for name, part in parts.items()
+    }
+
+
+def _report(name: str, out: Path, audit: Audit) -> None:
+    leery.save_report(audit, out / f"{name}.html", model=name)
+    for path in leery.save_charts(audit, out / "figures" / name):
+        path.replace(path.with_name(path.name.partition("-")[2]))  # unnumbered, so that links to it last

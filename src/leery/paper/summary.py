@@ -1,33 +1,50 @@
 """Markdown tables of the results in a folder, beside the published figures."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-from leery.paper import results
-from leery.paper.claims import NOISE_SWEEPS
+from leery.errors import InputError
+from leery.paper import repeats, results
+from leery.paper.claims import OUTCOMES, in_words, spread
 from leery.paper.experiments import EXPERIMENTS
 from leery.storage import replacing
 
 Result = Mapping[str, Any]
+"""The first seed's audit and findings, and under `seeds` every seed's figures and claims."""
 Row = dict[str, object]
+
+_FIGURES = {
+    "Conf.": "confidence",
+    "Acc.": "accuracy",
+    "Shifted conf.": "shifted_confidence",
+    "Shifted acc.": "shifted_accuracy",
+    "Noise acc.": "noise_accuracy",
+    "Grey acc.": "grey_accuracy",
+}
 
 
 def tables(out: Path) -> dict[str, str]:
     """Each table by its title, for the experiments that have a result in `out`."""
     finished = {name: results.read(name, out) for name in EXPERIMENTS if results.exists(name, out)}
+    for name, result in finished.items():
+        result["seeds"] = repeats.read(name, out) or [repeats.entry(result)]
 
-    def table(rows_of: Callable[[Result], Iterator[Row]]) -> str:
-        return _markdown([{"Experiment": name} | row for name, result in finished.items() for row in rows_of(result)])
-
-    return {
-        "Beside the study": table(_figures),
-        "Claims": table(_claims),
-        "How soon the monitor notices": table(_alarms),
-        "ECE under each temperature": table(_temperatures),
-        "Runs": table(_runs),
+    rows_by_title: dict[str, Callable[[Result], Iterator[Row]]] = {
+        "Beside the study": _figures,
+        "Claims": _claims,
+        "How soon the monitor notices": _alarms,
+        "What the guard catches": _guarding,
+        "ECE under each temperature": _temperatures,
+        "Runs": _runs,
     }
+    rows = {
+        title: [{"Experiment": name} | row for name, result in finished.items() for row in rows_of(result)]
+        for title, rows_of in rows_by_title.items()
+    }
+    return {title: markdown(each) for title, each in rows.items() if each}
 
 
 def write(out: Path) -> str:
@@ -38,22 +55,55 @@ def write(out: Path) -> str:
     return f"{next(iter(titled.values()))}\nClaims and more are in {path}, and the reports are beside it."
 
 
+def fill_in(page: Path, titled: Mapping[str, str]) -> None:
+    """In a Markdown page, replace the table under each line `<!-- table: TITLE -->`."""
+    try:
+        text = page.read_text(encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot read {page} ({error.strerror}); give a Markdown page") from error
+    marked = re.compile(rf"(<!-- table: ({'|'.join(map(re.escape, titled))}) -->\n)(?:\n(?:\|.*\n)+)?")
+    if not marked.search(text):
+        raise InputError(f"{page} has no place for a table; add a line such as <!-- table: {next(iter(titled))} -->")
+    with replacing(page) as file:
+        file.write(marked.sub(lambda found: f"{found[1]}\n{titled[found[2]]}", text).encode())
+
+
 def _figures(result: Result) -> Iterator[Row]:
-    columns = ("Conf.", "Acc.", "Shifted conf.", "Shifted acc.", "Noise acc.", "Grey acc.")
-    home = result["reference"]
-    for name, abroad in result["shifted"].items():
-        matched = {match["sweep"]: match["sweep_accuracy"] for match in result["matched"] if match["shifted"] == name}
-        noise = next(matched[sweep] for sweep in NOISE_SWEEPS if sweep in matched)
-        ours = (home["confidence"], home["accuracy"], abroad["confidence"], abroad["accuracy"])
-        figures = dict(zip(columns, (*ours, noise, matched.get("grey")), strict=True))
-        yield {"Source": f"ours, {name}", **figures, "Verdict": abroad["verdict"]}
+    seeds = result["seeds"]
+    for name in seeds[0]["figures"]:
+        runs = [seed["figures"][name] for seed in seeds]
+        figures = {column: _spread_of(runs, key) for column, key in _FIGURES.items()}
+        verdicts = ", ".join(dict.fromkeys(run["verdict"] for run in runs))
+        yield {"Source": f"ours, {name}", "Seeds": len(seeds), **figures, "Verdict": verdicts}
     if published := EXPERIMENTS[result["run"]["experiment"]].published:
-        yield {"Source": "published", **dict(zip(columns, astuple(published), strict=True)), "Verdict": None}
+        figures = dict(zip(_FIGURES, astuple(published), strict=True))
+        yield {"Source": "published", "Seeds": None, **figures, "Verdict": None}
 
 
 def _claims(result: Result) -> Iterator[Row]:
-    for claim in result["claims"]:
-        yield {column.capitalize(): text for column, text in claim.items()}
+    for runs in zip(*(seed["claims"] for seed in result["seeds"]), strict=True):
+        first, outcomes = runs[0], [run["outcome"] for run in runs]
+        untested = outcomes.count(OUTCOMES[None])
+        count = f"{outcomes.count(OUTCOMES[True])} of {len(runs)}" + f" ({untested} not testable)" * bool(untested)
+        evidence = in_words(first["measure"], [run["figures"] for run in runs]) if runs[1:] else first["evidence"]
+        yield {"Claim": first["claim"], "Reproduced": count, "Evidence": evidence}
+
+
+def _guarding(result: Result) -> Iterator[Row]:
+    seeds = [seed["guarding"] for seed in result["seeds"]]
+    for name in seeds[0]:
+        runs = [seed[name] for seed in seeds if name in seed]
+        yield {
+            "Set or sweep": name,
+            "Rejected": _spread_of(runs, "rejected"),
+            "Errors caught": _spread_of(runs, "errors_caught"),
+            "By confidence alone": _spread_of(runs, "errors_caught_by_confidence"),
+        }
+
+
+def _spread_of(runs: Sequence[Mapping[str, Any]], key: str) -> str | None:
+    values = [run[key] for run in runs]
+    return None if set(values) == {None} else spread(values)
 
 
 def _alarms(result: Result) -> Iterator[Row]:
@@ -69,8 +119,8 @@ def _alarms(result: Result) -> Iterator[Row]:
 
 
 def _temperatures(result: Result) -> Iterator[Row]:
-    for name, abroad in result["shifted"].items():
-        ece = abroad["recalibration"]
+    for name, part in result["shifted"].items():
+        ece = part["recalibration"]
         yield {
             "Shifted set": name,
             "None": ece["unscaled"],
@@ -87,6 +137,7 @@ def _runs(result: Result) -> Iterator[Row]:
     taught = "teacher_accuracy" in run
     yield {
         "Scale": run["scale"],
+        "Seeds": ", ".join(str(seed["seed"]) for seed in result["seeds"]),
         "Training rows": run["rows"]["train"],
         "Test rows": run["rows"]["test"],
         "Rows per level": next(iter(result["sweeps"].values()))["rows"][0],
@@ -97,7 +148,7 @@ def _runs(result: Result) -> Iterator[Row]:
     }
 
 
-def _markdown(rows: list[Row]) -> str:
+def markdown(rows: list[Row]) -> str:
     """A table whose columns line up, so that it also reads well in a terminal."""
     lines = [list(rows[0]), *([_cell(value) for value in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

@@ -23,16 +23,16 @@ def time_to_alarm(reference: Predictions, shifted: Mapping[str, Predictions], *,
     """
     rng = np.random.default_rng(seed)
     known = 2 * len(reference) // 3
-    fresh, calm = leery.Monitor(reference[:known], seed=seed), reference[known:]
+    fresh, in_domain = leery.Monitor(reference[:known], seed=seed), reference[known:]
 
-    def first_alarm(abroad: Predictions) -> Any:
-        stream = Predictions.concat([rows[rng.permutation(len(rows))] for rows in (calm, abroad)])
+    def first_alarm(target: Predictions) -> Any:
+        stream = Predictions.concat([rows[rng.permutation(len(rows))] for rows in (in_domain, target)])
         return next(iter(copy.deepcopy(fresh).update(stream)), None)
 
-    def summarise(abroad: Predictions) -> dict[str, Any]:
-        alarms = [alarm for _ in range(TRIALS) if (alarm := first_alarm(abroad))]
-        caught = [alarm for alarm in alarms if alarm.row >= len(calm)]
-        delays = [alarm.row - len(calm) + 1 for alarm in caught]
+    def summarise(target: Predictions) -> dict[str, Any]:
+        alarms = [alarm for _ in range(TRIALS) if (alarm := first_alarm(target))]
+        caught = [alarm for alarm in alarms if alarm.row >= len(in_domain)]
+        delays = [alarm.row - len(in_domain) + 1 for alarm in caught]
         return {
             "trials": TRIALS,
             "early": len(alarms) - len(caught),
