@@ -16,11 +16,12 @@ import numpy as np
 from guard import Model, by_confidence, by_guard, mean_of, measure
 
 from leery import Predictions
-from leery.guarding import Guard, distances, scoring
+from leery.guarding import Guard, distances, familiarity, scoring
 
 CHANGES = [
     (scoring, "POWER", [1, 3]),
     (scoring, "ERRORS_KEPT", [0.0, 0.75, 0.95]),
+    (familiarity, "LENGTH_POWER", [0, 1]),
     (distances, "NEIGHBOUR", [1, 10]),
     (distances, "SHRINKAGE", [0.001, 0.1]),
 ]

@@ -115,7 +115,7 @@ def test_a_row_is_decided_alone_as_in_a_batch_and_whatever_its_label(draw, guard
 
 def test_classes_are_bound_by_name_and_probabilities_do_for_logits(draw):
     guard, rows = Guard(draw(500, classes=list("abc"))), draw(100, 1, classes=list("abc"))
-    turned = Predictions.from_probs(rows.probs[:, ::-1], classes=list("cba"), embeddings=100 * rows.embeddings)
+    turned = Predictions.from_probs(rows.probs[:, ::-1], classes=list("cba"), embeddings=rows.embeddings)
     np.testing.assert_allclose(guard.check(turned).score, guard.check(rows).score, atol=0.01)
     assert guard.check(turned).classes == ("a", "b", "c")
 
@@ -140,6 +140,19 @@ def test_a_log_of_winners_is_guarded_by_its_confidence(draw):
 def test_ties_that_keep_the_share_from_being_met_are_reported():
     with pytest.warns(LeeryWarning, match="rejects 0.0% of them"):
         Guard(Predictions.from_probs(np.repeat([0.7, 0.9], 100)))
+
+
+def test_an_odd_direction_counts_for_more_in_a_long_embedding(draw, guard):
+    rows = draw(500, 1, blind=2)
+    assert rejected(guard, rows) < 0.3 < 0.8 < rejected(guard, rows.with_columns(embeddings=4 * rows.embeddings))
+
+
+def test_the_embeddings_unit_does_not_matter(draw, guard):
+    def shrunk(rows):
+        return rows.with_columns(embeddings=rows.embeddings / 1024)
+
+    rows = draw(200, 1, blind=2)
+    np.testing.assert_allclose(Guard(shrunk(draw(3000))).check(shrunk(rows)).score, guard.check(rows).score, atol=0.01)
 
 
 def test_zero_vectors_are_unfamiliar_unless_the_reference_has_them(draw):

@@ -34,12 +34,18 @@ class UnitVectors:
                 f"the embeddings have {embeddings.shape[1]:,} dimensions, and the reference's have {self.width:,}; "
                 "take them from the same layer of the same model"
             )
-        lengths = np.sqrt(np.einsum("ij,ij->i", embeddings, embeddings, dtype=np.float64))
-        directed = np.isfinite(lengths) & (lengths > 0)
+        lengths = lengths_of(embeddings)
+        directed = lengths > 0
         vectors = np.zeros((len(embeddings), self.width + 1), np.float32)
         np.divide(embeddings, lengths[:, None], out=vectors[:, :-1], where=directed[:, None])
         vectors[:, -1] = ~directed
         return vectors
+
+
+def lengths_of(embeddings: Floats) -> Floats:
+    """In float64, where no float32 can overflow. A row with NaN or infinity has length 0."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", embeddings, embeddings, dtype=np.float64))
+    return np.where(np.isfinite(lengths), lengths, 0)
 
 
 @dataclass(frozen=True)

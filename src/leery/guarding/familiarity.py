@@ -9,12 +9,14 @@ import numpy as np
 from leery.errors import InputError
 from leery.guarding import archive
 from leery.guarding.distances import Mahalanobis, Neighbours, blocks
-from leery.guarding.encoders import Feature, TableVectors, UnitVectors
+from leery.guarding.encoders import Feature, TableVectors, UnitVectors, lengths_of
 from leery.guarding.ranks import LogRank
 from leery.stats.arrays import Floats, Ints
 from leery.storage import Format
 
 FEWEST_ROWS = 20
+LENGTH_POWER = 0.5
+"""Halfway between the Mahalanobis distance of unit vectors (0) and that of the embeddings as they are (about 1)."""
 _FORMAT = Format("the familiarity score")
 
 
@@ -37,7 +39,7 @@ class Limits:
 
 @dataclass(frozen=True, eq=False)
 class Familiarity:
-    """The lower log rank of two distances from the reference. It is about −1 in-domain, and lower far from it.
+    """The lowest log rank of a row's distances from the reference: about −1 in-domain, and lower far from it.
 
     >>> rng = np.random.default_rng(0)
     >>> familiarity, held_out = Familiarity.fit(rng.normal(5, size=(500, 8)), np.zeros(500, int))
@@ -49,8 +51,7 @@ class Familiarity:
     dimensions: int
     neighbours: Neighbours
     mahalanobis: Mahalanobis
-    neighbours_rank: LogRank
-    mahalanobis_rank: LogRank
+    ranks: tuple[LogRank, ...]
 
     @classmethod
     def fit(cls, rows: Any, classes: Ints, *, seed: int = 0, limits: Limits | None = None) -> tuple[Self, Floats]:
@@ -79,8 +80,9 @@ class Familiarity:
         for chosen in (rest[block] for block in blocks(len(rest))):
             others = vectors_of(chosen)
             near[chosen], far[chosen] = neighbours.distance(others), mahalanobis.distance(others)
-        made = cls(encoder, limits.dimensions, neighbours, mahalanobis, LogRank.fit(-near), LogRank.fit(-far))
-        return made, made._joined(near, far)
+        distances = _distances(rows, near, far)
+        made = cls(encoder, limits.dimensions, neighbours, mahalanobis, tuple(LogRank.fit(-each) for each in distances))
+        return made, made._joined(distances)
 
     def score(self, rows: Any) -> Floats:
         """A score for each row of embeddings or features."""
@@ -88,10 +90,11 @@ class Familiarity:
         for block in blocks(len(rows)):
             vectors = folded(self.encoder(rows[block]), self.dimensions)
             near[block], far[block] = self.neighbours.distance(vectors), self.mahalanobis.distance(vectors)
-        return self._joined(near, far)
+        return self._joined(_distances(rows, near, far))
 
-    def _joined(self, near: Floats, far: Floats) -> Floats:
-        return np.minimum(self.neighbours_rank(-near), self.mahalanobis_rank(-far))
+    def _joined(self, distances: list[Floats]) -> Floats:
+        lowest: Floats = np.min([rank(-each) for rank, each in zip(self.ranks, distances, strict=True)], axis=0)
+        return lowest
 
     def to_bytes(self) -> bytes:
         return archive.pack(asdict(self), _FORMAT)
@@ -110,9 +113,17 @@ class Familiarity:
             record["dimensions"],
             Neighbours(**record["neighbours"]),
             Mahalanobis(**record["mahalanobis"]),
-            LogRank(**record["neighbours_rank"]),
-            LogRank(**record["mahalanobis_rank"]),
+            tuple(LogRank(**each) for each in record["ranks"]),
         )
+
+
+def _distances(rows: Any, near: Floats, far: Floats) -> list[Floats]:
+    """Embeddings get a third, which weighs in their length.
+
+    In-domain, an embedding that points in an odd direction is mostly short, and the model is unsure of it. One that
+    is odd and long is the mark of a model that is sure and wrong, and normalising hides that.
+    """
+    return [near, far, far * lengths_of(rows) ** LENGTH_POWER] if isinstance(rows, np.ndarray) else [near, far]
 
 
 def folded(vectors: Floats, dimensions: int) -> Floats:
