@@ -109,6 +109,16 @@ def test_a_half_filled_sample_is_a_labels_file(log, todo):
     assert rows.chance[rows.labelled].tolist() == [0.25, 0.5]
 
 
+def test_a_samples_ids_are_not_taken_for_row_numbers_if_they_are_none():
+    with pytest.raises(InputError, match=r"confidences differ.*--column id=NAME"):
+        leery.read({"order": [1, 3, 0, 2], "prob": PROB}, labels=csv(TODO.format(0, 1, 2)))
+
+
+def test_labels_as_numpy_writes_them():
+    np.savetxt(file := io.BytesIO(), [1, 0, 1, 0])
+    assert leery.read({"prob": PROB}, labels=io.BytesIO(file.getvalue())).correct.all()
+
+
 def test_row_numbers_count_the_rows_that_were_skipped(small_pieces):
     with pytest.warns(LeeryWarning, match="skipped 1"):
         rows = leery.read(csv("prob\n0.9\nbad\n0.7\n0.4\n"), labels=csv(TODO.format(2, 0, 3)), skip_bad=True)

@@ -175,6 +175,7 @@ def test_an_empty_partition_has_no_pieces(tmp_path):
     pl.DataFrame(schema={"prob": float}).write_parquet(tmp_path / "a.parquet")
     np.save(tmp_path / "b.npy", np.empty((0, 3)))
     (tmp_path / "c.jsonl").touch()
+    (tmp_path / "c.json").touch()
     (tmp_path / "d.json").write_text("[]")
     assert list(read_pieces(tmp_path)) == []
 

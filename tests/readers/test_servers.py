@@ -117,6 +117,12 @@ def test_a_chat_without_logprobs_says_what_to_ask_for():
         leery.read(lines([{"choices": [{"message": {"content": "spam"}, "logprobs": None}], "usage": USAGE}]))
 
 
+def test_a_tensor_that_does_not_fill_its_shape_is_no_row_of_scores():
+    reply = {"outputs": [{"name": "out", "shape": [2, 3], "data": [1.5, 2.5, -1.5, 0.5, 1.5]}]}
+    with pytest.raises(InputError, match="no scores"):
+        leery.read(reply)
+
+
 def test_vllms_winners_name_its_classes():
     assert leery.read(lines([vllm([row]) | {"label": "spam"} for row in PROBS])).correct.tolist() == [1, 0, 0, 0]
 
@@ -218,6 +224,12 @@ def test_class_names_are_text(names, scores, label):
 def test_class_names_are_text_without_labels(names):
     rows = leery.read(io.StringIO(pd.DataFrame(PROBS, columns=names).to_csv(index=False)))
     assert (rows.classes, rows.confidence.tolist()) == (tuple(names), BEST)
+
+
+@pytest.mark.parametrize("scores", [[[2.5, -0.5], [0.5, 1.5]], [{"a": 2.5, "b": -0.5}, {"a": 0.5, "b": 1.5}]])
+def test_scores_for_the_known_classes_outrank_a_feature_named_like_a_score(scores):
+    rows = leery.read({"quality_score": [0.5, 0.25], "vals": scores, "label": ["a", "b"]}, classes=["a", "b"])
+    assert rows.logits.tolist() == [[2.5, -0.5], [0.5, 1.5]]
 
 
 def test_the_shared_cases(shared):

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
+from leery.predictions.classes import name_of
 from leery.predictions.labels import Labels
 from leery.readers import limits
 from leery.readers.values import encodable
@@ -20,7 +21,7 @@ MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}
 _FEW_ROWS = 200  # Python is quicker than Polars' queries up to here
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*")
-_WHOLE_WITH_COMMA = re.compile(r"^(-?\d+),00?$")
+_WHOLE = re.compile(r"-?\d+,00?|-?\d\.\d+[eE]\+0\d")  # as a spreadsheet or numpy.savetxt writes a whole number
 _ITEM = r"[^\s,;\[\]]+"  # of a list as JSON, Python or NumPy prints it
 _LIST = r"(?s)^\s*(\[.*\]|[^\[,]*,.*[.,eE].*)\s*$"  # or without its brackets, unless that could be a decimal comma
 _NO_QUANTITY = r"^[-+]?0\d|^[-+]?[1-9]\d{0,2},\d{3}$|^\d{19,}$"  # 007 is a code, and 1,234 could be two amounts
@@ -64,8 +65,13 @@ def side_by_side(columns: list[pl.Series]) -> Floats:
     types = {column.dtype for column in columns}
     if types == {pl.String}:
         return numbers(pl.concat(columns)).reshape(len(columns), -1).T
-    if len(columns) > 1 and len(types) == 1 and columns[0].dtype in (pl.Float32, pl.Float64) and len(columns[0]) > _FEW_ROWS:
-        return pl.DataFrame({str(i): each for i, each in enumerate(columns)}).to_numpy(order="c", writable=True)
+    if (
+        len(columns) > 1
+        and len(types) == 1
+        and columns[0].dtype in (pl.Float32, pl.Float64)
+        and len(columns[0]) > _FEW_ROWS
+    ):
+        return pl.DataFrame({str(i): each for i, each in enumerate(columns)}).to_numpy()
     return np.column_stack([numbers(column) for column in columns])
 
 
@@ -138,9 +144,19 @@ def names(column: pl.Series, what: str = "labels") -> Labels:
     """One class name per row."""
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
         labels = Labels.of(column.to_list() if len(column) < _FEW_ROWS else column.cast(pl.String))
-        return Labels.join([labels.renamed(lambda name: _WHOLE_WITH_COMMA.sub(r"\1", name))])
+        return Labels.join([labels.renamed(class_name)])
     numeric = column.dtype.is_numeric() or (column.dtype == pl.Array and column.dtype.inner.is_numeric())  # type: ignore[attr-defined]
     return Labels.of(column.to_numpy() if numeric else column.to_list(), what=what)
+
+
+def class_name(text: str) -> str:
+    """The class that a cell or a header stands for.
+
+    >>> [class_name(text) for text in ("3,0", "1.200e+01", "1.10", "1e+01")]
+    ['3', '12', '1.10', '1e+01']
+    """
+    number = float(text.replace(",", ".")) if _WHOLE.fullmatch(text) else None
+    return name_of(number if number is not None and number.is_integer() else text)
 
 
 def without_missing(labels: Labels, classes: Iterable[str]) -> Labels:

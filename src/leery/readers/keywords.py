@@ -35,7 +35,7 @@ _PER_CLASS = [
     for says, word in _SCORE_WORDS.items()
     for pattern in (rf"{_OF_THE_MODEL}(?:{word})(?:[_ .:-]|(?=\d))(.+)", rf"(.+?)[_ .](?:{word})")
 ]
-_PER_CLASS.insert(0, ("probs", re.compile(r"\.pred_(.+)")))  # tidymodels'
+_PER_CLASS.insert(0, ("probs", re.compile(r"\.pred[_ ](.+)", re.I)))  # tidymodels'
 _INDEX = re.compile(r"unnamed: \d+|index|idx|\.?row|__index_level_\d+__", re.I)
 _KEY = re.compile(r"(?i:(.+[_ .-])?(id|uuid)|ids)|.*[a-z](Id|ID)")
 _EMBEDDING = re.compile(r"(.+[_ .])?(embeddings?|emb)([_ .]?\d+)?", re.I)

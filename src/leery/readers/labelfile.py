@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing, located
-from leery.predictions import convert
+from leery.predictions import Predictions, convert
+from leery.predictions.checks import SLACK
 from leery.predictions.classes import name_of
 from leery.predictions.columns import Columns
 from leery.predictions.joining import LabelsById
@@ -47,7 +48,7 @@ def read_labels(source: Any, **options: Any) -> KeyedLabels:
     key = file.own_key or next((name for name in file.names if is_key(name)), None)
     if key is None:
         raise InputError(f"the labels have no ids among {listing(file.names)}; add a column called id")
-    joined = LabelsById(file.ids(key), file.labels(key), file.chance())
+    joined = LabelsById(file.ids(key), file.labels(key), file.numbers("chance"))
     names = np.array(joined.labels.names, dtype=object)[joined.labels.codes]
     return KeyedLabels(joined.ids.to_numpy(), names, joined.chance)
 
@@ -84,10 +85,11 @@ class LabelFile:
             parts.append(cells.ids(_as_written(view.table, name), typed=view.table.typed).to_frame("id"))
         return pl.concat(parts, how="vertical_relaxed").to_series()
 
-    def chance(self) -> Floats | None:
-        if not any(view.matches("chance") for view in self._views):
+    def numbers(self, name: str) -> Floats | None:
+        """A column such as `chance`, which only some of the files may have."""
+        if not any(view.matches(name) for view in self._views):
             return None
-        return np.concatenate([cells.numbers(view.table[(view.matches("chance") or [""])[0]]) for view in self._views])
+        return np.concatenate([cells.numbers(view.table[(view.matches(name) or [name])[0]]) for view in self._views])
 
 
 class Join:
@@ -102,7 +104,8 @@ class Join:
         self.key, theirs = _shared_key(file, view)
         self.labels = file.labels(theirs)
         self._ids = None if theirs is None else file.ids(theirs)
-        self._chance = file.chance()
+        self._chance = file.numbers("chance")
+        self._confidence = file.numbers("confidence") if theirs and not self.key else None
         self._by_id: LabelsById | None = None
         self._in_order = self._ids is None or (self.key is not None and self._only_groups_rows(view.table))
 
@@ -138,6 +141,18 @@ class Join:
                 "sort both files the same way, or give each row an id of its own"
             )
         return self.labels[rows], None if self._chance is None else self._chance[rows]
+
+    def check_row_numbers(self, rows: Predictions, table: Table) -> None:
+        """Ids that are taken for row numbers must lead to rows with the confidence that stands beside them."""
+        if self._confidence is None or self._ids is None:
+            return
+        places = table.before + table.start + np.delete(np.arange(table.rows), rows.skipped)
+        _, ours, theirs = np.intersect1d(places, cells.numbers(self._ids), return_indices=True)
+        if 2 * np.count_nonzero(np.abs(rows.confidence[ours] - self._confidence[theirs]) > SLACK) > len(ours):
+            raise InputError(
+                "it has no ids, and the labels' ids are not its row numbers either, since the confidences differ; "
+                "give the log that the sample was drawn from, or name its ids with --column id=NAME"
+            )
 
     def finish(self, rows: int | None) -> None:
         """Say how many labels matched. `rows` is how many the source has, unless it may yet grow."""

@@ -144,6 +144,8 @@ class Pass:
             self.schema = schema
         if self._like is not None or rows.spec.complete:
             rows = rows.aligned_to(self._first if self._like is None else self._like)
+        if self._join is not None:
+            self._join.check_row_numbers(rows, table)
         self._doubts.look_at(rows, table, schema)
         return rows
 

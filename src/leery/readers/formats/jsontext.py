@@ -50,7 +50,7 @@ def _is_document(stream: Stream) -> bool:
     opening, _, rest = (part.strip() for part in stream.head.lstrip().partition(b"\n"))
     if stream.suffix in (".jsonl", ".ndjson"):
         return opening == b"["
-    if stream.suffix == ".json" and not rest:
+    if stream.suffix == ".json" and opening and not rest:
         return not (stream.pace.live and b"\n" in stream.head)
     unfinished = opening.startswith((b"[", b"{")) and opening.endswith((b"[", b"{", b","))
     return opening in (b"[", b"{") or (unfinished and (stream.suffix == ".json" or not stream.pace.live))

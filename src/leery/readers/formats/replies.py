@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 Record = dict[Any, Any]
+_WINNERS = ("label", "output_label", "predict")
 _WRAPPINGS = 2  # a batch job writes its replies as response.body
 
 
@@ -55,18 +56,19 @@ def _tf_columns(outputs: Any) -> list[Record] | None:
 
 def _open_inference(outputs: Any) -> list[Record] | None:
     """KServe v2 and Triton: named tensors, flat or nested, with the rows first. Here too `label` is the winner."""
-    if not _all_have(outputs, "name", "shape", "data"):
+    if not _all_have(outputs, "shape", "data"):
         return None
     columns = {}
     for tensor in outputs:
         try:
-            shape = tensor["shape"]
-            array = np.array(tensor["data"], dtype=object).reshape(shape[0], math.prod(shape[1:]))
-        except (ValueError, TypeError, LookupError):
-            return None
-        name = "predicted" if tensor["name"] in ("label", "output_label", "predict") else str(tensor["name"])
-        columns[name] = (array[:, 0] if array.shape[1] == 1 else array).tolist()
-    return _by_row(columns)
+            rows, *others = map(int, tensor["shape"] or [1])
+            array = np.array(tensor["data"], dtype=object).reshape(rows, math.prod(others))
+        except (ValueError, TypeError, OverflowError):
+            return [{}]  # a bad row, and never one long list of scores
+        name = str(tensor.get("name", "output"))
+        columns["predicted" if name in _WINNERS else name] = (array[:, 0] if array.shape[1] == 1 else array).tolist()
+    rows = max(map(len, columns.values()))
+    return _by_row({name: column for name, column in columns.items() if len(column) == rows})
 
 
 def _by_row(columns: dict[str, list[Any]]) -> list[Record] | None:

@@ -82,7 +82,8 @@ class Table:
         return {key: self[f"features.{key}"] for key in (keys if "features" in self.names else ())}
 
     def feature(self, name: str) -> pl.Series:
-        return self.features[name] if name in self.features else self[name]
+        column = self.features[name] if name in self.features else self[name]
+        return column if self.typed or column.dtype != pl.String else column.str.strip_chars()
 
     def place(self, row: int) -> str:
         """Where a row is: its number in the whole source, from 0, and its line or its row in this file."""

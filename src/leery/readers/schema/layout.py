@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from leery.errors import InputError, listing
-from leery.predictions.classes import is_integer, name_of
+from leery.predictions.classes import is_integer
+from leery.readers.cells import class_name
 from leery.readers.keywords import families, last_key, outputs_named
 from leery.readers.options import Outputs
 from leery.readers.schema.record import Shape
@@ -33,7 +34,7 @@ class Layout:
 
 def per_class(classes: dict[str, str], says: Outputs | None, *, titled: bool = True) -> Layout:
     """Numbered classes go in order, so that logit_10 comes after logit_2 whatever wrote the file."""
-    names = {column: name_of(name) for column, name in classes.items()}
+    names = {column: class_name(name) for column, name in classes.items()}
     if titled and all(map(is_integer, names.values())):
         names = dict(sorted(names.items(), key=lambda item: int(item[1])))
     return Layout("columns", tuple(names), tuple(names.values()) if titled else None, says)

@@ -15,7 +15,7 @@ from leery.readers.rankings import probabilities
 from leery.stats.arrays import Floats
 
 _TELLING_ROWS = 20  # fewer can look like anything, so the reference decides
-_SAMPLE_VALUES = 1 << 20
+_SAMPLE_VALUES, _SAMPLE_ROWS = 1 << 20, 10_000
 _SAY_WHICH = "if they are logits, say so with --outputs logits"
 
 
@@ -25,7 +25,7 @@ def outputs_of(scores: Floats, like: Predictions | None) -> Outputs:
     >>> [outputs_of(np.array([row]), None) for row in ([0.2, 0.8], [-1.609, -0.223], [2.0, -1.0])]
     ['probs', 'logprobs', 'logits']
     """
-    sample = scores[:: 1 + scores.size // _SAMPLE_VALUES]
+    sample = scores[:: 1 + max(scores.size // _SAMPLE_VALUES, len(scores) // _SAMPLE_ROWS)]
     sample = np.ascontiguousarray(sample[~np.isnan(sample).any(axis=1)], dtype=np.float64)
     if like is not None and like.kind != "top" and len(sample) < _TELLING_ROWS:
         return outputs_like(sample, like, trusting=True)
