@@ -1,4 +1,4 @@
-"""False alarms, delays and ends of the monitor, as the Markdown tables of docs/watch.md.
+"""False alarms, delays and ends of the monitor, as the Markdown tables of docs/watch-method.md.
 
     python benchmarks/watch.py [DATA] [--update]
 
@@ -20,7 +20,7 @@ from watch_peers import Alarms, tuned_peers
 
 from leery import LeeryWarning, Monitor, Predictions
 
-MANUAL = Path(__file__).parents[1] / "docs" / "watch.md"
+MANUAL = Path(__file__).parents[1] / "docs" / "watch-method.md"
 BUDGET = 10_000
 BEFORE, DURING, AFTER = 300, 2000, 1000
 TRIALS = 15
@@ -174,7 +174,7 @@ def summarise(group: list[Case]) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).parents[2] / "shared")
-    parser.add_argument("--update", action="store_true", help="also put the tables into docs/watch.md")
+    parser.add_argument("--update", action="store_true", help="also put the tables into docs/watch-method.md")
     args = parser.parse_args()
     warnings.simplefilter("ignore", LeeryWarning)  # some budgets here are meant to be large for their reference
 

@@ -119,7 +119,7 @@ def trial(traffic: Callable[..., Rows], shift: Callable[..., Rows], rng: np.rand
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--update", action="store_true", help="also put the table into docs/watch.md")
+    parser.add_argument("--update", action="store_true", help="also put the table into docs/watch-method.md")
     args = parser.parse_args()
     warnings.simplefilter("ignore", LeeryWarning)  # some references here are meant to be small
     rng = np.random.default_rng(0)

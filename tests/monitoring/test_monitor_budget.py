@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 from leery import InputError, LeeryWarning, Monitor, Predictions
-from leery.monitoring.dependence import redundancy
+from leery.monitoring.fitted.dependence import redundancy
 
 
 def log(score, predicted):
@@ -120,7 +120,7 @@ def test_the_compiled_loop_is_the_plain_recursion():
     assert [event.kind for event in tracker.track(readings)] == ["start", "end"]
 
     ranks = away = toward = 0
-    for reading in readings[: tracker.episodes[0].end]:
+    for reading in readings[: tracker.changes.episodes.listed[0].end]:
         own = (np.arange(len(bets.toward.payoff)) == reading["key"])[:, None]
         ranks = (ranks + bets.ranks.stakes) * bets.ranks.payoff[reading["cell"]]
         away = (away + bets.away.stakes) * bets.away.payoff[reading["key"]]

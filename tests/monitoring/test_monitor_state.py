@@ -128,7 +128,7 @@ def test_bad_states_are_refused(traffic, tmp_path):
         (lone_array.getvalue(), "damaged"),
         (good[: len(good) // 2], "damaged"),
         (good[:50_000] + b"rot" + good[50_003:], "damaged"),
-        (with_header(good, format=2), "format 2.*upgrade"),
+        (with_header(good, format=3), "format 3.*upgrade"),
         (monitor.snapshot(), "holds no reference"),
     ):
         path.write_bytes(state)
@@ -150,6 +150,23 @@ def test_a_state_of_format_1_continues_as_it_did():
     (end,) = monitor.update(wave(800, 1000, 4))
     assert (end.kind, end.since, end.row, end.time.timestamp()) == ("end", 200, 220, 820)
     assert end.estimate.rows == 101 and end.estimate.reference_accuracy == pytest.approx(wave(0, 600, 4).correct.mean())
+
+
+@pytest.mark.parametrize("alarm_on", ["change", "harm"])
+def test_a_state_of_format_1_takes_the_new_settings_and_late_labels(alarm_on):
+    monitor = Monitor(wave(0, 600, 4), alarm_on=alarm_on, margin=0.02)
+    monitor.restore(FIXTURE.read_bytes())
+    timeline = monitor.timeline
+    assert (monitor.state, timeline.changes[0].rows, timeline.states[[50, 150]].tolist()) == (
+        "changed",
+        101,
+        ["steady", "changed"],
+    )
+    rows = wave(800, 1200, 4)
+    monitor.update(Predictions.from_logits(rows.logits, ids=np.arange(400)))
+    assert monitor.add_labels(np.arange(400), (rows.predicted + 1) % 3).matched == 400 and monitor.state == "hurt"
+    with pytest.raises(InputError, match=r"margin 0\.02, not 0\.05"):
+        Monitor(wave(0, 600, 4)).restore(monitor.snapshot())
 
 
 def follow(monitor, rows, piece=700):
@@ -177,3 +194,19 @@ def test_a_log_that_is_not_the_one_seen_is_never_skipped(traffic):
         assert monitor.rows == 1000 + len(other)
         follow(monitor, other)
         assert monitor.rows == 1000 + len(other)
+
+
+def test_any_of_the_logs_seen_before_is_known_again(traffic):
+    monitor, logs = Monitor(traffic(2000)), [traffic(rows).logits for rows in (900, 5, 1500, 16)]
+    for log in (*logs, *logs[::-1]):
+        follow(monitor, log, 300)
+    assert monitor.rows == 2421
+    follow(monitor, np.r_[logs[1], logs[0]])  # the short one has grown
+    assert monitor.rows == 2421 + 900
+
+
+def test_logs_with_the_same_outputs_are_told_apart_by_their_ids(traffic):
+    monitor, stuck = Monitor(traffic(2000)), np.tile(np.arange(10.0), (50, 1))
+    for first in (0, 50, 0):
+        list(monitor.follow(lambda first=first: [Predictions.from_logits(stuck, ids=np.arange(50) + first)]))
+    assert monitor.rows == 100

@@ -1,17 +1,21 @@
-"""`leery watch`, and the page that it draws."""
+"""`leery watch`."""
 
+import gzip
 import json
 import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import leery
 from leery import Monitor, Predictions
-from leery.cli.watch import _from_pipe
-from leery.report import timeline_page, timeline_text
+from leery.cli import watching
+from leery.cli.reading import Reading
+from leery.storage import locked
 
 HEADER = ",".join(f"logit_{number}" for number in range(10)) + "\n"
 
@@ -109,17 +113,11 @@ def test_standard_input_cannot_be_both_files(cli):
 
 def test_a_pipe_says_when_an_episode_turns_out_to_be_something_else(traffic, capsys):
     pieces = [traffic(100, mix=np.eye(10)[0]), traffic(1000, scale=0.3), traffic(1000, scale=0.3)]
-    events = [event for batch in _from_pipe(Monitor(traffic(2000)), iter(pieces), None) for event in batch]
-    assert [event.signal for event in events] == ["classes"]
-    assert capsys.readouterr().err.count("episode 1 now looks like confidence down") == 1
-
-
-def test_the_summary_says_how_many_episodes_chance_may_explain(traffic):
-    monitor = Monitor(traffic(2000), false_alarm_every=1000)
-    monitor.update(traffic.interrupted(before=0, during=100, after=400))
-    assert "Chance" not in timeline_text.summary(monitor.timeline)
-    monitor.update(traffic.interrupted(before=0, during=100, after=400))
-    assert "Chance alone may account for about 1 of the episodes" in timeline_text.summary(monitor.timeline)
+    reference = traffic(2000)
+    watching.Run(Monitor(reference), reference, Reading(), None, json=True).watch_pipe(iter(pieces))
+    out, err = capsys.readouterr()
+    assert [json.loads(line)["signal"] for line in out.splitlines()] == ["classes"]
+    assert err.count("episode 1 now looks like confidence down") == 1
 
 
 def test_a_pipe_gives_events_as_they_happen_and_a_signal_loses_no_rows(reference, stream, tmp_path):
@@ -135,22 +133,126 @@ def test_a_pipe_gives_events_as_they_happen_and_a_signal_loses_no_rows(reference
     assert (monitor.rows, monitor.alarming) == (start.row + 1, True)
 
 
-def test_the_page_draws_episodes_and_keeps_class_names_as_text(cli, browse, traffic, tmp_path):
-    names = ["<img src=x>", *"bcdefghij"]
-    collapsed = traffic.interrupted(lead=3, mix=np.eye(10)[0])
-    Predictions.from_logits(*traffic.logits(2000), classes=names).save(tmp_path / "reference")
-    Predictions.from_logits(collapsed.logits, classes=names, time=np.arange(2000)).save(tmp_path / "log")
-    assert cli("watch", tmp_path / "reference", tmp_path / "log", "-o", tmp_path / "page.html").status == 0
-    with browse((tmp_path / "page.html").as_uri()) as page:
-        page.wait_for_selector("body[data-drawn]")
-        assert page.locator("figure svg.marks").count() == 3
-        assert "1970-01-01 00:16:" in page.locator("figure svg.marks").nth(1).text_content()
-        assert "class '<img src=x>' went from" in page.inner_text("#episodes")
+def test_an_idle_pipe_is_saved_and_takes_labels_as_they_are_written(traffic, tmp_path, monkeypatch):
+    monkeypatch.setattr(watching, "SECONDS_BETWEEN_SAVES", 0.02)
+    reference, state, labels = traffic(2000, labelled=True), tmp_path / "state", tmp_path / "labels.csv"
+    rows = Predictions.from_logits(traffic.logits(300)[0], ids=np.arange(300))
+    labels.write_text("id,label\n1000,1\n")
+
+    def wait_for(condition):
+        deadline = time.monotonic() + 60
+        while not (state.exists() and condition(Monitor.load(state))):
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+    def pipe():
+        yield rows
+        wait_for(lambda saved: saved.rows == 300)
+        (tmp_path / "draft").write_text(labels_csv(rows.ids, (rows.predicted + 1) % 10))
+        (tmp_path / "draft").replace(labels)
+        wait_for(lambda saved: saved.state == "hurt")
+
+    watching.Run(Monitor(reference), reference, Reading(), state, json=True).watch_pipe(pipe(), labels)
 
 
-@pytest.mark.parametrize(("rows", "charts"), [(0, 0), (5, 2), (1000, 3)])
-def test_charts_are_valid_at_any_length(traffic, stream, rows, charts):
-    monitor = Monitor(traffic(1000, labelled=True))
-    monitor.update(stream[:rows])
-    assert len([chart.draw().to_dict() for chart in timeline_page.charts(monitor.timeline).values()]) == charts
-    assert timeline_page.html(monitor.timeline).count("<figcaption") == charts
+def labels_csv(ids, labels):
+    return "id,label\n" + "".join(f"{key},{label}\n" for key, label in zip(ids, labels, strict=True))
+
+
+def test_late_labels_reach_the_rows_of_earlier_runs_and_of_this_one(cli, traffic, reference, tmp_path):
+    logits, truth = traffic.logits(2000)
+    for day in (0, 1):
+        ids = [f"r{row}" for row in range(1000 * day, 1000 * day + 1000)]
+        Predictions.from_logits(logits[1000 * day :][:1000], ids=ids).save(tmp_path / f"{day}.parquet")
+    some, labels = np.arange(0, 2000, 10), tmp_path / "labels.csv"
+    labels.write_text(labels_csv([f"r{row}" for row in some], (truth[some] + (some % 20 == 0)) % 10))
+    flags = ["--alarm-on", "harm", "--json", "--state", tmp_path / "state", "--fail-on-alarm"]
+
+    assert cli("watch", reference, tmp_path / "0.parquet", *flags).status == 0
+    run = cli("watch", reference, tmp_path / "1.parquet", *flags, "--late-labels", labels)
+    assert run.status == 3 and [(event["state"], event["row"]) for event in events_of(run)] == [("hurt", 999)]
+    assert "100 labels are new" in run.err and "100 of its 200 labels are for rows of" in run.err
+    run = cli("watch", reference, tmp_path / "1.parquet", *flags, "--late-labels", labels)
+    assert run.out == "" and "0 labels are new, 200 repeated" in run.err
+    assert Monitor.load(tmp_path / "state").timeline.labelled_rows == 200
+
+
+def test_a_nightly_job_fails_on_an_incident_that_ended_and_counts_each_partition_once(cli, traffic, reference, log):
+    state, calm, empty = (log.with_name(name) for name in ("state", "calm.csv", "empty.csv"))
+    calm.write_text(HEADER + lines(traffic(500)))
+    empty.write_text(HEADER)
+
+    def night(partition):
+        return cli("watch", reference, partition, "--state", state, "--fail-on-episode")
+
+    assert [night(partition).status for partition in (calm, log, calm)] == [0, 3, 0]
+    run = night(log)
+    assert run.status == 0 and "has no new rows" in run.out and Monitor.load(state).rows == 2500
+    for content in (HEADER, ""):
+        empty.write_text(content)
+        run = night(empty)
+        assert run.status == 0 and "empty.csv is empty" in run.out and "No episode" not in run.out
+
+
+def test_a_rerun_after_a_crash_repeats_no_event_and_still_fails_the_gate(cli, traffic, reference, stream, log):
+    arguments = ["watch", reference, log, "--state", log.with_name("state"), "--json", "--fail-on-episode"]
+    log.write_text(HEADER + lines(stream) + "nan" + ",1" * 9 + "\n")
+    run = cli(*arguments)
+    assert run.status == 2 and len(events_of(run)) == 2
+    log.write_text(HEADER + lines(stream) + lines(traffic(1)))
+    run = cli(*arguments)
+    assert (run.status, run.out) == (3, "") and cli(*arguments).status == 0
+
+
+def test_a_second_run_on_one_state_is_refused(cli, reference, log, tmp_path):
+    with locked(tmp_path / "state"):
+        run = cli("watch", reference, log, "--state", tmp_path / "state")
+    assert run.status == 2 and "in use by another run" in run.err and not (tmp_path / "state").exists()
+
+
+def test_a_rebaseline_is_kept_in_the_state_and_is_done_once(cli, traffic, reference, tmp_path):
+    days = [tmp_path / f"{day}.csv" for day in range(3)]
+    for day in days:
+        day.write_text(HEADER + lines(traffic(1500, mix=[0.55] + [0.05] * 9)))
+    flags = ["--state", tmp_path / "state", "--json", "--fail-on-episode"]
+    assert cli("watch", reference, days[0], *flags).status == 3
+    run = cli("watch", reference, days[1], *flags, "--rebaseline", days[0])
+    assert run.status == 0 and [event["kind"] for event in events_of(run)] == ["end"] and "no labels" in run.err
+    for more in ([], ["--rebaseline", days[0]]):
+        run = cli("watch", reference, days[2], *flags, *more)
+        assert (run.status, run.out) == (0, "")
+    timeline = Monitor.load(tmp_path / "state").timeline
+    assert (timeline.rows, timeline.episode_count, len(timeline.rebaselines)) == (4500, 1, 1)
+
+
+def test_a_grown_log_is_known_again_when_its_later_dates_show_that_days_come_first(cli, traffic, reference, log):
+    rows = [
+        f"{1 + row // 20:02}/02/2026 10:{row % 20:02},{line}\n" for row, line in enumerate(lines(traffic(400)).split())
+    ]
+    for count in (100, 400):
+        log.write_text("time," + HEADER + "".join(rows[:count]))
+        assert cli("watch", reference, log, "--state", log.with_name("state")).status == 0
+    assert Monitor.load(log.with_name("state")).rows == 400
+
+
+def test_a_log_cut_inside_a_quoted_cell_is_half_written(cli, traffic, reference, log):
+    text = HEADER.replace("\n", ",note\n") + lines(traffic(100)).replace("\n", ',"two\nlines"\n')
+    for content, rows in ((text[:-7], 99), (text[:-4], 99), (text, 100)):
+        log.write_text(content)
+        assert cli("watch", reference, log, "--state", log.with_name("state")).status == 0
+        assert Monitor.load(log.with_name("state")).rows == rows
+
+
+def test_a_state_of_format_1_carries_on_in_its_log_as_that_release_did(cli, tmp_path):
+    """The state is what release 0.1.0 left after `log.csv`. Given these further rows, it printed this end."""
+    folder, rows = Path(__file__).parents[1] / "fixtures" / "watch-1", np.arange(1000, 1200)
+    more = 4 * np.sin(rows[:, None] ** 2 * np.sqrt([2, 3, 5]))
+    grown = "".join(
+        f"{1_700_000_000 + 60 * row},{a:.4f},{b:.4f},{c:.4f},\n" for row, (a, b, c) in zip(rows, more, strict=True)
+    )
+    (tmp_path / "log.csv").write_text((folder / "log.csv").read_text() + grown)
+    (tmp_path / "state").write_bytes(gzip.decompress((folder / "state.gz").read_bytes()))
+    run = cli("watch", folder / "reference.csv", tmp_path / "log.csv", "--state", tmp_path / "state", "--json")
+    assert [(e["kind"], e["episode"], e["row"], e["since"]) for e in events_of(run)] == [("end", 2, 447, 406)]
+    timeline = Monitor.load(tmp_path / "state").timeline
+    assert timeline.rows == 600 and [(each.since, each.until) for each in timeline.episodes] == [(99, 160), (300, 406)]

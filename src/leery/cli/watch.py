@@ -1,26 +1,15 @@
 """`leery watch`: a stream's episodes, printed as they happen."""
 
-import signal
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import nullcontext
 from pathlib import Path
-from types import FrameType
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 import typer
 
 import leery
-from leery.cli.common import GATE_FAILED, Json, Output, Seed, print_json, protect, tell
+from leery.cli.common import GATE_FAILED, Json, Output, Seed, protect, tell
 from leery.cli.reading import Reading, with_reading
-from leery.errors import InputError, located
-
-if TYPE_CHECKING:
-    from leery.monitoring import Event, Monitor
-    from leery.predictions import Predictions
-
-_SECONDS_BETWEEN_SAVES = 5
-_ROWS_TO_KNOW_THE_PACE = 100
+from leery.errors import InputError
 
 FalseAlarmEvery = Annotated[
     float, typer.Option(metavar="N", help="At most about one false alarm per N predictions, from 100 to 1e9.")
@@ -29,125 +18,98 @@ Tolerance = Annotated[
     float, typer.Option(metavar="SHARE", help="Ignore changes that touch no more than this share of the rows.")
 ]
 Signals = Annotated[
-    str | None, typer.Option(metavar="A,B", help="Some of confidence, spread and classes. By default, all that apply.")
+    str | None,
+    typer.Option(metavar="A,B", help="Some of confidence, spread, classes and embeddings. By default, all that apply."),
 ]
+AlarmOn = Annotated[
+    Literal["change", "harm"],
+    typer.Option(help="What makes an episode: any change in the outputs, or only being at risk or hurt."),
+]
+MetricName = Annotated[
+    str,
+    typer.Option(
+        "--metric",
+        metavar="NAME",
+        help="Harm is a fall in this: accuracy, balanced_accuracy, precision, recall, f1 or roc_auc.",
+    ),
+]
+Margin = Annotated[float, typer.Option(metavar="X", help="A fall of more than this is harm.")]
+LabelWindow = Annotated[int, typer.Option(metavar="ROWS", help="Take late labels for this many of the latest rows.")]
 
 
 @with_reading
 def watch(
-    reference: Annotated[str, typer.Argument(help="In-domain predictions, in time order. Labels are optional.")],
+    reference: Annotated[str, typer.Argument(help="In-domain predictions, in time order. Harm needs their labels.")],
     stream: Annotated[str, typer.Argument(help="The predictions to watch, or - for standard input.")],
+    alarm_on: AlarmOn = "change",
+    metric: MetricName = "accuracy",
+    margin: Margin = 0.05,
     false_alarm_every: FalseAlarmEvery = 100_000,
     tolerance: Tolerance = 0.0,
     signals: Signals = None,
+    late_labels: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="A file or folder of ids and labels, for this run's rows or earlier runs'."),
+    ] = None,
+    label_window: LabelWindow = 100_000,
     state: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Carry on from this file, if it exists, and keep it up to date.")
+    ] = None,
+    rebaseline: Annotated[
+        str | None, typer.Option(metavar="ROWS", help="First take the predictions in this file as the new normal.")
     ] = None,
     output: Output = None,
     json: Json = False,
     fail_on_alarm: Annotated[
         bool, typer.Option("--fail-on-alarm", help="Exit with status 3 if an episode is still open at the end.")
     ] = False,
+    fail_on_episode: Annotated[
+        bool, typer.Option("--fail-on-episode", help="Exit with status 3 if this run saw any episode, ended or not.")
+    ] = False,
     seed: Seed = 0,
     *,
     reading: Reading,
 ) -> None:
-    """Say when a stream leaves the domain: since when, and in what way."""
-    from leery.monitoring.monitor import read_state
-    from leery.report import timeline_text
+    """Say when a stream changes, and whether that does harm."""
+    from leery.cli.watching import Run
+    from leery.report import check_report_path
+    from leery.storage import locked
 
-    if reference == stream == "-":
-        raise InputError("the reference and the stream are both standard input; give the reference as a file")
-    protect([reference, stream], output)
-    protect([reference, stream], state)
-    if state and output and state.resolve() == output.resolve():
-        raise InputError(f"--state and -o are both {state}; give each its own file")
-    home = reading.reference(reference)
+    inputs = [str(path) for path in (reference, stream, late_labels, rebaseline) if path]
+    _check_paths(inputs, state, output)
+    check_report_path(output)
     chosen = None if signals is None else [name.strip() for name in signals.split(",")]
-    monitor = leery.Monitor(home, false_alarm_every=false_alarm_every, tolerance=tolerance, signals=chosen, seed=seed)
-    if state and state.exists():
-        with located(state):
-            monitor.restore(read_state(state))
+    with locked(state) if state else nullcontext():
+        embeddings, needs_labels = chosen is None or "embeddings" in chosen, alarm_on == "harm" or bool(late_labels)
+        rows = reading.reference(reference, embeddings=embeddings, labelled=needs_labels)
+        monitor = leery.Monitor(
+            rows,
+            false_alarm_every=false_alarm_every,
+            tolerance=tolerance,
+            signals=chosen,
+            seed=seed,
+            alarm_on=alarm_on,
+            metric=metric,
+            margin=margin,
+            label_window=label_window,
+        )
+        run = Run(monitor, rows, reading, state, json=json)
+        run.watch(stream, late_labels=late_labels, rebaseline=rebaseline)
 
-    with _Stop.on_signals() as stop:
-        if _is_pipe(stream):
-            batches = _from_pipe(monitor, stop.waiting_for(reading.pieces(stream, like=home)), state)
-        elif state:
-            batches = monitor.follow(lambda: reading.pieces(stream, like=home))
-        else:
-            batches = map(monitor.update, reading.pieces(stream, like=home))
-        for events in batches:
-            for event in events:
-                print_json(event.to_dict()) if json else typer.echo(timeline_text.event(event))
-            if stop.signal:
-                break
-        if state:
-            monitor.save(state)
-
-    (tell if json else typer.echo)(timeline_text.summary(monitor.timeline))
+    (tell if json else typer.echo)(run.summary(stream))
     if output:
-        leery.save_report(monitor.timeline, output)
+        leery.save_report(monitor.timeline, output, files={"reference": reference, "log": stream})
         tell(f"wrote {output}")
-    if stop.signal:
-        raise typer.Exit(128 + stop.signal)
-    if fail_on_alarm and monitor.alarming:
+    if run.signal:
+        raise typer.Exit(128 + run.signal)
+    if (fail_on_alarm and monitor.alarming) or (fail_on_episode and run.saw_episode):
         raise typer.Exit(GATE_FAILED)
 
 
-def _is_pipe(stream: str) -> bool:
-    path = Path(stream)
-    return stream == "-" or (path.exists() and not path.is_file() and not path.is_dir())
-
-
-def _from_pipe(monitor: "Monitor", pieces: Iterator["Predictions"], state: Path | None) -> Iterator[list["Event"]]:
-    """A pipe cannot be read again and may never end, so all its rows are new, and the state is saved on the way."""
-    from leery.report import timeline_text
-
-    if monitor.rows:
-        tell(f"all rows on a pipe count as new; its first is row {monitor.rows:,}")
-    saved, pace_known_at = time.monotonic(), monitor.rows + _ROWS_TO_KNOW_THE_PACE
-    for piece in pieces:
-        rows_before, before = monitor.rows, monitor.episode
-        yield monitor.update(piece)
-        if before and monitor.episode and (news := timeline_text.renamed(before, monitor.episode)):
-            tell(news)
-        if rows_before < pace_known_at <= monitor.rows:
-            tell(timeline_text.budget(monitor.timeline))
-        if state and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
-            monitor.save(state)
-            saved = time.monotonic()
-
-
-class _Stop:
-    """Ctrl-C or SIGTERM ends the stream between two pieces, where the monitor is whole."""
-
-    def __init__(self) -> None:
-        self.signal = 0
-        self._waiting = False
-
-    @classmethod
-    @contextmanager
-    def on_signals(cls) -> Iterator["_Stop"]:
-        stop = cls()
-        before = {number: signal.signal(number, stop._handle) for number in (signal.SIGINT, signal.SIGTERM)}
-        try:
-            yield stop
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
-
-    def waiting_for(self, pieces: Iterator["Predictions"]) -> Iterator["Predictions"]:
-        """The pieces, until a signal comes: it also cuts short the wait for the next."""
-        with suppress(KeyboardInterrupt, StopIteration):
-            while not self.signal:
-                self._waiting = True
-                try:
-                    piece = next(pieces)
-                finally:
-                    self._waiting = False
-                yield piece
-
-    def _handle(self, number: int, _frame: FrameType | None) -> None:
-        self.signal = number
-        if self._waiting:
-            raise KeyboardInterrupt
+def _check_paths(inputs: list[str], state: Path | None, output: Path | None) -> None:
+    if inputs.count("-") > 1:
+        raise InputError("two of the inputs are both standard input; give all but the stream as files")
+    protect(inputs, output)
+    protect(inputs, state)
+    if state and output and state.resolve() == output.resolve():
+        raise InputError(f"--state and -o are both {state}; give each its own file")

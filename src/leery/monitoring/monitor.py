@@ -1,36 +1,39 @@
-"""`Monitor`: one verb, `update`, and a way to put it down and pick it up again."""
+"""`Monitor`: rows and labels in, events out, and a way to put it down and pick it up again."""
 
 import logging
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from datetime import timedelta
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from leery.errors import InputError, LeeryWarning, located
-from leery.monitoring import logs, state
-from leery.monitoring.calibration import Calibration
-from leery.monitoring.events import Episode, Event
-from leery.monitoring.history import Timeline
-from leery.monitoring.reference import Reference
-from leery.monitoring.settings import Settings, Signal
+from leery.estimation import Estimate, Performance
+from leery.monitoring import intake, state, summary
+from leery.monitoring.episodes.events import Episode, Event, LabelReceipt, State
+from leery.monitoring.episodes.timeline import Timeline
+from leery.monitoring.fitted.calibration import Calibration
+from leery.monitoring.fitted.reference import Reference
+from leery.monitoring.fitted.yardstick import Yardstick
+from leery.monitoring.logs import Mark, covered
+from leery.monitoring.records import CHUNK
+from leery.monitoring.settings import LABEL_WINDOW, AlarmOn, Settings, Signal
 from leery.monitoring.tracking import Tracker
 from leery.predictions import Predictions
 from leery.storage import replacing
 
-_CHUNK = 1 << 14  # rows whose readings stay in the processor's cache
+_LABELS_TO_REFIT = 200  # with fewer, a new reference's accuracy is not known to within the usual margin
 _log = logging.getLogger("leery")
 
 
 class Monitor:
-    """Watches a stream of predictions, and reports the episodes in which it differs from a reference.
+    """Watches a stream of predictions, and reports the episodes in which it has changed or is harmed.
 
-    It watches confidence in both directions, since a model can grow surer on noise; the logits'
-    spread; and the mix of predicted classes. There is no warm-up, memory stays flat, and any split
-    into batches gives the same events. A change that leaves the outputs as they were cannot be seen.
+    It watches confidence in both directions, since a model can grow surer on noise; the logits' spread; the mix of
+    predicted classes; and embeddings, if there are any. There is no warm-up, memory stays flat, and any split into
+    batches gives the same events. A change that leaves the outputs as they were shows only in labels.
 
     >>> rng = np.random.default_rng(0)
     >>> def traffic(rows, scale):
@@ -44,12 +47,16 @@ class Monitor:
 
     Args:
         reference: in-domain rows that the model was not trained on, in time order if traffic has
-            bursts. With labels, each event also estimates accuracy.
+            bursts. It needs labels for estimates, and for all that concerns harm.
         false_alarm_every: at most about one false alarm per this many predictions, from 100 to 10⁹.
         tolerance: a share of the rows. Any change that could be made by altering no more than this
             share counts as no change: at 0.02, a class may go from 10% to 12% of the predictions.
-        signals: some of `confidence`, `spread` and `classes`. By default, all that the rows allow.
+        signals: some of `confidence`, `spread`, `classes` and `embeddings`. By default, all that the rows allow.
         seed: for the few random choices in setting up.
+        alarm_on: with `change`, an episode is a stretch that differs from the reference. With `harm`, it is a
+            stretch in which `state` is `at_risk` or `hurt`.
+        metric: harm is a fall in this, of more than `margin`.
+        label_window: late labels are taken for this many of the latest rows.
     """
 
     def __init__(
@@ -60,58 +67,120 @@ class Monitor:
         tolerance: float = 0.0,
         signals: Iterable[str] | None = None,
         seed: int = 0,
+        alarm_on: AlarmOn = "change",
+        metric: str = "accuracy",
+        margin: float = 0.05,
+        label_window: int = LABEL_WINDOW,
     ) -> None:
-        _expect_predictions(reference, "the reference")
-        settings = Settings.checked(false_alarm_every, tolerance, signals, seed)
-        self._tracker = Tracker(Calibration.fit(Reference.of(reference, settings.seed), settings))
-        for caution in self._tracker.calibration.cautions():
-            warnings.warn(caution, LeeryWarning, stacklevel=2)
+        intake.expect_predictions(reference, "the reference")
+        settings = Settings.checked(
+            false_alarm_every=false_alarm_every,
+            tolerance=tolerance,
+            signals=signals,
+            seed=seed,
+            alarm_on=alarm_on,
+            metric=metric,
+            margin=margin,
+            label_window=label_window,
+        )
+        calibration = _calibrated(reference, settings)
+        yardstick = Yardstick.fit(reference, settings) if reference.labelled.any() else None
+        self._begin(Tracker(calibration, yardstick))
 
     def update(self, batch: Predictions) -> list[Event]:
-        """Watch the next rows, one or millions. If they are refused, the monitor stays as it was.
+        """Watch the next rows, one or millions, with any labels they have. If they are refused, nothing changes.
 
         Rows that `skip_bad` dropped are counted, so that an event's `row` points into the source.
         Rows may be of another kind than the reference, such as a log of winners against logits:
         from the first of those on, confidence and classes are compared, and spread is not.
         """
-        _expect_predictions(batch, "the batch")
+        intake.expect_predictions(batch, "the batch")
         batch = batch.aligned_to(self._tracker.calibration.reference.form)
-        if batch.kind != self._tracker.position.kind and len(batch) and not self._tracker.calibration.coarse:
-            self._adopt(batch.kind)
+        if len(batch):
+            self._suit(batch)
         tracker, position, count = self._tracker, self._tracker.position, len(batch)
 
-        rows = np.arange(position.rows, position.rows + logs.covered(batch))
+        rows = np.arange(position.rows, position.rows + covered(batch))
         seen, rows = len(rows), np.delete(rows, batch.skipped) if len(rows) > count else rows
         events = []
-        for first in range(0, count, _CHUNK):
-            chunk = batch if count <= _CHUNK else batch[first : first + _CHUNK]
-            events += tracker.track(tracker.calibration.read(chunk, rows[first : first + _CHUNK]))
+        for first in range(0, count, CHUNK):
+            chunk = batch if count <= CHUNK else batch[first : first + CHUNK]
+            readings = tracker.calibration.read(chunk, rows[first : first + CHUNK])
+            events += tracker.track(
+                readings, tracker.yardstick and intake.tags_of(chunk, tracker.calibration.reference)
+            )
         position.rows += seen
         position.skipped += seen - count
         return events
 
+    def add_labels(self, ids: Any, labels: Any, chance: Any = None) -> LabelReceipt:
+        """Take labels for rows that were watched earlier, by their ids: any of them, in any order.
+
+        Giving a label again changes nothing, and of two different ones the first stands. Rows are remembered for
+        `label_window` rows. Blank labels are passed over. If the labels are refused, nothing changes.
+
+        Args:
+            chance: each row's probability of having been picked for labelling, if it is known.
+
+        Returns:
+            A list of the events raised, which also says how many labels were `matched`, `unknown`, `repeated`
+            and `conflicting`. Labels raise events only with `alarm_on="harm"`, and set `state` in either mode.
+        """
+        if self._tracker.yardstick is None:
+            raise InputError("the reference has no labels, so these have nothing to be compared with; add labels to it")
+        return self._tracker.add_labels(*intake.late_labels(ids, labels, chance, self._tracker.calibration.reference))
+
+    def rebaseline(self, rows: Predictions) -> list[Event]:
+        """Take these rows as the new normal, and return the `end` of any open episode. The history is kept.
+
+        If they have labels, all of them or at least 200, harm is measured from their metrics. Otherwise the
+        estimate and the metrics to keep up to stay those of the last labelled reference. Whatever fall these rows'
+        outputs point to is then accepted, but labels that show it will still make the state `hurt`.
+        Giving the same rows again changes nothing.
+        """
+        intake.expect_predictions(rows, "the new reference")
+        tracker, settings = self._tracker, self._tracker.calibration.settings
+        rows = rows.aligned_to(tracker.calibration.reference.form)
+        calibration, labels = _calibrated(rows, settings), int(np.count_nonzero(rows.labelled))
+        known = calibration.reference.fingerprint, labels
+        if tracker.position.rebaselines and known == tracker.position.references[-1]:
+            return []
+
+        yardstick, accepted = tracker.yardstick, 0.0
+        if labels >= min(_LABELS_TO_REFIT, len(rows)):
+            yardstick = Yardstick.fit(rows, settings)
+        elif yardstick:
+            accepted = max(0.0, yardstick.fall(yardstick.from_outputs(calibration.read(rows, np.arange(len(rows))))))
+            _log.info(
+                f"the new reference has {labels or 'no'} labels, and a new estimator takes {_LABELS_TO_REFIT}; "
+                "harm is still measured against the last reference that had them"
+            )
+        tracker.position.references.append(known)
+        return tracker.rebaseline(calibration, yardstick, accepted=accepted)
+
     def follow(self, open_log: Callable[[], Iterable[Predictions]]) -> Iterator[list[Event]]:
         """Watch a log that may have been seen before, and yield each piece's events.
 
-        If the log begins with exactly the rows that the last call saw, those are passed over.
-        Otherwise it is a new log, and `open_log` is called again to read it from its first row.
+        If the log begins with exactly the rows that one of the last 1,000 calls saw, those are passed over.
+        Otherwise it is a new log, and `open_log` may be called again to read it from its first row.
         """
-        position, fingerprint = self._tracker.position, logs.Fingerprint()
-        known, reference = position.log_rows, self._tracker.calibration.reference
-        pieces = logs.cut_at((piece.aligned_to(reference.form) for piece in open_log()), known)
-        while fingerprint.rows < known and (piece := next(pieces, None)) is not None:
-            fingerprint.add(piece, reference.keys_of(piece))
-        if known and fingerprint.digest == position.log_digest:
-            _log.info(f"carrying on after the {known:,} rows of this log that were seen before")
-        elif known:
-            _log.info(f"this is not the log that was seen before; its first row counts as row {position.rows:,}")
-            pieces, fingerprint = (piece.aligned_to(reference.form) for piece in open_log()), logs.Fingerprint()
-
-        for piece in pieces:
+        logs, form, last = self._tracker.logs, self._tracker.calibration.reference.form, list[Mark]()
+        for piece, mark in logs.unseen(lambda: (each.aligned_to(form) for each in open_log()), self.rows):
             events = self.update(piece)
-            fingerprint.add(piece, reference.keys_of(piece))
-            position.log_rows, position.log_digest = fingerprint.rows, fingerprint.digest
+            if covered(piece):
+                logs.note(mark, instead_of=last.pop() if last else None)
+                last.append(mark)
             yield events
+
+    @property
+    def state(self) -> State:
+        """`steady`, `changed`, `at_risk` or `hurt`. Without labels in the reference, only the first two."""
+        return self._tracker.harms.standing.state
+
+    @property
+    def reason(self) -> str:
+        """Why the state is what it is, in a sentence or two."""
+        return self._tracker.harms.standing.reason
 
     @property
     def alarming(self) -> bool:
@@ -120,8 +189,8 @@ class Monitor:
 
     @property
     def episode(self) -> Episode | None:
-        """The open episode, as it looked when it last doubled in length. `timeline` has it up to date."""
-        return self._tracker.open_episode
+        """The open episode, as it was when it was last looked at. `timeline` has it up to date."""
+        return (self._tracker.harms if self._tracker.on_harm else self._tracker.changes).episodes.open
 
     @property
     def rows(self) -> int:
@@ -141,28 +210,26 @@ class Monitor:
     @property
     def timeline(self) -> Timeline:
         """The stream so far, in outline, with its episodes."""
-        calibration, history = self._tracker.calibration, self._tracker.history
-        reference, budget, points = calibration.reference, calibration.settings.false_alarm_every, history.outline()
-        pace = history.seconds_per_row() or reference.seconds_per_row
-        return Timeline(
-            rows=self.rows,
-            skipped=self.skipped,
-            episodes=self._tracker.episodes_to_date(),
-            row=points["row"],
-            time=points["time"].astype("datetime64[us]"),
-            trailing=points["mean"],
-            trailing_low=points["low"],
-            trailing_high=points["high"],
-            evidence=np.minimum(points["wealth"] / budget, 1),
-            false_alarm_every=budget,
-            false_alarm_interval=None
-            if pace is None
-            else timedelta(days=min(pace * budget / 86_400, timedelta.max.days)),
-            tolerance=calibration.settings.tolerance,
-            signals=self.signals,
-            reference_rows=len(reference.keys),
-            reference_confidence=float(reference.confidence.mean()),
-        )
+        return summary.timeline(self._tracker)
+
+    @property
+    def performance(self) -> Performance | None:
+        """The metrics on the latest 1,000 rows, with whatever labels they have. None if there can be no estimate."""
+        return summary.performance(self._tracker)
+
+    @property
+    def labelled(self) -> Performance | None:
+        """The metrics on the rows among which the latest 1,000 labels lie. None if the window holds no label."""
+        return summary.labelled(self._tracker)
+
+    def latest(self, rows: int = 1000) -> tuple[float | None, Estimate | None]:
+        """The mean confidence and the label-free estimate on the latest rows, up to 4,096 of them."""
+        return summary.latest(self._tracker, rows)
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """Plain JSON values of the caller's, which are saved and restored with the state."""
+        return self._tracker.notes
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write all that `load` needs to continue identically. A crash leaves the old file or the new."""
@@ -174,35 +241,49 @@ class Monitor:
         """Open what `save` wrote."""
         monitor = cls.__new__(cls)
         with located(path):
-            monitor._tracker = state.unpack(read_state(path))
+            monitor._begin(state.unpack(read_state(path)))
         return monitor
 
     def snapshot(self) -> bytes:
-        """The state without the reference, for `restore`. Its size does not grow with the rows of either."""
-        return state.pack(self._tracker, with_reference=False)
+        """The state for `restore`, of bounded size. It leaves out the reference, unless a rebaseline brought that."""
+        return state.pack(self._tracker, with_reference=bool(self._tracker.position.rebaselines))
 
     def restore(self, snapshot: bytes) -> None:
-        """Continue from a snapshot, or a saved file's bytes. Refuses one of another reference or other settings."""
-        self._tracker = state.unpack(snapshot, self._tracker.calibration)
+        """Continue from a snapshot, or a saved file's bytes. Refuses one of another reference or other settings.
+
+        Only `alarm_on` may differ. A state that was rebaselined goes with any of the references that it has had.
+        """
+        self._tracker = state.unpack(snapshot, self._built_with)
 
     def __repr__(self) -> str:
         return f"<Monitor: {self.rows:,} rows, {'alarming' if self.alarming else 'quiet'}>"
 
-    def _adopt(self, kind: str) -> None:
-        """From the first row of another kind than the reference's, all rows are compared coarsely."""
-        position, calibration = self._tracker.position, self._tracker.calibration
-        suited = calibration.for_kind(kind)
-        if suited is not calibration:
-            news = (
-                f"these rows are {kind} and the reference is {calibration.reference.form.kind}, "
-                "so from here on they are compared by the winning class and its confidence alone"
+    def _begin(self, tracker: Tracker) -> None:
+        if tracker.on_harm and tracker.yardstick is None:
+            raise InputError(
+                "harm is measured against the reference's labels, and it has none; add labels, or alarm on change"
             )
+        self._tracker, self._built_with = tracker, (tracker.calibration, tracker.yardstick)
+        self._order = intake.TimeOrder()
+
+    def _suit(self, batch: Predictions) -> None:
+        """From the first row that lacks something which the reference has, rows are compared without it."""
+        position, calibration = self._tracker.position, self._tracker.calibration
+        kind = position.kind if calibration.coarse else batch.kind
+        embeddings = position.embeddings and batch.embeddings is not None
+        suited = calibration
+        if (kind, embeddings) != (position.kind, position.embeddings):
+            suited = calibration.for_stream(kind, embeddings=embeddings)
+        suited.check(batch)
+        self._order.check(batch)
+        if suited is not calibration:
+            news = intake.what_is_lost(calibration, suited, batch)
             if position.kind is None:
                 _log.info(news)
             else:
                 warnings.warn(news, LeeryWarning, stacklevel=3)
             self._tracker.recalibrate(suited)
-        position.kind = kind
+        position.kind, position.embeddings = kind, embeddings
 
 
 def read_state(path: str | PathLike[str]) -> bytes:
@@ -212,6 +293,8 @@ def read_state(path: str | PathLike[str]) -> bytes:
         raise InputError(f"cannot read it: {error.strerror}; give a file that a monitor saved") from None
 
 
-def _expect_predictions(value: object, what: str) -> None:
-    if not isinstance(value, Predictions):
-        raise InputError(f"{what} is a {type(value).__name__}; wrap it with Predictions.from_logits or from_probs")
+def _calibrated(reference: Predictions, settings: Settings) -> Calibration:
+    calibration = Calibration.fit(Reference.of(reference, settings), settings)
+    for caution in calibration.cautions():
+        warnings.warn(caution, LeeryWarning, stacklevel=3)
+    return calibration

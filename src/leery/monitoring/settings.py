@@ -6,10 +6,14 @@ from numbers import Integral, Real
 from typing import Literal, TypeAlias, get_args
 
 from leery.errors import InputError, listing
+from leery.estimation import HarmRule
 
-Signal: TypeAlias = Literal["confidence", "spread", "classes"]
+Signal: TypeAlias = Literal["confidence", "spread", "classes", "embeddings"]
 Direction: TypeAlias = Literal["down", "up"]
+AlarmOn: TypeAlias = Literal["change", "harm"]
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
+LABEL_WINDOW = 100_000
+_NEEDS = {"spread": "logits of three or more classes", "embeddings": "an embedding for each row"}
 
 
 @dataclass(frozen=True)
@@ -20,10 +24,23 @@ class Settings:
     tolerance: float
     signals: tuple[Signal, ...] | None
     seed: int
+    alarm_on: AlarmOn
+    metric: str
+    margin: float
+    label_window: int
 
     @classmethod
     def checked(
-        cls, false_alarm_every: float, tolerance: float, signals: Iterable[str] | None, seed: int
+        cls,
+        *,
+        false_alarm_every: float,
+        tolerance: float,
+        signals: Iterable[str] | None,
+        seed: int,
+        alarm_on: AlarmOn,
+        metric: str,
+        margin: float,
+        label_window: int,
     ) -> "Settings":
         if not (isinstance(false_alarm_every, Real) and 100 <= float(false_alarm_every) <= 10**9):
             raise InputError(
@@ -33,17 +50,33 @@ class Settings:
             raise InputError(f"tolerance is {tolerance!r}; give a share of the rows from 0 to 0.25, such as 0.02")
         if not isinstance(seed, Integral) or seed < 0:
             raise InputError(f"seed is {seed!r}; give a whole number from 0 up")
-        return cls(round(false_alarm_every), float(tolerance), None if signals is None else _known(signals), int(seed))
+        if alarm_on not in get_args(AlarmOn):
+            raise InputError(f"alarm_on is {alarm_on!r}; choose 'change' or 'harm'")
+        if not (isinstance(label_window, Real) and 1000 <= float(label_window) <= 10**8):
+            raise InputError(f"label_window is {label_window!r}; give a number of rows from 1,000 to 100,000,000")
+        rule = HarmRule(metric=metric, margin=margin)
+        return cls(
+            false_alarm_every=round(false_alarm_every),
+            tolerance=float(tolerance),
+            signals=None if signals is None else _known(signals),
+            seed=int(seed),
+            alarm_on=alarm_on,
+            metric=rule.metric,
+            margin=float(rule.margin),
+            label_window=int(label_window),
+        )
 
-    def watched(self, *, spread: bool) -> tuple[Signal, ...]:
-        """The signals to watch, given whether the predictions have a spread."""
+    def watched(self, *, spread: bool, embeddings: bool) -> tuple[Signal, ...]:
+        """The signals to watch, given whether the predictions have a spread and embeddings."""
+        lacking = [signal for signal, there in (("spread", spread), ("embeddings", embeddings)) if not there]
         if self.signals is None:
-            return tuple(signal for signal in SIGNALS if spread or signal != "spread")
-        if "spread" in self.signals and not spread:
-            raise InputError(
-                "the signal 'spread' needs logits of three or more classes, in the reference and in the stream; "
-                "leave it out of signals"
-            )
+            return tuple(signal for signal in SIGNALS if signal not in lacking)
+        for signal in lacking:
+            if signal in self.signals:
+                raise InputError(
+                    f"the signal {signal!r} needs {_NEEDS[signal]}, in the reference and in the stream; "
+                    "leave it out of signals"
+                )
         return self.signals
 
 

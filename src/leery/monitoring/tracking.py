@@ -1,16 +1,26 @@
-"""From the detector's alarms to episodes."""
+"""`Tracker`: takes readings and labels through the detectors, and turns their stops into episodes."""
 
-from collections import deque
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
-from leery.monitoring import explaining, kernels
-from leery.monitoring.calibration import Calibration
-from leery.monitoring.detector import Detector
-from leery.monitoring.events import Episode, Event, latest_event
-from leery.monitoring.history import MOST_EPISODES, RECENT_ROWS, History, time_of
+import numpy as np
+
+from leery.monitoring.detector import labels, wealth
+from leery.monitoring.detector.window import NO_ID, LabelWindow, Tags
+from leery.monitoring.episodes.changes import Changes
+from leery.monitoring.episodes.events import Event, LabelReceipt
+from leery.monitoring.episodes.harms import Harms
+from leery.monitoring.episodes.history import History
+from leery.monitoring.episodes.verdicts import Tallies
+from leery.monitoring.fitted.calibration import Calibration
+from leery.monitoring.fitted.yardstick import Yardstick
+from leery.monitoring.logs import SeenLogs
 from leery.monitoring.records import Records
+from leery.predictions.labels import UNLABELLED
+from leery.stats.arrays import Floats, Ints
 
-_ENOUGH_TO_EXPLAIN = 100
+_NO_STEPS = np.empty(0, np.int64)
 
 
 @dataclass
@@ -19,113 +29,150 @@ class Position:
 
     Attributes:
         rows: seen, of which `skipped` were bad.
-        phase_from: the step at which the open episode began, or else the last one was closed.
         kind: of the stream's first rows that differ in kind from the reference's, if any; None before the first row.
-        log_rows: how many rows of a log `Monitor.follow` has seen, and `log_digest` their fingerprint.
+        embeddings: whether every row since the reference was set has had one.
+        baseline_from: the step from which the present reference holds.
+        references: the fingerprint of each reference so far, with how many labels it had.
+        rebaselines: the row and the time in microseconds at which each but the first took over.
     """
 
     rows: int = 0
     skipped: int = 0
-    phase_from: int = 0
     kind: str | None = None
-    log_rows: int = 0
-    log_digest: str = ""
+    embeddings: bool = True
+    baseline_from: int = 0
+    references: list[tuple[str, int]] = field(default_factory=list)
+    rebaselines: list[tuple[int, int]] = field(default_factory=list)
 
 
 class Tracker:
     """All that changes as a stream goes by.
 
-    Episodes are only ever looked at on the row where the detector stops, and only through the
-    history, so nothing here can depend on where a batch ends.
+    Episodes are only ever looked at on the row where a detector stops, and only through the history and the
+    window, so nothing here can depend on where a batch ends. Both kinds of episode are followed in either mode.
     """
 
-    def __init__(self, calibration: Calibration) -> None:
-        self.calibration = calibration
-        self.detector = Detector(calibration.bets, calibration.settings.false_alarm_every)
-        self.history = History()
-        self.position = Position()
-        self.episodes: deque[Episode] = deque(maxlen=MOST_EPISODES)
+    def __init__(self, calibration: Calibration, yardstick: Yardstick | None) -> None:
+        reference = calibration.reference
+        self.calibration, self.yardstick = calibration, yardstick
+        self.position = Position(references=[(reference.fingerprint, 0)])
+        self.logs = SeenLogs((len(reference.form.classes), len(reference.class_counts)))
+        self.notes: dict[str, Any] = {}
+        self.history, self.window, self.tallies = History(), LabelWindow(calibration.settings.label_window), Tallies()
+        self.changes = Changes(calibration, yardstick, self.history)
+        self.harms = Harms(calibration, yardstick, self.history, self.window, self.changes.episodes)
 
     @property
-    def open_episode(self) -> Episode | None:
-        return self.episodes[-1] if self.episodes and self.episodes[-1].end is None else None
+    def on_harm(self) -> bool:
+        return self.calibration.settings.alarm_on == "harm"
 
-    def episodes_to_date(self) -> tuple[Episode, ...]:
-        """The episodes, with an open one explained from its latest rows. This changes nothing."""
-        if self.open_episode is None:
-            return tuple(self.episodes)
-        *closed, last = self.episodes
-        return (*closed, self._explained(last))
-
-    def arrays(self) -> dict[str, Records]:
-        """The live arrays, by name. With `position` and `episodes` they are the whole state."""
-        return self.detector.purse._asdict() | vars(self.history)
-
-    def recalibrate(self, coarse: Calibration) -> None:
-        """Carry on with a coarse calibration. The history and episodes stay, and the bets start afresh."""
-        self.calibration = coarse
-        self.detector = Detector(coarse.bets, coarse.settings.false_alarm_every, steps=self.history.steps)
-        self.history.recent["cell"] = coarse.coarse_cells(self.history.recent)
-        if self.open_episode:
-            self._expect_return(self._phase())
-
-    def track(self, readings: Records) -> list[Event]:
-        events: list[Event] = []
-        while True:
-            used, outcome = self.detector.advance(readings)
-            if outcome == kernels.QUIET:
-                self.history.add(readings)
-                return events
-            self.history.add(readings[:used])
+    def track(self, readings: Records, tags: Tags | None = None) -> list[Event]:
+        """Watch up to a chunk of readings."""
+        of_change, of_harm, labelled = [], list[Event](), _NO_STEPS if tags is None else self._keep(readings, tags)
+        while len(readings):
+            used, outcome = self.changes.detector.advance(readings)
+            of_harm += self._pass(readings[:used], labelled)
             readings = readings[used:]
-            if outcome == kernels.BACK_TO_NORMAL:
-                events.append(self._end())
-            elif self.open_episode is None:
-                events.append(self._start())
+            if outcome == wealth.BACK_TO_NORMAL:
+                normal_from = self.changes.detector.back_from
+                of_change.append(self.changes.end())
+                self.harms.change_ended(normal_from)
+            elif outcome == wealth.REACHED_BAR and self.changes.episodes.open:
+                self.changes.review()
+            elif outcome == wealth.REACHED_BAR:
+                of_change.append(self.changes.start())
+                self.harms.change_began(self.changes.phase_from)
+            if outcome != wealth.QUIET:
+                of_harm += self.harms.look_if_due()
+        return of_harm if self.on_harm else of_change
+
+    def add_labels(self, ids: Ints, given: Ints, chance: Floats) -> LabelReceipt:
+        """Take late labels, in the order of their rows. Of two for one row, the first stands."""
+        steps = np.where(ids == NO_ID, -1, self.window.find(ids, self.history.steps))
+        unknown, known = np.count_nonzero(steps < 0), steps >= 0
+        if not known.any():
+            return LabelReceipt([], matched=0, unknown=int(unknown), repeated=0, conflicting=0)
+        steps, given, chance = steps[known], given[known], chance[known]
+        _, first = np.unique(steps, return_index=True)
+        new = first[self.window.at(steps[first])["label"] == UNLABELLED]
+        self.window.write("label", steps[new], given[new])
+        self.window.write("chance", steps[new], chance[new])
+        conflicting = int(np.count_nonzero(self.window.at(steps)["label"] != given))
+
+        events, pending = [], steps[new]
+        while len(pending):
+            used, outcome = self._bet(pending)
+            events += self.harms.labels_stopped(outcome)
+            pending = pending[used:]
+        counts = {"matched": len(new), "unknown": int(unknown), "repeated": len(steps) - len(new) - conflicting}
+        return LabelReceipt(events if self.on_harm else [], **counts, conflicting=conflicting)
+
+    def recalibrate(self, calibration: Calibration) -> None:
+        """Carry on with fewer signals. The history and episodes stay, and the bets on a change start afresh."""
+        if calibration.coarse and not self.calibration.coarse:
+            self.history.recent["cell"] = calibration.coarse_cells(self.history.recent)
+        self._use(calibration, self.yardstick)
+
+    def rebaseline(self, calibration: Calibration, yardstick: Yardstick | None, *, accepted: float) -> list[Event]:
+        """Close what is open, and carry on with another reference, whose outputs point to a fall of `accepted`."""
+        of_change, of_harm = self.changes.accept(), self.harms.accept()
+        self._use(calibration, yardstick)
+        self.harms.begin_afresh(accepted)
+        position, steps = self.position, self.history.steps
+        position.kind, position.embeddings, position.baseline_from = None, True, steps
+        position.rebaselines.append((position.rows, int(self.history.clock["latest"][0])))
+        return of_harm if self.on_harm else of_change
+
+    def _use(self, calibration: Calibration, yardstick: Yardstick | None) -> None:
+        self.calibration, self.yardstick = calibration, yardstick
+        self.changes.use(calibration, yardstick)
+        self.harms.use(calibration, yardstick)
+
+    def _keep(self, readings: Records, tags: Tags) -> Ints:
+        """Put the rows in the label window, from the first that has an id or a label. Returns the labelled steps."""
+        if self.yardstick is None or (tags.ids is None and tags.labels is None and not self.window.active):
+            return _NO_STEPS
+        step, losses = self.history.steps, self.yardstick.losses
+        labelled = _NO_STEPS if tags.labels is None else np.flatnonzero(tags.labels != UNLABELLED)
+        if not self.window.active:
+            firsts = [*labelled[:1], *([] if tags.ids is None else np.flatnonzero(tags.ids != NO_ID)[:1])]
+            if not firsts:
+                return _NO_STEPS
+            first = int(min(firsts))
+            self.window.open(step + first, losses.usual)
+            readings, tags = readings[first:], Tags(*(None if each is None else each[first:] for each in tags))
+            self.window.add(step + first, readings, self.yardstick.cells_of(readings), losses.expected, tags)
+        else:
+            self.window.add(step, readings, self.yardstick.cells_of(readings), losses.expected, tags)
+        return labelled + step
+
+    def _pass(self, readings: Records, labelled: Ints) -> Iterator[Event]:
+        """Put readings into the history, stopping wherever a stretch is due to be judged."""
+        while len(readings):
+            used = self.harms.stretches.advance(readings)
+            if len(labelled):
+                yield from self._pass_labelled(readings[:used], labelled)
             else:
-                self._review()
+                self.history.add(readings[:used])
+            yield from self.harms.look_if_due()
+            readings = readings[used:]
 
-    def _start(self) -> Event:
-        calm = self._phase()
-        changed = calm[explaining.onset(self.calibration, calm) :]
-        self.position.phase_from = self.history.steps - len(changed)
-        self._expect_return(changed)
-        episode = Episode(
-            number=self.episodes[-1].number + 1 if self.episodes else 1,
-            since=int(changed["row"][0]),
-            start=int(changed["row"][-1]),
-            time=time_of(changed[-1]),
-            **explaining.explain(self.calibration, changed),
-        )
-        self.episodes.append(episode)
-        return latest_event(episode)
+    def _pass_labelled(self, readings: Records, labelled: Ints) -> Iterator[Event]:
+        """Likewise, stopping wherever the labels that came with them show something."""
+        first = self.history.steps
+        pending = labelled[slice(*np.searchsorted(labelled, (first, first + len(readings))))]
+        while len(pending):
+            used, outcome = self._bet(pending)
+            if outcome != labels.QUIET:
+                self.history.add(readings[self.history.steps - first : pending[used - 1] + 1 - first])
+                yield from self.harms.labels_stopped(outcome)
+            pending = pending[used:]
+        self.history.add(readings[self.history.steps - first :])
 
-    def _review(self) -> None:
-        """The episode goes on, and is known better than when it was last looked at."""
-        self._expect_return(self._phase())
-        self.episodes[-1] = self._explained(self.episodes[-1])
-
-    def _end(self) -> Event:
-        normal = self.history.between(self.detector.back_from, self.history.steps)
-        until, end = int(normal["row"][0]), int(normal["row"][-1])
-        self.episodes[-1] = replace(
-            self._explained(self.episodes[-1]), until=until, end=end, end_time=time_of(normal[-1])
-        )
-        self.position.phase_from = self.history.steps
-        self.detector.stand_down()
-        return latest_event(self.episodes[-1])
-
-    def _explained(self, episode: Episode) -> Episode:
-        """The open episode as its rows now show it, leaving out those that look like a return."""
-        changed = self.history.between(self.position.phase_from, self.detector.back_from)
-        whole = self.history.steps - self.position.phase_from <= RECENT_ROWS
-        if not whole and len(changed) < _ENOUGH_TO_EXPLAIN:
-            return episode  # a very slow return has pushed them out of the history
-        return replace(episode, **explaining.explain(self.calibration, changed, whole=whole))
-
-    def _phase(self) -> Records:
-        return self.history.between(self.position.phase_from, self.history.steps)
-
-    def _expect_return(self, changed: Records) -> None:
-        key = explaining.leading_class(self.calibration, changed)
-        self.detector.expect_return(changed, key, age=self.history.steps - self.position.phase_from)
+    def _bet(self, steps: Ints) -> tuple[int, int]:
+        """Bet on these steps' labels until something happens, and tally those that were used."""
+        assert self.yardstick is not None
+        used, outcome = self.harms.labels.advance(self.window.rows, steps, self.history.steps, self.yardstick)
+        positive = self.yardstick.positive
+        self.tallies.add(self.window.rows, steps[:used], -1 if positive is None else positive)
+        return used, outcome

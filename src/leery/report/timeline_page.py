@@ -7,9 +7,7 @@ from typing import Any
 import altair as alt
 import numpy as np
 
-from leery.monitoring import Timeline
-from leery.monitoring.history import RECENT_ROWS
-from leery.monitoring.records import WINDOW
+from leery.monitoring import RECENT_ROWS, WINDOW, Timeline
 from leery.report import timeline_text
 from leery.report.page import render
 from leery.report.style import BLUE, INK, MUTED, ORANGE, PURPLE, RED, Chart, table

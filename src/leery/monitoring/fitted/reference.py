@@ -10,21 +10,24 @@ from typing import Any
 import numpy as np
 
 from leery.errors import InputError
-from leery.estimation import Estimator
-from leery.monitoring import kernels
+from leery.guarding import Familiarity, Limits
+from leery.monitoring.fitted import kernels
+from leery.monitoring.settings import Settings
 from leery.predictions import Predictions
+from leery.predictions.labels import FOREIGN, Labels
 from leery.stats.arrays import Floats, Ints
 from leery.stats.softmax import log_odds_from_probs
 
 FEWEST_ROWS = 50
 _MOST_SPARE_KEYS = 64
 _COARSEST_DOUBT = 2.0**-20  # nearer to 1 than this, a confidence depends on who rounded it
+_LIMITS = Limits(dimensions=257, kept_rows=1024)  # about 1 MB, since a state is saved often
 _NO_SPREAD = np.empty(0)
 
 
 @dataclass(frozen=True)
 class Reference:
-    """Four numbers per row, whatever the number of classes.
+    """A few numbers per row, whatever the number of classes.
 
     Attributes:
         form: predictions with no rows, which hold the kind, the classes and the threshold.
@@ -32,7 +35,8 @@ class Reference:
         spread: empty if the rows have none.
         keys: the predicted classes, as positions.
         seconds_per_row: None without timestamps.
-        estimator: None without labels.
+        familiarity: scores an embedding by its distance from the reference's. None if those are not to be watched.
+        familiar: each row's score, as if it had not been in the reference; empty likewise.
     """
 
     form: Predictions
@@ -41,16 +45,22 @@ class Reference:
     spread: Floats
     keys: Ints
     seconds_per_row: float | None
-    estimator: Estimator | None
+    familiarity: Familiarity | None
+    familiar: Floats
 
     @classmethod
-    def of(cls, rows: Predictions, seed: int) -> "Reference":
+    def of(cls, rows: Predictions, settings: Settings) -> "Reference":
         if len(rows) < FEWEST_ROWS:
             raise InputError(
                 f"the reference has {len(rows)} rows; a monitor needs at least {FEWEST_ROWS}, and works well from 1,000"
             )
         times = np.empty(0, "datetime64[us]") if rows.time is None else rows.time[~np.isnat(rows.time)]
         seconds = float(np.ptp(times.astype(np.int64))) / 1e6 if len(times) > 1 else 0
+        familiarity, familiar = None, np.empty(0)
+        if rows.embeddings is not None and (settings.signals is None or "embeddings" in settings.signals):
+            familiarity, familiar = Familiarity.fit(
+                rows.embeddings, rows.predicted_index, seed=settings.seed, limits=_LIMITS
+            )
         return cls(
             form=empty_form(**describe_form(rows)),
             confidence=rows.confidence.copy(),
@@ -58,7 +68,8 @@ class Reference:
             spread=spread_of(rows),
             keys=rows.predicted_index.copy(),
             seconds_per_row=seconds / (len(rows) - 1) if seconds else None,
-            estimator=Estimator.fit(rows, seed=seed) if rows.labelled.any() else None,
+            familiarity=familiarity,
+            familiar=familiar,
         )
 
     @cached_property
@@ -96,12 +107,30 @@ class Reference:
 
     def keys_of(self, rows: Predictions) -> Ints:
         """The key of each row's class. The rows are aligned to `form`."""
-        known = len(self.form.classes)
-        if len(rows.classes) == known:
-            return rows.predicted_index
-        spare = [known + zlib.crc32(name.encode()) % (len(self.class_counts) - known) for name in rows.classes[known:]]
-        keys: Ints = np.append(np.arange(known), spare).astype(np.int32)[rows.predicted_index]
+        return keys_of(rows, len(self.form.classes), len(self.class_counts))
+
+    def keys_of_labels(self, labels: Labels) -> Ints:
+        """The key of each label, or `UNLABELLED`, or `FOREIGN` where the model has no such class."""
+        classes, spare = self.form.classes, len(self.class_counts) - len(self.form.classes)
+        each = Labels(np.arange(len(labels.names)), labels.names).index_in(classes)
+        if spare:
+            for code in np.flatnonzero(each == FOREIGN):
+                each[code] = _spare_key(labels.names[code], len(classes), len(self.class_counts))
+        keys: Ints = each[labels.codes]
         return keys
+
+
+def keys_of(rows: Predictions, known: int, keys: int) -> Ints:
+    """The key of each row's class: its position among the `known` classes, or else one of the spare keys."""
+    if len(rows.classes) == known:
+        return rows.predicted_index
+    spare = [_spare_key(name, known, keys) for name in rows.classes[known:]]
+    found: Ints = np.append(np.arange(known), spare).astype(np.int32)[rows.predicted_index]
+    return found
+
+
+def _spare_key(name: str, known: int, keys: int) -> int:
+    return known + zlib.crc32(name.encode()) % (keys - known)
 
 
 def describe_form(rows: Predictions) -> dict[str, Any]:

@@ -6,33 +6,59 @@ geometric number of times with mean 10.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leery.monitoring.ranks import SCORES
+from leery.monitoring.fitted.ranks import CENTRES, SCORES
 from leery.stats.arrays import Bools, Floats, Ints
 
 _MOST_ROWS = 1 << 16
 _FEWEST_STRETCHES = 25  # with fewer independent stretches than this, the order is a sort or a drift
 _SIGMAS = 4.5
+_WANDERING = 3  # a redundancy is seldom misjudged by this factor
 
 
 @dataclass(frozen=True)
 class Dependence:
-    """The redundancy of ranks and of predicted classes.
+    """The redundancy of ranks, of predicted classes, and of the embeddings' ranks.
 
     `sorted_by` names what the rows seem to be sorted by. That part of their order says nothing
-    about traffic, and is taken as independent.
+    about traffic, and is taken as independent. `repeats` is the redundancy due to exact copies alone.
     """
 
     ranks: float
     classes: float
     sorted_by: str | None
+    repeats: float = 1.0
+    embeddings: float = 1.0
+
+    @property
+    def outputs(self) -> float:
+        return max(self.ranks, self.classes)
+
+    @property
+    def wanders(self) -> bool:
+        """Whether the traffic has spells of its own, such as day and night, beyond repeating single rows."""
+        return self.outputs > _WANDERING * self.repeats
 
 
-def learn(confidence: Floats, cells: Ints, keys: Ints, seed: int) -> Dependence:
-    """From the reference's rows, in their order."""
+def learn(confidence: Floats, cells: Ints, keys: Ints, familiarity: Ints, seed: int) -> Dependence:
+    """From the reference's rows, in their order. `familiarity` is empty if embeddings are not watched."""
+    found, scores = _of_outputs(confidence, cells, keys, seed), CENTRES[familiarity]
+    if len(scores) == 0:
+        return found
+    return replace(found, embeddings=max(found.ranks, unless_sorted(scores), unless_sorted(scores < -1.5)))
+
+
+def unless_sorted(series: Floats | Bools) -> float:
+    """The redundancy of a series, or 1 if it is so great that the order must be a sort or a drift."""
+    series = series[-_MOST_ROWS:]
+    found = redundancy(series) if len(series) >= 2 * _FEWEST_STRETCHES else 1.0
+    return found if found <= len(series) / _FEWEST_STRETCHES else 1.0
+
+
+def _of_outputs(confidence: Floats, cells: Ints, keys: Ints, seed: int) -> Dependence:
     confidence, cells, keys = confidence[-_MOST_ROWS:], cells[-_MOST_ROWS:], keys[-_MOST_ROWS:]
     scores = SCORES[cells].T
     repeats = _from_repeats(confidence, keys)
@@ -44,8 +70,8 @@ def learn(confidence: Floats, cells: Ints, keys: Ints, seed: int) -> Dependence:
     if ranks > longest:
         return Dependence(1.0, 1.0, "confidence")
     if classes > longest or in_class_order:
-        return Dependence(max(ranks, repeats), repeats, "class")
-    return Dependence(max(ranks, repeats), max(classes, repeats), None)
+        return Dependence(max(ranks, repeats), repeats, "class", repeats)
+    return Dependence(max(ranks, repeats), max(classes, repeats), None, repeats)
 
 
 def redundancy(series: Floats | Bools) -> float:

@@ -13,13 +13,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leery.monitoring import changes
-from leery.monitoring.dependence import Dependence
-from leery.monitoring.ranks import SCORES
+from leery.monitoring.fitted import changes
+from leery.monitoring.fitted.dependence import Dependence
+from leery.monitoring.fitted.ranks import BINS, SCORES
 from leery.monitoring.settings import Settings, Signal
 from leery.stats.arrays import Floats, Ints
 
-_STAKES = {"ranks": 0.6, "away": 0.05, "toward": 0.35}
+_STAKES = {"ranks": 0.6, "away": 0.05, "toward": 0.35, "embeddings": 0.5}
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,7 @@ class Bets:
         away: that a class, or among many classes a block of them, is predicted less often.
         toward: that one class takes a further share of the rows. Every class has its own bet at each
             share, which pays `toward.payoff` on that class and `miss` on all others.
+        embeddings: that the embeddings lie further from the reference's, on the bins of their ranks.
     """
 
     ranks: Table
@@ -65,12 +66,19 @@ class Bets:
     away: Table
     toward: Table
     miss: Floats
+    embeddings: Table
 
     @classmethod
     def fit(
-        cls, cells: Ints, class_counts: Floats, signals: tuple[Signal, ...], dependence: Dependence, settings: Settings
+        cls,
+        cells: Ints,
+        familiarity: Ints,
+        class_counts: Floats,
+        signals: tuple[Signal, ...],
+        dependence: Dependence,
+        settings: Settings,
     ) -> "Bets":
-        """For a reference with these cells, and this many rows of each class."""
+        """For a reference with these cells, these bins of familiarity, and this many rows of each class."""
         budget, classes = settings.false_alarm_every, len(class_counts)
         # A change too small to be caught well within the budget is not worth a bet.
         smallest = max(0.1, math.sqrt(8 * math.log(budget) / budget))
@@ -79,8 +87,10 @@ class Bets:
         on_ranks = list(changes.in_ranks(cell_shares, signals, smallest))
         away = list(changes.vanishings(class_shares, smallest)) if "classes" in signals else []
         gains = changes.gains(classes, smallest) if "classes" in signals else np.empty(0)
+        bin_shares = _shares(np.bincount(familiarity, minlength=BINS))
+        distant = list(changes.in_familiarity(bin_shares, smallest)) if "embeddings" in signals else []
 
-        counts = {"ranks": len(on_ranks), "away": len(away), "toward": len(gains) * classes}
+        counts = {"ranks": len(on_ranks), "away": len(away), "toward": len(gains) * classes, "embeddings": len(distant)}
         total = sum(_STAKES[kind] for kind, count in counts.items() if count)
 
         def terms(kind: str, redundancy: float) -> _Terms:
@@ -92,7 +102,12 @@ class Bets:
             away=terms("away", dependence.classes).table(away, class_shares),
             toward=terms("toward", dependence.classes).table_toward(gains, class_shares),
             miss=1 - gains,
+            embeddings=terms("embeddings", dependence.embeddings).table(distant, bin_shares),
         )
+
+    def by_column(self, key: int) -> dict[str, Table]:
+        """The tables, by the column of the readings that each pays on. `key` is the class of interest."""
+        return {"cell": self.ranks, "key": self.about_class(key), "familiarity": self.embeddings}
 
     def about_class(self, key: int) -> Table:
         """The bets toward one class, and all the bets away, as one table."""

@@ -4,18 +4,19 @@ import math
 
 import numpy as np
 
-from leery.monitoring import kernels
-from leery.monitoring.bets import Bets
-from leery.monitoring.records import GAINS, LEDGER, MISSES, Payoffs, Purse, Records
-from leery.monitoring.returning import bet_on_return
+from leery.monitoring.detector.returning import bet_on_return
+from leery.monitoring.detector.vectors import LANES
+from leery.monitoring.detector.wealth import LEDGER, MISSES, Payoffs, Wealth, settle
+from leery.monitoring.fitted.bets import Bets
+from leery.monitoring.fitted.changes import GAINS
+from leery.monitoring.records import Records
 from leery.stats.arrays import Floats
 
-_VECTOR = 8  # tables are padded to a multiple of this many bets, for the vector instructions
 _ROWS_BETWEEN_REVIEWS = (20, 1 << 17)
 _LOWEST_BAR_IN_EPISODE = 10**6  # at a lower one, chance alone would keep episodes open
 
 
-class Detector:
+class ChangeDetector:
     """Says when the bets' wealth reaches the budget, and when the stream is back to normal.
 
     During an episode the bets go on, and each time that they reach the bar again, the evidence of a
@@ -29,7 +30,7 @@ class Detector:
         self._patience = min(20, budget / 10)
         self._payoffs = payoffs = _payoffs(bets)
         ranks, away, toward = payoffs.ranks, payoffs.away, payoffs.toward
-        self.purse = Purse(
+        self.wealth = Wealth(
             ledger=np.zeros(1, LEDGER),
             ranks=np.zeros(ranks.shape[1], np.float32),
             away=np.zeros(away.shape[1], np.float32),
@@ -39,19 +40,21 @@ class Detector:
             touched=np.full(len(toward), -1, np.int64),
             back_by_cell=np.zeros(len(ranks)),
             back_by_key=np.zeros(len(toward)),
+            embeddings=np.zeros(payoffs.embeddings.shape[1], np.float32),
+            back_by_familiarity=np.zeros(len(payoffs.embeddings)),
         )
-        self.purse.ledger[["steps", "cleared", "back_from"]] = steps
+        self.wealth.ledger[["steps", "cleared", "back_from"]] = steps
         self.stand_down()
 
     def advance(self, readings: Records) -> tuple[int, int]:
-        """See `kernels.wager`."""
+        """See `settle`."""
         # Numba recognises a plain tuple faster than a named one.
-        return kernels.wager(readings, tuple(self._payoffs), tuple(self.purse))  # type: ignore[arg-type]
+        return settle(readings, tuple(self._payoffs), tuple(self.wealth))  # type: ignore[arg-type]
 
     @property
     def back_from(self) -> int:
         """The step at which the stream seems to have returned to normal."""
-        return int(self.purse.ledger["back_from"][0])
+        return int(self.wealth.ledger["back_from"][0])
 
     def expect_return(self, episode: Records, key: int, age: int) -> None:
         """Bet on the end of an episode with these readings, now `age` steps old.
@@ -59,25 +62,29 @@ class Detector:
         `key` is the class that has gained most. The bar for a return rises with age, so that the
         chance of ever ending a lasting episode by mistake stays small.
         """
-        by_cell, cell_gain = bet_on_return(self._bets.ranks, episode["cell"], self._patience)
-        by_key, key_gain = bet_on_return(self._bets.about_class(key), episode["key"], self._patience)
-        self.purse.back_by_cell[:] = by_cell if cell_gain >= key_gain else 0
-        self.purse.back_by_key[:] = 0 if cell_gain >= key_gain else by_key
-        ledger = self.purse.ledger
+        tables = self._bets.by_column(key)
+        offers = {column: bet_on_return(table, episode[column], self._patience) for column, table in tables.items()}
+        column = max(offers, key=lambda column: offers[column][1])
+        self._forget_return()
+        getattr(self.wealth, f"back_by_{column}")[:] = offers[column][0]
+        ledger = self.wealth.ledger
         ledger["bar"] = max(self._budget, _LOWEST_BAR_IN_EPISODE)
         ledger["back_bar"] = self._patience / 5 + 1.5 * math.log(age + self._patience)
         ledger["review_at"] = ledger["steps"] + np.clip(age, *_ROWS_BETWEEN_REVIEWS)
 
     def stand_down(self) -> None:
         """No episode is open."""
-        self.purse.back_by_cell[:] = self.purse.back_by_key[:] = 0
-        ledger = self.purse.ledger
+        self._forget_return()
+        ledger = self.wealth.ledger
         ledger["bar"], ledger["back"], ledger["back_bar"], ledger["review_at"] = self._budget, 0, math.inf, 0
+
+    def _forget_return(self) -> None:
+        self.wealth.back_by_cell[:] = self.wealth.back_by_key[:] = self.wealth.back_by_familiarity[:] = 0
 
 
 def _payoffs(bets: Bets) -> Payoffs:
     def dense(values: Floats) -> Floats:
-        return _padded(values, _VECTOR * math.ceil(values.shape[-1] / _VECTOR), np.float32)
+        return _padded(values, LANES * math.ceil(values.shape[-1] / LANES), np.float32)
 
     runs = np.append(np.arange(MISSES), np.arange(MISSES) * MISSES)
     misses = bets.toward.in_bursts(bets.miss) ** runs[:, None]
@@ -90,6 +97,8 @@ def _payoffs(bets: Bets) -> Payoffs:
         rank_stakes=dense(bets.ranks.stakes),
         away_stakes=dense(bets.away.stakes),
         toward_stakes=_padded(bets.toward.stakes, GAINS, np.float64),
+        embeddings=dense(bets.embeddings.in_bursts(bets.embeddings.payoff)),
+        embedding_stakes=dense(bets.embeddings.stakes),
     )
 
 

@@ -1,31 +1,75 @@
 """When an episode began, which signal best explains it, and a sentence about it."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from leery.monitoring import kernels
-from leery.monitoring.calibration import Calibration
+from leery.monitoring.fitted.calibration import Calibration
+from leery.monitoring.fitted.ranks import BINS
+from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import Records
 from leery.monitoring.settings import Direction, Signal
-from leery.stats.arrays import Floats
+from leery.stats.arrays import Floats, Ints
+from leery.stats.compiled import jit
 
 _BEYOND_CHANCE = 3.0  # nats: 20 to 1
 _BEYOND_MIX = 0.08  # nats per row: a new mix of true classes moves the ranks a little too, through the errors
-_FAMILIARITY = {"confidence": 2, "spread": 1}  # users know confidence, so spread has to explain twice as much
+_PREFERENCE = {"confidence": 2, "spread": 1}  # users know confidence, so spread has to explain twice as much
 _PLAIN_MOVE = 0.1  # in mean rank
 _ROWS_TO_TRUST_MIX = 50
 _MOST_CLASSES_NAMED = 3
+_FAR = 4  # the lowest bins of familiarity, which hold about 5% of the reference
+_LONGEST_NAME = 120
+_PAST_THE_BAR = 10.0  # nats: a bet's stake of about a hundredth costs it 5, and luck seldom brings 5 more
 
 
 def onset(calibration: Calibration, readings: Records) -> int:
     """The position from which some bet has gained most: the likeliest first of the changed rows."""
-    on_ranks, on_class = calibration.bets.ranks, calibration.bets.about_class(readings["key"][-1])
-    _, first = max(
-        kernels.best_run(np.log(table.in_bursts(table.payoff), order="C"), readings[column].copy())
-        for table, column in ((on_ranks, "cell"), (on_class, "key"))
+    return _strongest_run(calibration, readings, readings["key"][-1])[1]
+
+
+def like_chance(calibration: Calibration, readings: Records) -> bool:
+    """Whether an episode's rows hold little more evidence than it takes to raise an alarm, as a false alarm's do."""
+    nats, _ = _strongest_run(calibration, readings, leading_class(calibration, readings))
+    return nats < math.log(calibration.settings.false_alarm_every) + _PAST_THE_BAR
+
+
+def size_of(calibration: Calibration, readings: Records) -> float:
+    """The least share of the rows that must have been altered to give these readings, less sampling error."""
+    bets, cells, keys = calibration.bets, readings["cell"], readings["key"]
+    by_cell = bets.ranks.shares.reshape(BINS, BINS)
+    views = [(cells // BINS, by_cell.sum(axis=1)), (cells % BINS, by_cell.sum(axis=0)), (keys, bets.toward.shares)]
+    if "embeddings" in calibration.signals:
+        views.append((readings["familiarity"], bets.embeddings.shares))
+    rows = len(readings) / calibration.dependence.outputs
+
+    def altered(seen: Ints, usual: Floats) -> float:
+        gained = np.bincount(seen, minlength=len(usual)) / len(seen) - usual
+        return float(np.maximum(gained - np.sqrt(usual / rows), 0).sum())
+
+    return max(altered(seen, usual) for seen, usual in views)
+
+
+def _strongest_run(calibration: Calibration, readings: Records, key: int) -> tuple[float, int]:
+    return max(
+        _best_run(np.log(table.in_bursts(table.payoff), order="C"), readings[column].copy())
+        for column, table in calibration.bets.by_column(key).items()
     )
-    return int(first)
+
+
+@jit()
+def _best_run(gains: Floats, seen: Ints) -> tuple[float, int]:
+    """The most that any bet gains from some position in `seen` to its end, and the latest such position."""
+    totals, most, first = np.zeros(gains.shape[1]), 0.0, len(seen) - 1
+    for position in range(len(seen) - 1, -1, -1):
+        outcome, ahead = seen[position], 0
+        for bet in range(len(totals)):
+            totals[bet] += gains[outcome, bet]
+            ahead += totals[bet] > most
+        if ahead:
+            most, first = totals.max(), position
+    return most, first
 
 
 def leading_class(calibration: Calibration, readings: Records) -> int:
@@ -36,22 +80,24 @@ def leading_class(calibration: Calibration, readings: Records) -> int:
     return int(gained.max(axis=1, initial=-np.inf).argmax())
 
 
-def explain(calibration: Calibration, readings: Records, *, whole: bool = True) -> dict[str, Any]:
+def explain(
+    calibration: Calibration, yardstick: Yardstick | None, readings: Records, *, whole: bool = True
+) -> dict[str, Any]:
     """The `signal`, `direction`, `detail` and `estimate` of an episode, from its `whole` readings or its latest."""
     over = f"over {'' if whole else 'the latest '}{len(readings):,} rows" if len(readings) > 1 else "in one row"
     signal, direction = _best_signal(calibration, readings)
-    estimator = calibration.reference.estimator
-    log_odds, keys = np.ascontiguousarray(readings["log_odds"]), readings["key"].astype(np.int32)
     return {
         "signal": signal,
         "direction": direction,
         "detail": _detail(calibration, readings, signal, direction, over),
-        "estimate": estimator and estimator.estimate_from(log_odds, keys),
+        "estimate": yardstick and yardstick.estimate(readings),
     }
 
 
 def _best_signal(calibration: Calibration, readings: Records) -> tuple[Signal, Direction | None]:
     """Foreign inputs move the classes too, so those are named only if little has changed within them."""
+    if "embeddings" in calibration.signals and _is_unfamiliar(calibration, readings):
+        return "embeddings", "down"
     if "classes" in calibration.signals and _is_class_mix(calibration, readings):
         return "classes", None
     if "confidence" in calibration.signals and (direction := _plain_move(calibration, readings)):
@@ -60,9 +106,19 @@ def _best_signal(calibration: Calibration, readings: Records) -> tuple[Signal, D
     bets = calibration.bets
     by_bet = np.bincount(readings["cell"], minlength=len(bets.ranks.shares)) @ np.log(bets.ranks.payoff)
     named = [(meaning, gain) for meaning, gain in zip(bets.meanings, by_bet, strict=True) if meaning]
-    (signal, direction), _ = max(named, key=lambda pair: pair[1] * _FAMILIARITY[pair[0][0]])
+    (signal, direction), _ = max(named, key=lambda pair: pair[1] * _PREFERENCE[pair[0][0]])
     seen, usual = _means(calibration, readings, signal)
     return signal, direction or ("up" if seen > usual else "down")
+
+
+def _is_unfamiliar(calibration: Calibration, readings: Records) -> bool:
+    """Whether the bets on the embeddings have gained more than any on the outputs."""
+    gains = {
+        column: (np.bincount(readings[column], minlength=len(table.shares)) @ np.log(table.payoff)).max(initial=-np.inf)
+        / table.redundancy
+        for column, table in calibration.bets.by_column(leading_class(calibration, readings)).items()
+    }
+    return bool(gains["familiarity"] == max(gains.values()))
 
 
 def _is_class_mix(calibration: Calibration, readings: Records) -> bool:
@@ -114,6 +170,12 @@ def _detail(calibration: Calibration, readings: Records, signal: Signal, directi
     clauses = f"{confidence}; {moved}" if moved else confidence
     if signal == "confidence":
         return f"Confidence is {direction} {over}: {clauses}."
+    if signal == "embeddings":
+        far, usually = (readings["familiarity"] < _FAR).mean(), calibration.bets.embeddings.shares[:_FAR].sum()
+        return (
+            f"The embeddings are unfamiliar {over}: {far:.1%} lie as far out as the furthest {usually:.1%} "
+            f"of the reference; {clauses}."
+        )
     seen, usual = _told_apart("f", *_means(calibration, readings, "spread"))
     return f"The logits' spread is {direction} {over}: {seen}, against {usual} in the reference; {clauses}."
 
@@ -159,7 +221,7 @@ def _moved_classes(calibration: Calibration, readings: Records, *, at_least: int
     clear = np.count_nonzero(surprise > 4 + np.log(len(before)))
     return ", ".join(
         ("{} from {:.1%} to {:.1%}" if place else "{} went from {:.1%} to {:.1%} of rows").format(
-            f"class {names[key][:60]!r}" if key < len(names) else "classes new to the reference",
+            f"class {_shortened(names[key])!r}" if key < len(names) else "classes new to the reference",
             before[key] / reference_rows,
             now[key] / rows,
         )
@@ -167,6 +229,12 @@ def _moved_classes(calibration: Calibration, readings: Records, *, at_least: int
             np.argsort(-surprise, kind="stable")[: min(max(clear, at_least), _MOST_CLASSES_NAMED)]
         )
     )
+
+
+def _shortened(name: str) -> str:
+    """Cut in the middle, since long names tend to share their beginnings."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
 
 
 def _surprise(counts: Floats, rows: int, shares: Floats) -> Floats:

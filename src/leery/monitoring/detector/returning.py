@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from leery.monitoring.bets import Table
+from leery.monitoring.fitted.bets import Table
 from leery.stats.arrays import Floats, Ints
 
 _BOLDNESS = (0.7, 0.5, 0.35, 0.25)  # never 1: the histogram is only an estimate

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from leery.monitoring import dependence, kernels
-from leery.monitoring.bets import Bets
-from leery.monitoring.dependence import Dependence
-from leery.monitoring.ranks import BINS, Ranks
+from leery.monitoring.fitted import dependence, kernels
+from leery.monitoring.fitted.bets import Bets
+from leery.monitoring.fitted.dependence import Dependence
+from leery.monitoring.fitted.ranks import BINS, Ranks
+from leery.monitoring.fitted.reference import Reference, coarse_value, ranked_value, spread_of
 from leery.monitoring.records import READING, Records
-from leery.monitoring.reference import Reference, coarse_value, ranked_value, spread_of
 from leery.monitoring.settings import Settings, Signal
 from leery.predictions import Predictions
 from leery.stats.arrays import Floats, Ints
@@ -27,6 +27,7 @@ class Calibration:
 
     Attributes:
         coarse: the stream is of another kind than the reference, so only confidence and class are compared.
+        distances: the ranks of the embeddings' familiarity, if those are watched.
         usual: for confidence and for spread, the reference's mean in each of the ranks' groups.
     """
 
@@ -36,21 +37,30 @@ class Calibration:
     signals: tuple[Signal, ...]
     dependence: Dependence
     ranks: Ranks
+    distances: Ranks | None
     bets: Bets
     usual: dict[str, Floats]
 
     @classmethod
-    def fit(cls, reference: Reference, settings: Settings, *, coarse: bool = False) -> "Calibration":
+    def fit(
+        cls, reference: Reference, settings: Settings, *, coarse: bool = False, embeddings: bool = True
+    ) -> "Calibration":
         keys, classes = reference.keys, len(reference.class_counts)
-        signals = settings.watched(spread=len(reference.spread) > 0 and not coarse)
+        signals = settings.watched(
+            spread=len(reference.spread) > 0 and not coarse, embeddings=len(reference.familiar) > 0 and embeddings
+        )
         spread = reference.spread if "spread" in signals else np.zeros(len(keys))
         values = np.column_stack([coarse_value(reference.confidence) if coarse else reference.ranked, spread])
 
         ranks = Ranks.fit(values, keys, classes)
-        bursts = dependence.learn(reference.confidence, ranks.cells, keys, settings.seed)
+        distances, familiarity = None, np.empty(0, np.int32)
+        if "embeddings" in signals:
+            distances = Ranks.fit(np.column_stack([reference.familiar, np.zeros(len(keys))]), keys, classes)
+            familiarity = distances.cells // BINS
+        bursts = dependence.learn(reference.confidence, ranks.cells, keys, familiarity, settings.seed)
         if bursts.ranks > 1:
             ranks = Ranks.fit(values, keys, classes, redundancy=bursts.ranks)
-        bets = Bets.fit(ranks.cells, reference.class_counts, signals, bursts, settings)
+        bets = Bets.fit(ranks.cells, familiarity, reference.class_counts, signals, bursts, settings)
 
         def group_means(column: Floats) -> Floats:
             groups = ranks.group[keys]
@@ -60,7 +70,7 @@ class Calibration:
             return means
 
         usual = {"confidence": group_means(reference.confidence), "spread": group_means(spread)}
-        return cls(reference, settings, coarse, signals, bursts, ranks, bets, usual)
+        return cls(reference, settings, coarse, signals, bursts, ranks, distances, bets, usual)
 
     @cached_property
     def usual_payoff(self) -> Floats:
@@ -70,10 +80,20 @@ class Calibration:
         means: Floats = shares @ self.bets.ranks.payoff / shares.sum(axis=1, keepdims=True)
         return means
 
-    def for_kind(self, kind: str | None) -> "Calibration":
-        """The calibration that suits a stream of this kind."""
-        coarse = kind not in (None, self.reference.form.kind)
-        return self if coarse == self.coarse else self.fit(self.reference, self.settings, coarse=coarse)
+    def for_stream(self, kind: str | None, *, embeddings: bool) -> "Calibration":
+        """The calibration that suits a stream of this kind, with or without embeddings."""
+        coarse, embeddings = (
+            kind not in (None, self.reference.form.kind),
+            embeddings and len(self.reference.familiar) > 0,
+        )
+        if (coarse, embeddings) == (self.coarse, self.distances is not None):
+            return self
+        return self.fit(self.reference, self.settings, coarse=coarse, embeddings=embeddings)
+
+    def check(self, batch: Predictions) -> None:
+        """Refuse embeddings that `read` could not score."""
+        if self.distances and self.reference.familiarity and batch.embeddings is not None:
+            self.reference.familiarity.score(batch.embeddings[:0])
 
     def read(self, batch: Predictions, rows: Ints) -> Records:
         """The readings of a batch that is aligned to the reference, and has these row numbers."""
@@ -90,12 +110,16 @@ class Calibration:
             self.ranks.group,
             self.ranks.edges,
         )
+        if self.distances and self.reference.familiarity and batch.embeddings is not None:
+            scores = self.reference.familiarity.score(batch.embeddings)
+            readings["familiarity"] = self.distances.bins_of(scores, readings["key"])
         return readings
 
     def coarse_cells(self, readings: Records) -> Ints:
         """The cells that a coarse calibration gives to readings that another one took."""
         values = np.column_stack([coarse_value(readings["confidence"]), np.zeros(len(readings))])
-        bins = (values[..., None] >= self.ranks.edges[self.ranks.group[readings["key"]]]).sum(axis=-1)
+        keys = np.minimum(readings["key"], len(self.ranks.group) - 1)  # some may be from before a rebaseline
+        bins = (values[..., None] >= self.ranks.edges[self.ranks.group[keys]]).sum(axis=-1)
         cells: Ints = bins @ (BINS, 1)
         return cells
 

@@ -12,10 +12,10 @@ import numpy as np
 from leery.stats.arrays import Bools, Floats, Ints
 
 BINS = 16
-_CENTRES = np.linspace(-3, 3, BINS)
-_LEVELS = np.array([NormalDist().cdf(z) for z in (_CENTRES[1:] + _CENTRES[:-1]) / 2])
+CENTRES = np.linspace(-3, 3, BINS)
+_LEVELS = np.array([NormalDist().cdf(z) for z in (CENTRES[1:] + CENTRES[:-1]) / 2])
 
-SCORES = np.column_stack([np.repeat(_CENTRES, BINS), np.tile(_CENTRES, BINS)])
+SCORES = np.column_stack([np.repeat(CENTRES, BINS), np.tile(CENTRES, BINS)])
 """Each cell's normal score for confidence, and for spread."""
 
 _FEWEST_IN_GROUP = 50
@@ -38,6 +38,11 @@ class Ranks:
     edges: Floats
     cells: Ints
     known: Bools
+
+    def bins_of(self, values: Floats, keys: Ints) -> Ints:
+        """The bins of new rows' values on the first of the two axes."""
+        bins: Ints = (values[:, None] >= self.edges[self.group[keys], 0]).sum(axis=1)
+        return bins
 
     @classmethod
     def fit(cls, values: Floats, keys: Ints, classes: int, *, redundancy: float = 1.0) -> "Ranks":

@@ -1,0 +1,181 @@
+"""How well `alarm_on="harm"` tells harm from change, as the Markdown tables of docs/watch-method.md.
+
+    python benchmarks/watch_harm.py [DATA] [--streams FOLDER] [--update]
+
+A stream is a folder with `reference.parquet`, `log.parquet` and `labels.parquet`. A period is max(250, rows ÷ 40) rows
+of its log. It is hurt if its true accuracy is more than 0.05 below the reference's, and fine if less than 0.02 below.
+Red time is the share of those periods' rows during which an episode was open, pooled over streams by period.
+Nothing here depends on the machine's speed; watch_speed.py has that.
+"""
+
+import argparse
+import copy
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from cases import Model, load_models
+from watch import BEFORE, DURING, Table, delay, draw, publish
+
+import leery
+from leery import Event, LeeryWarning, Monitor, Predictions
+
+LABELS, DRAWS = 50, 5
+CENSUS_INCIDENT = 133_625
+LARGE_LOSS, WITHIN = 0.2, 200
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    reference: Predictions
+    log: Predictions
+
+    @classmethod
+    def load(cls, folder: Path) -> "Stream":
+        reference = leery.read(folder / "reference.parquet")
+        return cls(
+            folder.name, reference, leery.read(folder / "log.parquet", like=reference, labels=folder / "labels.parquet")
+        )
+
+    @property
+    def period(self) -> int:
+        return max(250, len(self.log) // 40)
+
+    def by_period(self, values: np.ndarray) -> np.ndarray:
+        return values[: len(values) // self.period * self.period].reshape(-1, self.period).mean(axis=1)
+
+    @property
+    def falls(self) -> np.ndarray:
+        return self.reference.correct.mean() - self.by_period(self.log.correct)
+
+    def red(self, events: list[Event]) -> np.ndarray:
+        """By period, the share of the rows that came while an episode was open."""
+        turns = np.zeros(len(self.log) + 1)
+        for event in events:
+            turns[event.row + 1] += {"start": 1, "end": -1}.get(event.kind, 0)
+        return self.by_period(np.cumsum(turns)[:-1])
+
+
+Watcher = Callable[[Stream], np.ndarray]
+"""From a stream to its red time by period."""
+
+
+def on_change(stream: Stream) -> np.ndarray:
+    return stream.red(Monitor(stream.reference).update(stream.log.without_labels()))
+
+
+def falling_confidence(stream: Stream) -> np.ndarray:
+    """The simplest rule: mean confidence over the last 1,000 rows is 0.02 below the reference's."""
+    sums = np.cumsum(np.r_[0, stream.log.confidence - stream.reference.confidence.mean()])
+    return stream.by_period(sums[:-1] - np.r_[np.zeros(1000), sums][: len(sums) - 1] < -0.02 * 1000)
+
+
+def without_labels(stream: Stream) -> np.ndarray:
+    return stream.red(Monitor(stream.reference, alarm_on="harm").update(stream.log.without_labels()))
+
+
+def with_late_labels(stream: Stream) -> np.ndarray:
+    fresh, reds = Monitor(stream.reference, alarm_on="harm"), []
+    for seed in range(DRAWS):
+        monitor, rng, events = copy.deepcopy(fresh), np.random.default_rng(seed), []
+        for first in range(0, len(stream.log) - stream.period + 1, stream.period):
+            rows = stream.log[first : first + stream.period]
+            picked = rows[rng.choice(len(rows), LABELS, replace=False)]
+            events += monitor.update(rows.without_labels()) + monitor.add_labels(picked.ids, picked.labels)
+        reds.append(stream.red(events))
+    return np.mean(reds, axis=0)
+
+
+def with_all_labels(stream: Stream) -> np.ndarray:
+    return stream.red(Monitor(stream.reference, alarm_on="harm").update(stream.log))
+
+
+WATCHERS: dict[str, tuple[Watcher, str]] = {
+    "Default mode": (on_change, ""),
+    "A fall of 0.02 in mean confidence": (falling_confidence, ""),
+    "Harm, no labels": (without_labels, "75%, at most 15%"),
+    f"Harm, {LABELS} labels after each period": (with_late_labels, "80%, at most 12%"),
+    "Harm, every row with its label": (with_all_labels, ""),
+}
+
+
+def shares(red: np.ndarray, falls: np.ndarray) -> str:
+    return ", ".join(f"{red[among].mean():.0%}" if among.any() else "none" for among in (falls > 0.05, falls < 0.02))
+
+
+def stream_table(streams: list[Stream], *, each: bool) -> Table:
+    falls, rows = [stream.falls for stream in streams], []
+    for title, (watcher, aim) in WATCHERS.items():
+        reds = [watcher(stream) for stream in streams]
+        own = map(shares, reds, falls) if each else []
+        rows.append([title, *own, shares(np.concatenate(reds), np.concatenate(falls)), aim])
+    names = [f"`{stream.name}`" for stream in streams] if each else []
+    first = "Red in hurt time, in fine time" if each else f"On {len(streams)} other streams"
+    return [first, *names, "Pooled", "Aim"], rows
+
+
+def census_delay(stream: Stream) -> str:
+    events = Monitor(stream.reference, alarm_on="harm", metric="f1").update(stream.log.without_labels())
+    starts = [event.row - CENSUS_INCIDENT for event in events if event.kind == "start"]
+    found = next((f"a `start` after {row:,} rows" for row in starts if row >= 0), "no `start`")
+    return f"{found}; {len(starts)} in the whole log"
+
+
+def large_losses(model: Model, rng: np.random.Generator) -> Iterator[tuple[str, float]]:
+    """The median delay over five trials, for each shifted set and sweep level that loses much."""
+    order = rng.permutation(len(model.home))
+    reference, live = model.home[order[: len(order) // 2]], model.home[order[len(order) // 2 :]].without_labels()
+    fresh = Monitor(reference, alarm_on="harm")
+    levels = {f"{name} {level}": sweep.at(level) for name, sweep in model.sweeps.items() for level in (0.3, 0.6, 1)}
+    for name, rows in (model.shifted | levels).items():
+        if rows.correct[rows.labelled].mean() < reference.correct.mean() - LARGE_LOSS:
+            parts, delays = ((live, BEFORE), (rows.without_labels(), DURING)), []
+            for _ in range(5):
+                stream = Predictions.concat([part[draw(len(part), size, 1, rng)] for part, size in parts])
+                delays.append(delay([e.row for e in copy.deepcopy(fresh).update(stream) if e.kind == "start"]))
+            yield f"{model.name}: {name}", float(np.median(delays))
+
+
+def incident_table(streams: list[Stream], models: list[Model]) -> Table:
+    rng = np.random.default_rng(0)
+    delays = dict(case for model in models for case in large_losses(model, rng))
+    for name in (name for name, rows in delays.items() if rows > WITHIN):
+        print(f"Late: {name}, {delays[name]:.0f} rows")
+    rows = np.array(list(delays.values()))
+    found = f"{np.sum(rows <= WITHIN)} of {len(rows)} within {WITHIN} rows, {np.sum(rows == DURING)} missed"
+    found += f"; median {np.median(rows):.0f} rows"
+    return ["Incident, without labels", "Found", "Aim"], [
+        *(
+            ['The fall of F1 in `census`, with `metric="f1"`', census_delay(stream), "within 1,000 rows"]
+            for stream in streams
+            if stream.name == "census"
+        ),
+        [f"Laboratory shifts that lose over {LARGE_LOSS}", found, f"all within {WITHIN} rows"],
+    ]
+
+
+def load_streams(folder: Path) -> list[Stream]:
+    return [Stream.load(log.parent) for log in sorted(folder.glob("*/log.parquet"))]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).parents[2] / "shared")
+    parser.add_argument("--streams", type=Path, help="score only these other streams, such as streams_make.py writes")
+    parser.add_argument("--update", action="store_true", help="also put the tables into docs/watch-method.md")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", LeeryWarning)
+
+    if args.streams:
+        publish(*stream_table(load_streams(args.streams), each=False), update=args.update)
+        return
+    streams = load_streams(args.data / "streams")
+    publish(*stream_table(streams, each=True), update=args.update)
+    publish(*incident_table(streams, load_models(args.data)), update=args.update)
+
+
+if __name__ == "__main__":
+    main()

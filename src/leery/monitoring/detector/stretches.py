@@ -1,0 +1,141 @@
+"""Cutting a changed stream into stretches within which it holds steady, and saying when to judge them.
+
+Asking the estimator costs as much as watching some thousands of rows, so it is asked only when the answer may be new:
+when a stretch begins, and then at growing intervals. A stretch ends where a Page–Hinkley test (Page 1954) finds that
+confidence, spread or a class's share has left the stretch's own mean.
+
+Traffic that wanders never holds steady, and its spells can hide a change from any test that keeps a budget. Its latest
+rows are judged at short, regular intervals instead.
+"""
+
+import numpy as np
+
+from leery.monitoring.fitted.dependence import Dependence
+from leery.monitoring.fitted.ranks import BINS
+from leery.monitoring.records import RECENT_ROWS, Records
+from leery.stats.compiled import jit
+
+FEWEST_ROWS = 40
+_LONGEST_WAIT = 1 << 16
+_WANDERING_LOOK, _WANDERING_WAIT = 1024, 256  # on the development streams, shorter ones gain nothing
+_BLOCK = 32  # rows that the test takes at a time
+_CLASS_GROUPS = 16
+_SCORES = 3  # confidence, its rank, and the spread's rank
+_SLACK, _BAR = 0.25, 24.0  # in standard deviations of a block: a steady stream is cut about once in a million rows
+_LEAST_VARIANCE = 1e-3  # so that one odd row among identical ones is no change
+
+_STRETCH = np.dtype(
+    [
+        ("active", "?"),
+        ("first", "i8"),  # the step at which it began
+        ("steps", "i8"),
+        ("look_at", "i8"),
+        ("tested", "i8"),  # rows that the test has taken
+    ]
+)
+_TEST = np.dtype(
+    [
+        ("block", "f8"),
+        ("total", "f8"),
+        ("squares", "f8"),
+        ("up", "f8"),
+        ("down", "f8"),
+        ("up_from", "i8"),
+        ("down_from", "i8"),
+    ]
+)
+
+
+class Stretches:
+    """The present stretch. There is none while the stream is like the reference, unless that wanders."""
+
+    def __init__(self, dependence: Dependence) -> None:
+        self.dependence = dependence
+        self.stretch, self.tests = np.zeros(1, _STRETCH), np.zeros(_SCORES + _CLASS_GROUPS, _TEST)
+
+    @property
+    def active(self) -> bool:
+        return bool(self.stretch["active"][0])
+
+    @property
+    def first(self) -> int:
+        return int(self.stretch["first"][0])
+
+    def begin(self, first: int, steps: int) -> None:
+        """A stretch began at step `first`, and the stream has come to `steps`."""
+        self.stretch[0] = True, first, steps, first + FEWEST_ROWS, 0
+        self.tests[:] = 0
+
+    def stop(self) -> None:
+        self.stretch[:] = 0
+        self.tests[:] = 0
+
+    @property
+    def due(self) -> bool:
+        """Whether the stretch should be judged before another row is taken."""
+        return self.active and bool(self.stretch["steps"][0] >= self.stretch["look_at"][0])
+
+    def advance(self, readings: Records) -> int:
+        """Take readings until a look is due. Returns how many were used."""
+        return _follow(readings, self.stretch, self.tests, self.dependence.outputs) if self.active else len(readings)
+
+    @property
+    def longest(self) -> int:
+        """The most rows that one look takes in."""
+        return _WANDERING_LOOK if self.dependence.wanders else RECENT_ROWS
+
+    def looked(self) -> None:
+        """Set the next look, for when the stretch has doubled."""
+        steps = int(self.stretch["steps"][0])
+        wait = min(steps - self.first, _WANDERING_WAIT if self.dependence.wanders else _LONGEST_WAIT)
+        self.stretch["look_at"] = steps + wait
+
+
+@jit()
+def _follow(readings: Records, stretches: Records, tests: Records, redundancy: float) -> int:
+    stretch, used = stretches[0], 0
+    while used < len(readings):
+        rows = min(len(readings) - used, _BLOCK - stretch.tested % _BLOCK, max(1, stretch.look_at - stretch.steps))
+        _add(readings[used : used + rows], tests)
+        used, stretch.steps, stretch.tested = used + rows, stretch.steps + rows, stretch.tested + rows
+        onset = _test(tests, stretch.tested, stretch.steps, redundancy) if stretch.tested % _BLOCK == 0 else -1
+        if onset >= 0:
+            stretch.first, stretch.look_at, stretch.tested = onset, onset + FEWEST_ROWS, 0
+            tests.view(np.int64).fill(0)
+        if stretch.steps >= stretch.look_at:
+            break
+    return used
+
+
+@jit(inline="always")
+def _add(readings: Records, tests: Records) -> None:
+    for i in range(len(readings)):
+        cell, confidence = np.int64(readings[i].cell), readings[i].confidence
+        scores = confidence, (cell // BINS) / BINS, (cell % BINS) / BINS
+        for which in range(_SCORES):
+            tests[which].block += scores[which]
+            tests[which].squares += scores[which] * scores[which]
+        of_class = tests[np.uintp(_SCORES + readings[i].key % _CLASS_GROUPS)]
+        of_class.block += 1
+        of_class.squares += 1
+
+
+@jit(error_model="numpy")
+def _test(tests: Records, rows: int, steps: int, redundancy: float) -> int:
+    """Take in the block that has just filled. Returns the step at which the stream left the stretch, or −1."""
+    onset, strongest, before = -1, _BAR, rows - _BLOCK
+    for test in tests:
+        surprise = test.block - _BLOCK * test.total / before if before else 0.0
+        test.total, test.block = test.total + test.block, 0.0
+        variance = max(test.squares / rows - (test.total / rows) ** 2, _LEAST_VARIANCE)
+        surprise *= np.sqrt(before / (rows * _BLOCK * variance * redundancy))
+        # A block that outweighs all the evidence before it is the likelier onset.
+        if test.up == 0 or (test.up < surprise and test.up < _BAR / 4):
+            test.up_from = steps - _BLOCK
+        if test.down == 0 or (test.down < -surprise and test.down < _BAR / 4):
+            test.down_from = steps - _BLOCK
+        test.up, test.down = max(0.0, test.up + surprise - _SLACK), max(0.0, test.down - surprise - _SLACK)
+        if max(test.up, test.down) > strongest:
+            onset = test.up_from if test.up > test.down else test.down_from
+            strongest = max(test.up, test.down)
+    return onset

@@ -1,0 +1,190 @@
+"""The latest rows, kept with their ids so that labels can still find them."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from leery.monitoring.records import CHUNK, Records
+from leery.predictions.labels import UNLABELLED
+from leery.stats.arrays import Floats, Ints
+from leery.stats.compiled import jit
+
+if TYPE_CHECKING:
+    import polars as pl
+
+NO_ID = np.iinfo(np.int64).min
+_HORIZON = 64  # rows over which the traffic's expected loss is averaged
+_NO_INTS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
+
+ROW = np.dtype(
+    [
+        ("id", "i8"),
+        ("row", "i8"),
+        ("time", "i8"),
+        ("log_odds", "f4"),
+        ("cell", "i4"),  # the estimator's
+        ("adjustment", "f4"),  # the expected loss of the rows around this one, less its own
+        ("chance", "f4"),
+        ("key", "i4"),
+        ("label", "i4"),
+        ("closed", "?"),  # whether it lay in an episode of harm that is over
+    ]
+)
+_EXTENT = np.dtype([("active", "?"), ("first", "i8"), ("usual", "f8")])
+
+
+class Tags(NamedTuple):
+    """What came with some rows besides the model's outputs. Each is None if there was none."""
+
+    ids: Ints | None
+    labels: Ints | None
+    chance: Floats | None
+
+
+class LabelWindow:
+    """A ring of the last `size` rows. It stays empty until a row comes with an id or a label.
+
+    Rows are written a chunk ahead of the detectors, so the ring has that much room to spare, and whoever reads it
+    says how many `steps` the stream has come.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size, self.extent, self.rows = size, np.zeros(1, _EXTENT), np.zeros(0, ROW)
+
+    @property
+    def active(self) -> bool:
+        return len(self.rows) > 0
+
+    def open(self, first: int, usual: float) -> None:
+        """Keep the rows from step `first` on. `usual` is the expected loss to begin from."""
+        self.extent[0], self.rows = (True, first, usual), np.zeros(self.size + CHUNK, ROW)
+
+    def add(self, step: int, readings: Records, cells: Ints, expected: Floats, tags: Tags) -> None:
+        """Write readings from this step on, with their cells. `expected` is each cell's expected loss."""
+        ids = _NO_INTS if tags.ids is None else tags.ids
+        labels = np.empty(0, np.int32) if tags.labels is None else tags.labels
+        chance = _NO_FLOATS if tags.chance is None else tags.chance
+        _write(self.rows, self.extent, step % len(self.rows), readings, cells, expected, (ids, labels, chance))
+
+    def oldest(self, steps: int) -> int:
+        """The first step that is still kept."""
+        return max(int(self.extent["first"][0]), steps - self.size) if self.active else steps
+
+    def at(self, steps: Ints) -> Records:
+        return self.rows.take(steps % len(self.rows))
+
+    def between(self, first: int, stop: int) -> Records:
+        """A copy of the rows of these steps, which are still kept."""
+        return np.concatenate([self.rows[part] for part in self._parts(first, stop)])
+
+    def write(self, field: str, steps: Ints, values: Ints | Floats | bool) -> None:
+        self.rows[field][steps % len(self.rows)] = values
+
+    def close(self, first: int, stop: int, steps: int) -> None:
+        """Mark these steps as dealt with, so that late labels for them do not raise again an alarm that is over."""
+        if self.active:
+            self.write("closed", np.arange(max(first, self.oldest(steps)), stop), True)
+
+    def find(self, ids: Ints, steps: int) -> Ints:
+        """For each id, the latest step that has it, or −1."""
+        distinct, which = np.unique(ids, return_inverse=True)
+        found = np.full(len(distinct), -1)
+        if self.active:
+            _search(self.rows, self.oldest(steps), steps, distinct, found)
+        return found[which]
+
+    def kept(self, steps: int) -> Records:
+        """All that is kept, oldest first."""
+        return self.between(self.oldest(steps), steps) if self.active else self.rows
+
+    def refill(self, kept: Records, steps: int) -> None:
+        """The inverse of `kept`, once `extent` is as it was."""
+        if self.extent["active"][0]:
+            self.rows = np.zeros(self.size + CHUNK, ROW)
+            self.rows[np.arange(self.oldest(steps), steps) % len(self.rows)] = kept
+
+    def _parts(self, first: int, stop: int) -> tuple[slice, slice]:
+        start = first % len(self.rows)
+        end = start + max(stop - first, 0)
+        return slice(start, end), slice(0, max(end - len(self.rows), 0))
+
+
+def as_numbers(ids: "pl.Series") -> Ints:
+    """Each id in 64 bits. An integer is the same id as its decimal text, and other text is hashed.
+
+    >>> import polars as pl
+    >>> numbers = as_numbers(pl.Series(["7", "007", "7"]))
+    >>> numbers[0] == numbers[2] == 7 != numbers[1]
+    np.True_
+    """
+    if ids.dtype.is_integer():
+        return np.array(ids.fill_null(NO_ID) if ids.has_nulls() else ids.to_numpy(), np.int64)
+    text = np.frombuffer(ids.str.join("").item().encode(), np.uint8)
+    return _hashed(text, ids.str.len_bytes().fill_null(0).to_numpy().astype(np.int64))
+
+
+@jit()
+def _hashed(text: Ints, lengths: Ints) -> Ints:
+    """FNV-1a, which unlike Python's and Polars' hashes stays the same from one run and release to the next."""
+    numbers, start = np.empty(len(lengths), np.int64), 0
+    for i, length in enumerate(lengths):
+        word, start = text[start : start + length], start + length
+        number = np.uint64(0xCBF29CE484222325)
+        for byte in word:
+            number = (number ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+        whole = _as_integer(word)
+        numbers[i] = whole if whole != NO_ID or length == 0 else np.int64(number)
+    return numbers
+
+
+@jit()
+def _as_integer(word: Ints) -> int:
+    """The 64-bit integer that is written exactly so, or `NO_ID`."""
+    negative = len(word) > 0 and word[0] == ord("-")
+    digits, value = word[int(negative) :], np.uint64(0)
+    if not 0 < len(digits) < 20 or (digits[0] == ord("0") and len(word) > 1):
+        return NO_ID
+    for digit in digits:
+        if not ord("0") <= digit <= ord("9"):
+            return NO_ID
+        value = value * np.uint64(10) + np.uint64(digit - ord("0"))
+    if value >> np.uint64(63):
+        return NO_ID
+    return -np.int64(value) if negative else np.int64(value)  # type: ignore[return-value]
+
+
+@jit()
+def _write(
+    rows: Records,
+    extents: Records,
+    slot: int,
+    readings: Records,
+    cells: Ints,
+    expected: Floats,
+    tags: tuple[Ints, Ints, Floats],
+) -> None:
+    usual, (ids, labels, chance) = extents[0].usual, tags
+    for i in range(len(readings)):
+        reading, row, own = readings[i], rows[slot], expected[cells[i]]
+        slot = slot + 1 if slot + 1 < len(rows) else 0
+        usual += (own - usual) * (1 / _HORIZON)
+        row.id = ids[i] if len(ids) else NO_ID
+        row.row, row.time, row.log_odds = reading.row, reading.time, reading.log_odds
+        row.cell, row.adjustment, row.key, row.closed = cells[i], usual - own, reading.key, False
+        row.label, row.chance = labels[i] if len(labels) else UNLABELLED, chance[i] if len(chance) else np.nan
+    extents[0].usual = usual
+
+
+@jit()
+def _search(rows: Records, first: int, stop: int, ids: Ints, found: Ints) -> None:
+    """Go back from the newest row until all the sorted `ids` are found."""
+    missing, slot = len(ids), stop % len(rows)
+    for step in range(stop - 1, first - 1, -1):
+        slot = slot - 1 if slot else len(rows) - 1
+        own = rows[slot].id
+        if missing == 0:
+            return
+        if ids[0] <= own <= ids[-1]:
+            place = np.searchsorted(ids, own)
+            if ids[place] == own and found[place] < 0:
+                found[place], missing = step, missing - 1

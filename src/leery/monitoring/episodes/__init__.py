@@ -1,0 +1,1 @@
+"""What is made of the detectors' stops: episodes of change and of harm, their events, and the stream's history."""

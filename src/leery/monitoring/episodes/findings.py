@@ -1,0 +1,57 @@
+"""Asking the estimator about some of the stream's rows: about their outputs, or about their labels."""
+
+import math
+from dataclasses import dataclass
+
+from leery.estimation import Performance
+from leery.monitoring.episodes import explaining
+from leery.monitoring.episodes.history import Moment
+from leery.monitoring.fitted.calibration import Calibration
+from leery.monitoring.fitted.yardstick import Yardstick
+from leery.monitoring.records import Records
+
+_SIGMAS = 2.0
+_LEAST_SCATTER = 0.2  # that of calibrated confidence in a middling model, which a good one comes to under shift
+_LABEL_SCATTER = 0.5  # of right and wrong, at its greatest
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one look showed.
+
+    Attributes:
+        first: the step of the first row looked at, and `since` that row.
+        performance: None if the reference has no labels.
+        fall: in the monitor's metric. Chance could have moved it by `doubt`.
+        readings: the rows, if it was their outputs that were looked at. `size` is the share of them that moved.
+    """
+
+    first: int
+    since: Moment
+    performance: Performance | None = None
+    fall: float = 0.0
+    doubt: float = 0.0
+    readings: Records | None = None
+    size: float | None = None
+
+
+def of_outputs(
+    calibration: Calibration, yardstick: Yardstick | None, readings: Records, *, first: int, longest: int
+) -> Finding:
+    """The doubt is only what these readings add to that of the `longest` look, since none can do better."""
+    since, size = Moment.of(readings[0]), explaining.size_of(calibration, readings)
+    if yardstick is None:
+        return Finding(first, since, readings=readings, size=size)
+    performance = yardstick.from_outputs(readings)
+    scatter = max(_LEAST_SCATTER, yardstick.scatter) * math.sqrt(calibration.dependence.repeats)
+    doubt = _SIGMAS * scatter * (len(readings) ** -0.5 - longest**-0.5)
+    return Finding(first, since, performance, yardstick.fall(performance), doubt, readings, size)
+
+
+def of_labels(yardstick: Yardstick, rows: Records, *, first: int) -> Finding | None:
+    """For rows of the label window. None if they have no labels."""
+    performance = yardstick.with_labels(rows)
+    if not performance.labelled_rows:
+        return None
+    doubt = _SIGMAS * _LABEL_SCATTER * math.sqrt(yardstick.losses.scale / performance.labelled_rows)
+    return Finding(first, Moment.of(rows[0]), performance, yardstick.fall(performance), doubt)

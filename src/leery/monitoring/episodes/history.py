@@ -1,0 +1,136 @@
+"""The bounded past of a stream: its latest rows in full, and all of it in outline."""
+
+from datetime import datetime
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from leery.monitoring.records import NO_TIME, READING, RECENT_ROWS, Records, as_time
+from leery.stats.compiled import jit
+
+WINDOW = 100  # of the study's trailing mean
+_MOST_POINTS = 1024
+
+POINT = np.dtype(
+    [
+        ("row", "i8"),  # its last, and that row's time
+        ("time", "i8"),
+        ("mean", "f4"),  # the trailing mean's last value, and its range
+        ("low", "f4"),
+        ("high", "f4"),
+        ("wealth", "f4"),  # at its greatest
+        ("start_time", "i8"),
+        ("gap", "i8"),  # the longest pause before any of its rows
+    ]
+)
+"""A stretch of the timeline."""
+
+_CLOCK = np.dtype(
+    [
+        ("steps", "i8"),
+        ("doublings", "i8"),  # a point covers 2 ** doublings steps
+        ("window_sum", "f8"),
+        ("first_timed_row", "i8"),
+        ("earliest", "i8"),
+        ("last_timed_row", "i8"),
+        ("latest", "i8"),
+    ]
+)
+
+
+class Moment(NamedTuple):
+    """A row of the stream, and its time."""
+
+    row: int
+    time: datetime | None
+
+    @classmethod
+    def of(cls, record: np.void) -> Self:
+        return cls(int(record["row"]), as_time(record["time"]))
+
+
+class History:
+    """The points behind a `Timeline`, and the latest readings, from which episodes are explained."""
+
+    def __init__(self) -> None:
+        self.clock = np.zeros(1, _CLOCK)
+        self.clock["latest"] = NO_TIME
+        self.recent = np.zeros(RECENT_ROWS, READING)
+        self.points = np.zeros(_MOST_POINTS, POINT)
+
+    @property
+    def steps(self) -> int:
+        return int(self.clock["steps"][0])
+
+    @property
+    def now(self) -> Moment:
+        """The latest row. Before the first, row −1."""
+        return Moment.of(self.recent[(self.steps - 1) % RECENT_ROWS]) if self.steps else Moment(-1, None)
+
+    @property
+    def next(self) -> Moment:
+        """The row to come, at the time of the latest."""
+        return Moment(self.now.row + 1, self.now.time)
+
+    def add(self, readings: Records) -> None:
+        _remember(readings, self.clock, self.recent, self.points)
+
+    def between(self, first: int, stop: int) -> Records:
+        """The readings of those steps from `first` up to `stop` that are still kept."""
+        return self.recent.take(np.arange(max(first, self.steps - RECENT_ROWS, 0), stop) % RECENT_ROWS)
+
+    @property
+    def steps_per_point(self) -> int:
+        return 1 << int(self.clock["doublings"][0])
+
+    def outline(self) -> Records:
+        """A copy of the points in use."""
+        return self.points[: (self.steps - 1) // self.steps_per_point + 1].copy()
+
+    def seconds_per_row(self) -> float | None:
+        """None until two rows have had different times."""
+        (clock,) = self.clock
+        if clock["latest"] == NO_TIME or clock["latest"] == clock["earliest"]:
+            return None
+        return float((clock["latest"] - clock["earliest"]) / 1e6 / (clock["last_timed_row"] - clock["first_timed_row"]))
+
+
+@jit()
+def _remember(readings: Records, clocks: Records, recent: Records, points: Records) -> None:
+    """Add readings to the ring of `recent` ones, and to the timeline's `points`. Both have a power of 2 as length."""
+    clock, ring = clocks[0], len(recent) - 1
+    for reading in readings:
+        step = clock.steps
+        clock.steps = step + 1
+        clock.window_sum += reading.confidence - recent[(step - WINDOW) & ring].confidence
+        mean = clock.window_sum * (1 / WINDOW) if step + 1 >= WINDOW else np.nan
+        recent[step & ring] = reading
+
+        if step >> clock.doublings == len(points):
+            _halve(points)
+            clock.doublings += 1
+        point = points[step >> clock.doublings]
+        if step & ((1 << clock.doublings) - 1) == 0:
+            point.low, point.high, point.wealth, point.start_time, point.gap = np.nan, np.nan, 0.0, reading.time, 0
+        point.row, point.time, point.mean = reading.row, reading.time, mean
+        if reading.wealth > point.wealth:
+            point.wealth = reading.wealth
+        if not point.low <= point.mean <= point.high:
+            point.low, point.high = np.fmin(point.low, point.mean), np.fmax(point.high, point.mean)
+
+        if reading.time != NO_TIME:
+            if clock.latest == NO_TIME:
+                clock.first_timed_row, clock.earliest, clock.latest = reading.row, reading.time, reading.time
+            clock.last_timed_row, point.gap = reading.row, max(point.gap, reading.time - clock.latest)
+            clock.earliest, clock.latest = min(clock.earliest, reading.time), max(clock.latest, reading.time)
+
+
+@jit()
+def _halve(points: Records) -> None:
+    """Merge the points in pairs, into the first half."""
+    for i in range(len(points) // 2):
+        first, second = points[2 * i], points[2 * i + 1]
+        second.low, second.high = np.fmin(first.low, second.low), np.fmax(first.high, second.high)
+        second.wealth, second.gap = max(first.wealth, second.wealth), max(first.gap, second.gap)
+        second.start_time = first.start_time
+        points[i] = second

@@ -1,0 +1,1 @@
+"""What is worked out from the reference before the first row. Nothing here changes as a stream goes by."""
