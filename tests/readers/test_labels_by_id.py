@@ -6,6 +6,7 @@ import logging
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -49,12 +50,27 @@ def test_a_key_that_only_groups_rows_keeps_them_in_order():
         leery.read(log, labels={"user_id": [2, 1, 2, 1], "label": [1, 1, 0, 0]})
 
 
-def test_a_frames_index_is_no_key():
-    labels = csv(",label\n3,1\n0,0\n2,1\n1,0\n")  # a shuffled test split, beside predictions that count from 0
-    assert leery.read(csv(",prob\n0,0.9\n1,0.2\n2,0.7\n3,0.4\n"), labels=labels).correct.all()
+def test_a_frames_index_is_a_key_unless_it_was_reset():
+    labels = ",label\n3,1\n0,0\n2,1\n1,0\n"
+    assert leery.read(csv(",prob\n0,0.2\n3,0.9\n1,0.2\n2,0.7\n"), labels=csv(labels)).correct.all()
+    with pytest.warns(LeeryWarning, match="taken in order"):
+        assert leery.read(csv(",prob\n0,0.9\n1,0.2\n2,0.7\n3,0.4\n"), labels=csv(labels)).correct.all()
+
+
+def test_some_labels_are_added_to_the_rows_own_and_all_replace_them():
+    log = {"id": [1, 2, 3], "prob_a": [0.9] * 3, "prob_b": [0.1] * 3, "label": ["a", "NA", None]}
+    assert leery.read(log, labels={"id": [2, 1], "label": [1, 0]}).labels.tolist() == ["a", "b", None]
+    assert leery.read(log, labels={"id": [1, 2, 3], "label": [1, 1, 1]}).labels.tolist() == ["b"] * 3
+    other = {"id": [1], "label": ["b"], "by": ["me"]}
+    with pytest.raises(InputError, match=r"row 0 has two different labels.*--column label="):
+        leery.read(log, labels=other)
+    assert leery.read(log, labels=other, columns={"label": None}).labels.tolist() == ["b", None, None]
 
 
 def test_ids_under_two_names():
+    assert leery.read(
+        {"user_id": [1, 1, 2, 2], "prob": PROB}, labels={"id": range(4), "label": [1, 0] * 2}
+    ).correct.all()
     log = {"event_id": list("abcd"), "prob": PROB}
     assert leery.read(log, labels={"id": ["d", "a"], "label": [0, 1]}).labels.tolist() == [1, None, None, 0]
     log = {"ref": [5, 6, 7, 8], "prob": PROB}
@@ -148,6 +164,12 @@ def test_labels_in_a_request(body):
 def test_labels_in_a_request_need_ids():
     with pytest.raises(InputError, match="no ids"):
         read_labels({"labels": ["cat"]})
+
+
+def test_pandas_integers_with_gaps_keep_their_digits_and_any_name_will_do():
+    frame = pd.DataFrame({"id": pd.array([2**60 + 1, None], dtype="Int64"), "^a$": ["x", None], "prob": [0.9, 0.2]})
+    rows = leery.read(frame, features=True)
+    assert (rows.ids.tolist(), rows.features.rows()) == ([2**60 + 1, None], [("x",), (None,)])
 
 
 def test_ids_in_a_request():

@@ -203,7 +203,10 @@ def test_no_order_or_spelling_of_columns_changes_a_figure(names, separator, outp
     assert rows.correct.tolist() == (np.array(names)[probs.argmax(axis=1)] == labels).tolist()
 
 
-KEYS = "logits probs scores score label labels predicted confidence time classes columns data token logprob x"
+KEYS = (
+    "logits probs scores score label labels predicted confidence time classes columns data token logprob x id "
+    "embedding features outputs shape results predictions choices num_classes type values"
+)
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from([0.5, "a", "", "[1, 2]", "\ud800"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS.split()), inner, max_size=3),

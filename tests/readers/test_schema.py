@@ -118,6 +118,11 @@ def test_a_format_is_used_as_given(time_format, value):
     assert rows.time.tolist() == [datetime(2026, 1, 31, 9, 30)]
 
 
+def test_a_format_may_stop_at_the_hour():
+    rows = leery.read({"prob": [0.9], "time": ["2026-01-31 09"]}, time_format="%Y-%m-%d %H")
+    assert rows.time.tolist() == [datetime(2026, 1, 31, 9)]
+
+
 def test_a_windows_path_is_a_label_map(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path(r"C:\maps\a.json").write_text('{"tabby": "cat"}')

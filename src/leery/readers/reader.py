@@ -16,7 +16,8 @@ from leery.readers import cells, faults, times
 from leery.readers.doubts import Doubts
 from leery.readers.extract import extract
 from leery.readers.formats.table import Table
-from leery.readers.labelfile import Join, LabelFile
+from leery.readers.joins import ById, InOrder, join_of
+from leery.readers.labelfile import LabelFile
 from leery.readers.options import Options
 from leery.readers.schema import Schema, View, completed, fits, infer, roles
 from leery.stats.arrays import Floats
@@ -42,7 +43,7 @@ class Pass:
         self.likely_labels: list[str] = []
         self._options, self._like, self._live, self._request = options, like, live, request
         self._label_file = None if options.labels is None or options.foreign else LabelFile(options.labels, options)
-        self._join: Join | None = None
+        self._join: InOrder | ById | None = None
         self._current, self._names = schema, [""]
         self._first: Predictions | None = None
         self._doubts = Doubts(strict=like is None and not live)
@@ -88,7 +89,7 @@ class Pass:
     def view(self, table: Table) -> View:
         view = View(table, self._options, self._first if self._like is None else self._like)
         if self._label_file is not None:
-            self._join = self._join or Join(self._label_file, view)
+            self._join = self._join or join_of(self._label_file, view)
         return view if self._join is None else replace(view, given_labels=self._join.labels, key=self._join.key)
 
     def _schema_for(self, table: Table) -> Schema | None:
@@ -144,7 +145,7 @@ class Pass:
             self.schema = schema
         if self._like is not None or rows.spec.complete:
             rows = rows.aligned_to(self._first if self._like is None else self._like)
-        if self._join is not None:
+        if isinstance(self._join, ById):
             self._join.check_row_numbers(rows, table)
         self._doubts.look_at(rows, table, schema)
         return rows
@@ -158,12 +159,12 @@ class Pass:
         return replace(empty, skipped=np.arange(table.rows))
 
     def _labels(self, table: Table, schema: Schema) -> tuple[Labels | None, Floats | None]:
+        in_table = schema.label if self._join is None or isinstance(self._join, ById) else None
+        labels, chance = View(table, self._options, None).labels(in_table), None
         if self._join is not None:
-            labels, chance = self._join.beside(table, schema.classes or ())
-        elif (labels := View(table, self._options, None).labels(schema.label)) is None:  # type: ignore[assignment]
-            return None, None
-        else:
-            chance = cells.numbers(table["chance"]) if table.header is not None and table.has("chance") else None
+            labels, chance = self._join.beside(table, labels, schema.classes or ())
+        elif table.header is not None and table.has("chance"):
+            chance = cells.numbers(table["chance"])
         lone = schema.width == 1 if table.header is None else table.header.lone
         if lone and self._like is not None and schema.classes is not None:
             refuse_labels_in_doubt(labels, schema.classes, self._like.spec)

@@ -38,8 +38,9 @@ def parsed(column: pl.Series, time_format: str | None, day_first: bool | None) -
     """
     if column.dtype in (pl.Date, pl.Datetime):
         return column.cast(_MICROSECONDS).to_numpy()
-    if time_format is not None:  # as Python's strptime takes it
-        return _by_format(_text(column), time_format.replace(".%f", "%.f")).to_numpy()
+    if time_format is not None:  # as strptime takes it: Polars spells fractions otherwise, and wants minutes with hours
+        minutes = " %M" if "%H" in time_format and "%M" not in time_format else ""
+        return _by_format(_text(column) + " 00" * bool(minutes), time_format.replace(".%f", "%.f") + minutes).to_numpy()
     if column.dtype.is_numeric():
         return _counted(cells.numbers(column))
     if column.dtype == pl.String and (times := _in_iso(column)) is not None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
+from decimal import Decimal
 from itertools import chain
 from typing import Any
 
@@ -35,14 +36,15 @@ def column_of(values: Any) -> pl.Series:
     """
     if isinstance(values, pl.Series):
         return values
-    if hasattr(values, "__array__"):
+    nullable = hasattr(getattr(values, "dtype", None), "na_value")  # NumPy would round pandas' integers with gaps
+    if hasattr(values, "__array__") and not (nullable and values.dtype.kind in "iu"):
         array = to_array(values, "a column")
         array = array[:, 0] if array.ndim == 3 and array.shape[1] == 1 else array
         if array.dtype.kind == "M" and array.ndim == 1:
             return pl.Series(array.astype("datetime64[us]"))
         if array.dtype.kind in "biuf" and array.ndim <= 2 and array.size:
             wide = np.float32 if array.dtype.char == "e" else array.dtype.newbyteorder("=")
-            return pl.Series(np.ascontiguousarray(array, dtype=wide))
+            return pl.Series(np.array(array, dtype=wide, order="C", copy=array.ndim == 1 or None))
         values = array.tolist()
     values = values if isinstance(values, list) else list(values)
     types = set(map(type, values))
@@ -72,7 +74,9 @@ def _plain(value: Any) -> Any:
         return None
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return value if isinstance(value, float) else value.isoformat() if isinstance(value, date) else str(value)
+    if isinstance(value, float | Decimal):
+        return float(value)
+    return value.isoformat() if isinstance(value, date) else str(value)
 
 
 def encodable(text: str) -> str:
@@ -111,9 +115,8 @@ def paths_in(column: pl.Series, name: str) -> list[str]:
 
     if column.dtype not in (pl.String, pl.Object, pl.Struct, pl.List):
         return []
-    return list(
-        dict.fromkeys(path for cell in column.head(_TELLING_ROWS).to_list() for path in walk(cell, name, _DEPTH))
-    )
+    cells = column.head(_TELLING_ROWS).to_list()
+    return list(dict.fromkeys(path for cell in cells for path in walk(cell, name, _DEPTH)))
 
 
 def _item(cell: Any, step: str) -> Any:

@@ -51,14 +51,15 @@ class Table:
 
     @cached_property
     def _columns(self) -> dict[str, pl.Series]:
-        return dict(zip(self.names, self.frame.get_columns(), strict=True))
+        """Nameless, since Polars takes a name such as ^a$ for a pattern."""
+        return {column.name: column.alias("") for column in self.frame.get_columns()}
 
     def __getitem__(self, name: str) -> pl.Series:
         """A column, or a path into one, such as `choices[0].logprobs`. It is empty where a record lacks it."""
         if name not in self._columns:
             heads = [head for head in self.names if name.startswith((f"{head}.", f"{head}["))]
             if not heads:
-                return pl.Series(name, [None] * self.rows)
+                return pl.Series([None] * self.rows)
             head = max(heads, key=len)
             self._columns[name] = values.inside(self._columns[head], name.removeprefix(head))
         return self._columns[name]

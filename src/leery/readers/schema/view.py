@@ -55,7 +55,7 @@ class View:
             return cells.is_plain(column)
         if role not in ("label", "predicted") or any(sure in keyword(name) for sure in ("label", "class", "true")):
             return True
-        return not cells.has_fractions(column) or set(cells.first_values(column)) <= set(self.names)
+        return not cells.has_fractions(column) or all(value in self.names for value in cells.first_values(column))
 
     def chosen(self, role: str) -> list[str] | None:
         """The columns that the user named for a role, which may be none at all. None if they did not say.
