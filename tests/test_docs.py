@@ -42,7 +42,8 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-SELF_CONTAINED = [page for page in PAGES if EXAMPLE.search(text_of(page)) and page.stem not in ("README", "models")]
+RUN_APART = ("README", "models", "tutorial")
+SELF_CONTAINED = [page for page in PAGES if EXAMPLE.search(text_of(page)) and page.stem not in RUN_APART]
 
 
 @pytest.mark.parametrize("page", SELF_CONTAINED, ids=lambda page: page.name)

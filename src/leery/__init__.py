@@ -22,6 +22,7 @@ _HOMES = {
     "readers": "read read_pieces read_sweep",
     "report": "save_charts save_report",
     "running": "predict sweep",
+    "trending": "Trend sample trend",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 
@@ -60,6 +61,9 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; a test keeps
     from leery.report import save_report as save_report
     from leery.running import predict as predict
     from leery.running import sweep as sweep
+    from leery.trending import Trend as Trend
+    from leery.trending import sample as sample
+    from leery.trending import trend as trend
 else:
     __all__ = sorted(_HOME_OF)
 

@@ -1,0 +1,193 @@
+"""A trend's charts, which all have one step along x for each period.
+
+They are plain Vega-Lite, since building them in Altair would take longer than the whole analysis.
+"""
+
+import json
+from typing import Any, TypeAlias
+
+from leery.estimation import Metric
+from leery.report.style import (
+    BLUE,
+    HEIGHT,
+    INK,
+    MUTED,
+    PURPLE,
+    RED,
+    RULE,
+    SLATE,
+    STATES,
+    WIDTH,
+    Chart,
+    data,
+    legend_for,
+)
+from leery.trending import Trend
+from leery.trending.courses import FeatureCourse
+from leery.trending.summary import figure, metric_name
+
+Spec: TypeAlias = dict[str, Any]
+
+_FEW_LABELS = 20  # with fewer, their own figure may be anywhere, and must not set the scale
+_NO_FIGURE = Metric(None, None, None, "labels")
+_SMALL = {"width": WIDTH, "height": HEIGHT - 70}
+_LARGE = {"width": 2 * WIDTH, "height": HEIGHT + 50}
+
+
+def judged_metric(trend: Trend) -> Chart:
+    """The metric that the states are about, with all that bears on it."""
+    reading = "The band is the 90% range."
+    if any(0 < period.labelled_rows < period.rows for period in trend.periods):
+        reading += " Rings show what the labelled rows alone say."
+    if any(period.labelled_rows for period in trend.periods):
+        reading += " The dotted line is what the outputs alone say."
+    return Chart(f"{metric_name(trend.metric, capital=True)} by {trend.unit}", reading, lambda: _judged(trend))
+
+
+def other_metric(trend: Trend, metric: str) -> Chart:
+    usual, columns = trend.reference.metrics[metric].value, _figures(trend, metric)
+    dots = _layer("circle", color=INK, opacity=1, size=_dot(trend, 12))
+    layers = [*_band(), _level(usual), _line(), dots, _hover("state", metric_name(metric))]
+    y = _metric_axis(metric, [usual, *columns["low"], *columns["high"]])
+    reading = f"Dashes show the reference, at {figure(metric, usual)}."
+    return Chart(metric_name(metric, capital=True), reading, lambda: _by_period(trend, columns, y, layers))
+
+
+def feature(trend: Trend, course: FeatureCourse) -> Chart:
+    peak, found = course.movements[course.peak], [course.movements.get(at) for at in range(len(trend.periods))]
+    columns: dict[str, list[Any]] = {
+        "value": [each and each.value for each in found],
+        "moved": [each.value if each and each.moved else None for each in found],
+        "detail": [each.detail if each else "" for each in found],
+    }
+    dots = _layer("circle", "moved", color=PURPLE, opacity=1, size=_dot(trend, 36))
+    layers = [_level(peak.reference), _line(), dots, _hover("detail")]
+    axis = {"tickCount": 4, "format": "~%" if peak.statistic.startswith("share") else ",~r"}
+    y = {"scale": {"zero": False, "nice": True, "padding": 5}, "axis": axis}
+    reading = "Dashes: the reference. Dots: it moved."
+    return Chart(f"{course.name}: {peak.statistic}", reading, lambda: _by_period(trend, columns, y, layers))
+
+
+def volume(trend: Trend) -> Chart:
+    columns = {"rows": [p.rows for p in trend.periods], "labelled": [p.labelled_rows for p in trend.periods]}
+    bars = [
+        _columns({"y": _number(field), "y2": {"datum": 0}}, color=colour)
+        for field, colour in (("rows", RULE), ("labelled", SLATE))
+    ]
+    y, layers = {"axis": {"tickCount": 4, "format": "~s"}}, [*bars, _hover("rows", "labelled")]
+    return Chart("Rows", "The darker part has labels.", lambda: _by_period(trend, columns, y, layers))
+
+
+def _judged(trend: Trend) -> Spec:
+    metric, periods, columns = trend.metric, trend.periods, _figures(trend, trend.metric)
+    usual = trend.reference.metrics[metric].value or 0.0
+    limit = max(0, usual - trend.margin)
+    levels = {f"reference {figure(metric, usual)}": MUTED, f"harm below {figure(metric, limit)}": RED}
+    stroke = _palette("name", levels, symbolType="stroke", symbolDash=[4, 2], symbolSize=200)
+    rules = _layer("rule", strokeDash=[5, 4], encoding={"stroke": stroke}, x=None)
+    layers = [*_band(), rules | data(value=[usual, limit], name=levels)]
+
+    ends = [usual, limit, *columns["low"], *columns["high"]]
+    if any(period.labelled_rows for period in periods):
+        outputs = [None if p.state == "unknown" else p.from_outputs[metric].value for p in periods]
+        labels = [p.from_labels.get(metric, _NO_FIGURE).value if p.labelled_rows < p.rows else None for p in periods]
+        columns |= {"outputs": outputs, "labels": labels}
+        ends += outputs + [value for value, p in zip(labels, periods, strict=True) if p.labelled_rows >= _FEW_LABELS]
+        layers.append(_layer("line", "outputs", color=SLATE, strokeWidth=1.5, strokeDash=[1.5, 3]))
+        layers.append(_layer("point", "labels", color=INK, strokeWidth=1, size=_dot(trend, 34), clip=True))
+
+    states = {state.replace("_", " "): colour for state, colour in STATES.items() if state != "unknown"}
+    dots = _layer(
+        "circle", opacity=1, size=_dot(trend, 80), encoding={"fill": _palette("state", states, symbolSize=70)}
+    )
+    layers += [_line(), dots, _hover("state", metric_name(metric), "rows")]
+    return _by_period(trend, columns, _metric_axis(metric, ends), layers) | _LARGE
+
+
+def _figures(trend: Trend, metric: str) -> dict[str, list[Any]]:
+    """Periods that are too small to judge have no figure here, since theirs would only stretch the scale."""
+    shown = [_NO_FIGURE if period.state == "unknown" else period.metrics[metric] for period in trend.periods]
+    gaps = [True, *(each.value is None for each in shown), True]
+    words = [f"{figure(metric, m.value)} ({figure(metric, m.low)} to {figure(metric, m.high)})" for m in shown]
+    return {
+        "value": [each.value for each in shown],
+        "low": [each.low for each in shown],
+        "high": [each.high for each in shown],
+        "alone": [before and after for before, after in zip(gaps, gaps[2:], strict=False)],
+        "state": [period.state.replace("_", " ") for period in trend.periods],
+        "rows": [f"{period.rows:,} ({period.labelled_rows:,} labelled)" for period in trend.periods],
+        metric_name(metric): words,
+    }
+
+
+def _by_period(trend: Trend, columns: dict[str, list[Any]], y: Spec, layers: list[Spec]) -> Spec:
+    """These layers, over a shade on the periods with harm. The x axis looks each name up by its position."""
+    names, by_rows = [period.name for period in trend.periods], isinstance(trend.every, int)
+    ticks = [f"{period.start_row:,}" for period in trend.periods] if by_rows else names
+    count = {"expr": f"max(2, room / {7 * min(20, max(map(len, ticks))) + 45})"}
+    x = {
+        "scale": {"domain": [-0.5, len(names) - 0.5], "nice": False, "zero": False},
+        "axis": {"labelExpr": f"{json.dumps(ticks)}[datum.value]", "tickCount": count, "tickMinStep": 1, "grid": False},
+        "title": "first row of the period" if by_rows else None,
+    }
+    shades = [STATES[period.state] if period.harmed else None for period in trend.periods]
+    harm = _columns({"color": {"field": "shade", "scale": None}}, opacity=0.12) | _only("datum.shade")
+    spec = data(at=range(len(names)), period=names, shade=shades, **columns)
+    spec["transform"] += [{"calculate": "datum.at - 0.5", "as": "left"}, {"calculate": "datum.at + 0.5", "as": "right"}]
+    for channel, options in (("x", x), ("y", y | {"title": None})):
+        uses = [layer["encoding"][channel] for layer in (harm, *layers) if channel in layer["encoding"]]
+        uses[0] |= options  # layers share their scales and axes
+    return spec | _SMALL | {"layer": [harm, *layers]}
+
+
+def _metric_axis(metric: str, values: list[float | None]) -> Spec:
+    known = [value for value in values if value is not None]
+    room = max(0.01, 0.06 * (max(known) - min(known)))
+    scale = {"domain": [max(0, min(known) - room), min(1, max(known) + room)], "nice": False}
+    return {"scale": scale, "axis": {"tickCount": 4, "format": "~%" if figure(metric, 1).endswith("%") else ".2~f"}}
+
+
+def _layer(kind: str, y: str = "value", *, x: str | None = "at", encoding: Spec | None = None, **mark: Any) -> Spec:
+    place = {"y": _number(y)} | ({"x": _number(x)} if x else {})
+    return {"mark": {"type": kind, **mark}, "encoding": place | (encoding or {})}
+
+
+def _columns(encoding: Spec, **mark: Any) -> Spec:
+    """A rectangle as wide as each period."""
+    return {"mark": {"type": "rect", **mark}, "encoding": {"x": _number("left"), "x2": {"field": "right"}} | encoding}
+
+
+def _band() -> list[Spec]:
+    """The range as an area, and as a bar in a period that has no neighbour for an area to reach."""
+    look: Spec = {"color": BLUE, "opacity": 0.2, "encoding": {"y2": {"field": "high"}}}
+    return [_layer("area", "low", **look), _layer("rule", "low", strokeWidth=8, **look) | _only("datum.alone")]
+
+
+def _line() -> Spec:
+    return _layer("line", color=INK, strokeWidth=1.5, strokeJoin="round")
+
+
+def _level(value: float | None) -> Spec:
+    return _layer("rule", x=None, color=MUTED, strokeDash=[5, 4]) | data(value=[value])
+
+
+def _hover(*fields: str) -> Spec:
+    return _columns({"tooltip": [{"field": field} for field in ("period", *fields)]}, opacity=0)
+
+
+def _dot(trend: Trend, largest: int) -> Spec:
+    """The area of a dot that leaves its neighbours room."""
+    return {"expr": f"clamp(pow(0.7 * room / {len(trend.periods)}, 2), {largest / 8}, {largest})"}
+
+
+def _palette(field: str, colours: dict[str, str], **legend: Any) -> Spec:
+    scale = {"domain": list(colours), "range": list(colours.values())}
+    return {"field": field, "scale": scale, "legend": legend_for(colours, **legend)}
+
+
+def _number(field: str) -> Spec:
+    return {"field": field, "type": "quantitative"}
+
+
+def _only(condition: str) -> Spec:
+    return {"transform": [{"filter": condition}]}

@@ -1,0 +1,40 @@
+"""The trend as a page."""
+
+from leery.report.about import About
+from leery.report.page import render
+from leery.report.style import Chart
+from leery.report.trend import drawing, strips
+from leery.trending import Trend
+from leery.trending.courses import feature_courses, segment_courses
+from leery.trending.summary import figure, metric_name
+
+_FEATURE_CHARTS = 3
+
+
+def charts(result: Trend) -> dict[str, Chart]:
+    """Every chart that this trend has the data for. The template places them by the first word of their names."""
+    found = {f"judged {result.metric}": drawing.judged_metric(result)}
+    for course in feature_courses(result.periods)[:_FEATURE_CHARTS]:
+        if course.moved:
+            found[f"feature {course.name}"] = drawing.feature(result, course)
+    for metric, usual in result.reference.metrics.items():
+        if metric != result.metric and usual.value is not None:
+            found[f"other {metric}"] = drawing.other_metric(result, metric)
+    return found | {"other rows": drawing.volume(result)}
+
+
+def html(result: Trend, about: About | None = None) -> str:
+    segments = segment_courses(result.periods, result.metric)
+    columns = dict.fromkeys(segment.column for period in result.periods for segment in period.segments)
+    return render(
+        "trend/page.html",
+        about=about,
+        trend=result,
+        charts=charts(result),
+        features=feature_courses(result.periods),
+        outputs=feature_courses(result.periods, outputs=True),
+        segments={column: [each for each in segments if each.first.column == column] for column in columns},
+        strips=strips,
+        shown=lambda value, metric=result.metric: figure(metric, value),
+        metric_name=metric_name,
+    )

@@ -1,0 +1,84 @@
+"""One feature or one segment across many periods, ranked by how much it matters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from leery.trending.records import Movement, Period, Segment
+
+
+@dataclass(frozen=True)
+class FeatureCourse:
+    """A feature's movement in each period, by the period's position. Periods too small to judge are left out."""
+
+    name: str
+    movements: dict[int, Movement]
+
+    @property
+    def size(self) -> float:
+        return fmean(movement.size for movement in self.movements.values())
+
+    @property
+    def moved(self) -> int:
+        """In how many periods."""
+        return sum(movement.moved for movement in self.movements.values())
+
+    @property
+    def peak(self) -> int:
+        """The period in which it moved most."""
+        return max(self.movements, key=lambda at: self.movements[at].size)
+
+
+@dataclass(frozen=True)
+class SegmentCourse:
+    """A segment in each period that has it, by the period's position."""
+
+    segments: dict[int, Segment]
+    metric: str
+
+    @property
+    def first(self) -> Segment:
+        """For what is the same in every period: the name, and the reference."""
+        return next(iter(self.segments.values()))
+
+    @property
+    def rows(self) -> int:
+        return sum(segment.rows for segment in self.segments.values())
+
+    @property
+    def harmed(self) -> int:
+        """In how many periods."""
+        return sum(segment.harmed for segment in self.segments.values())
+
+    @property
+    def value(self) -> float | None:
+        """The metric's mean over the periods, weighted by their rows."""
+        figures = [(each.metrics[self.metric].value, each.rows) for each in self.segments.values()]
+        known = [(value, rows) for value, rows in figures if value is not None]
+        return fmean([value for value, _ in known], [rows for _, rows in known]) if known else None
+
+    @property
+    def change(self) -> float | None:
+        """`value`, less the reference's."""
+        value, reference = self.value, self.first.reference.value
+        return None if value is None or reference is None else value - reference
+
+
+def feature_courses(periods: Sequence[Period], *, outputs: bool = False) -> list[FeatureCourse]:
+    """The features, or the outputs, with the most moved first."""
+    found: dict[str, dict[int, Movement]] = {}
+    for at, period in enumerate(periods):
+        if period.state != "unknown":
+            for movement in period.outputs if outputs else period.features:
+                found.setdefault(movement.name, {})[at] = movement
+    return sorted((FeatureCourse(*each) for each in found.items()), key=lambda course: (not course.moved, -course.size))
+
+
+def segment_courses(periods: Sequence[Period], metric: str) -> list[SegmentCourse]:
+    """The segments, with the most often harmed first, and then those that fell furthest."""
+    found: dict[tuple[str, str | None, bool], dict[int, Segment]] = {}
+    for at, period in enumerate(periods):
+        for segment in period.segments:
+            found.setdefault((segment.column, segment.value, segment.pooled), {})[at] = segment
+    courses = (SegmentCourse(segments, metric) for segments in found.values())
+    return sorted(courses, key=lambda each: (-each.harmed, (each.change or 0) if each.harmed else -each.rows))

@@ -1,0 +1,229 @@
+"""The three ways to cut a log into periods: by rows, by the calendar, or by a column."""
+
+import logging
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import pairwise
+from numbers import Integral
+from typing import Any, Protocol
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+import polars as pl
+
+from leery.errors import InputError, LeeryWarning
+from leery.predictions import Predictions
+from leery.stats.arrays import Ints
+from leery.trending.columns import as_text, column_of
+from leery.trending.logs import Extent, Log, Survey, survey, times_in, times_of
+
+_SPAN = re.compile(r"([1-9][0-9]{0,5})(s|m|h|d|w|mo|q|y)")
+_UNITS = {  # what each is called, about how many seconds it lasts, and how a period that starts with it is named
+    "s": ("second", 1, "%Y-%m-%d %H:%M:%S"),
+    "m": ("minute", 60, "%Y-%m-%d %H:%M"),
+    "h": ("hour", 3600, "%Y-%m-%d %H:%M"),
+    "d": ("day", 86_400, "%Y-%m-%d"),
+    "w": ("week", 7 * 86_400, "%Y-%m-%d"),
+    "mo": ("month", 30 * 86_400, "%Y-%m"),
+    "q": ("quarter", 91 * 86_400, "%Y-%m"),
+    "y": ("year", 365 * 86_400, "%Y"),
+}
+_USUAL_SPANS = ("1s", "10s", "1m", "5m", "15m", "1h", "3h", "6h", "1d", "3d", "1w", "2w", "1mo", "1q", "1y")
+_MOST_CHOSEN = 60  # periods, where leery chooses: about what one chart shows well
+_FEWEST_CHOSEN = 250  # rows in a period, where leery chooses: with fewer, sampling error alone exceeds the usual margin
+_LONGEST_GAP = 100  # empty periods; a longer gap is reported as one, or a stray date in 1970 would make thousands
+_NUMBERED = re.compile(r"\D*(\d+|\d{4}(\D+\d+)+)\D*")  # one number, or several that begin with a year
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where a period lies. `key` is what its rows have in common."""
+
+    key: Any
+    name: str
+    start: datetime | None
+    end: datetime | None
+
+
+class Cut(Protocol):
+    """A way to cut a log into periods."""
+
+    @property
+    def every(self) -> int | str:
+        """The option that asks for this cut."""
+
+    @property
+    def unit(self) -> str:
+        """What a period is called, such as "week"."""
+
+    def keys(self, rows: Predictions, offset: int) -> pl.Series:
+        """The period of each row, or null. `offset` rows of the log came before these."""
+
+    def slots(self, seen: Mapping[Any, Extent]) -> list[Slot]:
+        """The periods, oldest first, given the keys in order of first appearance."""
+
+
+@dataclass(frozen=True)
+class ByRows:
+    """So many rows a period. `rank` is each row's place in time, for a log that is not in that order."""
+
+    every: int
+    rank: Ints | None = None
+    unit = "period"
+
+    def keys(self, rows: Predictions, offset: int) -> pl.Series:
+        places = np.arange(offset, offset + len(rows))
+        return pl.Series((places if self.rank is None else self.rank[places]) // self.every)
+
+    def slots(self, seen: Mapping[Any, Extent]) -> list[Slot]:
+        slots = [
+            Slot(key, f"rows {key * self.every:,}–{key * self.every + extent.rows - 1:,}", extent.first, extent.last)
+            for key, extent in sorted(seen.items())
+        ]
+        if any(one.end and after.start and after.start < one.end for one, after in pairwise(slots)):
+            message = "the periods are not in order of time, but in that of the log; let every be a span such as 1d"
+            warnings.warn(message, LeeryWarning, stacklevel=4)
+        return slots
+
+
+@dataclass(frozen=True)
+class BySpan:
+    """Spans of the calendar, as the clocks in `zone` show it. A key is the span's start on those clocks."""
+
+    count: int
+    letters: str
+    zone: tzinfo
+
+    @property
+    def every(self) -> str:
+        return f"{self.count}{self.letters}"
+
+    @property
+    def unit(self) -> str:
+        return _UNITS[self.letters][0] if self.count == 1 else "period"
+
+    @property
+    def length(self) -> timedelta:
+        """Roughly, since months differ."""
+        return timedelta(seconds=self.count * _UNITS[self.letters][1])
+
+    def keys(self, rows: Predictions, offset: int) -> pl.Series:
+        times = pl.Series(times_of(rows).astype("datetime64[us]")).dt.replace_time_zone("UTC")
+        return times.dt.convert_time_zone(str(self.zone)).dt.replace_time_zone(None).dt.truncate(self.every)
+
+    def slots(self, seen: Mapping[Any, Extent]) -> list[Slot]:
+        keys = sorted(seen)
+        ends = pl.Series(keys).dt.offset_by(self.every).to_list()
+        slots = []
+        for key, end, following in zip(keys, ends, [*keys[1:], ends[-1]], strict=True):
+            slots += [self._slot(key, end), *self._gap(end, following)]
+        return slots
+
+    def _gap(self, start: datetime, end: datetime) -> list[Slot]:
+        if start >= end:
+            return []
+        if end - start > _LONGEST_GAP * self.length:
+            return [self._slot(start, end)]
+        edges = pl.datetime_range(start, end, self.every, eager=True).to_list()
+        return [slot for slot in map(self._slot, edges, edges[1:]) if _is_on_the_clock(slot.key, self.zone)]
+
+    def _slot(self, start: datetime, end: datetime) -> Slot:
+        name = start.strftime(_UNITS[self.letters][2])
+        return Slot(start, name, start.replace(tzinfo=self.zone), end.replace(tzinfo=self.zone))
+
+
+@dataclass(frozen=True)
+class ByColumn:
+    """A period for each value of a column.
+
+    They go by their rows' times if there are any. Otherwise numbers, dates and numbered names (week 2, week 10) go by
+    value, and other text goes in the order of the log.
+    """
+
+    every: str
+    unit = "period"
+
+    def keys(self, rows: Predictions, offset: int) -> pl.Series:
+        if rows.features is None or self.every not in rows.features.columns:
+            raise InputError(
+                f"every is {self.every!r}, which is no number of rows, no span such as 1h, 1d, 1w or 1mo, "
+                "and none of the log's features"
+            )
+        return as_text(column_of(rows, self.every, "every"))
+
+    def slots(self, seen: Mapping[Any, Extent]) -> list[Slot]:
+        keys = list(seen)
+        if pl.Series(keys).cast(pl.Float64, strict=False).null_count() == 0:
+            keys.sort(key=float)
+        elif all(map(_NUMBERED.fullmatch, keys)) and len({re.sub(r"\d", "", key) for key in keys}) == 1:
+            keys.sort(key=lambda key: [int(number) for number in re.findall(r"\d+", key)])
+        if all(extent.first for extent in seen.values()):
+            keys.sort(key=lambda key: seen[key].first or datetime.min)
+        return [Slot(key, key, seen[key].first, seen[key].last) for key in keys]
+
+
+def cut_for(log: Log, every: int | str | None, zone: tzinfo) -> tuple[Cut, Log]:
+    """The cut that `every` asks for, and the log to apply it to.
+
+    Choosing a span, or counting rows in order of time, takes a look through the log first. Pieces that come only
+    once are kept in memory for the former, and taken in the order that they come for the latter.
+    """
+    if every is None:
+        log = list(log) if isinstance(log, Iterator) else log
+        cut = _chosen(log, survey(log), zone)
+        logging.getLogger("leery").info("periods: %s each; --every chooses others", _spelt(cut))
+        return cut, log
+    if isinstance(every, str) and (named := ByColumn(every) if names_a_column(every) else _span(every, zone)):
+        return named, log
+    if isinstance(every, bool) or not isinstance(every, str | Integral) or not 0 < int(every) < 2**63:
+        raise InputError(f"every is {every!r}; give a number of rows from 1 up, a span such as '1w', or a column")
+    return ByRows(int(every), None if isinstance(log, Iterator) else _rank_in_time(log, survey(log))), log
+
+
+def names_a_column(every: str) -> bool:
+    return not (_SPAN.fullmatch(every) or re.fullmatch(r"-?[0-9]+", every))
+
+
+def _chosen(log: Log, found: Survey, zone: tzinfo) -> Cut:
+    """The shortest usual span, or a round number of rows, that gives few enough periods of enough rows."""
+    extent = found.extent
+    most = min(_MOST_CHOSEN, extent.rows / _FEWEST_CHOSEN)
+    if found.timed and extent.first and extent.last and extent.last > extent.first:
+        for span in filter(None, (_span(usual, zone) for usual in _USUAL_SPANS)):
+            if (extent.last - extent.first) / span.length <= most:
+                return span
+    sizes = (size * 10**power for power in range(18) for size in (_FEWEST_CHOSEN, 500, 1000))
+    return ByRows(next(size for size in sizes if extent.rows / size <= _MOST_CHOSEN), _rank_in_time(log, found))
+
+
+def _rank_in_time(log: Log, found: Survey) -> Ints | None:
+    if found.in_order or not found.timed:
+        return None
+    order = np.concatenate(list(times_in(log))).argsort(kind="stable")
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    return rank
+
+
+def _span(text: str, zone: tzinfo) -> BySpan | None:
+    found = _SPAN.fullmatch(text)
+    return found and BySpan(int(found[1]), found[2], zone)
+
+
+def _spelt(cut: Cut) -> str:
+    return f"{cut.every:,} rows" if isinstance(cut.every, int) else cut.every
+
+
+def zone_named(zone: str | None) -> tzinfo:
+    try:
+        return UTC if zone is None else ZoneInfo(zone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(f"zone is {zone!r}; give a time zone's name, such as 'America/New_York'") from None
+
+
+def _is_on_the_clock(local: datetime, zone: tzinfo) -> bool:
+    """False in the hour that clocks skip when they go forward."""
+    return local.replace(tzinfo=zone).astimezone(UTC).astimezone(zone).replace(tzinfo=None) == local

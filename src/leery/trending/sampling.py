@@ -1,0 +1,105 @@
+"""`sample`: the rows most worth labelling, drawn so that their labels give an unbiased estimate."""
+
+import warnings
+from numbers import Integral
+
+import numpy as np
+import polars as pl
+
+from leery.errors import InputError, LeeryWarning
+from leery.estimation import Estimator
+from leery.predictions import Predictions
+from leery.stats.arrays import Floats, Ints
+from leery.trending.logs import Log
+from leery.trending.periods import cut_for, zone_named
+from leery.trending.tallies import Periods
+
+
+def sample(
+    reference: Predictions,
+    log: Log,
+    *,
+    rows: int,
+    every: int | str | None = None,
+    zone: str | None = None,
+    last: int | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Pick rows to label: `rows` in each period, from those that have no label yet.
+
+    A row's chance follows how much its label would tell, and the picks are spread evenly over the predicted classes
+    and the confidences. With `label` filled in, the result is a labels file.
+
+    Args:
+        reference: in-domain predictions, with labels.
+        log: the predictions to pick from, whole or in pieces, with the labels that there are.
+        every: how to cut the log into periods, as in `trend`, which also explains `zone`.
+        last: pick from only so many of the latest periods.
+
+    Returns:
+        The columns id, period, predicted, confidence, chance and label. If the log has no ids, `id` is the row's
+        position from 0. Within a period the order is random, so the first few rows are a sample too.
+    """
+    for name, count in {"rows": rows, "last": 1 if last is None else last}.items():
+        if not isinstance(count, Integral) or count < 1:
+            raise InputError(f"{name} is {count!r}; give a whole number from 1 up")
+    estimator = Estimator.fit(reference)
+    cut, log = cut_for(log, every, zone_named(zone))
+    periods = Periods(cut)
+    parts = [_candidates(*piece, estimator) for piece in periods.walk(log, reference)]
+    candidates = _with_ids(pl.concat(parts, how="vertical_relaxed"))
+    rng = np.random.default_rng([seed, len(candidates)])  # a later round must not repeat this one's offsets
+    by_period = candidates.partition_by("period", as_dict=True)
+    slots = [(number, slot) for number, slot in periods.in_order() if number is not None][-(last or 0) :]
+    picks = [
+        _picked(by_period.get((number,), candidates.clear()), rows, rng).with_columns(period=pl.lit(slot.name))
+        for number, slot in slots
+    ]
+    columns = "id", "period", pl.col("predicted").cast(pl.String), "confidence", "chance"
+    return pl.concat(picks).select(*columns, label=pl.lit(None, pl.String))
+
+
+def chances(worth: Floats, picks: int) -> Floats:
+    """Probabilities that add up to `picks`, and are in proportion to `worth` as far as 1 allows.
+
+    >>> chances(np.array([1.0, 3.0, 20.0]), 2).tolist()
+    [0.25, 0.75, 1.0]
+    """
+    if picks >= len(worth):
+        return np.ones(len(worth))
+    falling = np.sort(worth)[::-1]
+    scale = (picks - np.arange(picks)) / falling[::-1].cumsum()[::-1][:picks]  # if the first 0, 1, ... rows are certain
+    chance: Floats = np.minimum(1, worth * scale[np.argmax(scale * falling[:picks] <= 1)])
+    return chance
+
+
+def systematic(chance: Floats, rng: np.random.Generator) -> Ints:
+    """Lay the chances end to end, and pick the rows under a comb of unit spacing with a random start (Madow 1949)."""
+    ends = chance.cumsum()
+    teeth = rng.random() + np.arange(round(chance.sum()))
+    return np.unique(np.minimum(ends.searchsorted(teeth, side="right"), len(chance) - 1))
+
+
+def _candidates(rows: Predictions, period: Ints, places: Ints, estimator: Estimator) -> pl.DataFrame:
+    table = {
+        "id": places if rows.columns.ids is None else rows.columns.ids,
+        "period": period.astype(np.int32),
+        "predicted": pl.Series(rows.classes, dtype=pl.Categorical).gather(rows.predicted_index),
+        "confidence": rows.confidence,
+        "worth": estimator.label_value(rows).astype(np.float64),
+    }
+    return pl.DataFrame(table).filter(~rows.labelled)
+
+
+def _with_ids(candidates: pl.DataFrame) -> pl.DataFrame:
+    if nameless := candidates["id"].null_count():
+        message = f"{nameless:,} rows have no id, so they cannot be picked, and the labels will not speak for them"
+        warnings.warn(message, LeeryWarning, stacklevel=3)
+    return candidates.drop_nulls("id")
+
+
+def _picked(candidates: pl.DataFrame, picks: int, rng: np.random.Generator) -> pl.DataFrame:
+    shuffled = candidates[rng.permutation(len(candidates))]  # or ties would keep any rhythm that the log has
+    ranked = shuffled.sort("predicted", "confidence", maintain_order=True)
+    chance = chances(ranked["worth"].to_numpy(), picks)
+    return ranked.with_columns(chance=chance)[rng.permutation(systematic(chance, rng))]

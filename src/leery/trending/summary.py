@@ -1,0 +1,277 @@
+"""What happened, when, where, and what to do about it, in sentences."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from shlex import quote
+from statistics import median
+
+from leery.estimation import NAMES, HarmRule
+from leery.trending.courses import SegmentCourse, segment_courses
+from leery.trending.periods import ByColumn, ByRows, BySpan, Cut
+from leery.trending.records import Period, Reference
+
+FILES = "REFERENCE LOG"
+"""Stands for the files in the command that the advice suggests."""
+
+_NAMED = 3  # features or segments in one sentence
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A trend in words.
+
+    Attributes:
+        state: that of the latest period that has enough rows to tell.
+        findings: sentences under the headings When, What moved, Where and Labels, as far as there is something to say.
+        advice: what to do. It may end with a command, in `backticks`.
+    """
+
+    state: str
+    headline: str
+    findings: dict[str, str]
+    advice: str
+
+
+def summarise(periods: Sequence[Period], reference: Reference, rule: HarmRule, cut: Cut) -> Summary:
+    judged = [period for period in periods if period.state != "unknown"]
+    if not judged:
+        largest = max(periods, key=lambda period: period.rows)
+        advice = "Choose longer periods, or wait for more rows."
+        return Summary("unknown", "No period can be judged.", {"Why": largest.reason}, advice)
+    story = _Story(periods, judged, reference, rule, cut)
+    findings = {"When": story.when(), "What moved": story.moved(), "Where": story.where(), "Labels": story.labels()}
+    said = {topic: words for topic, words in findings.items() if words}
+    return Summary(judged[-1].state, story.headline(), said, story.advice())
+
+
+def figure(metric: str, value: float | None) -> str:
+    """A metric's value as people write it.
+
+    >>> figure("accuracy", 0.8123), figure("roc_auc", 0.8123), figure("recall", None)
+    ('81.2%', '0.812', '–')
+    """
+    if value is None:
+        return "–"
+    return f"{value:.3f}" if metric in ("f1", "roc_auc") else f"{value:.1%}"
+
+
+def metric_name(metric: str, *, capital: bool = False) -> str:
+    return _capital(NAMES[metric]) if capital else NAMES[metric]
+
+
+class _Story:
+    """The sentences for one trend.
+
+    Attributes:
+        dips: runs of periods that hold harm. One goes on through periods that are more than half the margin down,
+            since many of those are spared only by chance.
+        current: the dip that reaches the latest period, or else the latest period with labels.
+        focus: the harmed periods of `current`, or else all that are harmed, or else the latest period.
+        worst: the lowest period in `focus`, and one that is hurt if any is.
+    """
+
+    def __init__(
+        self, periods: Sequence[Period], judged: list[Period], reference: Reference, rule: HarmRule, cut: Cut
+    ) -> None:
+        self.periods, self.judged, self.latest, self.cut = periods, judged, judged[-1], cut
+        self.metric, self.name = rule.metric, metric_name(rule.metric, capital=True)
+        usual = reference.metrics[rule.metric].value or 0.0
+        self.against = f"against {figure(rule.metric, usual)} in the reference"
+        runs = groupby(judged, lambda period: period.harmed or self._value(period) < usual - rule.margin / 2)
+        self.dips = [run for run in (list(run) for _, run in runs) if _harmed(run)]
+        self.last_labelled = next((period for period in reversed(judged) if period.labelled_rows), self.latest)
+        self.current = self._dip_at(self.latest)
+        if not self.current and self.last_labelled.harmed:
+            self.current = self._dip_at(self.last_labelled)
+        self.focus = _harmed(self.current or judged) or [self.latest]
+        self.worst = min(self.focus, key=lambda period: (period.state != "hurt", self._value(period)))
+        self.hurt_segments = [segment.name for segment in self.last_labelled.segments if segment.state == "hurt"]
+
+    def headline(self) -> str:
+        now = f"{self._figure(self.latest)}, {self.against}"
+        hurt = [period for period in self.focus if period.state == "hurt"]
+        if self._dip_at(self.latest):
+            if len(self.current) == 1:
+                return f"{self.name} {'fell' if hurt else 'may have fallen'} {self._during(self.latest)}, to {now}."
+            down = "has been down" if hurt else "seems to have been down"
+            return f"{self.name} {down} since {self._start_of(self.current[0])}. It stands at {now}."
+        if self.current:
+            then = f"{self._figure(self.last_labelled)} {self._during(self.last_labelled)}, {self.against}"
+            return f"{self.name} {'was' if hurt else 'seemed to be'} down when labels last came: {then}."
+        it_is = "is" if self.latest.labelled_rows else "appears to be"
+        if self.hurt_segments:
+            return f"{self.name} {it_is} holding overall, but it has fallen where {_listed(self.hurt_segments)}."
+        if self.dips:
+            fell = f"{'fell' if hurt else 'may have fallen'} in {self._count(len(hurt or self.focus), 'earlier ')}"
+            return f"{self.name} {fell}, and {it_is} back at {now}."
+        if self.latest.state == "changed":
+            return f"The data has changed, but {metric_name(self.metric)} {it_is} holding at {now}."
+        return f"{self.name} {it_is} holding at {now}."
+
+    def when(self) -> str:
+        every, waiting = self._count(len(self.judged)), self._about_the_end()
+        if not self.dips:
+            low, high = (figure(self.metric, pick(map(self._value, self.judged))) for pick in (min, max))
+            between = f", with {metric_name(self.metric)} between {low} and {high}" if low != high else ""
+            return f"No harm shows in {every}{between}.{waiting}"
+        states = [period.state for period in self.judged]
+        counts = [f"{n:,} {state.replace('_', ' ')}" for state in ("hurt", "at_risk") if (n := states.count(state))]
+        longest = sorted(sorted(map(_harmed, self.dips), key=len)[-2:], key=lambda run: run[0].start_row)
+        which = f"{', mainly' if len(self.dips) > 2 else ':'} {_listed(map(self._span, longest))}"
+        harmed = _harmed(self.judged)
+        lowest = min(harmed, key=self._value)
+        worst = f" The lowest was {self._figure(lowest)}, {self._during(lowest)}." if harmed[1:] else ""
+        if lowest is not self.latest and not worst:
+            worst = f" It was {self._figure(lowest)} then."
+        return f"Of {every}, {' and '.join(counts)}{which}.{worst}{waiting}"
+
+    def moved(self) -> str:
+        period = self.latest if self._dip_at(self.latest) else self.worst
+        moved = [each for each in period.features if each.moved] or [each for each in period.outputs if each.moved]
+        during = _capital(self._during(period))
+        if not moved:
+            what = "each feature and output" if period.features else "the outputs"
+            cause = " The right answers themselves may have changed." if period.state == "hurt" else ""
+            return f"Nothing. {during}, {what} stayed within what the reference shows.{cause}"
+        onset = self._onset(moved[0].name, period)
+        since = "" if onset is period else f" The change in {moved[0].name} dates from {self._start_of(onset)}."
+        return f"{during}: {_listed(f'{each.name} ({each.detail})' for each in moved)}.{since}"
+
+    def where(self) -> str:
+        periods = [self.last_labelled] if self.hurt_segments and not self.current else self.focus
+        courses = segment_courses(periods, self.metric)
+        judged = [each for each in courses if any(segment.state != "unknown" for segment in each.segments.values())]
+        if not judged:
+            return "No segment has enough rows to judge." if courses else ""
+        during = _capital(self._during(periods[0]))
+        if len(periods) > 1:
+            during = f"In {'these' if self.current else 'those'} {self._count(len(periods))}"
+        harmed = sorted((each for each in judged if 2 * each.harmed >= len(periods)), key=lambda c: c.change or 0)
+        if not harmed:
+            return f"{during}, no segment stands out."
+        shows = "shows" if len(harmed) == 1 else "show"
+        share = f"{len(harmed):,} of {len(judged):,} segments {shows} signs of harm"
+        most = ", most of all" if len(harmed) > _NAMED else ":"
+        return f"{during}, {share}{most} {_listed(map(self._segment, harmed[:_NAMED]))}."
+
+    def labels(self) -> str:
+        labelled = [period for period in self.periods if period.labelled_rows]
+        count, rows = sum(p.labelled_rows for p in labelled), sum(period.rows for period in self.periods)
+        if not labelled:
+            return f"None of the {rows:,} rows has one, so every figure is an estimate from the model's outputs."
+        if count == rows:
+            return f"All {rows:,} rows have one, so every figure is measured."
+        share = f"{count:,} of {rows:,} rows {'has' if count == 1 else 'have'} one"
+        unspoken = f" {self.last_labelled.unspoken}" if self.last_labelled.unspoken else ""
+        if labelled[-1].start_row < self.latest.start_row:
+            return f"{share}, up to {self._called(labelled[-1])}. Later figures are estimates.{unspoken}"
+        return f"{share}, {self.latest.labelled_rows:,} of them {self._during(self.latest)}.{unspoken}"
+
+    def advice(self) -> str:
+        moved = [each.name for each in self.latest.features if each.moved][:_NAMED]
+        check = f"Check whether the change in {_listed(moved)} is a fault in the data." if moved else ""
+        unsettled = sum(period.rows > 0 and period.start_row >= self.latest.start_row for period in self.periods)
+        recent = self._sample_command(rows=100, last=unsettled)
+        if self.latest.state == "hurt":
+            find = check or "Check whether labels are still given in the same way."
+            return f"Labels confirm the fall. {find} If the fall is real, retrain the model on recent rows."
+        if self.latest.state == "at_risk":
+            more = "more" if self.latest.labelled_rows else "some"
+            return f"{check} Label {more} recent rows to settle how the model is doing: {recent}".strip()
+        if self._dip_at(self.latest) and self.latest.labelled_rows:
+            return f"The latest {self.cut.unit} shows no harm, but no recovery either. {check}".strip()
+        if self.current and self.last_labelled.labelled_rows:
+            return f"Outputs alone cannot show that the model has recovered. Label some recent rows: {recent}"
+        if self.hurt_segments:
+            return f"Look at the errors where {_listed(self.hurt_segments)}, and at where those rows come from."
+        if self.worst.state == "at_risk":
+            throughout = self._sample_command(rows=50)
+            return f"Label some rows of each {self.cut.unit} to settle whether the fall was real: {throughout}"
+        if not self.latest.labelled_rows:
+            blind = "Outputs cannot show that the right answers have changed, so label a few rows now and then"
+            return f"Nothing is urgent. {blind}: {recent}"
+        if self.dips:
+            return f"Find out what happened {self._during(self.worst)}, since it may come back."
+        return f"Nothing is urgent. {check}".strip() if self.latest.state == "changed" else "Nothing."
+
+    def _about_the_end(self) -> str:
+        if self.latest is not self.periods[-1]:
+            return f" After {self._called(self.latest)} there is too little to judge."
+        if 2 * self.latest.rows < median(period.rows for period in self.judged):
+            return f" The latest {self.cut.unit} has only {self.latest.rows:,} rows so far."
+        return ""
+
+    def _dip_at(self, period: Period) -> list[Period]:
+        return next((run for run in self.dips if run[0].start_row <= period.start_row <= run[-1].start_row), [])
+
+    def _onset(self, name: str, period: Period) -> Period:
+        """The first of the unbroken run of periods, up to this one, in which a feature or an output has moved."""
+        for earlier in reversed([each for each in self.judged if each.start_row < period.start_row]):
+            if not any(each.moved and each.name == name for each in earlier.features + earlier.outputs):
+                break
+            period = earlier
+        return period
+
+    def _sample_command(self, *, rows: int, last: int | None = None) -> str:
+        options = f"--rows {rows} --every {quote(str(self.cut.every))}"
+        if isinstance(self.cut, BySpan) and str(self.cut.zone) != "UTC":
+            options += f" --zone {self.cut.zone}"
+        return f"`leery sample {FILES} {options}{f' --last {last}' if last else ''} -o todo.csv`"
+
+    def _value(self, period: Period) -> float:
+        return period.metrics[self.metric].value or 0.0
+
+    def _figure(self, period: Period) -> str:
+        about = "" if period.labelled_rows == period.rows else "about "
+        return about + figure(self.metric, period.metrics[self.metric].value)
+
+    def _segment(self, course: SegmentCourse) -> str:
+        now, before = figure(self.metric, course.value), figure(self.metric, course.first.reference.value)
+        return f"{course.first.name} ({now}, was {before})"
+
+    def _count(self, count: int, kind: str = "") -> str:
+        return f"{count:,} {kind}{self.cut.unit}{'s' * (count != 1)}"
+
+    def _called(self, period: Period) -> str:
+        if isinstance(self.cut, ByColumn):
+            return f"{self.cut.every} {period.name}"
+        if isinstance(self.cut, ByRows):
+            return period.name + (f" (from {period.start:%Y-%m-%d})" if period.start else "")
+        if self.cut.unit in ("day", "month", "year"):
+            return period.name
+        return f"the {self.cut.unit} {'of' if self.cut.unit == 'week' else 'from'} {period.name}"
+
+    def _during(self, period: Period) -> str:
+        return f"{'on' if self.cut.unit == 'day' else 'in'} {self._called(period)}"
+
+    def _start_of(self, period: Period) -> str:
+        if period is self.judged[0]:
+            return "the start of the log"
+        if isinstance(self.cut, ByRows):
+            return f"row {period.start_row:,}" + (f" ({period.start:%Y-%m-%d})" if period.start else "")
+        return self._called(period)
+
+    def _span(self, run: list[Period]) -> str:
+        if isinstance(self.cut, ByRows):
+            return f"rows {run[0].start_row:,}–{run[-1].start_row + run[-1].rows - 1:,}"
+        return run[0].name if len(run) == 1 else f"{run[0].name} to {run[-1].name}"
+
+
+def _harmed(periods: Iterable[Period]) -> list[Period]:
+    return [period for period in periods if period.harmed]
+
+
+def _listed(words: Iterable[str]) -> str:
+    """The first few, as a sentence lists them.
+
+    >>> _listed("a"), _listed("ab"), _listed("abcde")
+    ('a', 'a and b', 'a, b, c and 2 more')
+    """
+    items = list(words)
+    *first, last = items if len(items) <= _NAMED else [*items[:_NAMED], f"{len(items) - _NAMED:,} more"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _capital(words: str) -> str:
+    return words[0].upper() + words[1:]

@@ -1,0 +1,94 @@
+"""Counting a log's rows into periods, one piece at a time."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leery.errors import InputError, LeeryWarning
+from leery.estimation import Counts, Estimator, Performance, aligned
+from leery.predictions import Predictions
+from leery.stats.arrays import Ints
+from leery.trending.columns import groups
+from leery.trending.logs import Extent, Log, pieces_of, times_of
+from leery.trending.periods import BySpan, Cut, Slot
+
+_MOST_PERIODS = 20_000  # two years of hours; more is a mistake, such as a column of ids
+
+
+class Periods:
+    """Gives each row of a log its period. Periods are numbered as they first appear, and put in order at the end."""
+
+    def __init__(self, cut: Cut) -> None:
+        self.cut = cut
+        self.left_out = 0
+        self._numbers: dict[Any, int] = {}
+        self._extents: dict[Any, Extent] = {}
+
+    def walk(self, log: Log, reference: Predictions) -> Iterator[tuple[Predictions, Ints, Ints]]:
+        """Each piece's rows that belong to a period, with their periods' numbers and their places in the source."""
+        offset = read = 0
+        for piece in aligned(pieces_of(log), reference, "the log"):
+            places = read + np.delete(np.arange(len(piece) + len(piece.skipped)), piece.skipped)
+            if len(piece):
+                numbers = self._number(self.cut.keys(piece, offset), piece)
+                kept = numbers >= 0
+                self.left_out += int(np.count_nonzero(~kept))
+                if kept.any():
+                    yield (piece, numbers, places) if kept.all() else (piece[kept], numbers[kept], places[kept])
+            offset, read = offset + len(piece), read + len(piece) + len(piece.skipped)
+        self._report_left_out()
+
+    @property
+    def extent(self) -> Extent:
+        return sum(self._extents.values(), Extent())
+
+    def in_order(self) -> list[tuple[int | None, Slot]]:
+        """Each period's number and place, oldest first. One without rows has no number."""
+        return [(self._numbers.get(slot.key), slot) for slot in self.cut.slots(self._extents)]
+
+    def _number(self, keys: pl.Series, rows: Predictions) -> Ints:
+        numbers, times = np.full(len(keys), -1), times_of(rows)
+        for key, positions in groups(keys):
+            if key is not None:
+                numbers[positions] = self._numbers.setdefault(key, len(self._numbers))
+                self._extents[key] = self._extents.get(key, Extent()) + Extent.of(times[positions])
+            if len(self._numbers) > _MOST_PERIODS:
+                raise InputError(f"every={self.cut.every!r} makes over {_MOST_PERIODS:,} periods; choose longer ones")
+        return numbers
+
+    def _report_left_out(self) -> None:
+        lack = "time" if isinstance(self.cut, BySpan) else f"value in {self.cut.every!r}"
+        if not self._numbers and self.left_out:
+            raise InputError(
+                f"every is {self.cut.every!r}, but no row of the log has a {lack}; "
+                "name the times with --column time=NAME, or let every be a number of rows"
+            )
+        if not self._numbers:
+            raise InputError("the log has no rows")
+        if self.left_out:
+            message = f"{self.left_out:,} rows have no {lack}, so they are in no period"
+            warnings.warn(message, LeeryWarning, stacklevel=4)
+
+
+class Tally:
+    """What an estimator needs to know of some rows, for each period that has any."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        self.estimator = estimator
+        self.counts: dict[int, Counts] = {}
+
+    def add(self, rows: Predictions, period: Ints) -> None:
+        """Count more rows, each towards the period of this number."""
+        for number, positions in groups(pl.Series(period)):
+            self.include(number, self.estimator.count(rows[positions]))
+
+    def include(self, number: int, counts: Counts) -> None:
+        self.counts[number] = self.counts[number] + counts if number in self.counts else counts
+
+    def assess(self, order: list[int]) -> dict[int, Performance]:
+        """Each period's performance, by its number. `order` has the numbers oldest first."""
+        numbers = [number for number in order if number in self.counts]
+        return dict(zip(numbers, self.estimator.assess([self.counts[number] for number in numbers]), strict=True))

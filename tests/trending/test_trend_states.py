@@ -1,0 +1,151 @@
+"""States, metrics and segments, and the summary of them."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import metrics
+
+import leery
+from leery import LeeryWarning
+
+ID = pl.col("id")
+
+
+def states(result):
+    return [period.state for period in result.periods]
+
+
+def unsure(frame, where):
+    """Where the condition holds, the model can only guess, and its outputs show it."""
+    guess = 0.5 + (pl.col("prob") - 0.5) / 5
+    return frame.with_columns(
+        prob=pl.when(where).then(guess).otherwise("prob"), label=pl.when(where).then(ID % 2).otherwise("label")
+    )
+
+
+def test_each_state_and_its_story(reference, traffic):
+    log = traffic(4000).with_columns(noise=pl.when(ID >= 1000).then(0).otherwise("noise"))
+    log = unsure(log, ID >= 2000).with_columns(label=pl.when(ID < 3000).then("label"))
+    result = leery.trend(reference, traffic.rows(log), every="1d")
+    assert states(result) == ["steady", "changed", "hurt", "at_risk"]
+    assert [period.metrics["accuracy"].basis for period in result.periods[:3]] == ["labels"] * 3
+    assert (result.periods[1].features[0].name, result.periods[1].features[0].detail) == ("noise", "stuck at 0")
+    summary = result.summary
+    assert summary.headline.startswith("Accuracy has been down since 2024-01-03")
+    assert "noise (stuck at 0)" in summary.findings["What moved"]
+    assert "up to 2024-01-03" in summary.findings["Labels"]
+    assert "leery sample" in summary.advice
+
+    assert states(leery.trend(reference, traffic.rows(log), every="1d", ignore="noise"))[1] == "steady"
+    assert not leery.trend(reference, traffic.rows(log), every="1d", margin=0.6).harmed(last=4)
+
+
+def test_labels_show_what_outputs_cannot(reference, traffic):
+    log = traffic.flipped(traffic(3000), ID.is_between(1000, 1999))
+    blind = leery.trend(reference, traffic.rows(log.drop("label")), every="1d")
+    assert states(blind) == ["steady"] * 3
+    assert "appears to be holding" in blind.summary.headline
+    result = leery.trend(reference, traffic.rows(log), every="1d")
+    assert states(result) == ["steady", "hurt", "steady"]
+    assert (result.harmed(), result.harmed(last=2)) == (False, True)
+    assert "fell in 1 earlier day" in result.summary.headline
+
+
+def test_with_every_label_the_figures_are_scikit_learns(reference, traffic):
+    log = traffic.flipped(traffic(2000), ID >= 1000)
+    result = leery.trend(reference, traffic.rows(log), every=1000, by="region")
+    last = result.periods[-1]
+    parts = [(last, log[1000:]), *((each, log[1000:].filter(region=each.value)) for each in last.segments)]
+    for found, rows in parts:
+        for name in ("accuracy", "balanced_accuracy", "precision", "recall", "f1"):
+            expected = getattr(metrics, f"{name}_score")(rows["label"], rows["prob"] > 0.5)
+            assert found.metrics[name].value == pytest.approx(expected)
+        assert found.metrics["roc_auc"].value == pytest.approx(metrics.roc_auc_score(rows["label"], rows["prob"]))
+
+
+def test_harm_in_the_last_labels_is_not_forgotten_while_later_ones_are_awaited(reference, traffic):
+    log = traffic.flipped(traffic(4000), ID >= 1000).with_columns(label=pl.when(ID < 2000).then("label"))
+    summary = leery.trend(reference, traffic.rows(log), every="1d").summary
+    assert "down" in summary.headline
+    assert "2024-01-02" in summary.headline
+    assert "Label some recent rows" in summary.advice
+
+
+def test_a_period_without_positives(reference, traffic, check_schema):
+    negative = {"prob": pl.col("prob") / 3, "label": pl.lit(0)}
+    log = traffic(2000).with_columns(
+        pl.when(ID < 1000).then(to).otherwise(name).alias(name) for name, to in negative.items()
+    )
+    result = leery.trend(reference, traffic.rows(log), every=1000, metric="recall", by="region")
+    check_schema(result.to_dict(), "trend")
+    first = result.periods[0].metrics
+    assert (first["accuracy"].value, first["recall"].value, first["roc_auc"].value) == (1, None, None)
+    assert states(result) == ["unknown", "steady"]
+
+
+def test_the_hurt_segment_is_found_and_one_that_was_always_hard_is_not(traffic):
+    def hard_in_the_west(frame):
+        return traffic.flipped(frame, pl.col("region") == "west")
+
+    reference = traffic.rows(hard_in_the_west(traffic(6000, seed=1)))
+    log = traffic.flipped(hard_in_the_west(traffic(4000)), (pl.col("region") == "north") & (ID >= 2000))
+    result = leery.trend(reference, traffic.rows(log), every=2000, by=["region"], margin=0.12)
+    assert [[each.value for each in period.segments if each.harmed] for period in result.periods] == [[], ["north"]]
+    assert "holding overall, but it has fallen where region = north" in result.summary.headline
+    assert result.to_frame()["harmed_segments"].to_list() == [None, "region = north"]
+
+    unlabelled = leery.trend(reference, traffic.rows(log.drop("label")), every=2000, by=["region"]).periods[0]
+    for segment in unlabelled.segments:
+        rows = log[:2000].filter(region=segment.value)
+        truth = ((rows["prob"] > 0.5) == rows["label"]).mean()
+        assert (segment.state, segment.metrics["accuracy"].value) == ("steady", pytest.approx(truth, abs=0.04))
+
+
+@pytest.mark.parametrize("values", [400, 5000])
+def test_rare_values_are_pooled_and_no_row_is_lost(traffic, values, check_schema):
+    def with_shops(frame):
+        shop = pl.when(ID % 5 == 0).then(pl.lit("big")).when(ID % 5 > 1).then((ID % values).cast(pl.String))
+        return frame.with_columns(shop=shop)
+
+    log = traffic.flipped(with_shops(traffic(4000)), pl.col("shop") == "big")
+    result = leery.trend(traffic.rows(with_shops(traffic(3000, seed=1))), traffic.rows(log), every=2000, by="shop")
+    check_schema(result.to_dict(), "trend")
+    for period in result.periods:
+        found = [(each.value, each.pooled, each.rows, each.harmed) for each in period.segments]
+        assert found == [(None, False, 400, False), ("big", False, 400, True), ("(rare values)", True, 1200, False)]
+        assert period.segments[-1].reference_rows == 1800
+
+
+def test_a_column_that_only_the_log_has(reference, traffic):
+    log = traffic(1000).with_columns(version=np.repeat([1.0, 2.0], 500))
+    with pytest.warns(LeeryWarning, match="whole reference"):
+        (period,) = leery.trend(reference, traffic.rows(log), every=1000, by="version").periods
+    assert [(each.value, each.reference_rows) for each in period.segments] == [("1", None), ("2", None)]
+
+
+def test_labels_that_are_no_class_do_not_pass_for_harm(reference, traffic):
+    log = traffic(500).with_columns(label=pl.col("label").replace_strict({0: "on time", 1: "late"}))
+    with pytest.raises(leery.InputError, match="label map"):
+        leery.trend(reference, traffic.rows(log), every=500)
+
+
+def test_many_classes_in_another_order_and_a_log_of_winners():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=4000)
+    logits, classes = 2 * (rng.normal(size=(4000, 3)) + 2 * np.eye(3)[labels]), np.array(["a", "b", "c"])
+    rows = leery.Predictions.from_logits(logits, classes[labels], classes=classes)
+    turned = leery.Predictions.from_logits(logits[2000:, ::-1], classes[labels[2000:]], classes=classes[::-1])
+    winners = leery.Predictions.from_top(turned.confidence, turned.predicted, turned.labels)
+    for log in (turned, winners):
+        (period,) = leery.trend(rows[:2000], log, every=2000, metric="f1").periods
+        assert period.state == "steady"
+        assert period.metrics["f1"].value == pytest.approx(metrics.f1_score(log.labels, log.predicted, average="macro"))
+
+
+def test_the_frames_agree_with_the_periods(reference, traffic):
+    result = leery.trend(reference, traffic.rows(traffic(2000)), every="1d", by="region", zone="Asia/Tokyo")
+    frame = result.to_frame()
+    assert frame["start"].to_list() == [period.start for period in result.periods]
+    assert frame["f1_low"].to_list() == [period.metrics["f1"].low for period in result.periods]
+    assert result.to_frame("segments")["rows"].sum() == 2000
+    assert result.to_frame("features")["name"].value_counts()["count"].to_list() == [3, 3, 3]
