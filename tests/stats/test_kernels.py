@@ -49,7 +49,8 @@ def test_a_faulty_row_gives_nan_and_spares_its_neighbours(fault, classes):
 
 def test_the_loops_compile_where_no_cache_can_be_written():
     """Numba is left with one place to look for a cache folder, which serves notebooks only."""
-    script = "import leery.stats.wide_kernels, leery.stats.kernels as k, numpy as np\n"
+    script = "import leery.monitoring.monitor, leery.monitoring.fitted.kernels, leery.stats.wide_kernels\n"
+    script += "import leery.stats.kernels as k, numpy as np\n"
     script += "print(k.share_beaten(np.ones(1), np.zeros(1))[0], k.share_beaten.stats.cache_path)"
     nowhere = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
     run = subprocess.run([sys.executable, "-c", script], env=nowhere, capture_output=True, text=True)

@@ -39,7 +39,8 @@ def as_logits(probs: Floats) -> Floats:
 def top_class(scores: Floats, order: Ints) -> Ints:
     """Each row's highest column; of equals, the one that comes first in `order`."""
     if len(order) == 2:  # so that a binary model's probabilities are read without waiting for Numba
-        return np.where(scores[:, order[1]] > scores[:, order[0]], order[1], order[0])
+        of_two: Ints = np.where(scores[:, order[1]] > scores[:, order[0]], order[1], order[0])
+        return of_two
     wide = len(order) >= _WIDE and _is_rising(order)
     top: Ints = scores.argmax(axis=1).astype(np.int32) if wide else kernels().top_class(scores, order)
     return top
