@@ -7,9 +7,9 @@ from shlex import quote
 from statistics import median
 
 from leery.estimation import NAMES, HarmRule
-from leery.trending.courses import SegmentCourse, segment_courses
+from leery.trending.courses import SegmentCourse, feature_courses, segment_courses
 from leery.trending.periods import ByColumn, ByRows, BySpan, Cut
-from leery.trending.records import Period, Reference
+from leery.trending.records import Movement, Period, Reference
 
 FILES = "REFERENCE LOG"
 """Stands for the files in the command that the advice suggests."""
@@ -128,7 +128,7 @@ class _Story:
 
     def moved(self) -> str:
         period = self.latest if self._dip_at(self.latest) else self.worst
-        moved = [each for each in period.features if each.moved] or [each for each in period.outputs if each.moved]
+        moved = self._ranked(period.features) or self._ranked(period.outputs)
         during = _capital(self._during(period))
         if not moved:
             what = "each feature and output" if period.features else "the outputs"
@@ -169,7 +169,7 @@ class _Story:
         return f"{share}, {self.latest.labelled_rows:,} of them {self._during(self.latest)}.{unspoken}"
 
     def advice(self) -> str:
-        moved = [each.name for each in self.latest.features if each.moved][:_NAMED]
+        moved = [each.name for each in self._ranked(self.latest.features)][:_NAMED]
         check = f"Check whether the change in {_listed(moved)} is a fault in the data." if moved else ""
         unsettled = sum(period.rows > 0 and period.start_row >= self.latest.start_row for period in self.periods)
         recent = self._sample_command(rows=100, last=unsettled)
@@ -201,6 +201,11 @@ class _Story:
         if 2 * self.latest.rows < median(period.rows for period in self.judged):
             return f" The latest {self.cut.unit} has only {self.latest.rows:,} rows so far."
         return ""
+
+    def _ranked(self, movements: Sequence[Movement]) -> list[Movement]:
+        """Those that moved, with the ones first that are furthest off throughout the focus."""
+        sizes = {course.name: course.size for course in feature_courses(self.focus)}
+        return sorted((each for each in movements if each.moved), key=lambda each: -sizes.get(each.name, each.size))
 
     def _dip_at(self, period: Period) -> list[Period]:
         return next((run for run in self.dips if run[0].start_row <= period.start_row <= run[-1].start_row), [])
