@@ -1,20 +1,24 @@
 """The sidecar's throughput, memory and disk use, with 8 clients on loopback. Every request has a key.
 
-    python benchmarks/serve.py [--seconds 20] [--state-in DIR]
+Then what slow and large bodies cost: fifty stalled uploads, a 15 MB body of empty records, and a stop.
+
+    python benchmarks/serve.py [--seconds 10] [--state-in DIR]
 
 Each acknowledgement waits for the disk, so put the state on the kind of disk that you will use.
 """
 
 import argparse
 import json
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -53,12 +57,15 @@ def post_until(deadline: float, port: int, bodies: list[bytes]) -> list[float]:
     return waits
 
 
-def measure(port: int, state: Path, batch_rows: int, seconds: float) -> str:
+def body(rows: int, with_ids: bool) -> bytes:
+    ids = {"ids": [str(uuid.uuid4()) for _ in range(rows)]} if with_ids else {}
+    return json.dumps({"logits": made_up(rows)[0].tolist(), **ids}).encode()
+
+
+def measure(port: int, state: Path, batch_rows: int, with_ids: bool, seconds: float) -> str:
     """A line of the table. Memory is read a quarter of the way in, and at the end."""
     count = min(2000, 20_000 // batch_rows)
-    bodies = [
-        [json.dumps({"logits": made_up(batch_rows)[0].tolist()}).encode() for _ in range(count)] for _ in range(CLIENTS)
-    ]
+    bodies = [[body(batch_rows, with_ids) for _ in range(count)] for _ in range(CLIENTS)]
     before, started = scrape(port), time.perf_counter()
     with ThreadPoolExecutor(CLIENTS) as clients:
         running = [clients.submit(post_until, started + seconds, port, own) for own in bodies]
@@ -73,14 +80,46 @@ def measure(port: int, state: Path, batch_rows: int, seconds: float) -> str:
     disk = sum(file.stat().st_size for file in state.iterdir()) / 1e6
     rate = len(waits) / elapsed
     return (
-        f"| {batch_rows:,} × {CLASSES} | {rate:,.0f} | {rate * batch_rows:,.0f} | {cpu * 1000:.2f} ms "
-        f"| {np.quantile(waits, 0.99) * 1000:.0f} ms | {memory} MB | {disk:.0f} MB |"
+        f"| {batch_rows:,} × {CLASSES}{', with ids' * with_ids} | {rate:,.0f} | {rate * batch_rows:,.0f} "
+        f"| {cpu * 1000:.2f} ms | {np.quantile(waits, 0.99) * 1000:.0f} ms | {memory} MB | {disk:.0f} MB |"
     )
+
+
+def beside_empty_records(port: int) -> str:
+    def post_them() -> None:
+        with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+            connection.request("POST", "/v1/predictions", b"[" + b"{}," * 5_000_000 + b"{}]")
+            assert connection.getresponse().status == 422
+
+    waits, healthy = [], [body(1, with_ids=False)]
+    with ThreadPoolExecutor(1) as client:
+        refused = client.submit(post_them)
+        while not refused.done():
+            waits += post_until(time.perf_counter() + 0.05, port, healthy)
+        refused.result()
+    return f"Longest wait of a post beside 15 MB of empty records: {max(waits):.2f} s (target: under 0.2 s)"
+
+
+def with_stalled_uploads(port: int, sidecar: subprocess.Popen) -> str:
+    """This stops the sidecar."""
+    before = scrape(port)["process_resident_memory_bytes"]
+    with ExitStack() as uploads:
+        for _ in range(50):
+            upload = uploads.enter_context(socket.create_connection(("127.0.0.1", port)))
+            upload.sendall(b"POST /v1/predictions HTTP/1.1\r\nHost: localhost\r\nContent-Length: 16000000\r\n\r\n")
+            upload.sendall(b" " * 15_000_000)
+        held, started = scrape(port)["process_resident_memory_bytes"] - before, time.perf_counter()
+        sidecar.terminate()
+        sidecar.wait()
+        return (
+            f"Memory that fifty stalled uploads of 15 MB hold: {held / 1e6:.0f} MB (target: under 100 MB)\n"
+            f"Time to stop with them open: {time.perf_counter() - started:.1f} s (target: under 3 s)"
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=20)
+    parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--state-in", type=Path, default=Path())
     args = parser.parse_args()
 
@@ -93,7 +132,8 @@ if __name__ == "__main__":
                 port = int(next(line for line in sidecar.stderr if "serving on" in line).rpartition(":")[2])
                 print("| Batch | Requests/s | Rows/s | CPU per request | 99th percentile | Memory | Disk |")
                 print("|---|--:|--:|--:|--:|--:|--:|")
-                for batch_rows in (1000, 1):
-                    print(measure(port, state, batch_rows, args.seconds), flush=True)
+                for with_ids, batch_rows in product((False, True), (1000, 1)):
+                    print(measure(port, state, batch_rows, with_ids, args.seconds), flush=True)
+                print(f"\n{beside_empty_records(port)}\n{with_stalled_uploads(port, sidecar)}")
             finally:
                 sidecar.terminate()

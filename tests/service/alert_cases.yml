@@ -17,6 +17,71 @@ tests:
               description: The sidecar's page says since when, in what way, and what accuracy may be.
       - {alertname: LeeryEpisodeOpen, eval_time: 4m}
 
+  - name: harm pages at once, and a sidecar that dies does not give the all-clear
+    interval: 1m
+    input_series:
+      - {series: 'leery_state{job="leery", instance="a", state="at_risk"}', values: 0 1 0 stale _x10 0}
+      - {series: 'leery_state{job="leery", instance="a", state="hurt"}', values: 0 0 1 stale _x10 0}
+    alert_rule_test:
+      - {alertname: LeeryAtRisk, eval_time: 0m}
+      - alertname: LeeryAtRisk
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: leery, instance: a, state: at_risk, severity: critical}
+            exp_annotations:
+              summary: The outputs of the model behind a point to harm.
+              description: Label some recent rows and post them to /v1/labels, which will confirm or clear this.
+      - {alertname: LeeryHurt, eval_time: 1m}
+      - {alertname: LeeryAtRisk, eval_time: 2m}
+      - alertname: LeeryHurt
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: leery, instance: a, state: hurt, severity: critical}
+            exp_annotations:
+              summary: Labels show that the model behind a has got worse.
+              description: Act now. The sidecar's page says since when, and by how much.
+      - {alertname: LeeryHurt, eval_time: 14m}
+
+  - name: a harmless change warns once in either mode, and pages in neither
+    interval: 1m
+    input_series:
+      - {series: 'leery_state{job="leery", instance="on-harm", state="changed"}', values: 1 1}
+      - {series: 'leery_alarming{job="leery", instance="on-harm"}', values: 0 0}
+      - {series: 'leery_state{job="leery", instance="on-change", state="changed"}', values: 1 1}
+      - {series: 'leery_alarming{job="leery", instance="on-change"}', values: 1 1}
+    alert_rule_test:
+      - alertname: LeeryChanged
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: leery, instance: on-harm, state: changed, severity: warning}
+            exp_annotations:
+              summary: Predictions on on-harm have changed, with no sign of harm.
+              description: Look when there is time. If this is the new normal, post to /v1/rebaseline.
+      - alertname: LeeryEpisodeOpen
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: leery, instance: on-change, severity: warning}
+            exp_annotations:
+              summary: Predictions on on-change differ from the reference.
+              description: The sidecar's page says since when, in what way, and what accuracy may be.
+      - {alertname: LeeryAtRisk, eval_time: 1m}
+      - {alertname: LeeryHurt, eval_time: 1m}
+
+  - name: one lost post of labels alerts for an hour
+    interval: 1m
+    input_series:
+      - {series: 'leery_label_requests_total{job="leery", instance="a", outcome="refused"}', values: 0 1+0x70}
+      - {series: 'leery_label_requests_total{job="leery", instance="a", outcome="accepted"}', values: 0+1x71}
+    alert_rule_test:
+      - alertname: LeeryLosingLabels
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: leery, instance: a, outcome: refused, severity: warning}
+            exp_annotations:
+              summary: Labels posted to a were not taken (refused).
+              description: The sidecar's page gives the cause.
+      - {alertname: LeeryLosingLabels, eval_time: 65m}
+
   - name: silence alerts after twenty minutes, and steady traffic never
     interval: 1m
     input_series:

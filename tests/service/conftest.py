@@ -24,7 +24,7 @@ class Model:
     classes = ("cat", "dog", "emu", "fox")
 
     def __init__(self, seed):
-        self.rng = np.random.default_rng(seed)
+        self.rng, self.numbers = np.random.default_rng(seed), count()
 
     def draw(self, rows, lead=2.5):
         labels = self.rng.integers(4, size=rows)
@@ -32,6 +32,17 @@ class Model:
 
     def body(self, rows, lead=2.5):
         return {"logits": self.draw(rows, lead)[0].tolist()}
+
+    def stuck(self, rows):
+        """Logits of a model whose inputs are broken: unsure, and mostly of one class."""
+        return 0.3 * self.draw(rows, lead=0)[0] + [0.7, 0, 0, 0]
+
+    def labelled(self, rows, lead=2.5, *, wrong=0.0):
+        """A body of predictions with new ids, and the body of their labels, of which a share is made `wrong`."""
+        logits, labels = self.draw(rows, lead)
+        labels = np.where(self.rng.random(rows) < wrong, (labels + 1) % 4, labels)
+        ids = [f"request-{next(self.numbers)}" for _ in range(rows)]
+        return {"logits": logits.tolist(), "ids": ids}, {"ids": ids, "labels": [self.classes[i] for i in labels]}
 
     def reference(self, classes=classes):
         return Predictions.from_logits(*self.draw(2000), classes=classes)
@@ -43,14 +54,12 @@ class Client:
     def __init__(self, url):
         self.url, self.http = url, httpx.Client(base_url=url, timeout=120, trust_env=False, verify=False)
 
-    def send(self, body, key=None, **headers):
+    def send(self, body, key=None, *, to="predictions", **headers):
         content = json.dumps(body) if isinstance(body, dict | list) else body
-        return self.http.post(
-            "/v1/predictions", content=content, headers=headers | ({"Idempotency-Key": key} if key else {})
-        )
+        return self.http.post(f"/v1/{to}", content=content, headers=headers | ({"Idempotency-Key": key} if key else {}))
 
-    def post(self, body, key=None):
-        response = self.send(body, key)
+    def post(self, body, key=None, *, to="predictions"):
+        response = self.send(body, key, to=to)
         assert response.status_code == 200, response.text
         return response.json()
 
@@ -76,10 +85,11 @@ class Client:
 class Server(Client):
     """A forked `leery serve`. If it ended without listening, `url` is empty."""
 
-    def __init__(self, forker, args, env, log, pause):
+    def __init__(self, forker, args, env, constants, log, pause):
         log.touch()
         self._forker, self._log, self._exit_status = forker, log, None
-        self.pid = forker({"start": {"args": ["serve", *map(str, args)], "env": env, "log": str(log)}})
+        start = {"args": ["serve", *map(str, args)], "env": env, "constants": constants, "log": str(log)}
+        self.pid = forker({"start": start})
         wait_for(lambda: self._address() or self.exit_status is not None, pause=pause)
         super().__init__(self._address())
 
@@ -107,7 +117,7 @@ class Server(Client):
 
 
 def wait_for(condition, *, pause=0.02):
-    deadline = time.monotonic() + 240
+    deadline = time.monotonic() + 120
     while not (found := condition()):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(pause)
@@ -160,11 +170,11 @@ def serve(forker, reference_file, tmp_path):
     """serve("--seed", 1) starts a sidecar on tmp_path/state. A traceback in its log fails the test."""
     started, numbers = [], count()
 
-    def start(*flags, reference=reference_file, state="state", port=0, env=None, pause=0.02):
+    def start(*flags, reference=reference_file, state="state", port=0, env=None, constants=None, pause=0.02):
         if isinstance(reference, Predictions):
             reference.save(reference := tmp_path / f"{next(numbers)}.parquet")
         args = [reference, "--state", tmp_path / state, "--port", port, *flags]
-        started.append(Server(forker, args, env or {}, tmp_path / f"{next(numbers)}.log", pause))
+        started.append(Server(forker, args, env or {}, constants or {}, tmp_path / f"{next(numbers)}.log", pause))
         return started[-1]
 
     yield start

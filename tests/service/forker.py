@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import traceback
+from unittest import mock
 
 import numpy as np
 
@@ -27,7 +28,9 @@ def warm_up():
         monitor.update(leery.Predictions.from_logits(logits * scale))
 
 
-def run(args, env, log):
+def run(args, env, log, constants):
+    for name, value in constants.items():
+        mock.patch(name, value).start()
     os.environ.pop("LEERY_TOKEN", None)
     os.environ.update(env)
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)

@@ -113,6 +113,28 @@ def test_a_binary_model_posts_its_one_score(serve, model):
     assert status["estimate"]["precision"] is not None
 
 
+@pytest.mark.parametrize("write", [lambda p: {"prob": p}, lambda p: {"score": p, "prediction": int(p >= 0.8)}])
+def test_single_rows_and_a_batch_are_read_alike(write, serve, model):
+    """At this threshold a score of 0.6 means class 0, which a lone row must not be taken to contradict."""
+    fraud = model.rng.random(2060).round(4)
+    reference = Predictions.from_probs(fraud[:2000], (model.rng.random(2000) < fraud[:2000]).astype(int))
+    records = [write(score) for score in fraud[2000:].tolist()]
+    statuses = []
+    for bodies in (records, [records]):
+        server = serve("--threshold", 0.8, reference=reference, state=str(len(bodies)))
+        assert [event for body in bodies for event in server.post(body)["events"]] == []
+        statuses.append(server.status() | {"last_row_at": None})
+    assert statuses[0] == statuses[1]
+
+
+def test_what_one_body_settled_holds_for_the_next_also_after_a_crash(serve):
+    server = serve()
+    server.post({"logits": [[5, 1, 0, 0]], "time": ["13/01/2026 09:00"]})
+    server.kill()
+    (event,) = serve().post({"logits": [[0.1, 0, 0, 0]] * 100, "time": ["01/02/2026 09:00"] * 100})["events"]
+    assert event["time"] == "2026-02-01T09:00:00Z"
+
+
 def test_a_log_of_winners_may_bring_new_classes(serve, reference):
     server = serve(reference=Predictions.from_top(reference.confidence, reference.predicted, reference.labels))
     server.post({"predicted": ["yak"] * 100, "confidence": reference.confidence[:100].tolist()})
@@ -124,9 +146,16 @@ def test_a_log_of_winners_may_bring_new_classes(serve, reference):
 def test_status_before_any_row(serve, check_schema):
     status = serve().status()
     check_schema(status, "serve-status")
-    assert status == {"format": 1, "rows": 0, "skipped": 0, "alarming": False, "episodes": 0} | dict.fromkeys(
-        ["episode", "confidence", "estimate", "last_row_at"]
-    )
+    assert status == {
+        "format": 1,
+        "state": "steady",
+        "reason": status["reason"],
+        "alarming": False,
+        "metrics": {},
+        "measured": {},
+        **dict.fromkeys(["rows", "skipped", "labelled_rows", "episodes"], 0),
+        **dict.fromkeys(["episode", "confidence", "estimate", "last_row_at"]),
+    }
 
 
 def test_status_has_the_open_episode_and_the_estimate_of_recent_rows(serve, reference, model, check_schema):
@@ -224,11 +253,14 @@ def test_openapi_describes_every_route_with_the_published_schemas(serve):
     server = serve()
     spec = server.get("/openapi.json")
     OpenAPI.model_validate(spec)
-    assert set(spec["paths"]) == {"/v1/predictions", "/v1/status", "/v1/events", "/healthz", "/metrics", "/alerts.yml"}
+    posts, gets = ("labels", "rebaseline", "check"), ("status", "events")
+    others = {"/v1/predictions", "/healthz", "/metrics", "/alerts.yml", "/alertmanager.yml"}
+    assert set(spec["paths"]) == others | {f"/v1/{name}" for name in posts + gets}
     post = spec["paths"]["/v1/predictions"]["post"]
     assert [parameter["name"] for parameter in post["parameters"]] == ["Idempotency-Key"]
-    assert set(post["responses"]) == {"200", "400", "409", "413", "415", "422", "503"}
-    operations = {"receipt": post} | {name: spec["paths"][f"/v1/{name}"]["get"] for name in ("status", "events")}
+    assert set(post["responses"]) == {"200", "400", "408", "409", "413", "415", "422", "503"}
+    operations = {"receipt": post} | {name: spec["paths"][f"/v1/{name}"]["get"] for name in gets}
+    operations |= {name: spec["paths"][f"/v1/{name}"]["post"] for name in posts}
     for name, operation in operations.items():
         published = json.loads((files("leery") / "schemas" / f"serve-{name}.json").read_text())
         assert operation["responses"]["200"]["content"]["application/json"]["schema"] == published

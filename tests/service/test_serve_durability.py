@@ -1,6 +1,7 @@
 """An acknowledged batch is never lost, and never counted twice."""
 
 import gzip
+import json
 import os
 import resource
 import shutil
@@ -9,12 +10,15 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from collections import deque
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import httpx
+import numpy as np
 import pytest
 
 import leery
@@ -53,39 +57,55 @@ def test_a_retry_gets_the_first_answer_and_is_not_counted(serve, model):
     assert [server.post(body, key)["rows"] for key in ("c", None, None)] == [1500, 1800, 2100]
 
 
-def test_fifty_kills_at_random_moments_change_nothing(serve, model):
-    rng, bodies, receipts, rows = model.rng, [], [], 0
+def posts_without_end(model):
+    """Routes and bodies. Sizes vary so that kills find the journal empty, long, and being replaced by a checkpoint.
 
-    def post_next(server):
-        """Sizes vary so that kills find the journal empty, long, and being replaced by a checkpoint."""
-        nonlocal rows
-        turn = len(receipts)
-        if turn == len(bodies):
-            size = rng.choice([1, 30, 200, 3000], p=[0.4, 0.3, 0.25, 0.05])
-            bodies.append(model.body(size, lead=0 if turn % 25 > 15 else 2.5))
-        receipts.append(server.post(bodies[turn], f"batch-{turn}"))
-        rows += len(bodies[turn]["logits"])
+    Labels come a few batches late. In turn the model is fine, guessing, fine, and wrong with its outputs unchanged.
+    """
+    rng, late = model.rng, deque()
+    for turn in count():
+        size, phase = rng.choice([1, 30, 200, 2000], p=[0.4, 0.3, 0.26, 0.04]), turn // 10 % 4
+        predictions, labels = model.labelled(size, lead=0 if phase == 1 else 2.5, wrong=0.5 * (phase == 3))
+        yield "predictions", predictions
+        late.append(labels)
+        if len(late) > 2:
+            yield "labels", late.popleft()
+        if turn % 40 == 25:
+            logits, answers = model.draw(1000)
+            yield "rebaseline", {"logits": logits.tolist(), "labels": answers.tolist()}
+
+
+def test_fifty_kills_at_random_moments_change_nothing(serve, model):
+    source, posts, receipts, pauses = posts_without_end(model), [], [], np.random.default_rng(0)
+    serve = partial(serve, "--alarm-on", "harm")
+
+    def send(server, turn):
+        if turn == len(posts):
+            posts.append(next(source))
+        return server.post(posts[turn][1], f"post-{turn}", to=posts[turn][0])
 
     server = serve()
     for _ in range(50):
-        for _ in range(rng.integers(1, 5)):
-            post_next(server)
-        killer = threading.Timer(rng.uniform(0, 0.05), os.kill, (server.pid, signal.SIGKILL))
+        for _ in range(pauses.integers(1, 5)):
+            receipts.append(send(server, len(receipts)))
+        killer = threading.Timer(pauses.uniform(0, 0.05), os.kill, (server.pid, signal.SIGKILL))
         killer.start()
         with pytest.raises(httpx.TransportError):
             while True:
-                post_next(server)
+                receipts.append(send(server, len(receipts)))
         killer.join()
         server.kill()
 
         server = serve()
-        assert server.status()["rows"] in (rows, rows + len(bodies[-1]["logits"]))
-        last = len(receipts) - 1
-        assert server.post(bodies[last], f"batch-{last}") == receipts[last]
-    post_next(server)
+        rows = receipts[-1]["rows"]
+        assert server.status()["rows"] in (rows, rows + len(posts[-1][1].get("logits", [])))
+        assert send(server, len(receipts) - 1) == receipts[-1]
+    receipts.append(send(server, len(receipts)))
 
-    assert len(server.events()) >= 6
-    assert (receipts, timeless(server)) == undisturbed(serve, bodies)
+    assert len(server.events()) >= 4
+    assert {"steady", "hurt"} <= {receipt["state"] for receipt in receipts}
+    calm = serve(state="undisturbed")
+    assert (receipts, timeless(server)) == ([send(calm, turn) for turn in range(len(posts))], timeless(calm))
 
 
 def test_a_stop_as_soon_as_it_is_announced_is_a_clean_one(serve, tmp_path):
@@ -133,7 +153,7 @@ def test_the_journal_is_read_with_the_flags_that_it_was_accepted_with(serve):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ("PRAGMA user_version = 2", "upgrade leery"),
+        ("PRAGMA user_version = 3", "upgrade leery"),
         ("PRAGMA application_id = 7", "some other program"),
         (None, "not a database"),
     ],
@@ -153,10 +173,7 @@ def test_a_file_that_this_leery_cannot_use_is_left_alone(change, cause, serve, t
 
 def test_a_state_of_format_1_carries_on(serve, tmp_path):
     """It was left by a crash: 600 rows are in its checkpoint, and 60 more in its journal."""
-    (tmp_path / "state").mkdir()
-    packed = (FIXTURES / "serve-1" / "leery.sqlite.gz").read_bytes()
-    (tmp_path / "state" / "leery.sqlite").write_bytes(gzip.decompress(packed))
-    server = serve(reference=FIXTURES / "serve-1" / "reference.csv")
+    server = serve(reference=unpacked("serve-1", tmp_path) / "reference.csv")
 
     status, events = server.status(), server.events()
     assert (status["rows"], status["episode"]["number"], status["estimate"]["rows"]) == (660, 2, 660)
@@ -167,13 +184,73 @@ def test_a_state_of_format_1_carries_on(serve, tmp_path):
     assert (end["kind"], end["episode"]) == ("end", 2)
 
 
+def unpacked(name, tmp_path):
+    """Put a fixture's database where `serve` looks for it, and return the folder that it came from."""
+    (tmp_path / "state").mkdir()
+    for packed in (FIXTURES / name).glob("*.gz"):
+        (tmp_path / "state" / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+    return FIXTURES / name
+
+
+def version_of(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "state" / store.FILE)) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def tables_in(folder):
+    with closing(sqlite3.connect(folder / store.FILE)) as database:
+        names = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {name: database.execute(f"PRAGMA table_info({name})").fetchall() for (name,) in names}
+
+
+def test_a_state_of_format_1_that_a_kill_left_gives_the_answers_that_it_gave(serve, tmp_path):
+    """Three posts are in its write-ahead log alone, as raw bodies. One needs --skip-bad, which is not given here."""
+    fixture = unpacked("serve-1-killed", tmp_path)
+    given = json.loads((fixture / "answers.json").read_text())
+    serve = partial(serve, "--threshold", 0.3, reference=fixture / "reference.csv")
+
+    refused = serve("--seed", 1)
+    assert (refused.exit_status, "seed" in refused.log, version_of(tmp_path)) == (2, True, 1)
+    for ending in (signal.SIGKILL, signal.SIGTERM):
+        server = serve()
+        status, before = server.status(), given["status"]
+        for field in ("rows", "skipped", "alarming", "episodes", "last_row_at"):
+            assert status[field] == before[field]
+        assert status["confidence"] == pytest.approx(before["confidence"])
+        for field in ("number", "since", "start", "time", "signal", "detail"):
+            assert status["episode"][field] == before["episode"][field]
+        assert server.events() == given["events"]
+        assert [server.post(post["body"], post["key"]) for post in given["posts"]] == [
+            post["answer"] for post in given["posts"]
+        ]
+        server.stop(ending)
+
+    serve(state="new").stop()
+    assert (version_of(tmp_path), tables_in(tmp_path / "state")) == (2, tables_in(tmp_path / "new"))
+    assert serve("--alarm-on", "harm").status()["rows"] == before["rows"]
+
+
+def test_a_journal_of_format_1_that_cannot_be_read_is_not_dropped(serve, tmp_path):
+    fixture = unpacked("serve-1", tmp_path)
+    with closing(sqlite3.connect(tmp_path / "state" / store.FILE)) as database, database:
+        database.execute("INSERT INTO journal VALUES (NULL, 0, ?)", [b"{}"])
+    refused = serve(reference=fixture / "reference.csv")
+    assert (refused.exit_status, "start the leery that wrote it" in refused.log, version_of(tmp_path)) == (2, True, 1)
+
+
+def test_the_drive_s_own_cache_is_flushed_too(tmp_path):
+    with closing(store.Store(tmp_path)) as opened:
+        assert (opened._value("PRAGMA fullfsync"), opened._value("PRAGMA synchronous")) == (1, 2)
+
+
 def test_disk_use_stops_growing(reference, model, tmp_path, monkeypatch):
     monkeypatch.setattr(store, "EVENTS_KEPT", 10)
     monkeypatch.setattr(store, "KEYS_KEPT", 100)
-    monkeypatch.setattr("leery.monitoring.tracking.MOST_EPISODES", 3)
+    monkeypatch.setattr("leery.monitoring.episodes.listing.MOST_EPISODES", 3)
+    monkeypatch.setattr("leery.monitoring.episodes.listing._LATEST_KEPT", 1)
     sidecar, sizes = Sidecar(leery.Monitor(reference), reference, tmp_path, {}), []
-    cycle = [model.body(1500, lead=0), model.body(1500), *(model.body(1) for _ in range(JOURNAL_BODIES // 2))]
-    batches = [sidecar.read(str(body["logits"]).encode()) for body in cycle]
+    cycle = [model.body(1500, lead=0), model.body(1500), *(model.body(1) for _ in range(JOURNAL_BODIES // 10))]
+    batches = [sidecar.parser.post("predictions", str(body["logits"]).encode()) for body in cycle]
     for turn in range(120):
         receipts = sidecar.accept([replace(batch, key=f"{turn}-{i}") for i, batch in enumerate(batches)])
         sizes.append(sum(file.stat().st_size for file in tmp_path.iterdir()))
@@ -185,7 +262,8 @@ def test_disk_use_stops_growing(reference, model, tmp_path, monkeypatch):
     assert sidecar.accept([replace(batches[-1], key=f"119-{len(batches) - 1}")])[0].answer == receipts[-1].answer
     sidecar.close()
     with closing(sqlite3.connect(tmp_path / store.FILE)) as database:
-        assert database.execute("SELECT (SELECT count(*) FROM keys), count(*) FROM journal").fetchone() == (100, 0)
+        assert database.execute("SELECT count(*) FROM keys").fetchone() == (100,)
+        assert database.execute("SELECT count(*) FROM journal").fetchone()[0] < 4 * len(batches)  # the latest rows
 
 
 def outlast_a_full_disk(server, serve, model, *, fill, free):

@@ -1,10 +1,12 @@
 """The live page, in headless Chromium."""
 
 import os
+import re
 import signal
 import sqlite3
 from contextlib import closing
 
+import pytest
 from playwright.sync_api import expect
 
 from leery.report.numbers import percent
@@ -22,12 +24,15 @@ def test_the_page_follows_the_stream_without_being_reloaded(serve, model, browse
 
         server.post(model.body(600))
         expect(heading).to_have_text("No episodes.", **PATIENCE)
-        assert (page.title(), charts.count()) == ("leery: quiet", 2)
+        expect(page).to_have_title("leery: quiet", **PATIENCE)
+        expect(charts).to_have_count(2)
         expect(pulse).to_contain_text("The last row came")
 
         server.post(model.body(600, lead=0))
         expect(heading).to_contain_text("Episode 1 is open", **PATIENCE)
-        assert (page.title(), charts.count()) == ("leery: alarming", 3)
+        expect(page).to_have_title("leery: alarming", **PATIENCE)
+        expect(charts).to_have_count(3)
+        expect(page.locator("#open")).to_contain_text(re.compile(r"It began at .* UTC \(row"))
         status = server.status()
         expect(page.locator("#estimate h3")).to_contain_text(f"1,000 rows: {percent(status['estimate']['accuracy'])}")
         expect(page.locator("#episodes")).to_contain_text(status["episode"]["detail"])
@@ -37,15 +42,60 @@ def test_the_page_follows_the_stream_without_being_reloaded(serve, model, browse
         assert page.evaluate("window.neverReloaded")
 
 
-def test_the_page_says_when_it_is_out_of_date(serve, browse):
-    server = serve()
+def test_a_redraw_keeps_the_place_the_selection_and_the_charts_height(serve, model, browse):
+    server = serve("--alarm-on", "harm")
+    server.post(model.body(600))
+    server.post(model.body(600, lead=0))
+    server.post(model.body(1500))
     with browse(server.url) as page:
-        pulse = page.locator("#pulse")
+        page.set_viewport_size({"width": 390, "height": 700})
+        page.wait_for_selector("body[data-drawn]", **PATIENCE)
+        extent, episode = page.locator("#extent"), page.locator("#episodes li dl")
+        episode.scroll_into_view_if_needed()
+        episode.select_text()
+        selection = "getSelection().toString()"
+        before = page.evaluate(selection), episode.bounding_box()["y"]
+        assert "Began" in before[0]
+
+        server.post(model.body(100))
+        page.wait_for_function("document.querySelector('#chart-trailing script').text.includes('2799')", **PATIENCE)
+        expect(extent).to_contain_text("Rows seen: 2,800")
+        page.wait_for_function("![...document.querySelectorAll('.chart')].some(box => box.style.minHeight)")
+        assert (page.evaluate(selection), episode.bounding_box()["y"]) == (before[0], pytest.approx(before[1], abs=1))
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+        extent.select_text()  # text that is about to change waits until it is let go of
+        predictions, labels = model.labelled(400, wrong=0.6)
+        server.post(predictions)
+        server.post(labels, to="labels")
+        expect(page).to_have_title("leery: hurt", **PATIENCE)
+        expect(page.locator("header > .badge")).to_have_text("hurt", **PATIENCE)
+        assert "Rows seen: 2,800" in page.evaluate(selection)
+        page.evaluate("getSelection().removeAllRanges()")
+        expect(extent).to_contain_text("Rows seen: 3,200", **PATIENCE)
+        expect(page.locator("#estimate h3")).to_contain_text(percent(server.status()["measured"]["accuracy"]["value"]))
+
+
+def test_the_page_shows_refused_posts_and_says_when_it_is_out_of_date(serve, model, browse):
+    server = serve()
+    server.post(model.body(200))
+    with browse(server.url) as page:
+        pulse, refusals = page.locator("#pulse"), page.locator("#refusals")
         expect(pulse).to_contain_text("Live.", **PATIENCE)
+        assert (page.title(), refusals.count()) == ("leery: quiet", 0)
+
         os.kill(server.pid, signal.SIGSTOP)
         expect(pulse).to_contain_text("does not answer", **PATIENCE)
+        assert page.title() == "leery: not answering"
         os.kill(server.pid, signal.SIGCONT)
-        expect(pulse).to_contain_text("Live.", **PATIENCE)
+        expect(page).to_have_title("leery: quiet", **PATIENCE)
+
+        server.send(model.body(1), Origin="https://other.example")
+        expect(refusals).to_contain_text("got 403", **PATIENCE)
+        server.send({"logits": [[float("nan")] * 4] * 50})
+        expect(refusals).to_contain_text("2 posts to /v1/predictions", **PATIENCE)
+        expect(refusals).to_contain_text(re.compile("got 422: .*nan", re.IGNORECASE))
+        expect(page).to_have_title("leery: quiet, refusing posts", **PATIENCE)
 
 
 def test_a_long_silence_does_not_look_like_quiet(serve, model, browse, tmp_path):
@@ -58,6 +108,7 @@ def test_a_long_silence_does_not_look_like_quiet(serve, model, browse, tmp_path)
     with browse(server.url) as page:
         expect(page.locator("#pulse.alarming")).to_have_text("Live. The last row came 3 hours ago.", **PATIENCE)
         expect(page.locator("header")).to_have_css("opacity", "0.5")
+        assert page.title() == "leery: no rows are coming"
         server.post(model.body(1))
         expect(page.locator("header")).to_have_css("opacity", "1", **PATIENCE)
 

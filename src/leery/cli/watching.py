@@ -18,7 +18,7 @@ from leery.monitoring import Event, Monitor
 from leery.monitoring.monitor import read_state
 from leery.predictions import LabelsById, Predictions
 from leery.readers import Schema, read_labels
-from leery.report import timeline_text as text
+from leery.report.timeline import text
 
 SECONDS_BETWEEN_SAVES = 5.0
 _ROWS_TO_KNOW_THE_PACE = 100

@@ -3,6 +3,7 @@
 import base64
 import hmac
 import ipaddress
+import json
 import os
 from contextlib import suppress
 
@@ -11,6 +12,8 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from leery.errors import InputError
+from leery.service.posts import ROUTES
+from leery.service.tally import Tally
 
 TOKEN_VARIABLE = "LEERY_TOKEN"
 
@@ -35,15 +38,17 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class Guard:
+class AccessCheck:
     """Middleware that stands before every path but /healthz."""
 
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, token: str | None, tally: Tally) -> None:
+        self._app, self._token, self._tally = app, token, tally
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         guarded = scope["type"] == "http" and scope["path"] != "/healthz"
         refusal = self._refusal(scope["method"], Headers(scope=scope)) if guarded else None
+        if refusal and scope["method"] == "POST" and (route := scope["path"].removeprefix("/v1/")) in ROUTES:
+            self._tally.not_taken(route, refusal.status_code, json.loads(bytes(refusal.body))["detail"])
         await (refusal or self._app)(scope, receive, send)
 
     def _refusal(self, method: str, headers: Headers) -> JSONResponse | None:

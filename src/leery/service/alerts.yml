@@ -1,8 +1,27 @@
 # Prometheus alerting rules for `leery serve`. LeeryDown expects the scrape job to be called "leery".
+# Harm has the severity "critical", which should page someone. All the rest has "warning".
 groups:
   - name: leery
     rules:
-      # No `for`: the monitor has its own budget of false alarms, so waiting would only add delay.
+      # The first four have no `for`: the monitor has its own budget of false alarms, so waiting would only add delay.
+      # With `last_over_time`, a sidecar that restarts or dies during an incident does not give the all-clear.
+      - alert: LeeryHurt
+        expr: last_over_time(leery_state{state="hurt"}[1h]) == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "Labels show that the model behind {{ $labels.instance }} has got worse."
+          description: "Act now. The sidecar's page says since when, and by how much."
+
+      - alert: LeeryAtRisk
+        expr: last_over_time(leery_state{state="at_risk"}[1h]) == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "The outputs of the model behind {{ $labels.instance }} point to harm."
+          description: "Label some recent rows and post them to /v1/labels, which will confirm or clear this."
+
+      # Under --alarm-on change, which is the default, every change opens an episode.
       - alert: LeeryEpisodeOpen
         expr: leery_alarming == 1
         labels:
@@ -10,6 +29,15 @@ groups:
         annotations:
           summary: "Predictions on {{ $labels.instance }} differ from the reference."
           description: "The sidecar's page says since when, in what way, and what accuracy may be."
+
+      # Under --alarm-on harm, a harmless change opens none.
+      - alert: LeeryChanged
+        expr: leery_state{state="changed"} == 1 unless ignoring (state) leery_alarming == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "Predictions on {{ $labels.instance }} have changed, with no sign of harm."
+          description: "Look when there is time. If this is the new normal, post to /v1/rebaseline."
 
       - alert: LeerySilent
         expr: time() - leery_last_row_timestamp_seconds > 15 * 60
@@ -27,6 +55,15 @@ groups:
         annotations:
           summary: "Batches posted to {{ $labels.instance }} are not being watched ({{ $labels.outcome }})."
           description: "Refused posts have a bad body. Failed ones could not be stored, so check the disk."
+
+      # Labels may come once a day, so a single lost post counts.
+      - alert: LeeryLosingLabels
+        expr: increase(leery_label_requests_total{outcome=~"refused|failed"}[1h]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Labels posted to {{ $labels.instance }} were not taken ({{ $labels.outcome }})."
+          description: "The sidecar's page gives the cause."
 
       - alert: LeeryDown
         expr: up{job="leery"} == 0

@@ -4,7 +4,8 @@ import asyncio
 import logging
 from collections.abc import Sequence
 
-from leery.service.sidecar import Batch, Receipt, Sidecar
+from leery.service.posts import Post
+from leery.service.sidecar import Receipt, Sidecar
 
 _FULL_GROUP = 64
 _TURNS_TO_ARRIVE = 2  # of the event loop: one reads a request from its socket, and the next handles it
@@ -20,17 +21,17 @@ class Intake:
 
     def __init__(self, sidecar: Sidecar) -> None:
         self._sidecar = sidecar
-        self._waiting: dict[asyncio.Future[Receipt], Batch] = {}
+        self._waiting: dict[asyncio.Future[Receipt], Post] = {}
         self._idle_turns = 0
         self._failing = False
 
-    async def submit(self, batch: Batch) -> Receipt:
-        """The batch's receipt, once it is on disk. Raises whatever refused it."""
+    async def submit(self, post: Post) -> Receipt:
+        """The post's receipt, once it is on disk. Raises whatever refused it."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._gather)
         receipt: asyncio.Future[Receipt] = loop.create_future()
-        self._waiting[receipt], self._idle_turns = batch, 0
+        self._waiting[receipt], self._idle_turns = post, 0
         return await receipt
 
     def _gather(self) -> None:
@@ -42,7 +43,7 @@ class Intake:
             self._settle()
 
     def _settle(self) -> None:
-        group = {receipt: batch for receipt, batch in self._waiting.items() if not receipt.cancelled()}
+        group = {receipt: post for receipt, post in self._waiting.items() if not receipt.cancelled()}
         self._waiting = {}
         outcomes: Sequence[Receipt | Exception]
         try:

@@ -10,6 +10,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from leery.errors import InputError, LeeryWarning
+from leery.service.uploads import Uploads
 
 _SECONDS_TO_FINISH = 10
 
@@ -34,19 +35,23 @@ def run(app: FastAPI, *, host: str, port: int) -> None:
         )
         _warn_once_per_cause()
         gc.freeze()  # or each full collection, which decoding JSON brings on, walks all that was imported
-        _Server(config, url).run([listener])
+        _Server(config, url, app.state.uploads).run([listener])
 
 
 class _Server(uvicorn.Server):
     """Gives its address only once it handles signals, so that whoever waits for that line can stop it cleanly."""
 
-    def __init__(self, config: uvicorn.Config, url: str) -> None:
+    def __init__(self, config: uvicorn.Config, url: str, uploads: Uploads) -> None:
         super().__init__(config)
-        self._url = url
+        self._url, self._uploads = url, uploads
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         logging.getLogger("leery").info(f"serving on {self._url}")
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._uploads.hurry()  # or one that has stalled would hold up the stop
+        await super().shutdown(sockets)
 
 
 def _warn_once_per_cause() -> None:

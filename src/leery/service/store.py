@@ -1,4 +1,4 @@
-"""The sidecar's SQLite file: a checkpoint, the bodies accepted since, and a bounded past of events and keys."""
+"""The sidecar's SQLite file: a checkpoint, a journal of the posts since, and a bounded past of events and keys."""
 
 import json
 import sqlite3
@@ -9,8 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from leery.errors import InputError
+from leery.monitoring import Monitor
+from leery.predictions import Predictions
+from leery.service import migrations
+from leery.service.journal import Entry
+from leery.storage import Format
 
-FORMAT = 1
+FORMAT = Format("the state", 2, migrations={1: migrations.parse_the_journal})
 FILE = "leery.sqlite"
 EVENTS_KEPT = 10_000
 KEYS_KEPT = 250_000
@@ -19,17 +24,20 @@ _APPLICATION = int.from_bytes(b"leer")
 _SETTINGS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;  -- on macOS, a plain sync leaves the data in the drive's cache
     PRAGMA secure_delete = OFF;
     PRAGMA journal_size_limit = 8388608;
 """
 _TABLES = f"""
     BEGIN;
-    CREATE TABLE checkpoint (id INTEGER PRIMARY KEY, monitor BLOB, recent BLOB, options TEXT, last_row_at REAL);
-    CREATE TABLE journal (id INTEGER PRIMARY KEY, received_at REAL, body BLOB);
+    CREATE TABLE checkpoint (
+        id INTEGER PRIMARY KEY, monitor BLOB, options TEXT, last_row_at REAL, schema TEXT, own_times INT, covers INT
+    );
+    CREATE TABLE journal (id INTEGER PRIMARY KEY AUTOINCREMENT, received_at REAL, until_row INT, content BLOB);
     CREATE TABLE events (id INTEGER PRIMARY KEY, event TEXT);
     CREATE TABLE keys (id INTEGER PRIMARY KEY, key BLOB UNIQUE, digest BLOB, answer TEXT, since INT, events INT);
     PRAGMA application_id = {_APPLICATION};
-    PRAGMA user_version = {FORMAT};
+    PRAGMA user_version = {FORMAT.version};
     COMMIT;
 """
 
@@ -38,12 +46,18 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """All that the sidecar holds in memory. `options` is the JSON of those that the journal's bodies are read with."""
+    """All that the sidecar holds in memory.
+
+    Attributes:
+        options: the reading flags, as JSON, and `schema` is what was inferred under them.
+        own_times: whether any row has carried a time of its own.
+    """
 
     monitor: bytes
-    recent: bytes
     options: str
-    last_row_at: float | None
+    last_row_at: float | None = None
+    schema: str | None = None
+    own_times: bool = False
 
 
 class Store:
@@ -68,8 +82,6 @@ class Store:
         is_new = self._value("SELECT count(*) FROM sqlite_master") == 0
         if not is_new and self._value("PRAGMA application_id") != _APPLICATION:
             raise InputError(f"{FILE} is some other program's database; give another folder")
-        if not is_new and (version := self._value("PRAGMA user_version")) != FORMAT:
-            raise InputError(f"the state has format {version}, and this leery reads format {FORMAT}; upgrade leery")
         self._db.executescript(_SETTINGS + _TABLES if is_new else _SETTINGS)
 
     @contextmanager
@@ -79,24 +91,42 @@ class Store:
         with self._db:
             yield
 
+    def upgrade(self, reference: Predictions, monitor: Monitor) -> None:
+        """Bring an older file up to this format, and refuse a newer one. Call it inside a transaction."""
+        if (found := self._value("PRAGMA user_version")) != FORMAT.version:
+            FORMAT.upgraded(migrations.OldState(self._db, reference, monitor), found)
+            self._db.execute(f"PRAGMA user_version = {FORMAT.version}")
+
     def close(self) -> None:
         self._db.close()
 
     def checkpoint(self) -> Checkpoint | None:
-        row = self._db.execute("SELECT monitor, recent, options, last_row_at FROM checkpoint").fetchone()
+        row = self._db.execute("SELECT monitor, options, last_row_at, schema, own_times FROM checkpoint").fetchone()
         return None if row is None else Checkpoint(*row)
 
-    def set_checkpoint(self, checkpoint: Checkpoint) -> None:
-        """Replace the checkpoint, and drop the journal that it makes needless."""
-        self._db.execute("REPLACE INTO checkpoint VALUES (1, ?, ?, ?, ?)", astuple(checkpoint))
-        self._db.execute("DELETE FROM journal")
+    def set_checkpoint(self, checkpoint: Checkpoint, *, keep_from: int) -> None:
+        """Replace the checkpoint. It covers the whole journal, where only the predictions from row `keep_from` stay."""
+        columns = "id, monitor, options, last_row_at, schema, own_times, covers"
+        covers = "(SELECT coalesce(max(id), 0) FROM journal)"
+        self._db.execute(
+            f"REPLACE INTO checkpoint ({columns}) VALUES (1, ?, ?, ?, ?, ?, {covers})", astuple(checkpoint)
+        )
+        self._db.execute("DELETE FROM journal WHERE until_row IS NULL OR until_row <= ?", (keep_from,))
 
-    def journal(self) -> list[tuple[float, bytes]]:
-        """When each body since the checkpoint was received, and the body."""
-        return self._db.execute("SELECT received_at, body FROM journal ORDER BY id").fetchall()
+    def journal(self) -> list[Entry]:
+        """The posts since the checkpoint, in order."""
+        return self._entries("id > (SELECT covers FROM checkpoint)")
 
-    def add_to_journal(self, entries: list[tuple[float, bytes]]) -> None:
-        self._db.executemany("INSERT INTO journal VALUES (NULL, ?, ?)", entries)
+    def predictions_from(self, row: int) -> list[Entry]:
+        """The batches that are still kept, from the one that holds this row of the stream on."""
+        return self._entries("until_row > ?", row)
+
+    def add_to_journal(self, entry: Entry) -> None:
+        self._db.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?)", entry)
+
+    def _entries(self, condition: str, *values: int) -> list[Entry]:
+        query = f"SELECT received_at, until_row, content FROM journal WHERE {condition} ORDER BY id"
+        return [Entry(*row) for row in self._db.execute(query, values)]
 
     def events(self, *, after: int, limit: int) -> dict[int, Record]:
         """The oldest events that are numbered above `after`, by number. Numbers start at 1."""

@@ -1,0 +1,59 @@
+"""`Status`: how things stand, for /v1/status, the metrics and the live page."""
+
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from leery.estimation import Estimate, Metric
+from leery.monitoring import Monitor, Timeline
+from leery.service.clock import Clock
+
+RECENT_ROWS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """A monitor at one moment.
+
+    Attributes:
+        confidence: the mean of the latest `RECENT_ROWS` rows, and `estimate` is theirs from outputs alone.
+        metrics: of the rows that the state is judged on, from their outputs and any labels.
+        measured: from the latest labels alone.
+    """
+
+    timeline: Timeline
+    confidence: float | None
+    estimate: Estimate | None
+    metrics: dict[str, Metric]
+    measured: dict[str, Metric]
+    clock: Clock
+
+    @classmethod
+    def of(cls, monitor: Monitor, clock: Clock) -> Self:
+        confidence, estimate = monitor.latest(RECENT_ROWS)
+        return cls(
+            timeline=monitor.timeline,
+            confidence=confidence,
+            estimate=estimate,
+            metrics=monitor.performance.metrics if monitor.performance else {},
+            measured=monitor.labelled.from_labels if monitor.labelled else {},
+            clock=replace(clock),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        timeline, last = self.timeline, self.clock.last_row_at
+        return {
+            "rows": timeline.rows,
+            "skipped": timeline.skipped,
+            "labelled_rows": timeline.labelled_rows,
+            "state": timeline.state,
+            "reason": timeline.reason,
+            "alarming": timeline.alarming,
+            "episodes": timeline.episode_count,
+            "episode": self.clock.as_posted(timeline.episodes[-1].to_dict()) if timeline.alarming else None,
+            "confidence": self.confidence,
+            "estimate": self.estimate and self.estimate.to_dict(),
+            "metrics": {name: asdict(metric) for name, metric in self.metrics.items()},
+            "measured": {name: asdict(metric) for name, metric in self.measured.items()},
+            "last_row_at": last and datetime.fromtimestamp(last, UTC).isoformat().replace("+00:00", "Z"),
+        }

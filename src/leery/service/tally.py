@@ -1,0 +1,46 @@
+"""What became of the posts since this process started, for the metrics, the live page and the log."""
+
+import logging
+import time
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from typing import Literal, TypeAlias, get_args
+
+from leery.report.timeline.live import Refusal
+
+Outcome: TypeAlias = Literal["accepted", "repeated", "refused", "failed", "denied"]
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+_LATELY = timedelta(minutes=15)
+_SECONDS_BETWEEN_LINES = 60  # in the log, where a line for each request would help to fill the disk
+_log = logging.getLogger("leery")
+
+
+class Tally:
+    """Counts posts by route and outcome, and remembers the latest on each route that was not taken."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[tuple[str, Outcome]] = Counter()
+        self.refusals: dict[str, Refusal] = {}
+        self._started, self._next_line_at = time.time(), 0.0
+
+    @property
+    def refusing(self) -> bool:
+        """Whether a post was not taken lately."""
+        return any(datetime.now(UTC) - refusal.time < _LATELY for refusal in self.refusals.values())
+
+    @property
+    def version(self) -> str:
+        """Changes whenever the live page would, so that it knows when to redraw."""
+        return f"{self._started}-{self.counts.total()}-{self.refusing}"
+
+    def taken(self, route: str, *, repeated: bool) -> None:
+        self.counts[route, "repeated" if repeated else "accepted"] += 1
+
+    def not_taken(self, route: str, status: int, cause: str) -> None:
+        outcome: Outcome = "failed" if status >= 500 else "denied" if status in (401, 403) else "refused"
+        self.counts[route, outcome] += 1
+        count = self.refusals[route].count + 1 if route in self.refusals else 1
+        self.refusals[route] = Refusal(route=route, count=count, time=datetime.now(UTC), status=status, cause=cause)
+        if time.monotonic() >= self._next_line_at:
+            self._next_line_at = time.monotonic() + _SECONDS_BETWEEN_LINES
+            _log.info(f"a post to /v1/{route} got {status}: {cause}")

@@ -1,0 +1,93 @@
+"""Request bodies on their way in: bounded in size, in number and in time."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+from fastapi import HTTPException, Request
+from starlette.requests import ClientDisconnect
+
+SECONDS_TO_STALL = 10.0
+SECONDS_TO_ARRIVE = 60.0
+BYTES_IN_MEMORY = 256_000  # of each body. A larger one waits in a file.
+MOST_SMALL = 256  # bodies in flight: 64 MB of memory
+MOST_LARGE = 64  # 16 MB of memory, and 1 GB of disk under the default limit on size
+_SECONDS_AT_SHUTDOWN = 1.0
+_RETRY = {"Retry-After": "5", "Connection": "close"}
+
+
+class Uploads:
+    """Receives bodies. Those that do not fit in memory wait in nameless files in `folder`.
+
+    Small and large bodies queue apart, so that stalled uploads of large ones keep no small one waiting.
+    """
+
+    def __init__(self, folder: Path, *, most_bytes: int) -> None:
+        self._folder, self._most_bytes = folder, most_bytes
+        self._small, self._large = asyncio.Semaphore(MOST_SMALL), asyncio.Semaphore(MOST_LARGE)
+        self._timers: set[asyncio.Timeout] = set()
+        self._stopping = False
+
+    @asynccontextmanager
+    async def body_of(self, request: Request) -> AsyncIterator[IO[bytes]]:
+        """The whole body, as a file that stands at its end. It counts as in flight until the block is left."""
+        if request.headers.get("content-encoding", "identity").lower() != "identity":
+            raise HTTPException(415, "the body has a Content-Encoding; send plain JSON")
+        declared = int(request.headers.get("content-length", 0))
+        self._check_size(declared)
+        queue = self._small if 0 < declared <= BYTES_IN_MEMORY else self._large
+        async with self._within(SECONDS_TO_ARRIVE, 503, "too many bodies are on their way in"):
+            await queue.acquire()
+        try:
+            with SpooledTemporaryFile(BYTES_IN_MEMORY, dir=str(self._folder)) as body:
+                async with self._within(SECONDS_TO_ARRIVE, 408, f"the body took over {SECONDS_TO_ARRIVE:g} seconds"):
+                    await self._receive(request, body)
+                yield body
+        finally:
+            queue.release()
+
+    def hurry(self) -> None:
+        """The server is stopping, so bodies that are still on their way get only a moment more."""
+        soon = asyncio.get_running_loop().time() + _SECONDS_AT_SHUTDOWN
+        for timer in self._timers:
+            if not timer.expired():
+                timer.reschedule(soon)
+        self._stopping = True
+
+    async def _receive(self, request: Request, body: IO[bytes]) -> None:
+        loop = asyncio.get_running_loop()
+        try:
+            async with asyncio.timeout(SECONDS_TO_STALL) as stall:
+                async for chunk in request.stream():
+                    self._check_size(body.tell() + len(chunk))
+                    body.write(chunk)
+                    stall.reschedule(loop.time() + SECONDS_TO_STALL)
+        except TimeoutError:
+            raise _try_again(408, f"the body stalled for {SECONDS_TO_STALL:g} seconds") from None
+        except ClientDisconnect:
+            raise HTTPException(400, "the body was cut short; send it again") from None
+
+    @asynccontextmanager
+    async def _within(self, seconds: float, status: int, cause: str) -> AsyncIterator[None]:
+        """Refuse the request if the block takes longer than `seconds`, or than a shutdown allows."""
+        timer = asyncio.timeout(_SECONDS_AT_SHUTDOWN if self._stopping else seconds)
+        self._timers.add(timer)
+        try:
+            async with timer:
+                yield
+        except TimeoutError:
+            raise _try_again(*(503, "the sidecar is stopping") if self._stopping else (status, cause)) from None
+        finally:
+            self._timers.remove(timer)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._most_bytes:
+            remedy = "send smaller batches, or raise --max-body-mb"
+            raise HTTPException(413, f"the body is over {self._most_bytes:,} bytes; {remedy}")
+
+
+def _try_again(status: int, cause: str) -> HTTPException:
+    return HTTPException(status, f"{cause}; send it again with the same key", _RETRY)

@@ -1,0 +1,112 @@
+"""Slow, stalled and large bodies cost little, and keep no other request waiting."""
+
+import json
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+UPLOADS = "leery.service.uploads"
+NEVER_TIMING_OUT = {f"{UPLOADS}.SECONDS_TO_STALL": 3600, f"{UPLOADS}.SECONDS_TO_ARRIVE": 3600}
+needs_proc = pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="needs Linux's /proc")
+
+
+@pytest.fixture
+def stall():
+    """stall(server, sent, declared) begins an upload that never ends, and returns its socket."""
+    with ExitStack() as sockets:
+
+        def begin(server, sent, declared):
+            upload = sockets.enter_context(socket.create_connection(("127.0.0.1", server.http.base_url.port), 120))
+            head = f"POST /v1/predictions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {declared}\r\n\r\n"
+            upload.sendall(head.encode() + b" " * sent)
+            return upload
+
+        yield begin
+
+
+def answer_on(upload):
+    return upload.makefile().read()
+
+
+def children_of(pid):
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, parent = stat.read_text().rpartition(")")[2].split()[:2]
+            if int(parent) == pid and state != "Z":
+                found.append(int(stat.parent.name))
+    return found
+
+
+def is_running(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+@needs_proc
+def test_fifty_stalled_uploads_hold_little_memory_and_do_not_hold_up_a_stop(serve, model, stall, tmp_path):
+    server = serve(constants=NEVER_TIMING_OUT)
+    server.post(model.body(1))
+    before = server.metrics()["process_resident_memory_bytes"]
+    uploads = [stall(server, 4_000_000, 15_000_000) for _ in range(50)]
+    assert server.post(model.body(1))["rows"] == 2
+    assert server.metrics()["process_resident_memory_bytes"] - before < 50e6  # of the 200 MB that were sent
+
+    server.stop()
+    assert all("the sidecar is stopping" in answer_on(upload) for upload in uploads)
+    assert "timeout graceful shutdown" not in server.log
+    assert [file.name for file in (tmp_path / "state").iterdir()] == ["leery.sqlite"]
+
+
+def test_a_stalled_body_and_a_dripping_one_are_timed_out(serve, stall):
+    stalled = serve(constants={f"{UPLOADS}.SECONDS_TO_STALL": 0.2})
+    assert answer_on(stall(stalled, 10, 100)).startswith("HTTP/1.1 408")
+    assert (stalled.status()["rows"], stalled.metrics()["leery_requests_total refused"]) == (0, 1)
+    stalled.stop()
+
+    dripping = serve(constants=NEVER_TIMING_OUT | {f"{UPLOADS}.SECONDS_TO_ARRIVE": 0.2})
+    assert "the body took over 0.2 seconds" in answer_on(stall(dripping, 10, 100))
+
+
+def test_large_bodies_wait_their_turn_and_small_ones_pass_them(serve, model, stall):
+    server = serve(constants=NEVER_TIMING_OUT | {f"{UPLOADS}.MOST_LARGE": 1})
+    blocking = stall(server, 8_000_000, 9_000_000)  # more than the sockets hold, so the sidecar has begun on it
+    with ThreadPoolExecutor(1) as client:
+        waiting = client.submit(server.post, model.body(4000))
+        assert [server.post(model.body(1))["rows"] for _ in range(20)] == list(range(1, 21))
+        assert not waiting.done()
+        blocking.close()
+        assert waiting.result()["rows"] == 4020
+
+
+@needs_proc
+def test_large_bodies_are_parsed_in_another_process_with_the_same_results(serve, model, wait_for):
+    server, padding = serve(), " " * 1_000_000
+    body = json.dumps(model.body(300, lead=0) | {"time": ["teatime"] * 300})
+    assert server.post(body + padding) == serve(state="inline").post(body)
+    assert server.log.count("teatime") == 1
+    assert server.send("{" + padding).status_code == 400
+    assert "row 1" in server.send('{"logits": [[5, 1, 0, 0], [1]]}' + padding).json()["detail"]
+    predictions, labels = model.labelled(10)
+    server.post(predictions)
+    assert server.post(json.dumps(labels) + padding, to="labels")["matched"] == 10
+
+    (worker,) = children_of(server.pid)
+    os.kill(worker, signal.SIGSTOP)  # stands for a body that takes long to parse
+    with ThreadPoolExecutor(1) as client:
+        slow = client.submit(server.send, body + padding, "slow")
+        assert [server.post(model.body(1))["rows"] for _ in range(20)] == list(range(311, 331))
+        wait_for(lambda: "pipe_write" in "".join(map(Path.read_text, Path(f"/proc/{server.pid}/task").glob("*/wchan"))))
+        os.kill(worker, signal.SIGKILL)
+        assert slow.result().status_code == 503
+    assert server.post(body + padding, "slow")["rows"] == 630
+
+    (worker,) = children_of(server.pid)
+    server.kill()
+    wait_for(lambda: not is_running(worker))
