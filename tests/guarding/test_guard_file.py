@@ -66,9 +66,9 @@ def test_the_size_is_bounded(draw, tmp_path, rows, width, megabytes):
 
 def test_loading_and_checking_need_no_framework(saved):
     program = """
-import sys, leery.guarding
+import sys, leery
 rows = leery.Predictions.from_logits([[9, 0, 0]], embeddings=[[2.5, 0, 0, 6] + [0] * 8])
-print(leery.guarding.Guard.load(sys.argv[1]).check(rows).accepted, {"torch", "sklearn", "polars"} & set(sys.modules))
+print(leery.Guard.load(sys.argv[1]).check(rows).accepted, {"torch", "sklearn", "polars"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program, saved], text=True) == "[ True] set()\n"
 

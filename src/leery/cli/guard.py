@@ -73,7 +73,8 @@ def guard(
         ).with_columns(**unused)
         fitted = Guard(own_rows, reject=reject, accuracy=accuracy, seed=seed)
 
-    outcome, frames = None, []
+    outcome: Outcome | None = None
+    frames: list[pl.DataFrame] = []
     if rows is not None:
         embeddings = "embeddings" in fitted.signals
         pieces = reading.pieces(

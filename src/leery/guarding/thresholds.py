@@ -47,8 +47,8 @@ def threshold_for_accuracy(scores: Floats, correct: Bools, accuracy: float) -> f
             f"of {_percent(accuracy)}; label more, or ask for less"
         )
     order = np.argsort(scores)
-    rejected, thresholds = (each[::-1] for each in _cuts(scores[order]))
-    accepted = len(scores) - rejected
+    rejected, thresholds = _cuts(scores[order])
+    accepted, thresholds = len(scores) - rejected[::-1], thresholds[::-1]  # from the strictest down
     errors = np.cumsum(~correct[order][::-1])[accepted - 1]
     p_values = bdtr(errors, accepted, 1 - accuracy)
 
