@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import polars as pl
 import pytest
 from rich.console import Console
 
@@ -69,7 +70,7 @@ def test_the_terminal_shows_it(result, capsys):
 def test_rejecting_just_the_strange_rows_closes_a_blind_spot_though_ordinary_errors_remain():
     tried = leery.audit(model(0), shifted={"s": model(1, 0.2, 0.2)}).guard.shifted["s"]
     assert tried.guard.errors_caught < 0.8
-    assert (tried.blind_spot, "accuracy holds on the rows that it accepts" in tried.finding) == ("closed", True)
+    assert (tried.blind_spot, "Accuracy holds on the rows that it accepts" in tried.finding) == ("closed", True)
 
 
 def test_catching_false_alarms_does_not_close_a_blind_spot_for_missed_fraud():
@@ -140,3 +141,20 @@ def test_tied_scores_raise_no_warning():
             ).guard.reference.guard.rejected
             == 0
         )
+
+
+def test_the_command_reads_embeddings_and_does_without_those_that_are_unfit(cli, sets, tmp_path):
+    def table(rows, **changes):
+        columns = {f"logit_{i}": rows.logits[:, i] for i in range(3)}
+        return pl.DataFrame(columns | {"label": rows.labels, "embedding": rows.embeddings.tolist()} | changes)
+
+    table(model(0)).write_parquet(tmp_path / "reference")
+    table(sets["alien"]).write_parquet(tmp_path / "alien")
+    table(sets["alien"], level=np.arange(ROWS) % 2).write_parquet(tmp_path / "sweep")
+    run = cli("audit", tmp_path / "reference", "--shifted", tmp_path / "alien", "--sweep", tmp_path / "sweep", "--json")
+    assert (run.json["guard"]["shifted"]["alien"]["blind_spot"], run.json["guard"]["notes"]) == ("closed", [])
+
+    for unfit in ([[1.0, 2.0]] * ROWS, [[1.0], [1.0, 2.0]] * (ROWS // 2), [None, [1.0] * 8] * (ROWS // 2)):
+        table(sets["alien"], embedding=unfit).write_parquet(tmp_path / "alien")
+        run = cli("audit", tmp_path / "reference", "--shifted", tmp_path / "alien", "--json")
+        assert (run.status, run.json["verdict"], len(run.json["guard"]["notes"])) == (0, "blind", 1)

@@ -131,11 +131,14 @@ class _Trial:
         caught = counted.guard.errors_caught
         if caught is None:
             return None, "Whether the guard closes this blind spot is not known: the labels miss too many of its rows."
-        figures = f"it catches {caught:.1%} of the errors, and confidence alone {counted.confidence.errors_caught:.1%}"
+        figures = (
+            f"it catches {caught:.1%} of the errors by rejecting {counted.guard.rejected:.1%} of the rows, "
+            f"where confidence alone catches {counted.confidence.errors_caught:.1%}"
+        )
         if caught < CLOSED and all(map(self._is_harmless, accepted)):
             return (
                 "closed",
-                f"The guard closes this blind spot: {figures}, and accuracy holds on the rows that it accepts.",
+                f"The guard closes this blind spot: {figures}. Accuracy holds on the rows that it accepts.",
             )
 
         # A rare class's errors are few among all errors, and may be the very ones that get through.
@@ -144,7 +147,7 @@ class _Trial:
             in_class = scored.caught(scored.guard < self._guard.threshold, missed)
             if in_class and in_class.range[1] < caught and _grade(in_class.range[1]) != _grade(caught):
                 caught = in_class.mean.value
-                figures += f", but the guard catches only {caught:.1%} of those in the class {loss.name}"
+                figures += f". It catches only {caught:.1%} of those in the class {loss.name}"
         return _grade(caught), f"The guard {_VERBS[_grade(caught)]} this blind spot: {figures}."
 
     def _is_harmless(self, rows: Predictions) -> bool:

@@ -14,7 +14,7 @@ from leery.predictions import Predictions
 from leery.stats.arrays import Floats, Ints
 
 _BANDS = 1_000  # of confidence, each with an equal share of the rows
-_EVIDENCE = 6.0  # the log-likelihood that a split must gain. Random labels gain that in about one set in thirty.
+_EVIDENCE = 6.0  # the log-likelihood that a split must gain. Random labels seldom do.
 
 _Block: TypeAlias = tuple[Ints, Ints]  # some classes, and some adjoining bands
 

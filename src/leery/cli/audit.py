@@ -1,7 +1,7 @@
 """`leery audit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -87,11 +87,12 @@ def _audit_files(
 ) -> "Audit":
     from leery import auditing
 
-    rows = reading.reference(reference, beside=[*real, *degraded])
+    rows = reading.reference(reference, beside=[*real, *degraded], embeddings=True)
+    alike: dict[str, Any] = {"like": rows, "embeddings": rows.embeddings is not None}
     return auditing.audit(
         rows,
-        shifted={name: reading.shifted(name, path, like=rows) for name, path in real.items()},
-        sweeps={name: reading.sweep(name, path, like=rows) for name, path in degraded.items()},
+        shifted={name: reading.shifted(name, path, **alike) for name, path in real.items()},
+        sweeps={name: reading.sweep(name, path, **alike) for name, path in degraded.items()},
         seed=seed,
     )
 

@@ -35,7 +35,7 @@ _LINES = {"confidence": PURPLE, "accuracy": INK}
 _SHADES = {"shifted rows": ORANGE, "rebound": RED, "plateau": OLIVE}
 _SHADING = 0.16
 _JOINED_FROM = 10
-_SATURATED = 0.8  # with this share of a set's rows in the last bin, even bins show no shape
+_SATURATED = 0.5  # with this share of a set's rows in the last bin, even bins show little shape
 
 
 def density(name: str, reference: ReferenceResult, shifted: ShiftedResult) -> Chart:

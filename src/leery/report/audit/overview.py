@@ -36,7 +36,7 @@ def _overview(result: Audit) -> Any:
     span = next((span for span in _ZOOMS if 1 - min([leftmost, *accuracy, *swept]) <= span / 2), 1.0)
 
     start, height = 1 - span, max(_HEIGHT, _LINE * (len(sets) + 1))
-    zoomed = {"scale": {"domain": [start, 1], "zero": False}}
+    zoomed: dict[str, Any] = {"scale": {"domain": [start, 1], "zero": False}}
     position = (
         alt.X("confidence:Q", **share_axis("mean confidence") | zoomed),
         alt.Y("accuracy:Q", **share_axis("accuracy") | zoomed),

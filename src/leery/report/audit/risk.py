@@ -9,7 +9,7 @@ from leery.auditing.guard_results import RiskCoverage
 from leery.report.style import GREEN, HEIGHT, PURPLE, WIDTH, Chart, colours, share_axis, table
 
 _SCORES = {"confidence alone": PURPLE, "guard": GREEN}
-_WIDTHS = alt.Scale(domain=list(_SCORES), range=[4, 1.8])  # so that both show where they coincide
+_THICKNESS = {"expr": "datum.score == 'guard' ? 1.8 : 4"}  # so that both show where they coincide
 _READING = "Rows are accepted from the best score down, so the lower line lets fewer errors through."
 
 
@@ -29,12 +29,11 @@ def _curves(curves: RiskCoverage) -> Any:
     return (
         table(coverage=curves.coverage, **dict(zip(_SCORES, (curves.confidence, curves.guard), strict=True)))
         .transform_fold(list(_SCORES), as_=["score", "risk"])
-        .mark_line()
+        .mark_line(strokeWidth=_THICKNESS)
         .encode(
             alt.X("coverage:Q", **share_axis("share of rows accepted")),
             alt.Y("risk:Q", title="errors among them", scale=scale, axis=axis),
             colours("score", _SCORES),
-            alt.StrokeWidth("score:N", scale=_WIDTHS, legend=None),
             tooltip=["score:N", *shares],
         )
         .properties(width=WIDTH, height=HEIGHT)
