@@ -3,12 +3,14 @@
     python benchmarks/audit_gate.py [--draws N]
 
 An unchanged model with 2% positives and 2,000 rows must fail `--fail-on understates` in at most 5% of draws.
-The baseline for the gates is the verdict at face value, and for the labels their plain mean.
+The baseline for the gates is the verdict at face value, and for the labels their plain mean. The labels are those of
+the six experiments' recorded predictions, of which some are hidden.
 """
 
 import argparse
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import numpy as np
 from scipy.special import expit, logit
@@ -52,45 +54,65 @@ def gates(draws: int) -> float:
     return float(accused[0])
 
 
-def ten_classes(size: float, temperature: float) -> Predictions:
-    logits = rng.normal(0, size, (5000, 10))
-    return Predictions.from_logits(logits, (logits / temperature + rng.gumbel(size=logits.shape)).argmax(axis=1))
+def recorded() -> Iterator[tuple[Predictions, list[Predictions]]]:
+    """For each experiment, half its in-domain rows, and the other half with its shifted sets and some sweep levels."""
+    for path in sorted((Path(__file__).parents[1] / "results").glob("*/in-domain.parquet")):
+        rows = leery.read(path)
+        sets = [rows[1::2], *map(leery.read, sorted(path.parent.glob("shifted-*.parquet")))]
+        for sweep in map(leery.read_sweep, sorted(path.parent.glob("sweep-*.parquet"))):
+            sets += [sweep.predictions[len(sweep) * quarter // 4] for quarter in (1, 2, 3)]
+        yield rows[::2], sets
 
 
-def labels(draws: int) -> None:
-    """A tenth of 5,000 rows are labelled. The shifted set is less sure, and in the second case also overconfident."""
+def labels() -> None:
+    def rank(rows: Predictions) -> np.ndarray:
+        return (np.argsort(np.argsort(rows.log_odds)) + 0.5) / len(rows)
+
     chances: dict[str, Callable[[Predictions], np.ndarray]] = {
-        "at random": lambda rows: np.full(len(rows), 0.1),
-        "mostly unsure rows, chance given": lambda rows: 0.1 * (1.1 - rows.confidence) / (1.1 - rows.confidence).mean(),
-        "mostly unsure rows": lambda rows: 0.1 * (1.1 - rows.confidence) / (1.1 - rows.confidence).mean(),
-        "the least confident tenth": lambda rows: rows.confidence <= np.quantile(rows.confidence, 0.1),
-        "one predicted class": lambda rows: rows.predicted_index == 0,
+        "all": lambda rows: np.ones(len(rows)),
+        "a random fifth": lambda rows: np.full(len(rows), 0.2),
+        "mostly unsure rows, with chance": lambda rows: 0.05 + 0.6 * (1 - rank(rows)) ** 3,
+        "mostly unsure rows": lambda rows: 0.05 + 0.6 * (1 - rank(rows)) ** 3,
+        "the least confident half": lambda rows: rank(rows) < 0.5,
+        "the least confident tenth": lambda rows: rank(rows) < 0.1,
+        "every other predicted class": lambda rows: rows.predicted_index % 2 == 0,
     }
-    print(f"\n{'':48} error of the plain mean  of the audit  range holds  no verdict")
-    for shift, temperature in (("calibrated", 1), ("overconfident", 2)):
-        for name, chance_of in chances.items():
-            found = []
-            for _ in range(draws):
-                rows = ten_classes(4, temperature)
-                chance, truth = chance_of(rows), rows.correct.mean()
-                picked = rng.random(len(rows)) < chance
-                given = chance if "given" in name else None
-                partly = Predictions.from_logits(rows.logits, np.where(picked, rows.labels, -1), chance=given)
-                part = leery.audit(ten_classes(6, 1), sweeps={"s": Sweep([0.5, 1], [partly, partly])}).sweeps["s"]
-                low, high = part.accuracy_range[-1]
-                errors = abs(rows.correct[picked].mean() - truth), abs(part.accuracy[-1] - truth)
-                found.append((*errors, low <= truth <= high, part.verdict == "unknown"))
-            plain, audited, holds, unknown = np.mean(found, axis=0)
-            print(f"{shift + ', ' + name:48} {plain:23.3f} {audited:13.3f} {holds:12.0%} {unknown:11.0%}")
+    picker = np.random.default_rng(2026)
+    found: dict[str, list[tuple[float, ...]]] = {name: [] for name in list(chances)[1:]}
+    for reference, sets in recorded():
+        for rows in sets:
+            labelled = {}
+            for name, chance_of in chances.items():
+                chance = chance_of(rows)
+                picked = np.flatnonzero(picker.random(len(rows)) < chance)
+                if len(picked) >= 30:
+                    given = chance[picked] if "chance" in name else None
+                    bare = Predictions.from_scores(
+                        rows.scores, kind=rows.kind, classes=rows.classes, ids=np.arange(len(rows))
+                    )
+                    labelled[name] = bare.with_labels(picked, rows.labels[picked], given)
+            parts = leery.audit(reference, shifted=labelled).shifted
+            whole = parts.pop("all")
+            for name, part in parts.items():
+                plain = labelled[name].correct.sum() / part.labelled
+                errors = abs(plain - whole.accuracy), abs(part.accuracy - whole.accuracy)
+                holds = part.accuracy_range[0] <= whole.accuracy <= part.accuracy_range[1]
+                accused, guilty = (one.verdict in HIDING and not one.rows_needed for one in (part, whole))
+                found[name].append((*errors, holds, accused and not guilty, part.verdict == "unknown"))
+
+    print(f"\n{'rows labelled':32} sets  error of the plain mean  of the audit  range holds  wrongly accused  unknown")
+    for name, cases in found.items():
+        plain, audited, holds, wronged, unknown = np.mean(cases, axis=0)
+        print(f"{name:32} {len(cases):4} {plain:24.3f} {audited:13.3f} {holds:12.0%} {wronged:16.0%} {unknown:8.0%}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--draws", type=int, default=200, help="for each gate; the labels take half as many")
+    parser.add_argument("--draws", type=int, default=200, help="of each case, for the gates")
     draws = parser.parse_args().draws
     warnings.simplefilter("ignore", leery.LeeryWarning)  # a small reference may find none of its few positives
     accused = gates(draws)
-    labels(draws // 2)
+    labels()
     print(f"\nAn unchanged model is accused in {accused:.1%} of draws; the target is at most {MOST_ACCUSED:.0%}.")
     if accused > MOST_ACCUSED:
         raise SystemExit(1)

@@ -7,7 +7,7 @@ from sklearn import metrics
 import leery
 from leery import Predictions, Sweep
 from leery.auditing.selection import strata
-from leery.auditing.weighting import stand_ins
+from leery.auditing.standing_in import matching_weights
 
 ROWS = 10_000
 
@@ -43,7 +43,7 @@ def test_labelling_the_least_confident_tenth_does_not_make_a_model_blind(size, v
     assert (result.verdict, audited(rows).verdict) == (verdict, verdict)
     assert part.accuracy == pytest.approx(rows.correct.mean(), abs=0.02)
     assert (part.labelling.basis, part.labelling.uncovered) == ("outputs", pytest.approx(0.9))
-    assert "No label speaks for 90% of the rows of s." in result.headline
+    assert "No label speaks for 90% of the rows of s," in result.headline
     assert f"those with a confidence from {100 * rows.confidence[~least_sure(rows)].min():.4g}%" in part.labelling.note
     assert np.isnan(part.stream.accuracy).any()
     check_schema(result.to_dict(), "audit")
@@ -52,15 +52,27 @@ def test_labelling_the_least_confident_tenth_does_not_make_a_model_blind(size, v
 def test_nor_does_it_clear_a_model_whose_labelled_rows_have_gone_wrong():
     rows = model(1, temperature=100)
     result = audited(keeping(rows, least_sure(rows)))
-    assert (audited(rows).verdict, result.verdict, result.fails("blind")) == ("blind", "unknown", True)
-    assert "do worse than the reference's with the same outputs" in result.shifted["s"].reason
-    assert "accuracy on s is probably below the figure given" in result.headline
-    assert result.shifted["s"].accuracy_range[0] < rows.correct.mean()
+    part = result.shifted["s"]
+    assert (audited(rows).verdict, result.verdict, result.fails("blind")) == ("blind", "blind", True)
+    assert "so these are taken to differ from the reference's by as much" in part.labelling.note
+    assert part.accuracy_range[0] < rows.correct.mean() < part.accuracy < 0.75
 
 
-def test_a_shortfall_too_small_to_do_harm_by_itself_still_withholds_the_benefit_of_the_doubt():
-    rows = model(1, size=2, temperature=2)
-    assert (audited(rows).verdict, audited(keeping(rows, least_sure(rows, 0.3))).verdict) == ("understates", "unknown")
+def test_labelled_rows_that_do_better_than_the_reference_s_lift_the_rest():
+    rows = model(1, size=1.5, temperature=0.4)
+    part = audited(keeping(rows, least_sure(rows, 0.3))).shifted["s"]
+    assert part.accuracy - rows.confidence.mean() > 0.1
+    assert part.accuracy_range[0] < rows.correct.mean() < part.accuracy_range[1]
+
+
+def test_a_shortfall_that_is_barely_beyond_noise_does_not_fail_the_gate():
+    rows = model(1, size=2)
+    picked = least_sure(rows, 0.02)
+    reference, labels = model(0, size=2), rows.labels.copy()
+    right = np.flatnonzero(picked & rows.correct)
+    labels[right[:32]] = (labels[right[:32]] + 1) % 4
+    result = audited(Predictions.from_logits(rows.logits, np.where(picked, labels, -1)), reference)
+    assert (result.verdict, result.proven) == ("blind", False)
 
 
 def test_a_loss_in_the_labelled_rows_alone_can_be_enough():
@@ -94,7 +106,7 @@ def test_a_stray_label_does_not_speak_for_thousands_of_rows():
 def test_the_predicted_classes_that_nobody_checked_are_named():
     rows = model(1)
     note = audited(keeping(rows, rows.predicted_index < 2)).shifted["s"].labelling.note
-    assert "those predicted as '2', '3'. They are taken" in note
+    assert "those predicted as '2', '3'. On the other rows" in note
 
 
 def test_chances_give_scikit_learn_s_weighted_figures():
@@ -152,6 +164,6 @@ def test_the_levels_of_a_sweep_are_corrected_too():
 
 def test_rows_with_tied_confidence_all_stand_in_alike():
     reference = Predictions.from_top([0.6] * 100 + [1.0] * 1000, ["a"] * 1100, ["a"] * 1100, classes=["a", "b"])
-    weights = stand_ins(reference, Predictions.from_top([1.0] * 7, ["a"] * 6 + ["b"], classes=["a", "b"]))
+    weights = matching_weights(reference, Predictions.from_top([1.0] * 7, ["a"] * 6 + ["b"], classes=["a", "b"]))
     assert (weights.sum(), weights[:100].sum()) == (pytest.approx(7), pytest.approx(0.1, abs=0.01))
     np.testing.assert_allclose(weights[100:], weights[-1])

@@ -26,15 +26,13 @@ def labelling(rows: Predictions, tally: Tally) -> Labelling | None:
         note += (
             f" No label speaks for {share_of_rows(tally.uncovered)}: {chiefly}{_those(rows, weighting.largest_gap)}."
         )
-    if tally.like_for_like:
-        found, expected = tally.like_for_like
+    if stand_ins := tally.stand_ins:
+        supposed = "to differ from the reference's by as much" if stand_ins.differ else "to do as the reference's do"
         note += (
-            " They are taken to be right as often as the reference's rows with the same outputs. On the other rows"
-            f" accuracy is {found.value:.1%}, where the reference has {expected.value:.1%} for the same outputs."
+            f" On the other rows accuracy is {stand_ins.found.mean.value:.1%}, where the reference has"
+            f" {stand_ins.expected.mean.value:.1%} for the same outputs, so these are taken {supposed}."
         )
-    if tally.falls_short:
-        note += " That is a sure shortfall, so the set's accuracy is probably below the figure given."
-    return Labelling(basis=weighting.basis, uncovered=tally.uncovered, falls_short=tally.falls_short, note=note)
+    return Labelling(basis=weighting.basis, uncovered=tally.uncovered, note=note)
 
 
 def share_of_rows(share: float) -> str:

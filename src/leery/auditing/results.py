@@ -26,14 +26,10 @@ class ClassRecall:
 
 @dataclass(frozen=True, kw_only=True)
 class Labelling:
-    """How the labelled rows of a partly labelled set were picked, and the share of rows that no label speaks for.
-
-    Those rows are taken to do as the reference's do. `falls_short` warns that the labelled rows do worse than that.
-    """
+    """How the labelled rows of a partly labelled set were picked, and the share of rows that no label speaks for."""
 
     basis: Basis
     uncovered: float
-    falls_short: bool
     note: str
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from leery.auditing.guard_results import RiskCoverage, Screening
-from leery.auditing.tally import Shares
+from leery.auditing.shares import Shares
 from leery.auditing.verdicts import HARMLESS_LOSS
 from leery.auditing.weighting import Weighting
 from leery.predictions import Predictions

@@ -67,11 +67,10 @@ def unjudged(baseline: Tally, shifted: Tally, name: str) -> str:
         return (
             f"The labels of {name} speak for only some of its rows, so a verdict needs a random sample of it labelled."
         )
-    if shifted.falls_short:
-        sign = "The labelled rows do worse than the reference's with the same outputs"
-    else:
-        sign = "The outputs point to a loss that the labelled rows do not show"
-    return f"{sign}. The verdict turns on the rows that no label speaks for, so label a random sample of those."
+    return (
+        "The outputs point to a loss that the labelled rows do not show. The verdict turns on the rows that no label "
+        "speaks for, so label a random sample of those."
+    )
 
 
 def noticed(auroc: float, *, level: float | None = None) -> str:

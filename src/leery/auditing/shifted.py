@@ -6,8 +6,9 @@ from leery.auditing import sentences, views
 from leery.auditing.reference import Reference
 from leery.auditing.results import ShiftedResult
 from leery.auditing.separating import left_out, ranked_scores, separations
+from leery.auditing.shares import Measured
 from leery.auditing.steering import Steering, recalibration
-from leery.auditing.tally import Measured, Tally
+from leery.auditing.tally import Tally
 from leery.auditing.verdicts import damage
 from leery.estimation import Estimator
 from leery.predictions import Predictions

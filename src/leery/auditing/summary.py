@@ -167,9 +167,11 @@ class Summary:
     def _uncovered(self) -> list[str]:
         sets = [("the reference", self.reference.labelling), *((p.name, p.result.labelling) for p in self._parts)]
         gaps = [f"{share_of_rows(how.uncovered)} of {name}" for name, how in sets if how and how.uncovered]
-        short = [part for part in self._parts if part.result.labelling and part.result.labelling.falls_short]
-        warning = f", and accuracy {_places(short, most=_MOST_NAMED)} is probably below the figure given" * bool(short)
-        return [f"No label speaks for {joined(gaps, most=_MOST_NAMED)}{warning}."] if gaps else []
+        return (
+            [f"No label speaks for {joined(gaps, most=_MOST_NAMED)}, so the figures rest in part on an assumption."]
+            if gaps
+            else []
+        )
 
 
 def _rank(part: Part) -> tuple[bool, int, bool, bool, float]:

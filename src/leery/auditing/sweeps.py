@@ -6,7 +6,8 @@ from leery.auditing import curves, sentences
 from leery.auditing.labelling import labelling
 from leery.auditing.reference import Reference
 from leery.auditing.results import Match, ShiftedResult, SweepResult
-from leery.auditing.tally import Measured, Tally
+from leery.auditing.shares import Measured
+from leery.auditing.tally import Tally
 from leery.auditing.verdicts import HIDING, Verdict, damage, worst
 from leery.predictions import Sweep
 from leery.stats.separation import auroc

@@ -8,7 +8,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from leery.auditing.tally import Measured, Tally
+from leery.auditing.shares import Measured
+from leery.auditing.tally import Tally
 from leery.stats.arrays import Bools, Ints
 from leery.stats.intervals import Z90
 
@@ -138,10 +139,10 @@ def damage(baseline: Tally, shifted: Tally, names: tuple[str, ...]) -> Damage | 
 
 
 def _borne_out(found: Damage) -> bool:
-    """Do the labelled rows agree with a verdict that rests on stand-ins for many of the others?"""
-    if found.verdict() not in HIDING:
-        return not found.shifted.falls_short
-    return found.verdict(allowing=Z90) == "harmless" or found.shifted.shortfall.moved(-Z90) > 0
+    """A set is not accused on its stand-ins alone: its labelled rows too must do worse than the reference's."""
+    accused = found.verdict() in HIDING and found.verdict(allowing=Z90) != "harmless"
+    stand_ins = found.shifted.stand_ins
+    return not accused or (stand_ins is not None and stand_ins.shortfall.moved(-Z90) > 0)
 
 
 def _surely_fell(baseline: Tally, shifted: Tally, classes: int, errors: float) -> Bools:

@@ -7,12 +7,11 @@ import numpy as np
 
 from leery.auditing.selection import strata
 from leery.predictions import Predictions
-from leery.stats.arrays import Bools, Floats, Ints
+from leery.stats.arrays import Bools, Floats
 
 Basis: TypeAlias = Literal["all", "random", "chance", "outputs"]
 
 _FEW_LABELS = 10
-_NEIGHBOURS = 15  # on each side: enough that one of them being wrong moves little, and few enough to be alike
 
 
 @dataclass(frozen=True)
@@ -53,26 +52,3 @@ class Weighting:
 def _account_for_all(weights: Floats) -> bool:
     """If every row had a chance, the weights sum to the number of rows, within three standard errors."""
     return bool(abs(weights.sum() - len(weights)) <= 3 * np.sqrt(np.sum(weights * (weights - 1))))
-
-
-def stand_ins(reference: Predictions, rows: Predictions) -> Floats:
-    """A weight for each row of a labelled reference, with which it stands in for these rows.
-
-    Each row shares a weight of 1 among the reference's rows of its predicted class that are nearest in confidence.
-    """
-    weights, known, wanted = np.zeros(len(reference)), reference.log_odds, rows.log_odds
-    by_confidence = np.argsort(known)
-    for predicted in np.unique(rows.predicted_index):
-        alike = by_confidence[reference.predicted_index[by_confidence] == predicted]
-        alike = alike if len(alike) else by_confidence
-        weights[alike] += _shared_out(known[alike], wanted[rows.predicted_index == predicted])
-    return weights
-
-
-def _shared_out(known: Floats, wanted: Floats) -> Floats:
-    """How much of the `wanted` values falls to each of the sorted `known` ones."""
-    first: Ints = np.maximum(np.searchsorted(known, wanted, "left") - _NEIGHBOURS, 0)
-    end: Ints = np.minimum(np.searchsorted(known, wanted, "right") + _NEIGHBOURS, len(known))
-    each, places = 1 / (end - first), len(known) + 1
-    shares: Floats = np.cumsum(np.bincount(first, each, places) - np.bincount(end, each, places))[:-1]
-    return np.where(shares > 1e-9, shares, 0)
