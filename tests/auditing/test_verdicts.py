@@ -132,6 +132,11 @@ def test_a_sweep_with_labels_only_where_it_is_untouched_is_unknown():
     assert leery.audit(rows(0.9, 0.9), sweeps={"s": sweep}).verdict == "unknown"
 
 
+def test_a_sweep_without_labels_does_not_cost_the_real_sets_their_verdicts():
+    sweep = Sweep([0, 1], [rows(0.9, 0.9).without_labels()] * 2)
+    assert leery.audit(rows(0.9, 0.9), shifted={"s": rows(0.9, 0.1)}, sweeps={"s": sweep}).verdict == "blind"
+
+
 def test_rebounds_are_rises_that_accuracy_does_not_share():
     confidence = [0.9, 0.6, 0.7, 0.8, 0.5, 0.9]
     assert swept(confidence, [0.9, 0.6, 0.5, 0.4, 0.3, 0.1]).rebounds == ((0.2, pytest.approx(0.6)), (0.8, 1))

@@ -52,7 +52,10 @@ def audit(
     with progress("Auditing", 2 + len(shifted) + len(sweeps)) as advance:
         in_domain = Reference.of(reference)
         steering = Steering.fitted_on(sweeps.values()) if shifted else None
-        estimator = Estimator.fit(reference, sweeps=sweeps, seed=seed) if shifted and in_domain.tally.labelled else None
+        telling = {name: sweep for name, sweep in sweeps.items() if any(rows.labelled.any() for _, rows in sweep)}
+        estimator = (
+            Estimator.fit(reference, sweeps=telling, seed=seed) if shifted and in_domain.tally.labelled else None
+        )
         advance(1)
         real, degraded = {}, {}
         for name, rows in shifted.items():
