@@ -67,6 +67,21 @@ tests:
       - {alertname: LeeryAtRisk, eval_time: 1m}
       - {alertname: LeeryHurt, eval_time: 1m}
 
+  - name: a flood of bad rows alerts, and a trickle does not
+    interval: 1m
+    input_series:
+      - {series: 'leery_rows_total{job="leery", instance="a"}', values: 0+100x10}
+      - {series: 'leery_skipped_rows_total{job="leery", instance="a"}', values: 0+100x10}
+      - {series: 'leery_rows_total{job="leery", instance="b"}', values: 0+100x10}
+      - {series: 'leery_skipped_rows_total{job="leery", instance="b"}', values: 0+5x10}
+    alert_rule_test:
+      - alertname: LeerySkippingRows
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {job: leery, instance: a, severity: warning}
+            exp_annotations:
+              summary: Most rows posted to a are being skipped as bad. Is the model giving NaN?
+
   - name: one lost post of labels alerts for an hour
     interval: 1m
     input_series:

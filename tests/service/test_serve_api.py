@@ -209,6 +209,13 @@ def test_skip_bad_counts_what_it_drops(serve):
     assert server.status()["skipped"] == server.metrics()["leery_skipped_rows_total"] == 2
 
 
+def test_a_batch_that_is_skipped_whole_does_not_pass_for_silence(serve):
+    server = serve("--skip-bad")
+    assert server.post({"logits": [[float("nan")] * 4] * 30})["skipped"] == 30
+    for place in (server.http.get("/?scripts=false").text, server.log):
+        assert "dropped every row, as it does when scores are NaN" in place
+
+
 def test_events_come_in_pages_whose_cursor_waits_for_more(serve, model, check_schema):
     server = serve()
     raised = server.post({"logits": interrupted(model, 4).tolist()})["events"]

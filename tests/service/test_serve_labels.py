@@ -41,6 +41,7 @@ def test_labels_show_harm_that_the_outputs_do_not(serve, reference, model, check
     right = np.array(model.classes)[np.argmax(predictions["logits"], axis=1)] == labels["labels"]
     assert (status["state"], status["labelled_rows"]) == ("hurt", 600)
     assert status["measured"]["accuracy"]["value"] == pytest.approx(right.mean())
+    assert "to accept it anyway" in server.send("", to="rebaseline").text
 
 
 def test_labels_are_counted_once_and_survive_a_crash(serve, model):

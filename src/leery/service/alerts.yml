@@ -56,6 +56,14 @@ groups:
           summary: "Batches posted to {{ $labels.instance }} are not being watched ({{ $labels.outcome }})."
           description: "Refused posts have a bad body. Failed ones could not be stored, so check the disk."
 
+      - alert: LeerySkippingRows
+        expr: increase(leery_skipped_rows_total[5m]) > increase(leery_rows_total[5m]) / 2
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Most rows posted to {{ $labels.instance }} are being skipped as bad. Is the model giving NaN?"
+
       # Labels may come once a day, so a single lost post counts.
       - alert: LeeryLosingLabels
         expr: increase(leery_label_requests_total{outcome=~"refused|failed"}[1h]) > 0

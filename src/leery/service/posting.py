@@ -54,7 +54,7 @@ def routes(sidecar: Sidecar, checker: Checker | None, uploads: Uploads, worker: 
         except Exception:
             tally.not_taken(route, 500, "leery failed; its log has the traceback")
             raise
-        tally.taken(route, repeated=receipt.repeated)
+        tally.taken(route, receipt)
         return answer(receipt.answer, {"Idempotent-Replayed": "true"} if receipt.repeated else None)
 
     @router.post("/v1/predictions", **_described("receipt", _ROWS))

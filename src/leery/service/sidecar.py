@@ -190,6 +190,8 @@ class Sidecar:
     def _latest(self, count: int | None) -> Predictions:
         """The last `count` rows, or else those of the open change, as far as they are kept."""
         if count is None:
+            if self._monitor.state == "hurt":
+                raise InputError('labels show that this change does harm; to accept it anyway, send {"last": ROWS}')
             changes = self._monitor.timeline.changes
             if not changes or changes[-1].end is not None:
                 raise InputError('no change is open; send the rows of the new normal, or {"last": ROWS}')

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal, TypeAlias, get_args
 
 from leery.report.timeline.live import Refusal
+from leery.service.sidecar import Receipt
 
 Outcome: TypeAlias = Literal["accepted", "repeated", "refused", "failed", "denied"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -33,12 +34,16 @@ class Tally:
         """Changes whenever the live page would, so that it knows when to redraw."""
         return f"{self._started}-{self.counts.total()}-{self.refusing}"
 
-    def taken(self, route: str, *, repeated: bool) -> None:
-        self.counts[route, "repeated" if repeated else "accepted"] += 1
+    def taken(self, route: str, receipt: Receipt) -> None:
+        self.counts[route, "repeated" if receipt.repeated else "accepted"] += 1
+        if not receipt.repeated and receipt.answer.get("accepted") == 0:  # which would otherwise pass for silence
+            self._note(route, 200, "--skip-bad dropped every row, as it does when scores are NaN, null or malformed")
 
     def not_taken(self, route: str, status: int, cause: str) -> None:
-        outcome: Outcome = "failed" if status >= 500 else "denied" if status in (401, 403) else "refused"
-        self.counts[route, outcome] += 1
+        self.counts[route, "failed" if status >= 500 else "denied" if status in (401, 403) else "refused"] += 1
+        self._note(route, status, cause)
+
+    def _note(self, route: str, status: int, cause: str) -> None:
         count = self.refusals[route].count + 1 if route in self.refusals else 1
         self.refusals[route] = Refusal(route=route, count=count, time=datetime.now(UTC), status=status, cause=cause)
         if time.monotonic() >= self._next_line_at:

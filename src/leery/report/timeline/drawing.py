@@ -26,6 +26,7 @@ _TICKS = {
     **dict.fromkeys(["date", "week"], "%b %-d"),
     **dict.fromkeys(["month", "quarter"], "%b"),
     "seconds": "%H:%M:%S",
+    "milliseconds": "%H:%M:%S.%L",
 }
 
 

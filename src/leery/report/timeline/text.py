@@ -41,7 +41,8 @@ def summary(timeline: Timeline) -> str:
     if timeline.alarming:
         lines[0] += f" {course(timeline.episodes[-1])}{_findings(timeline.episodes[-1])}"
     if timeline.state != "steady":
-        lines.append(f"State: {state(timeline.state)}. {timeline.reason}")
+        reason = "" if timeline.reason in lines[0] else f" {timeline.reason}"
+        lines.append(f"State: {state(timeline.state)}.{reason}")
     if worst := past_worst(timeline):
         lines.append(f"{worst_of(timeline, worst)} {course(worst)}\n  {worst.detail}")
     return "\n".join([*lines, f"{extent(timeline)} {budget(timeline)}"])
