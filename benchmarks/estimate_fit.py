@@ -1,86 +1,129 @@
-"""Choose the weights of the estimate under shift, by quantile regression.
+"""Fit the constants of the estimate from outputs, and show what other thresholds of the rule for harm would give.
 
     python benchmarks/estimate_models.py runs/estimate-models
-    python benchmarks/estimate_fit.py runs/estimate-models
+    python benchmarks/streams_make.py --out runs/streams
+    python benchmarks/estimate_fit.py runs/estimate-models runs/streams/development
 
-It prints `WEIGHTS` for leery/estimation/headline.py. It sees only the models in that folder,
-and some made-up cases that real ones seldom give.
+It prints `Weights` for leery/estimation/outputs.py. It sees only the models and the streams in those two folders.
 """
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from cases import load_model
-from estimate_cases import FAMILIES, ROWS, Case, families, split, with_few_levels
+import polars as pl
+from cases import load_model, rare_positive
+from estimate_cases import split, with_few_levels
 from scipy.optimize import minimize
-from scipy.special import expit
+from streams import FINE, HURT, Stream, geometric_mean, load_streams
 
 from leery import Predictions
-from leery.estimation import Estimator, headline
-from leery.estimation.evidence import weigh
+from leery.estimation import Estimator, outputs
+from leery.estimation.outputs import WEIGHTS, Weights
 
-QUANTILES = {1: 0.5, 2: 0.97}  # by position in a Span; above 95%, since ranges hold less often on new models
-AS_TRAINED_WEIGHT = 3  # as much as the three families derived from a model
-rng = np.random.default_rng(0)
-
-
-def awkward(cases: list[Case]) -> Iterator[Predictions]:
-    """Raised confidence that is wrong, raised confidence that is right, and a new class mix with foreign rows."""
-    first = {case.kind: case.target for case in reversed(cases)}
-    home, skewed = first["unshifted"], first["class mix"]
-    yield Predictions.from_logits(home.scalable * rng.uniform(1.5, 4), rng.permutation(home.label_index))
-    yield home[rng.random(len(home)) < 0.2 + home.log_odds.argsort().argsort() / len(home)]
-    yield Predictions.concat([skewed, first["shifted set"][: len(skewed) * 3 // 7]])
+EVERY = 2  # neighbouring periods say much the same
+LABORATORY_WEIGHT, SEGMENT_WEIGHT = 1.2, 0.3  # beside the streams' 1
+FIGURE, RANGE = ("crowding", "half_divergence", "rising"), ("down", "up", "mix", "rare")
 
 
-def fading(classes: int, margin: float) -> tuple[Predictions, list[Predictions]]:
-    """A calibrated model whose signal fades evenly, so that no class is favoured as accuracy goes."""
+@dataclass
+class Group:
+    """Targets with one reference: a stream's periods, its segments, or a model's cases."""
 
-    def rows(count: int, signal: float) -> Predictions:
-        labels = rng.integers(classes, size=count)
-        noise = rng.normal(size=(count, classes))
-        return Predictions.from_logits(margin * (noise + signal * margin * np.eye(classes)[labels]), labels)
+    estimator: Estimator
+    targets: list[Predictions]
+    baseline: np.ndarray | None = None
 
-    return rows(3 * ROWS, 1), [rows(ROWS, signal) for signal in (0.8, 0.6, 0.3, 0)]
+    def __post_init__(self) -> None:
+        self.truth = np.array([target.correct.mean() for target in self.targets])
+        self.counts = [self.estimator.count(target.without_labels()) for target in self.targets]
+        self.views = [self.estimator.outlook(counts) for counts in self.counts]
 
+    def at(self, weights: Weights) -> Iterator[outputs.Outlook]:
+        profile, area = self.estimator.profile, None  # without the reference's ROC AUC, none is worked out
+        for counts, view in zip(self.counts, self.views, strict=True):
+            yield outputs.outlook(profile, counts, view.shift, view.match, area, weights)
 
-def problems(folder: Path) -> Iterator[tuple[float, Predictions, list[Predictions]]]:
-    """A weight, a reference and its targets."""
-    for path in sorted(folder.iterdir()):
-        for family, model in families(with_few_levels(load_model(path))):
-            reference, cases = split(model)
-            targets = [case.target for case in cases]
-            if family == FAMILIES[0]:
-                yield AS_TRAINED_WEIGHT, reference, [*targets, *awkward(cases)]
-            else:
-                yield 1, reference, targets
-    for classes, margin in [(2, 2.5), (3, 2), (5, 3.5), (10, 3), (10, 4), (100, 4.5)]:
-        yield AS_TRAINED_WEIGHT, *fading(classes, margin)
+    def errors(self, weights: Weights) -> np.ndarray:
+        return np.abs([view.overall(view.accuracy) for view in self.at(weights)] - self.truth)
 
+    def ratio(self, weights: Weights) -> float:
+        return self.errors(weights).mean() / np.abs(self.baseline - self.truth).mean()
 
-def examples(folder: Path) -> Iterator[tuple]:
-    for weight, reference, targets in problems(folder):
-        profile = Estimator.fit(reference).profile
-        for target in targets:
-            observed = profile.observe(target.log_odds, target.predicted_index)
-            seen = weigh(profile, observed, len(target), profile.reweighted(observed, len(target)))
-            yield weight * headline.departure(seen), headline.clues(seen), *headline.limits(seen), target.correct.mean()
+    def ranges(self, weights: Weights, metric: str) -> Iterator[tuple[float, float, float]]:
+        """The low end, the truth and the high end."""
+        for target, view in zip(self.targets, self.at(weights), strict=True):
+            among = target.predicted_index == 1 if metric == "precision" else slice(None)
+            if span := outputs.spans(self.estimator.profile, view)[0][metric]:
+                yield span.low, target.correct[among].mean(), span.high
 
 
-def fit(folder: Path) -> np.ndarray:
-    weight, clues, floors, ceilings, truth = map(np.array, zip(*examples(folder), strict=True))
+def segments(stream: Stream) -> list[Predictions]:
+    """Parts of the log's first stretch, by a feature: populations that have moved, and mostly do no harm."""
+    rows, parts = len(stream.reference), []
+    for column in stream.features[:rows, :2]:
+        by = column.qcut(7, allow_duplicates=True) if column.dtype.is_numeric() and column.n_unique() > 7 else column
+        keys = by.cast(pl.String).fill_null("").to_numpy()
+        parts += [stream.log[:rows][keys == key] for key in np.unique(keys) if 250 <= (keys == key).sum() < 0.8 * rows]
+    return parts
 
-    def loss(weights: np.ndarray, end: int) -> float:
-        error = truth - floors[:, end] - expit(clues @ weights) * (ceilings - floors)[:, end]
-        pinball = np.hypot(error, 0.01) / 2 + (QUANTILES[end] - 0.5) * error
-        return weight @ pinball + 0.01 * weights @ weights
 
-    return np.array([minimize(loss, np.zeros(clues.shape[1]), args=(end,)).x for end in QUANTILES])
+def figure_loss(weights: Weights, periods: list[Group], parts: list[Group], laboratory: list[Group]) -> float:
+    """Log ratios to the baseline, with those above 1 counted again by their squares, and the laboratory's log error."""
+    over_time, by_part = (np.log([group.ratio(weights) for group in groups]) for groups in (periods, parts))
+    worse = 2 * (np.maximum(over_time, 0) ** 2).mean() + (np.maximum(by_part, 0) ** 2).mean()
+    error = np.concatenate([group.errors(weights) for group in laboratory]).mean()
+    return over_time.mean() + SEGMENT_WEIGHT * by_part.mean() + worse + LABORATORY_WEIGHT * np.log(error)
+
+
+def interval_score(groups: list[Group], weights: Weights, metric: str = "accuracy") -> tuple[float, float, float]:
+    """Gneiting and Raftery's score for a 90% range, how often it holds, and its mean width."""
+    low, truth, high = np.array([each for group in groups for each in group.ranges(weights, metric)]).T
+    missed = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
+    return (high - low + 20 * missed).mean(), (missed == 0).mean(), (high - low).mean()
+
+
+def fitted(weights: Weights, names: tuple[str, ...], loss) -> Weights:
+    def at(logs: np.ndarray) -> Weights:
+        return weights._replace(**dict(zip(names, np.exp(logs).tolist(), strict=True)))
+
+    start = np.log([getattr(weights, name) for name in names])
+    simplex = start + np.vstack([np.zeros(len(names)), 0.4 * np.eye(len(names))])
+    options = {"initial_simplex": simplex, "xatol": 0.05, "fatol": 0.002, "maxfev": 60}
+    return at(minimize(lambda logs: loss(at(logs)), start, method="Nelder-Mead", options=options).x)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path)
-    print(fit(parser.parse_args().models).round(2).tolist())
+    parser.add_argument("streams", type=Path)
+    args = parser.parse_args()
+
+    periods, parts, laboratory, rare = [], [], [], []
+    for stream in load_streams(args.streams):
+        estimator = Estimator.fit(stream.reference, methods=False)
+        for groups, targets in ((periods, stream.periods[::EVERY]), (parts, segments(stream))):
+            groups += [Group(estimator, targets, stream.calibrated_confidence(targets))] if targets else []
+    for model in (with_few_levels(load_model(path)) for path in sorted(args.models.iterdir())):
+        for groups, each in [(laboratory, model)] + [(rare, rare_positive(model))] * (len(model.home.classes) == 10):
+            reference, cases = split(each)
+            groups.append(Group(Estimator.fit(reference, methods=False), [case.target for case in cases]))
+
+    weights = fitted(WEIGHTS, FIGURE, lambda w: figure_loss(w, periods, parts, laboratory))
+    weights = fitted(weights, RANGE[:3], lambda w: interval_score(periods + parts + laboratory, w)[0])
+    weights = fitted(weights, RANGE[3:], lambda w: interval_score(rare, w, "precision")[0])
+    print(Weights(*(float(f"{each:.2g}") for each in weights)))
+    for name, groups in {"periods": periods, "segments": parts, "laboratory": laboratory}.items():
+        ratio = "" if groups is laboratory else f", {geometric_mean([g.ratio(weights) for g in groups]):.2f} × baseline"
+        error, (_, holds, width) = np.concatenate([g.errors(weights) for g in groups]), interval_score(groups, weights)
+        print(f"{name}: error {error.mean():.3f}{ratio}; range holds {holds:.0%} at width {width:.2f}")
+    print("precision, 2% positives: range holds {1:.0%} at width {2:.2f}".format(*interval_score(rare, weights, "precision")))
+
+    usual = np.concatenate([np.full(len(g.truth), g.estimator.profile.accuracy) for g in periods])
+    fall = usual - np.concatenate([g.truth for g in periods])
+    shown = usual - np.array([view.overall(view.accuracy) for g in periods for view in g.at(weights)])
+    for share in (0.2, 0.3, 0.4, 0.5, 0.7, 1.0):
+        hurt, fine = ((shown[among] > share * HURT).mean() for among in (fall > HURT, fall < FINE))
+        print(f"an estimated fall of {share} of the margin: {hurt:.0%} of hurt periods, {fine:.0%} of fine ones")

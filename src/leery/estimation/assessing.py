@@ -10,6 +10,7 @@ from leery.estimation.metrics import METRICS, Basis, Metric, Span
 from leery.estimation.outputs import Outlook
 from leery.estimation.profile import Profile
 from leery.estimation.result import Performance
+from leery.estimation.shift import SURE_ERRORS
 
 _PLAIN = 0.02  # a divergence worth calling a change: that of a normal mean moved by a fifth of a standard deviation
 
@@ -19,7 +20,7 @@ NO_ROWS = Performance(rows=0, labelled_rows=0, metrics=_UNDEFINED, from_outputs=
 
 def from_outputs(profile: Profile, counts: Counts, view: Outlook) -> Performance:
     spans, effective_rows = outputs.spans(profile, view)
-    metrics, departure = _metrics(spans, "outputs"), min(1.0, view.shift.certain / _PLAIN)
+    metrics, departure = _metrics(spans, "outputs"), min(1.0, view.shift.unexplained.less(SURE_ERRORS) / _PLAIN)
     return Performance(
         rows=counts.rows,
         labelled_rows=counts.labelled_rows,
@@ -27,7 +28,7 @@ def from_outputs(profile: Profile, counts: Counts, view: Outlook) -> Performance
         from_outputs=metrics,
         effective_rows=effective_rows,
         departure=departure,
-        moved=view.shift.certain_total > _PLAIN,
+        moved=view.shift.total.less(SURE_ERRORS) > _PLAIN,
         reason=reason.explain(view, departure),
     )
 

@@ -1,8 +1,7 @@
 """`Bands`: the reference's cells merged until each has enough rows to be compared with a target's."""
 
-import math
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -78,15 +77,22 @@ class Bands:
         return mix, sums(self.band, given_label * mix[self.label], self.shares.size).reshape(-1, BANDS)
 
 
-def divergence(observed: Floats, expected: Floats, rows: float, *, errors: float = 1) -> float:
-    """Kullback–Leibler divergence, less what sampling `rows` adds on average and `errors` standard errors more.
+class Divergence(NamedTuple):
+    """Kullback and Leibler's, less what chance adds on average; and the standard error that chance gives it."""
 
-    The two need not sum to the same, so it also serves for one class, whose share may have changed.
+    value: float
+    error: float
+
+    def less(self, errors: float) -> float:
+        return max(0.0, self.value - errors * self.error)
+
+
+def divergences(observed: Floats, expected: Floats, rows: float) -> tuple[Floats, Floats]:
+    """Each group's part of the divergence of shares of `rows`, and the variance of that part.
+
+    A group's shares need not sum to the same on both sides, so its part also counts a change in its size.
     """
-    pooled = np.maximum(observed, expected)
-    used = pooled > 0
-    here, there = observed[used], np.maximum(expected[used], 0.5 / rows)  # what was never seen may be half a row
-    some = here > 0
-    total = here[some] @ np.log(here[some] / there[some]) - here.sum() + expected.sum()
-    by_chance = float(np.interp(expected[used] * rows, _MEANS, _BY_CHANCE).sum())
-    return max(0.0, float(total) - (by_chance + errors * math.sqrt(by_chance)) / rows)
+    there = np.maximum(expected, 0.5 / rows)  # what was never seen may still be half a row
+    terms = observed * np.log(np.maximum(observed, 1e-300) / there) - observed + expected
+    by_chance = np.interp(expected * rows, _MEANS, _BY_CHANCE, left=0).sum(axis=1) / rows
+    return terms.sum(axis=1) - by_chance, by_chance / rows

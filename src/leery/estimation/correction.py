@@ -93,7 +93,7 @@ class Correction:
         view, classes, open_rows = self.view, self._classes, self._unlabelled > 0
         best, rest, ends = self._expected.copy(), open_rows.copy(), []
         for name, cells in strata.items():
-            cells = cells & open_rows & (self._selection.spoken | (self.counts.labelled_rows == 0))
+            cells = cells & open_rows & self._selection.spoken
             if (share := shares[name]) is not None and cells.any():
                 share = share.with_sampling(float(self._unlabelled[cells].sum()))
                 low, best[cells], high = (self._scaled(cells, mean) for mean in share)
@@ -125,7 +125,7 @@ class Correction:
     def _shared_out(self, right: Floats, rows: Floats) -> Floats:
         """With many classes: the same number of hits, shared between the classes as their own labels suggest."""
         weight, surprise, _, count = (sums(self._classes, each, len(rows)) for each in self._by_cell)
-        if not weight.any():
+        if not weight.any() or not rows.any():
             return right
         own = (surprise / np.maximum(weight, 1e-12) - surprise.sum() / weight.sum()) * count / (count + _CLASS_ROWS)
         return rows * _with_mean(np.clip(right / np.maximum(rows, 1) + own, 0, 1), rows, right.sum() / rows.sum())
@@ -198,7 +198,7 @@ class Correction:
 
     @cached_property
     def _selection(self) -> Selection:
-        return selection(self.counts, self.counts.sizes - self._unlabelled)
+        return selection(self.counts, self._places, self._unlabelled)
 
     @cached_property
     def _by_cell(self) -> tuple[Floats, Floats, Floats, Floats]:

@@ -15,7 +15,7 @@ from leery.estimation.counts import NO_LABELS, Counts, Labelled
 from leery.estimation.landmarks import Landmarks, Level
 from leery.estimation.methods import Baseline, Published, temperature_of
 from leery.estimation.metrics import METRICS, Confusion, Metric, roc_auc, spanning
-from leery.estimation.outputs import Outlook, Weights
+from leery.estimation.outputs import Outlook
 from leery.estimation.profile import Profile
 from leery.estimation.result import Estimate, Measured, Performance
 from leery.estimation.shift import Comparer
@@ -47,8 +47,10 @@ class Estimator:
     seed: int
 
     @classmethod
-    def fit(cls, reference: Predictions, *, sweeps: Mapping[str, Sweep] | None = None, seed: int = 0) -> Self:
-        """See `estimate` for the arguments."""
+    def fit(
+        cls, reference: Predictions, *, sweeps: Mapping[str, Sweep] | None = None, seed: int = 0, methods: bool = True
+    ) -> Self:
+        """See `estimate` for the arguments. Without `methods` it is quicker, and they get no temperature."""
         expect(reference, Predictions, "the reference")
         if not reference.labelled.any():
             raise InputError("the reference has no labels, and an estimate learns accuracy from them; add labels")
@@ -66,7 +68,7 @@ class Estimator:
             tempered=landmarks.tempered(rows, seed),
             levels=(),
             unscaled=Baseline.of(rows, None),
-            scaled=Baseline.of(rows, temperature_of(rows, seed)) if rows.spec.complete else None,
+            scaled=Baseline.of(rows, temperature_of(rows, seed)) if methods and rows.spec.complete else None,
             seed=seed,
         )
         levels = tuple(bare._levels(reference, {} if sweeps is None else sweeps))
@@ -103,9 +105,8 @@ class Estimator:
 
     def label_value(self, rows: Predictions) -> Floats:
         """How much a label on each row is worth: the standard deviation of its being right (Neyman's allocation)."""
-        right = np.clip(
-            self.expected_accuracy(self.cells_of(rows.log_odds, rows.predicted_index)), _SUREST, 1 - _SUREST
-        )
+        cells = self.cells_of(rows.log_odds, rows.predicted_index)
+        right = np.clip(self.expected_accuracy(cells), _SUREST, 1 - _SUREST)
         value: Floats = np.sqrt(right * (1 - right))
         return value
 
@@ -137,11 +138,10 @@ class Estimator:
         in_turn = iter(found)
         return [next(in_turn) if counts.rows else assessing.NO_ROWS for counts in periods]
 
-    def outlook(self, counts: Counts, weights: Weights = outputs.WEIGHTS) -> Outlook:
+    def outlook(self, counts: Counts) -> Outlook:
         """What the outputs alone suggest, in the detail that `assess` sums up."""
         shift = self._comparer.compare(counts)
-        match = self._landmarks.match(counts) if shift.certain_total > 0 else None
-        return outputs.outlook(self.profile, counts, shift, match, self.roc_auc, weights)
+        return outputs.outlook(self.profile, counts, shift, self._landmarks.match(counts, shift), self.roc_auc)
 
     def estimate(self, target: Predictions, *, methods: bool = True) -> Estimate:
         """The estimate for rows that are aligned to the reference. The published `methods` take most of the time."""
@@ -172,13 +172,12 @@ class Estimator:
         if counts.rows == 0:
             raise InputError("the target has no rows; give at least one")
         (found,) = self.assess([counts])
+        binary = self.profile.positive is not None
         figures: dict[str, Any] = {}
         for name, metric in found.from_outputs.items():
             if name == "accuracy":
                 figures |= {"accuracy": metric.value, "low": metric.low, "high": metric.high}
-            elif metric.value is not None and (
-                self.profile.positive is not None or name not in ("precision", "recall")
-            ):
+            elif metric.value is not None and (binary or name not in ("precision", "recall")):
                 figures |= {name: metric.value, f"{name}_range": (metric.low, metric.high)}
         if counts.labelled_rows:
             figures |= self._truth(counts.labelled) | {"measured": _measured(found)}

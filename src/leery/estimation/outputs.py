@@ -31,6 +31,7 @@ class Weights(NamedTuple):
         rising: by how much the rate of errors grows, for each unit of risen rank and of unexplained divergence.
         down: how far the range goes towards the worst, for each unit of root divergence.
         up: the same, towards the best.
+        rare: how much further the range goes down for metrics that turn on one class, such as precision.
         mix: how much a change that a class mix explains counts towards the range, beside one that none does.
     """
 
@@ -40,9 +41,11 @@ class Weights(NamedTuple):
     down: float = 0.7
     up: float = 0.7
     mix: float = 0.1
+    rare: float = 2.0
 
 
 WEIGHTS = Weights()
+_RARE = 0.1  # a class this rare can go unseen at little cost in accuracy
 _NORMAL = NormalDist()
 
 
@@ -54,7 +57,8 @@ class Outlook:
         predicted: the rows of each class.
         calibrated: their accuracy if calibration holds.
         accuracy: the best guess, between `low` and `high`. Those two leave out sampling error.
-        guessed: the share of rows that are taken for guesses.
+        lowest: stands for `low` in the metrics other than accuracy.
+        unseen: whether the low ends allow that a rare positive class is passing for negatives.
     """
 
     shift: Shift
@@ -64,7 +68,8 @@ class Outlook:
     low: Floats
     accuracy: Floats
     high: Floats
-    guessed: float
+    lowest: Floats
+    unseen: bool
     roc_auc: Span | None
 
     def overall(self, accuracy: Floats) -> float:
@@ -72,7 +77,7 @@ class Outlook:
 
 
 def outlook(
-    profile: Profile, counts: Counts, shift: Shift, match: Match | None, roc_auc: float | None, weights: Weights
+    profile: Profile, counts: Counts, shift: Shift, match: Match | None, roc_auc: float | None, weights: Weights = WEIGHTS
 ) -> Outlook:
     """`roc_auc` is the reference's."""
     classes, mix = counts.cells // BINS, profile.class_mix
@@ -81,7 +86,7 @@ def outlook(
     calibrated = sums(classes, counts.sizes * profile.calibrated[counts.cells], profile.size) / each
 
     guessed = _guessed(profile, shift, weights)
-    more_errors = (1 - calibrated) * weights.rising * max(0.0, shift.rank - 0.5) * shift.unexplained
+    more_errors = (1 - calibrated) * weights.rising * max(0.0, shift.rank - 0.5) * shift.unexplained.less(1)
     by_chance = np.minimum(calibrated, mix)
     accuracy = by_chance + (1 - guessed) * np.maximum(calibrated - more_errors - by_chance, 0)
 
@@ -89,7 +94,7 @@ def outlook(
     worst = np.minimum(accuracy, np.maximum(0, 1 - (1 - mix) * counts.rows / each))
     usual = profile.confusion.right / np.maximum(profile.confusion.predicted, 1)
     best = np.maximum(calibrated, np.minimum(usual, mix * counts.rows / each))
-    root = np.sqrt(shift.unexplained_by_class + weights.mix * shift.total)
+    root = np.sqrt(shift.unexplained_by_class + weights.mix * shift.total_by_class)
     down, up = min(1.0, weights.down * root), min(1.0, weights.up * root)
     low, high = accuracy + down * (worst - accuracy), accuracy + up * (best - accuracy)
 
@@ -101,18 +106,22 @@ def outlook(
         low, accuracy, high = _towards(match, low, accuracy, high)
         if area is not None and match.roc_auc is not None:
             area = Span(area.low, area.value + match.weight * (match.roc_auc - area.value), area.high).ordered()
-    return Outlook(shift, match, predicted, calibrated, low, accuracy, high, guessed, area)
+    unseen = _if_unseen(profile, predicted)
+    low = low if unseen is None else np.minimum(low, unseen)
+    lowest = np.minimum(low, accuracy + min(1.0, weights.rare * down) * (worst - accuracy))
+    return Outlook(shift, match, predicted, calibrated, low, accuracy, high, lowest, unseen is not None, area)
 
 
 def spans(profile: Profile, view: Outlook) -> tuple[dict[str, Span | None], dict[str, float]]:
     """Each metric with its range, sampling error included, and each one's effective rows in the target."""
-    low, best, high = (profile.confusion_at(view.predicted, each) for each in (view.low, view.accuracy, view.high))
+    low, best, high = (profile.confusion_at(view.predicted, each) for each in (view.lowest, view.accuracy, view.high))
     at_low, at_high = low.metrics(profile.positive), high.metrics(profile.positive)
+    at_low["accuracy"] = view.overall(view.low)
     found = {name: spanning(at, at_low[name], at_high[name]) for name, at in best.metrics(profile.positive).items()}
     found["roc_auc"] = view.roc_auc
     here, there = best.effective_rows(profile.positive), profile.confusion.effective_rows(profile.positive)
     both = {name: rows * there[name] / (rows + there[name]) if rows else 0.0 for name, rows in here.items()}
-    return {name: span and _for_few(span.with_sampling(both[name]), view) for name, span in found.items()}, here
+    return {name: span and _for_few(span.with_sampling(both[name]), here[name]) for name, span in found.items()}, here
 
 
 def cell_accuracy(profile: Profile, view: Outlook, cells: Ints) -> Floats:
@@ -134,23 +143,42 @@ def _guessed(profile: Profile, shift: Shift, weights: Weights) -> float:
     So the two signs share the work, by how often two random rows differ in class beyond what two classes allow.
     """
     many = max(0.0, 1 - 2 * float(profile.confusion.predicted @ profile.class_mix) / profile.rows)
-    unexplained = shift.unexplained / (shift.unexplained + weights.half_divergence)
+    unexplained = 1 - weights.half_divergence / (shift.unexplained.less(1) + weights.half_divergence)
     return min(1.0, (1 - many) * shift.uncovered + many**2 * weights.crowding * shift.crowded * unexplained)
 
 
 def _towards(match: Match, low: Floats, accuracy: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
-    """A temperature moves the figure alone, since a model that is sure and wrong may look just the same."""
-    accuracy = accuracy + match.weight * (match.accuracy - accuracy)
-    if match.level is not None:
+    """Only a sweep narrows the range: a broken model may look just like a new class mix, or a new temperature."""
+    step = match.weight * (match.accuracy - accuracy)
+    if match.kind == "sweep":
         low = low + match.weight * (np.maximum(match.accuracy - match.slack, 0) - low)
         high = high + match.weight * (np.minimum(match.accuracy + match.slack, 1) - high)
-    return np.minimum(low, accuracy), accuracy, np.maximum(high, accuracy)
+        return low, accuracy + step, high
+    return np.maximum(low + np.minimum(step, 0), 0), accuracy + step, np.minimum(high + np.maximum(step, 0), 1)
 
 
-def _for_few(span: Span, view: Outlook) -> Span:
+def _if_unseen(profile: Profile, predicted: Floats) -> Floats | None:
+    """Accuracy by class if a rare positive class, now flagged clearly less often, is as common as ever; else None.
+
+    Outputs cannot say whether those positives are gone, or now pass for negatives.
+    """
+    positive, rows = profile.positive, predicted.sum()
+    if positive is None or profile.class_mix[positive] > _RARE:
+        return None
+    usual_flags, usual_hits, positives = (each[positive] * rows / profile.rows for each in profile.confusion)
+    error = np.sqrt(usual_flags * (1 + rows / profile.rows))
+    if usual_flags - predicted[positive] <= 2 * error:
+        return None
+    hits = max(0.0, predicted[positive] - (usual_flags - usual_hits) - error)
+    accuracy = np.ones(profile.size)
+    accuracy[positive] = hits / max(predicted[positive], 1)
+    accuracy[1 - positive] = max(0.0, 1 - (positives - hits) / max(predicted[1 - positive], 1))
+    return accuracy
+
+
+def _for_few(span: Span, rows: float) -> Span:
     """Up to three rows can be foreign without showing it (the rule of three), and each row is a whole step."""
-    rows = float(view.predicted.sum())
-    return Span(span.low * (1 - min(1.0, 3 / rows)), span.value, span.high + 1 / rows).ordered()
+    return Span(span.low * (1 - 3 / max(rows, 3)), span.value, span.high + 1 / max(rows, 1)).ordered()
 
 
 def _binary_auc(

@@ -9,6 +9,7 @@ import numpy as np
 from leery.estimation.cells import BINS, LOG_ODDS, bins_of, sums
 from leery.estimation.metrics import Confusion
 from leery.stats.arrays import Floats, Ints
+from leery.stats.isotonic import isotonic
 
 _BORROWED_ROWS = 10  # of the curve for all classes, added to each class's own, so that a rare class has one too
 
@@ -115,10 +116,8 @@ class Profile:
 
 def _rising(right: Floats, rows: Floats) -> Floats:
     """Accuracy by bin, never falling. Below the bins that have rows, it is no more than the model's own confidence."""
-    from scipy.optimize import isotonic_regression
-
     used = np.flatnonzero(rows)
-    curve = np.interp(np.arange(BINS), used, isotonic_regression(right[used] / rows[used], weights=rows[used]).x)
+    curve = np.interp(np.arange(BINS), used, isotonic(right[used], rows[used]))
     below = slice(used[0])
     curve[below] = np.minimum(curve[below], 1 / (1 + np.exp(-LOG_ODDS[below])))
     return curve

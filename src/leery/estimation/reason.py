@@ -18,7 +18,17 @@ WITHOUT_SCORES = (
 
 def explain(view: Outlook, departure: float) -> str:
     rows, shift, match = round(view.predicted.sum()), view.shift, view.match
+    if view.unseen and departure < 0.5:
+        return (
+            "The model flags clearly fewer rows than in the reference, so the estimate assumes that positives have "
+            "become rarer, and the range allows that they are as common as before and now go unseen."
+        )
     if match is not None and match.weight > 0.5:
+        if match.kind == "class mix":
+            return (
+                "The predicted classes have moved, but the outputs are just what the reference would give with "
+                "another class mix, so the estimate assumes that only the mix changed."
+            )
         if match.level is None:
             return (
                 f"{_confidence(shift)}, just as a new temperature would make it, and the predicted classes are as "
@@ -40,11 +50,8 @@ def explain(view: Outlook, departure: float) -> str:
             f"{_confidence(shift)}, but within what the reference covers. So the estimate takes the population to "
             "have moved and calibration to hold, and the range allows that it does not."
         )
-    if shift.mix_moved > 0.1 and shift.certain_total > 0:
-        return (
-            f"The outputs look like the reference's with {shift.mix_moved:.0%} of the class mix changed, so the "
-            "estimate is calibrated confidence."
-        )
+    if shift.significant:
+        return "The outputs differ a little from the reference's, so the estimate is calibrated confidence."
     return "Confidence and predicted classes look like the reference's, so the estimate is calibrated confidence."
 
 

@@ -8,50 +8,51 @@ from leery.estimation.cells import BINS, sums
 from leery.estimation.counts import Counts
 from leery.stats.arrays import Bools, Floats, Ints
 
-_SIGNIFICANT = 0.001  # weighting a random sample only adds noise, so the labels must be plainly uneven
+_SIGNIFICANT = 3.09  # standard errors, or one in a thousand: weighting a random sample only adds noise
 _LEAST_EXPECTED = 2  # classes that random labels would reach less often are tested as one
 _DECILES = 10
 
 
 class Selection(NamedTuple):
-    """Both by cell, in the order of `Counts.cells`.
+    """Arrays are by cell, in the order of `Counts.cells`.
 
     Attributes:
-        weight: of a label in that cell; None if each label's `chance` gives its weight.
+        by_chance: whether some labels came with their chances.
+        factor: by which the weights of a cell's labels are corrected.
         spoken: whether any label speaks for that cell's rows.
     """
 
-    weight: Floats | None
+    by_chance: bool
+    factor: Floats
     spoken: Bools
 
     def weigh(self, places: Ints, chance: Floats) -> Floats:
-        """A row picked with chance p stands for 1/p rows, itself among them. One that was not picked, for itself."""
-        if self.weight is not None:
-            return self.weight[places]
-        return np.nan_to_num(1 / chance.astype(np.float64) - 1)
+        """A row picked with chance p stands for 1/p rows, itself among them. One beside those, for itself alone."""
+        return self.factor[places] * (np.nan_to_num(1 / chance.astype(np.float64) - 1) if self.by_chance else 1)
 
 
-def selection(counts: Counts, labelled: Floats) -> Selection:
-    """`labelled` is the number of labels in each cell.
+def selection(counts: Counts, places: Ints, unlabelled: Floats) -> Selection:
+    """`places` has each label's cell, and `unlabelled` each cell's rows without labels.
 
-    Without chances, the labels are tested for evenness over the predicted classes and then over deciles of
-    confidence. If they are uneven, each stratum's labels speak for that stratum alone.
+    The weighted labels should be spread as the unlabelled rows are, over the predicted classes and then over deciles
+    of confidence. Where they plainly are not, each stratum's labels speak for that stratum alone.
     """
-    spoken = np.full(len(counts.cells), counts.labelled_rows > 0)
-    if not np.isnan(counts.labelled.chance).all():
-        return Selection(None, spoken)
-    unlabelled = counts.sizes - labelled
-    weight = np.full(len(counts.cells), unlabelled.sum() / max(1, counts.labelled_rows))
-    for strata_of in (_classes, _deciles) if spoken.any() and unlabelled.any() else ():
-        sizes = counts.sizes * spoken
-        strata = strata_of(counts, sizes)
-        size = int(strata.max()) + 1
-        speaking = sums(strata, labelled * (weight + 1), size)
-        expected = sums(strata, sizes, size)
-        if _uneven(speaking, expected, weight + 1, labelled):
-            spoken &= speaking[strata] > 0
-            weight = np.maximum((weight + 1) * (expected / np.maximum(speaking, 1e-12))[strata] - 1, 0)
-    return Selection(weight, spoken)
+    size, chance = len(counts.cells), counts.labelled.chance
+    start = Selection(not np.isnan(chance).all(), np.ones(size), np.ones(size, dtype=bool))
+    weights = start.weigh(places, chance)
+    if not weights.any() or not unlabelled.any():
+        return start._replace(spoken=np.full(size, counts.labelled_rows == 0))
+    weight, squares = sums(places, weights, size), sums(places, weights**2, size)
+    factor, spoken = np.full(size, unlabelled.sum() / weight.sum()), start.spoken
+    for strata_of in (_classes, _deciles):
+        strata = strata_of(counts, counts.sizes * spoken)
+        speaking, rows = np.bincount(strata, weight * factor), np.bincount(strata, unlabelled * spoken)
+        if rows.any() and _uneven(speaking, rows, (weight @ factor) ** 2 / (squares @ factor**2)):
+            spoken = spoken & (speaking[strata] > 0)
+            factor = factor * (rows / np.maximum(speaking, 1e-12))[strata] * spoken
+            if not weight @ factor:
+                break
+    return Selection(start.by_chance, factor, spoken)
 
 
 def _classes(counts: Counts, sizes: Ints) -> Ints:
@@ -67,12 +68,13 @@ def _deciles(counts: Counts, sizes: Ints) -> Ints:
     return deciles
 
 
-def _uneven(speaking: Floats, rows: Floats, weight: Floats, labelled: Floats) -> bool:
-    """Pearson's test, at the labels' effective number."""
-    from scipy.special import chdtrc
-
-    used = rows > 0
-    effective = (labelled @ weight) ** 2 / (labelled @ weight**2)
-    found, expected = speaking[used] / speaking.sum(), rows[used] / rows.sum()
-    statistic = effective * ((found - expected) ** 2 / expected).sum()
-    return bool(used.sum() > 1 and chdtrc(used.sum() - 1, statistic) < _SIGNIFICANT)
+def _uneven(speaking: Floats, rows: Floats, labels: float) -> bool:
+    """Pearson's test of two samples, with `labels` the effective size of the first, in Wilson and Hilferty's form."""
+    found, wanted, total = speaking / speaking.sum(), rows / rows.sum(), rows.sum()
+    pooled = (found * labels + wanted * total) / (labels + total)
+    used = pooled > 0
+    if (freedom := used.sum() - 1) == 0:
+        return False
+    statistic = ((found - wanted)[used] ** 2 / pooled[used]).sum() / (1 / labels + 1 / total)
+    variance = 2 / (9 * freedom)
+    return bool((statistic / freedom) ** (1 / 3) > 1 - variance + _SIGNIFICANT * variance**0.5)

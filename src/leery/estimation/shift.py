@@ -5,42 +5,43 @@ from typing import Self
 
 import numpy as np
 
-from leery.estimation.bands import Bands, divergence
+from leery.estimation.bands import Bands, Divergence, divergences
 from leery.estimation.cells import BINS, bins_of, sums
 from leery.estimation.counts import Counts
 from leery.estimation.profile import Profile
 from leery.stats.arrays import Floats
 
 _NARROWEST = 10  # a population may narrow to a tenth of the reference and still be covered by it
-_SURE_ERRORS = 3
+SURE_ERRORS = 3  # standard errors, beyond which a difference is not put down to chance
+_GROUP_ROWS = 30
 _ROUNDS_TO_ONE = int(bins_of(np.array([np.log(0.995 / 0.005)]))[0])  # in a log with two decimals
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Shift:
-    """Divergences are Kullback–Leibler's, over bands, and leave out what chance explains.
+    """Divergences are taken over bands.
 
     Attributes:
-        total: the divergence from the reference, as a mean over classes, so that a rare one counts too.
-        unexplained: the divergence that is left once the reference has the class mix that fits the target best.
-        unexplained_by_class: the same, as a mean over classes.
-        certain: the part of `unexplained` that is three standard errors clear of chance.
-        certain_total: the same, of the divergence from the reference as it is.
-        mix_moved: the share of labels that the fitted class mix moves.
+        total: the divergence from the reference.
+        unexplained: what is left of it once the reference has `class_mix`, the mix that fits the target best.
+        total_by_class: with `unexplained_by_class`, the same as means over classes, so that a rare one counts too.
         crowded: the share of rows that predicted classes take beyond their usual shares.
         uncovered: the share of rows at a confidence that the reference seldom or never had.
         rank: the mean rank of confidence among the reference's rows of the same class; 0.5 if unchanged.
     """
 
-    total: float
-    unexplained: float
+    total: Divergence
+    unexplained: Divergence
+    total_by_class: float
     unexplained_by_class: float
-    certain: float
-    certain_total: float
-    mix_moved: float
+    class_mix: Floats
     crowded: float
     uncovered: float
     rank: float
+
+    @property
+    def significant(self) -> bool:
+        return self.total.less(SURE_ERRORS) > 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,17 +63,20 @@ class Comparer:
         observed = self.bands.observe(counts.cells, shares)
         mix, expected = self.bands.remixed(counts.cells, shares, profile.class_mix)
         occurs = profile.class_mix > 0
-        behind_mix = profile.rows / (mix[occurs] ** 2 / profile.class_mix[occurs]).sum()  # reference rows, in effect
+        # A mix that leans on a rare class rests on few of the reference's rows, but that excuses only so much.
+        behind_mix = profile.rows / (mix[occurs] ** 2 / profile.class_mix[occurs]).sum()
+        behind_mix = max(behind_mix, min(profile.rows, _GROUP_ROWS))
         mixed_rows = 1 / (1 / counts.rows + 1 / behind_mix)
 
         bands, usual_bands = observed.sum(axis=0), usual.sum(axis=0)
+        total, total_by_class = _diverging(observed, usual, rows)
+        unexplained, unexplained_by_class = _diverging(observed, expected, mixed_rows)
         return Shift(
-            total=_by_class(observed, usual, rows),
-            unexplained=divergence(observed, expected, mixed_rows),
-            unexplained_by_class=_by_class(observed, expected, mixed_rows),
-            certain=divergence(observed, expected, mixed_rows, errors=_SURE_ERRORS),
-            certain_total=divergence(observed, usual, rows, errors=_SURE_ERRORS),
-            mix_moved=float(np.abs(mix - profile.class_mix).sum() / 2),
+            total=total,
+            unexplained=unexplained,
+            total_by_class=total_by_class,
+            unexplained_by_class=unexplained_by_class,
+            class_mix=mix,
             crowded=self._crowded(sums(counts.cells // BINS, shares, profile.size), counts.rows),
             uncovered=self._uncovered(sums(counts.cells % len(self.coverage), shares, len(self.coverage)), counts.rows),
             rank=float(bands @ (usual_bands.cumsum() - usual_bands / 2)),
@@ -82,7 +86,7 @@ class Comparer:
         """Each class's excess, less its sampling error in quadrature."""
         usual = self.profile.confusion.predicted / self.profile.rows
         by_chance = shares / rows + usual / self.profile.rows
-        return float(np.sqrt(np.maximum(np.maximum(shares - usual, 0) ** 2 - _SURE_ERRORS * by_chance, 0)).sum())
+        return float(np.sqrt(np.maximum(np.maximum(shares - usual, 0) ** 2 - SURE_ERRORS * by_chance, 0)).sum())
 
     def _uncovered(self, shares: Floats, rows: int) -> float:
         """A bin counts in part once it is `_NARROWEST` times as full as the reference's, and wholly at twice that."""
@@ -102,9 +106,12 @@ def _coverage(shares: Floats) -> Floats:
     return widest
 
 
-def _by_class(observed: Floats, expected: Floats, rows: float) -> float:
-    """Each group's divergence as a part of its own size, and then the mean. A row or two weigh next to nothing."""
-    sizes = np.maximum(observed.sum(axis=1), expected.sum(axis=1))
-    used = np.flatnonzero(sizes)
-    parts = [divergence(observed[group], expected[group], rows) / sizes[group] for group in used]
-    return float(np.average(parts, weights=np.minimum(sizes[used] * rows, 30)))
+def _diverging(observed: Floats, expected: Floats, rows: float) -> tuple[Divergence, float]:
+    """The whole divergence, and the mean over groups of each one's part as a share of its own size.
+
+    In that mean, a part counts only beyond one standard error, and a group of under `_GROUP_ROWS` counts for less.
+    """
+    parts, variances = divergences(observed, expected, rows)
+    sizes = np.maximum(np.maximum(observed.sum(axis=1), expected.sum(axis=1)), 1e-12)
+    by_class = np.average((parts - np.sqrt(variances)) / sizes, weights=np.minimum(sizes * rows, _GROUP_ROWS))
+    return Divergence(float(parts.sum()), float(np.sqrt(variances.sum()))), max(0.0, float(by_class))

@@ -42,7 +42,7 @@ def _doubt_about_labels(reference: Predictions) -> str | None:
         )
     hits = np.bincount(reference.label_index[reference.correct], minlength=width)
     balanced, chance = np.mean(hits[rows > 0] / rows[rows > 0]), 1 / width
-    if balanced < chance + _CLEAR_OF_CHANCE:
+    if balanced < chance + _CLEAR_OF_CHANCE and not _ranks_well(reference):
         return (
             f"the model's balanced accuracy on the reference is {balanced:.1%}, and guessing gives {chance:.1%}; "
             "check that the scores and the labels mean the same classes, and that the model got inputs as in training"
@@ -52,6 +52,16 @@ def _doubt_about_labels(reference: Predictions) -> str | None:
         names = listing(reference.classes[index] for index in np.flatnonzero(unheard))
         return f"the reference often has the label {names}, which is never predicted; if it is misspelt, map it"
     return None
+
+
+def _ranks_well(reference: Predictions) -> bool:
+    """A binary model may seldom decide on its rare class, and still give that class's rows the higher scores."""
+    if len(reference.classes) != 2:
+        return False
+    second = np.where(reference.predicted_index == 1, reference.confidence, 1 - reference.confidence)
+    lower, higher = (np.sort(second[reference.label_index == index]) for index in (0, 1))
+    area = (np.searchsorted(lower, higher) + np.searchsorted(lower, higher, side="right")).mean() / 2 / len(lower)
+    return bool(area > 0.5 + _CLEAR_OF_CHANCE)
 
 
 def _swaps(reference: Predictions, rows: Ints) -> list[tuple[int, int]]:
