@@ -119,7 +119,11 @@ if __name__ == "__main__":
         ratio = "" if groups is laboratory else f", {geometric_mean([g.ratio(weights) for g in groups]):.2f} × baseline"
         error, (_, holds, width) = np.concatenate([g.errors(weights) for g in groups]), interval_score(groups, weights)
         print(f"{name}: error {error.mean():.3f}{ratio}; range holds {holds:.0%} at width {width:.2f}")
-    print("precision, 2% positives: range holds {1:.0%} at width {2:.2f}".format(*interval_score(rare, weights, "precision")))
+    print(
+        "precision, 2% positives: range holds {1:.0%} at width {2:.2f}".format(
+            *interval_score(rare, weights, "precision")
+        )
+    )
 
     usual = np.concatenate([np.full(len(g.truth), g.estimator.profile.accuracy) for g in periods])
     fall = usual - np.concatenate([g.truth for g in periods])

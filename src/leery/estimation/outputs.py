@@ -77,7 +77,12 @@ class Outlook:
 
 
 def outlook(
-    profile: Profile, counts: Counts, shift: Shift, match: Match | None, roc_auc: float | None, weights: Weights = WEIGHTS
+    profile: Profile,
+    counts: Counts,
+    shift: Shift,
+    match: Match | None,
+    roc_auc: float | None,
+    weights: Weights = WEIGHTS,
 ) -> Outlook:
     """`roc_auc` is the reference's."""
     classes, mix = counts.cells // BINS, profile.class_mix

@@ -43,7 +43,7 @@ def sample(
     for name, count in {"rows": rows, "last": 1 if last is None else last}.items():
         if not isinstance(count, Integral) or count < 1:
             raise InputError(f"{name} is {count!r}; give a whole number from 1 up")
-    estimator = Estimator.fit(reference)
+    estimator = Estimator.fit(reference, methods=False)
     cut, log = cut_for(log, every, zone_named(zone))
     periods = Periods(cut)
     parts = [_candidates(*piece, estimator) for piece in periods.walk(log, reference)]

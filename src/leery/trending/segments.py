@@ -82,7 +82,7 @@ class Segments:
 
     def _tally_for(self, value: str | None) -> Tally:
         if value in self._in_reference and len(own := self._in_reference[value]) >= _OWN_REFERENCE:
-            return Tally(Estimator.fit(self._reference[own]))
+            return Tally(Estimator.fit(self._reference[own], methods=False))
         return Tally(self._estimator)
 
     def _is_rare(self, tally: Tally) -> bool:

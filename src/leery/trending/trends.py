@@ -50,7 +50,7 @@ def trend(
         ignore: features whose movement means nothing, such as a batch number.
     """
     rule, clocks = HarmRule(metric=metric, margin=margin), zone_named(zone)
-    estimator = Estimator.fit(reference)
+    estimator = Estimator.fit(reference, methods=False)
     warn_about_labels(reference)
     if estimator.reference_metrics[metric].value is None:
         raise InputError(f"the reference has no {metric} to compare with; choose another metric")
