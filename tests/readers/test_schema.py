@@ -193,6 +193,12 @@ def test_a_key_that_only_a_late_line_has_is_not_lost(late):
     assert np.flatnonzero(rows.labelled).tolist() == [300]
 
 
+def test_a_token_that_only_a_late_line_has_is_not_lost():
+    records = [{"top_logprobs": {"yes": -0.2, "no": -2.0}}] * 500
+    records[300] = {"top_logprobs": {"maybe": -0.2, "no": -2.0}}
+    assert leery.read(io.StringIO("".join(json.dumps(record) + "\n" for record in records))).predicted[300] == "maybe"
+
+
 def test_a_gzip_past_the_limit_is_refused_before_its_rows_are_parsed(monkeypatch):
     monkeypatch.setattr(limits, "FREELY_UNPACKED_BYTES", 30 << 20)
     rows = 0

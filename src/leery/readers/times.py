@@ -10,7 +10,7 @@ from leery.errors import InputError
 from leery.readers import cells
 
 Times = NDArray[np.datetime64]
-_ISO = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<gap>[T ])\d\d:\d\d:\d\d(?:\.\d+)?(?:(?P<z>Z)|(?P<offset>[+-].+))?")
 _PARTS = (
     r"^(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?(?<day>.+?)"
     r"(?:[T, ]+(?<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?|\d{6})"
@@ -53,12 +53,14 @@ def parsed(column: pl.Series, time_format: str | None, day_first: bool | None) -
 
 
 def _in_iso(text: pl.Series) -> Times | None:
-    """The usual case, at a fraction of the cost. None unless every time is written so."""
-    for spelling in _ISO:
-        if (times := text.str.to_datetime(spelling, time_unit="us", strict=False)).null_count() == text.null_count():
-            found: Times = times.cast(_MICROSECONDS).to_numpy()
-            return None if (found < np.datetime64("1900")).any() else found
-    return None
+    """The usual case, at a fraction of the cost. None unless every time is written as the first is."""
+    if not (first := _ISO.fullmatch(next(iter(cells.first_values(text, 1)), ""))):
+        return None
+    zone = "%#z" if first["offset"] else first["z"] or ""
+    spelling = f"%Y-%m-%d{first['gap']}%H:%M:%S%.f{zone}"
+    times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+    found: Times = times.cast(_MICROSECONDS).to_numpy()
+    return found if times.null_count() == text.null_count() and not (found < np.datetime64("1900")).any() else None
 
 
 def needs_an_order(column: pl.Series) -> bool:

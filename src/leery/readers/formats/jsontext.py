@@ -71,8 +71,7 @@ def _document_table(text: bytes) -> Table:
 def _parse_alike(block: bytes, rows: int) -> pl.DataFrame | None:
     """The quick way, for many records that are built alike. None if they are not, or if any is faulty.
 
-    Polars takes the keys from the first lines, and passes over any others in silence. None was passed over if
-    every line has as many keys as the first, and only what is written as null has come out as null.
+    Polars takes the keys from the first lines and passes over any others in silence, so the keys are counted.
     """
     if rows < _MANY_LINES:
         return None
@@ -80,33 +79,36 @@ def _parse_alike(block: bytes, rows: int) -> pl.DataFrame | None:
     first = _parse(opening, 0).value
     if not isinstance(first, dict) or objects.is_batch(first) or replies.rows_in(first) is not None:
         return None
-    if any(key != key.strip() for key in first):
-        return None
+    flat = count_of(b"{", block) == rows
+    if any(key != key.strip() for key in first) or not (flat or _colons(block) == rows * _colons(opening)):
+        return None  # nested records may each have keys of their own, such as tokens
     with suppress(pl.exceptions.PolarsError):
-        if _keys_in(block) == rows * _keys_in(opening):
-            frame = pl.read_ndjson(block, infer_schema_length=_TELLING_LINES)
-            nulls = sum(map(_nulls_in, frame))
-            if frame.height == rows and (not nulls or nulls == block.count(b"null")):
-                return frame
+        frame = pl.read_ndjson(block, infer_schema_length=_TELLING_LINES)
+        if frame.height == rows and _unexplained(block, frame) == rows * _unexplained(opening, frame.head(1)):
+            return frame
     with suppress(pl.exceptions.PolarsError):
-        if count_of(b"{", block) == rows and not _NESTED_LIST.search(block):  # flat records have few keys
+        if flat and not _NESTED_LIST.search(block):
             frame = pl.read_ndjson(block, infer_schema_length=None)
             return frame if frame.height == rows else None
     return None
 
 
-def _keys_in(text: bytes) -> int:
-    """The colons that do not follow a digit or a letter, as those in times and addresses do."""
+def _colons(text: bytes) -> int:
+    """Those that may end a key. In times and addresses they follow a digit or a letter."""
     array = np.frombuffer(text, np.uint8)
-    return int(np.count_nonzero(array[np.flatnonzero(array == ord(":")) - 1] <= ord('"')))
+    return int(np.count_nonzero((array[1:] == ord(":")) & (array[:-1] <= ord('"'))))
 
 
-def _nulls_in(column: pl.Series) -> int:
+def _unexplained(text: bytes, frame: pl.DataFrame) -> int:
+    """The colons that lead neither to one of the frame's values nor to a null."""
+    left = _colons(text) - sum(len(column) - column.null_count() + _fields_in(column) for column in frame)
+    return left and left - text.count(b"null")
+
+
+def _fields_in(column: pl.Series) -> int:
     if isinstance(column.dtype, pl.Struct):
-        return column.null_count() + sum(map(_nulls_in, column.drop_nulls().struct.unnest()))
-    if isinstance(column.dtype, pl.List) and column.dtype.inner.is_nested():
-        return column.null_count() + _nulls_in(column.explode(empty_as_null=False, keep_nulls=False))
-    return column.null_count()
+        return sum(len(each) - each.null_count() + _fields_in(each) for each in column.drop_nulls().struct.unnest())
+    return _fields_in(column.explode()) if isinstance(column.dtype, pl.List) and column.dtype.inner.is_nested() else 0
 
 
 def _parse(text: bytes, number: int) -> _Line:
