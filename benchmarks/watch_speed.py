@@ -52,25 +52,33 @@ def one_by_one(monitor: Monitor, logits: np.ndarray) -> None:
         monitor.update(Predictions.from_logits(logits[row : row + 1]))
 
 
+def with_ids_and_labels(monitor: Monitor, logits: np.ndarray, labels: np.ndarray) -> None:
+    monitor.update(Predictions.from_logits(logits, labels, ids=np.arange(len(logits))))
+
+
 def main() -> None:
     rng = np.random.default_rng(0)
     home, wide, logits = reference(10, rng), reference(1000, rng), draw(ROWS, 10, rng)
+    labels, shifted = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1), logits / 2
     monitor, peer = Monitor(home.without_labels()), seconds(lambda: softmax_and_adwin(logits), runs=5)
-    streams = {
-        "`Monitor`, from the same array to events": (monitor, logits),
-        "The same, with labels in the reference, so that events carry estimates": (Monitor(home), logits),
-        "The same, all in one episode": (Monitor(home), logits / 2),
+    jobs = {
+        "With labels in the reference": partial(all_at_once, logits=logits),
+        "The same, all in one episode": partial(all_at_once, logits=shifted),
+        "With an id and a label on every row": partial(with_ids_and_labels, logits=logits, labels=labels),
     }
-    times = {title: seconds(partial(all_at_once, *stream), runs=5) for title, stream in streams.items()}
-    one_row = seconds(lambda: one_by_one(monitor, logits), runs=5) / SINGLE_ROWS
 
     print("| Job | CPU time | Aim |\n|---|--:|---|")
     for rows in (home, wide):
         setting_up = seconds(partial(Monitor, rows), runs=2)
         print(f"| Set-up from 10,000 labelled rows of {len(rows.classes):,} classes | {setting_up:.2f} s | under 2 s |")
     print(f"| SciPy's softmax and river's ADWIN, 1M × 10 logits | {peer:.3f} s | |")
-    for title, ours in times.items():
-        print(f"| {title} | {ours:.3f} s ({peer / ours:.1f} ×) | 4 × |")
+    ours = seconds(partial(all_at_once, monitor, logits), runs=5)
+    print(f"| `Monitor`, from the same array to events | {ours:.3f} s ({peer / ours:.1f} ×) | 6 × |")
+    for title, job in jobs.items():
+        change, harm = (seconds(partial(job, Monitor(home, alarm_on=mode)), runs=5) for mode in ("change", "harm"))
+        print(f"| {title} | {change:.3f} s ({peer / change:.1f} ×) | |")
+        print(f"| The same, alarming on harm | {harm:.3f} s ({change / harm:.2f} of the speed) | 0.5 |")
+    one_row = seconds(lambda: one_by_one(monitor, logits), runs=5) / SINGLE_ROWS
     print(f"| One row, from array to events | {one_row * 1e6:.0f} µs | under 50 µs |")
 
 

@@ -77,7 +77,7 @@ class TimeOrder:
         times = np.append(self._last, batch.time.view(np.int64))
         times = times[times != NO_TIME]
         steps = np.diff(times)
-        back, forth = np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)
+        back, forth = int(np.count_nonzero(steps < 0)), int(np.count_nonzero(steps > 0))
         self._last = times[-1] if len(times) else NO_TIME
         self._back, self._forth = (self._back + back, self._forth + forth) if back >= forth else (0, 0)
         whole_days = self._forth == 0 and self._back >= 2 and len(times) > 10 * _STEPS_BACK  # many rows share each time

@@ -11,7 +11,12 @@ from leery.monitoring.records import READING, Records
 from leery.monitoring.settings import LABEL_WINDOW
 from leery.monitoring.tracking import Tracker
 
-NEW_SETTINGS = {"alarm_on": "change", "metric": "accuracy", "margin": 0.05, "label_window": LABEL_WINDOW}
+NEW_SETTINGS: dict[str, Any] = {
+    "alarm_on": "change",
+    "metric": "accuracy",
+    "margin": 0.05,
+    "label_window": LABEL_WINDOW,
+}
 """What a state of format 1 is taken to have had, when no monitor says otherwise."""
 
 _BEGIN_EMPTY = (

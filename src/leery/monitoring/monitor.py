@@ -106,9 +106,8 @@ class Monitor:
         for first in range(0, count, CHUNK):
             chunk = batch if count <= CHUNK else batch[first : first + CHUNK]
             readings = tracker.calibration.read(chunk, rows[first : first + CHUNK])
-            events += tracker.track(
-                readings, tracker.yardstick and intake.tags_of(chunk, tracker.calibration.reference)
-            )
+            tags = intake.tags_of(chunk, tracker.calibration.reference) if tracker.yardstick else None
+            events += tracker.track(readings, tags)
         position.rows += seen
         position.skipped += seen - count
         return events
@@ -263,7 +262,8 @@ class Monitor:
             raise InputError(
                 "harm is measured against the reference's labels, and it has none; add labels, or alarm on change"
             )
-        self._tracker, self._built_with = tracker, (tracker.calibration, tracker.yardstick)
+        self._tracker = tracker
+        self._built_with: state.Fitted = tracker.calibration, tracker.yardstick
         self._order = intake.TimeOrder()
 
     def _suit(self, batch: Predictions) -> None:

@@ -19,7 +19,7 @@ from leery.estimation import Estimator, HarmRule
 from leery.guarding import Familiarity
 from leery.monitoring import migrations
 from leery.monitoring.episodes.events import Episode
-from leery.monitoring.episodes.harms import Standing
+from leery.monitoring.episodes.standing import Standing
 from leery.monitoring.fitted.calibration import Calibration
 from leery.monitoring.fitted.reference import Reference, describe_form, empty_form
 from leery.monitoring.fitted.yardstick import Yardstick

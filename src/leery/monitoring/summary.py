@@ -67,7 +67,7 @@ def latest(tracker: Tracker, rows: int) -> tuple[float | None, Estimate | None]:
     readings = tracker.history.between(tracker.history.steps - rows, tracker.history.steps)
     if len(readings) == 0:
         return None, None
-    return float(readings["confidence"].mean()), tracker.yardstick and tracker.yardstick.estimate(readings)
+    return float(readings["confidence"].mean()), tracker.yardstick.estimate(readings) if tracker.yardstick else None
 
 
 def performance(tracker: Tracker) -> Performance | None:

@@ -135,15 +135,11 @@ class Tracker:
         step, losses = self.history.steps, self.yardstick.losses
         labelled = _NO_STEPS if tags.labels is None else np.flatnonzero(tags.labels != UNLABELLED)
         if not self.window.active:
-            firsts = [*labelled[:1], *([] if tags.ids is None else np.flatnonzero(tags.ids != NO_ID)[:1])]
-            if not firsts:
+            named = _NO_STEPS if tags.ids is None else np.flatnonzero(tags.ids != NO_ID)
+            if len(labelled) == len(named) == 0:
                 return _NO_STEPS
-            first = int(min(firsts))
-            self.window.open(step + first, losses.usual)
-            readings, tags = readings[first:], Tags(*(None if each is None else each[first:] for each in tags))
-            self.window.add(step + first, readings, self.yardstick.cells_of(readings), losses.expected, tags)
-        else:
-            self.window.add(step, readings, self.yardstick.cells_of(readings), losses.expected, tags)
+            self.window.open(step + int(min((*labelled[:1], *named[:1]))), losses.usual)
+        self.window.add(step, readings, self.yardstick.cells_of(readings), losses.expected, tags)
         return labelled + step
 
     def _pass(self, readings: Records, labelled: Ints) -> Iterator[Event]:

@@ -9,6 +9,7 @@ what those of the rows around it did. Labelling only the doubtful rows then rais
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ _SIZES = (0.03, 0.1, 0.3, 0.9, 2.7)  # the largest comes into its own in bursts,
 _BOLDEST = 0.9  # a loss is at least about −1, so this much leaves something
 _SAVINGS_LAST = 100  # labels over which saved stakes are spread
 _FEWEST_PER_ALARM = 1000  # labels: however few rows are labelled, chance raises no more than an alarm in this many
-_SECOND_OPINION = 0.1  # of the budget: the bar for confirming or lifting an alarm that has been raised already
+_SECOND_OPINION = 0.3  # of the budget: the bar for confirming or lifting an alarm that has been raised already
 _LABELS_BETWEEN_REVIEWS = (50, 4096)
 
 _LEDGER = np.dtype(
@@ -70,10 +71,9 @@ class LabelDetector:
         """One past the latest step that has a label."""
         return int(self.ledger["newest"][0])
 
-    @property
-    def from_step(self) -> int:
-        """The first step whose label counts."""
-        return int(self.sides["from_step"][0])
+    def from_step(self, outcome: int) -> int:
+        """The first step whose label counts towards this outcome."""
+        return int(self.sides["from_step"][: 1 + (outcome == NO_HARM)].max())
 
     def span(self, outcome: int) -> tuple[int, int]:
         """The steps, from the first up to the second, whose labels led to this outcome."""
@@ -148,7 +148,7 @@ def _settle(
 
 
 @jit(inline="always")
-def _bet(side: Records, step: int, gain: float, stake: float, weight: float) -> bool:
+def _bet(side: Any, step: int, gain: float, stake: float, weight: float) -> bool:
     """Settle one side's bets on one label. Returns whether their wealth has reached the bar."""
     if side.bar == math.inf or step < side.from_step:
         return False
@@ -160,4 +160,4 @@ def _bet(side: Records, step: int, gain: float, stake: float, weight: float) -> 
     side.first = step if side.run == 0 else min(side.first, step)
     side.stop = step + 1 if side.run == 0 else max(side.stop, step + 1)
     side.run = max(0.0, side.run + gain)
-    return total >= side.bar
+    return bool(total >= side.bar)

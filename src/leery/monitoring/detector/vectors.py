@@ -3,7 +3,8 @@
 Numba's own vector loops take longer to set up than a row's few dozen bets take to settle.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import float32, intp
@@ -14,7 +15,7 @@ LANES = 8
 
 
 @intrinsic
-def restake(_context: Any, wealth: Any, stakes: Any, payoffs: Any, outcome: Any) -> Any:
+def _restake(_context: Any, wealth: Any, stakes: Any, payoffs: Any, outcome: Any) -> Any:
     """`wealth[:] = (wealth + stakes) * payoffs[outcome]`, and its sum.
 
     The arrays are contiguous float32, with a multiple of `LANES` bets.
@@ -41,3 +42,6 @@ def restake(_context: Any, wealth: Any, stakes: Any, payoffs: Any, outcome: Any)
         return builder.call(function, [ir.FloatType()(-0.0), builder.load(total)], fastmath=["reassoc"])
 
     return float32(wealth, stakes, payoffs, intp), emit
+
+
+restake = cast(Callable[[Any, Any, Any, int], float], _restake)  # Numba supplies the first argument

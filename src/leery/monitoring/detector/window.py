@@ -64,7 +64,7 @@ class LabelWindow:
         ids = _NO_INTS if tags.ids is None else tags.ids
         labels = np.empty(0, np.int32) if tags.labels is None else tags.labels
         chance = _NO_FLOATS if tags.chance is None else tags.chance
-        _write(self.rows, self.extent, step % len(self.rows), readings, cells, expected, (ids, labels, chance))
+        _write(self.rows, self.extent, step, readings, cells, expected, (ids, labels, chance))
 
     def oldest(self, steps: int) -> int:
         """The first step that is still kept."""
@@ -76,6 +76,11 @@ class LabelWindow:
     def between(self, first: int, stop: int) -> Records:
         """A copy of the rows of these steps, which are still kept."""
         return np.concatenate([self.rows[part] for part in self._parts(first, stop)])
+
+    def reaching_back(self, first: int, stop: int, labels: int, limit: int) -> int:
+        """`first`, or an earlier step if it takes that to have this many labels before `stop`. Never before `limit`."""
+        labelled = np.concatenate([self.rows["label"][part] for part in self._parts(limit, stop)]) != UNLABELLED
+        return max(limit, min([first, *(limit + np.flatnonzero(labelled)[-labels:][:1])]))
 
     def write(self, field: str, steps: Ints, values: Ints | Floats | bool) -> None:
         self.rows[field][steps % len(self.rows)] = values
@@ -157,14 +162,16 @@ def _as_integer(word: Ints) -> int:
 def _write(
     rows: Records,
     extents: Records,
-    slot: int,
+    step: int,
     readings: Records,
     cells: Ints,
     expected: Floats,
     tags: tuple[Ints, Ints, Floats],
 ) -> None:
     usual, (ids, labels, chance) = extents[0].usual, tags
-    for i in range(len(readings)):
+    skipped = max(0, extents[0].first - step)  # the rows before the window opened
+    slot = (step + skipped) % len(rows)
+    for i in range(skipped, len(readings)):
         reading, row, own = readings[i], rows[slot], expected[cells[i]]
         slot = slot + 1 if slot + 1 < len(rows) else 0
         usual += (own - usual) * (1 / _HORIZON)

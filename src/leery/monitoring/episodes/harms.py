@@ -22,7 +22,7 @@ from leery.monitoring.episodes.verdicts import Verdicts
 from leery.monitoring.fitted.calibration import Calibration
 from leery.monitoring.fitted.yardstick import Yardstick
 
-_HYSTERESIS = 0.2  # of the margin: a fall must shrink by this much to lift the alarm that it raised, so as not to flap
+_HYSTERESIS = 0.25  # of the margin: a fall must shrink by this much to lift its alarm, so that it does not flap
 _PROBATION = 320  # rows: a change that has only eased seldom takes longer than this to show again
 
 
@@ -56,7 +56,7 @@ class Harms:
         if standing.state == "changed":
             standing.reason = reasons.for_state("changed", self._yardstick, None)
             self._record(None)
-        self._changes.note(standing.state, None, self.episodes.open and self.episodes.open.course)
+        self._changes.note(standing.state, None, self.episodes.open.course if self.episodes.open else None)
         self.stretches.begin(first, self._history.steps)
 
     def change_ended(self, first: int) -> None:
@@ -89,8 +89,7 @@ class Harms:
         """The bets on labels have stopped. The rule has the last word on the rows that they stopped on."""
         if outcome == labels.QUIET:
             return []
-        standing, before, (first, stop) = self.standing, self.standing.state, self.labels.span(outcome)
-        found = self._labelled(first, stop)
+        standing, before, found = self.standing, self.standing.state, self._labelled(outcome)
         harmed = found is not None and self._harmed(found)
         if outcome == labels.REVIEW:
             self.labels.reviewed()
@@ -99,7 +98,7 @@ class Harms:
             self.labels.clear(outcome)
             return []
         if harmed:
-            self.labels.expect_recovery(stop)
+            self.labels.expect_recovery(self.labels.span(outcome)[1])
         elif standing.at_risk:
             standing.excused, standing.at_risk = max(standing.excused, standing.fall), False
         standing.hurt = harmed
@@ -127,11 +126,13 @@ class Harms:
         readings = self._history.between(first, steps)
         return findings.of_outputs(self._calibration, self._yardstick, readings, first=first, longest=longest)
 
-    def _labelled(self, first: int, stop: int) -> Finding | None:
-        """None if those steps' labels have all left the window."""
-        first = max(min(first, stop - FEWEST_ROWS), self._window.oldest(self._history.steps), self.labels.from_step)
-        if self._yardstick is None or first >= stop:
+    def _labelled(self, outcome: int) -> Finding | None:
+        """On the labels that led to this outcome, and enough before them. None if they have left the window."""
+        first, stop = self.labels.span(outcome)
+        limit = max(self._window.oldest(self._history.steps), self.labels.from_step(outcome))
+        if self._yardstick is None or limit >= stop:
             return None
+        first = int(self._window.reaching_back(first, stop, FEWEST_ROWS, limit))
         return findings.of_labels(self._yardstick, self._window.between(first, stop), first=first)
 
     def _harmed(self, found: Finding, allowance: float = 0.0) -> bool:

@@ -53,10 +53,10 @@ class Calibration:
         values = np.column_stack([coarse_value(reference.confidence) if coarse else reference.ranked, spread])
 
         ranks = Ranks.fit(values, keys, classes)
-        distances, familiarity = None, np.empty(0, np.int32)
+        distances = None
         if "embeddings" in signals:
             distances = Ranks.fit(np.column_stack([reference.familiar, np.zeros(len(keys))]), keys, classes)
-            familiarity = distances.cells // BINS
+        familiarity = distances.cells // BINS if distances else np.empty(0, np.int32)
         bursts = dependence.learn(reference.confidence, ranks.cells, keys, familiarity, settings.seed)
         if bursts.ranks > 1:
             ranks = Ranks.fit(values, keys, classes, redundancy=bursts.ranks)

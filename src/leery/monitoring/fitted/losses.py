@@ -43,13 +43,12 @@ class Cells:
 
 def for_metric(metric: str, floor: float, margin: float, cells: Cells, labels: Floats, positive: int | None) -> Losses:
     """`labels` is each class's share of the reference's labels, and `floor` the metric's value less the margin."""
-    if metric == "accuracy":
-        right, wrong = np.full(len(cells.shares), floor - 1), np.full(len(cells.shares), floor)
-        missed = np.zeros(len(labels))
-    elif metric == "roc_auc" and positive is not None:
+    right: Floats = np.full(len(cells.shares), floor - 1)  # these three are accuracy's
+    wrong: Floats = np.full(len(cells.shares), floor)
+    missed: Floats = np.zeros(len(labels))
+    if metric == "roc_auc" and positive is not None:
         right, wrong = _by_rank(floor + margin, margin, cells, labels, positive)
-        missed = np.zeros(len(labels))
-    else:
+    elif metric != "accuracy":
         right, wrong, missed = _by_class(metric, margin, cells, labels, positive)
 
     others = (labels @ missed - labels * missed) / np.maximum(1 - labels, 1e-9)  # what an error misses, on average

@@ -22,7 +22,7 @@ FEWEST_ROWS = 50
 _MOST_SPARE_KEYS = 64
 _COARSEST_DOUBT = 2.0**-20  # nearer to 1 than this, a confidence depends on who rounded it
 _LIMITS = Limits(dimensions=257, kept_rows=1024)  # about 1 MB, since a state is saved often
-_NO_SPREAD = np.empty(0)
+_NOTHING: Floats = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Reference:
             )
         times = np.empty(0, "datetime64[us]") if rows.time is None else rows.time[~np.isnat(rows.time)]
         seconds = float(np.ptp(times.astype(np.int64))) / 1e6 if len(times) > 1 else 0
-        familiarity, familiar = None, np.empty(0)
+        familiarity, familiar = None, _NOTHING
         if rows.embeddings is not None and (settings.signals is None or "embeddings" in settings.signals):
             familiarity, familiar = Familiarity.fit(
                 rows.embeddings, rows.predicted_index, seed=settings.seed, limits=_LIMITS
@@ -167,7 +167,7 @@ def coarse_value(confidence: Floats) -> Floats:
 
 def spread_of(rows: Predictions) -> Floats:
     """Empty unless there are logits of three or more classes: of two, the spread only repeats the confidence."""
-    return _NO_SPREAD if rows.logits is None or len(rows.classes) < 3 else kernels.spread_of(rows.logits)
+    return _NOTHING if rows.logits is None or len(rows.classes) < 3 else kernels.spread_of(rows.logits)
 
 
 def _as_float32(values: Floats) -> Floats:
