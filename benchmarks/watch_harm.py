@@ -1,6 +1,6 @@
 """How well `alarm_on="harm"` tells harm from change, as the Markdown tables of docs/watch-method.md.
 
-    python benchmarks/watch_harm.py [DATA] [--streams FOLDER] [--update]
+    python benchmarks/watch_harm.py [DATA] [--streams FOLDER | --made-up] [--update]
 
 A stream is a folder with `reference.parquet`, `log.parquet` and `labels.parquet`. A period is max(250, rows ÷ 40) rows
 of its log. It is hurt if its true accuracy is more than 0.05 below the reference's, and fine if less than 0.02 below.
@@ -17,12 +17,12 @@ from pathlib import Path
 
 import numpy as np
 from cases import Model, load_models
-from watch import BEFORE, DURING, Table, delay, draw, publish
+from watch import BEFORE, BUDGET, DURING, Table, delay, draw, publish
 
 import leery
 from leery import Event, LeeryWarning, Monitor, Predictions
 
-LABELS, DRAWS = 50, 5
+LABELS, DRAWS = 50, 3
 CENSUS_INCIDENT = 133_625
 LARGE_LOSS, WITHIN = 0.2, 200
 
@@ -113,8 +113,8 @@ def stream_table(streams: list[Stream], *, each: bool) -> Table:
         own = map(shares, reds, falls) if each else []
         rows.append([title, *own, shares(np.concatenate(reds), np.concatenate(falls)), aim])
     names = [f"`{stream.name}`" for stream in streams] if each else []
-    first = "Red in hurt time, in fine time" if each else f"On {len(streams)} other streams"
-    return [first, *names, "Pooled", "Aim"], rows
+    first = "Red in hurt time, in fine time" if each else "On other streams"
+    return [first, *names, "Pooled" if each else f"Pooled over {len(streams)}", "Aim"], rows
 
 
 def census_delay(stream: Stream) -> str:
@@ -125,7 +125,7 @@ def census_delay(stream: Stream) -> str:
 
 
 def large_losses(model: Model, rng: np.random.Generator) -> Iterator[tuple[str, float]]:
-    """The median delay over five trials, for each shifted set and sweep level that loses much."""
+    """The median delay over three trials, for each shifted set and sweep level that loses much."""
     order = rng.permutation(len(model.home))
     reference, live = model.home[order[: len(order) // 2]], model.home[order[len(order) // 2 :]].without_labels()
     fresh = Monitor(reference, alarm_on="harm")
@@ -133,7 +133,7 @@ def large_losses(model: Model, rng: np.random.Generator) -> Iterator[tuple[str, 
     for name, rows in (model.shifted | levels).items():
         if rows.correct[rows.labelled].mean() < reference.correct.mean() - LARGE_LOSS:
             parts, delays = ((live, BEFORE), (rows.without_labels(), DURING)), []
-            for _ in range(5):
+            for _ in range(3):
                 stream = Predictions.concat([part[draw(len(part), size, 1, rng)] for part, size in parts])
                 delays.append(delay([e.row for e in copy.deepcopy(fresh).update(stream) if e.kind == "start"]))
             yield f"{model.name}: {name}", float(np.median(delays))
@@ -157,6 +157,58 @@ def incident_table(streams: list[Stream], models: list[Model]) -> Table:
     ]
 
 
+def made_up(rows: int, rng: np.random.Generator, *, fall: float = 0.0, embeddings: bool = False) -> Predictions:
+    """A ten-class model of about 90% accuracy, of which `fall` is lost to other right answers."""
+    truth = rng.integers(10, size=rows)
+    logits = 3 * (rng.standard_normal((rows, 10), np.float32) + 3 * np.eye(10, dtype=np.float32)[truth])
+    right = logits.argmax(axis=1) == truth
+    labels = np.where(right & (rng.random(rows) < fall / right.mean()), (truth + 1) % 10, truth)
+    vectors = np.hstack([logits, rng.standard_normal((rows, 22), np.float32)]) if embeddings else None
+    return Predictions.from_logits(logits, labels, ids=np.arange(rows), embeddings=vectors)
+
+
+def starts_with_labels(fresh: Monitor, rows: Predictions, every: int) -> list[int]:
+    """The rows at which episodes start, when one row in `every` has its label."""
+    some = rows.without_labels().with_labels(rows.ids[::every], rows.labels[::every])
+    return [event.row for event in copy.deepcopy(fresh).update(some) if event.kind == "start"]
+
+
+def label_table() -> Table:
+    rng, rows = np.random.default_rng(0), []
+    monitors = [Monitor(made_up(10_000, rng), alarm_on="harm", false_alarm_every=BUDGET) for _ in range(8)]
+    for title, every in (("Every row", 1), ("One in 20", 20)):
+        false, delays = [], []
+        for fall in (0, 0.03, 0.05):
+            starts = [starts_with_labels(monitor, made_up(100_000, rng, fall=fall), every) for monitor in monitors]
+            false.append(f"{sum(map(len, starts)) * BUDGET / (100_000 * len(monitors)):.2f}")
+        for fall in (0.1, 0.3):
+            starts = [starts_with_labels(monitor, made_up(20_000, rng, fall=fall), every) for monitor in monitors]
+            delays.append(f"{np.median([min(each, default=20_000) for each in starts]) / every:.0f}")
+        rows.append([title, *false, *delays])
+    header = [
+        "Labelled",
+        "False alarms: no fall",
+        "a fall of 0.03",
+        "of 0.05",
+        "Labels to `hurt`: a fall of 0.1",
+        "of 0.3",
+    ]
+    return header, rows
+
+
+def embedding_table() -> Table:
+    rng, starts, delays = np.random.default_rng(0), 0, []
+    for _ in range(12):
+        monitor = Monitor(made_up(2000, rng, embeddings=True).without_labels(), false_alarm_every=BUDGET)
+        odd = made_up(DURING, rng, embeddings=True)
+        odd = odd.with_columns(embeddings=odd.embeddings * np.repeat(np.float32([1, 1.25]), [10, 22]))
+        delays.append(min((event.row + 1 for event in copy.deepcopy(monitor).update(odd)), default=DURING))
+        starts += sum(event.kind == "start" for event in monitor.update(made_up(25_000, rng, embeddings=True)))
+    return ["With embeddings", "False alarms", "Delay in rows"], [
+        ["32 dimensions, a reference of 2,000", f"{starts * BUDGET / 300_000:.2f}", f"{np.median(delays):.0f}"]
+    ]
+
+
 def load_streams(folder: Path) -> list[Stream]:
     return [Stream.load(log.parent) for log in sorted(folder.glob("*/log.parquet"))]
 
@@ -165,12 +217,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).parents[2] / "shared")
     parser.add_argument("--streams", type=Path, help="score only these other streams, such as streams_make.py writes")
+    parser.add_argument("--made-up", action="store_true", help="instead, the budget with labels and with embeddings")
     parser.add_argument("--update", action="store_true", help="also put the tables into docs/watch-method.md")
     args = parser.parse_args()
     warnings.simplefilter("ignore", LeeryWarning)
 
     if args.streams:
         publish(*stream_table(load_streams(args.streams), each=False), update=args.update)
+        return
+    if args.made_up:
+        publish(*label_table(), update=args.update)
+        publish(*embedding_table(), update=args.update)
         return
     streams = load_streams(args.data / "streams")
     publish(*stream_table(streams, each=True), update=args.update)

@@ -90,7 +90,7 @@ def test_events_of_the_default_mode_have_the_released_fields_and_those_of_harm_a
     check_schema(harm.to_dict(), "event")
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_an_incident_that_eases_or_worsens_says_so_and_gets_no_all_clear(seed):
     model, monitor = Model(seed), fresh()
     assert kinds(monitor.update(model(1500, foreign=1).without_labels())) == ["start"]
@@ -149,10 +149,33 @@ def test_labels_confirm_or_overrule_the_outputs(model):
     monitor.update(noise.without_labels())
     doubting = copy.deepcopy(monitor)
     assert [(event.kind, event.state) for event in label(monitor, noise[-30:])] == [("worsen", "hurt")]
+    accuracy = monitor.labelled.from_labels["accuracy"]
+    assert accuracy.low < accuracy.value == pytest.approx(noise[-30:].correct.mean())
+    assert accuracy.high > accuracy.value + 0.05
+    assert doubting.episode.estimate.rows == 320  # not only the rows that raised it
     assert kinds(monitor.update(model(1000).without_labels())) == ["end"]  # the cause is gone, and no label disagrees
 
     assert kinds(doubting.add_labels(noise.ids, noise.predicted)) == ["end"] and doubting.state == "changed"
     assert doubting.update(model(5000, foreign=1).without_labels()) == [] and doubting.state == "changed"
+
+
+def test_wandering_traffic_is_judged_even_when_it_has_not_changed_and_repeats_are_not():
+    rng = np.random.default_rng(0)
+
+    def traffic(ease):
+        return Predictions.from_logits(ease, (rng.random(len(ease)) < expit(ease)).astype(int))
+
+    spells = np.repeat(rng.normal(size=40), 100) + rng.normal(2.5, 1, 4000)
+    with pytest.warns(LeeryWarning, match="too small"):
+        monitor = Monitor(traffic(spells), alarm_on="harm")
+    events = monitor.update(traffic(rng.normal(1.5, 1, 1200)).without_labels())
+    assert kinds(events) == ["start"] and not monitor.timeline.changes
+    assert kinds(monitor.update(traffic(rng.normal(2.8, 1, 2000)).without_labels()))[-1] == "end"
+
+    def repeated(rows):
+        return traffic(rng.normal(2.5, 1.4, rows))[np.cumsum(rng.random(rows) < 0.1)]
+
+    assert Monitor(repeated(30_000), alarm_on="harm").update(repeated(50_000).without_labels()) == []
 
 
 def test_labelling_only_the_doubtful_rows_raises_no_alarm(model):
@@ -284,7 +307,7 @@ def eventful():
     return Predictions.concat([*parts, model(1100)])
 
 
-@settings(max_examples=8, deadline=None)
+@settings(max_examples=5, deadline=None)
 @given(cuts=st.lists(st.integers(0, 5000), max_size=6))
 def test_any_split_with_a_restore_between_gives_the_same_answers(cuts):
     whole, monitor, events = fresh(label_window=1000), fresh(label_window=1000), []

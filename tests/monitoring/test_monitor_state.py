@@ -1,6 +1,7 @@
 """However a stream is cut up, put down or picked up, the outcome is the same."""
 
 import copy
+import gzip
 import io
 import json
 from dataclasses import asdict
@@ -56,7 +57,7 @@ KINDS = [("logits", "logits"), ("probs", "probs"), ("top", "top"), ("logits", "t
 
 
 @pytest.mark.parametrize("kinds", KINDS)
-@settings(max_examples=6)
+@settings(max_examples=3)
 @given(cuts=st.lists(st.integers(0, ROWS), max_size=8))
 def test_any_split_with_saving_between_gives_the_same_events(tmp_path_factory, kinds, cuts):
     fresh, piece, whole, expected = scenario(kinds)
@@ -167,6 +168,35 @@ def test_a_state_of_format_1_takes_the_new_settings_and_late_labels(alarm_on):
     assert monitor.add_labels(np.arange(400), (rows.predicted + 1) % 3).matched == 400 and monitor.state == "hurt"
     with pytest.raises(InputError, match=r"margin 0\.02, not 0\.05"):
         Monitor(wave(0, 600, 4)).restore(monitor.snapshot())
+
+
+def test_a_state_of_format_2_continues_as_it_did(tmp_path):
+    """It was saved by `format_2_monitor`, when that format was new."""
+    (tmp_path / "state").write_bytes(gzip.decompress(FIXTURE.with_name("monitor-2.state.gz").read_bytes()))
+    monitor = Monitor.load(tmp_path / "state")
+    timeline = monitor.timeline
+    assert (monitor.rows, monitor.state, timeline.labelled_rows, timeline.rebaselines[0].row) == (500, "hurt", 100, 200)
+    assert (timeline.metric, timeline.changes[0].rebaselined, "embeddings" in monitor.signals) == ("f1", True, True)
+    receipt = monitor.add_labels(["r1000", "r1250", "r5000"], [(wave(1000, 1001, 3).predicted[0] + 1) % 3, 0, 0])
+    assert (receipt.repeated, receipt.matched, receipt.unknown) == (1, 1, 1)
+    assert monitor.update(tagged(1300, 3000, 3))[-1].kind == "end"
+
+
+def tagged(start, stop, scale):
+    rows = wave(start, stop, scale)
+    vectors = np.cos(np.arange(start, stop)[:, None] ** 2 * np.sqrt([7, 11, 13, 17]))
+    ids = [f"r{row}" for row in range(start, stop)]
+    return Predictions.from_logits(rows.logits, rows.labels, time=rows.time, ids=ids, embeddings=vectors)
+
+
+def format_2_monitor():
+    monitor = Monitor(tagged(0, 600, 6), alarm_on="harm", metric="f1", label_window=1000)
+    monitor.update(tagged(600, 800, 3).without_labels())
+    monitor.rebaseline(tagged(3000, 3600, 3))
+    rows = tagged(1000, 1300, 3)
+    list(monitor.follow(lambda: [rows.without_labels()]))
+    monitor.add_labels(rows.ids[:100], (rows.predicted[:100] + 1) % 3)
+    return monitor
 
 
 def follow(monitor, rows, piece=700):

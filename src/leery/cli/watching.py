@@ -1,5 +1,6 @@
 """One run of `leery watch`, which may be stopped or killed at any moment and must lose nothing."""
 
+import math
 import signal
 import threading
 import time
@@ -21,13 +22,14 @@ from leery.readers import Schema, read_labels
 from leery.report.timeline import text
 
 SECONDS_BETWEEN_SAVES = 5.0
+_WORK_PER_SAVE = 20  # after an event, a save waits only as long as it takes to keep saving to a twentieth of the time
 _ROWS_TO_KNOW_THE_PACE = 100
 
 
 class Run:
     """Takes a monitor from its saved state through a stream, printing events and saving as it goes.
 
-    Events are printed first and saved straight after, so a kill between the two repeats them and never drops one.
+    Events are printed first and saved soon after, so a kill between the two repeats them and never drops one.
 
     Attributes:
         saw_episode: whether one was open at any time in this run, or in one before it that did not finish.
@@ -49,7 +51,7 @@ class Run:
                 monitor.restore(read_state(state))
         self.saw_episode, self.signal = bool(monitor.notes.get("unreported_episode")), 0
         self._rows_before, self._rows_read = monitor.rows, 0
-        self._saved_at, self._unsaved = time.monotonic(), False
+        self._saved_at, self._save_took, self._unsaved, self._unsaved_events = time.monotonic(), 0.0, False, False
         self._labels: LabelsById | None = None
         self._labels_as_of: object = None
 
@@ -65,10 +67,15 @@ class Run:
             if rebaseline:
                 self._rebaseline(rebaseline)
             self.saw_episode |= self._monitor.alarming
-            if _is_pipe(stream):
-                self.watch_pipe(stop.waiting_for(self._pieces(stream)), late_labels)
-            else:
-                self._watch_file(stream, stop)
+            try:
+                if _is_pipe(stream):
+                    self.watch_pipe(stop.waiting_for(self._reader.pieces(stream)), late_labels)
+                else:
+                    self._watch_file(stream, stop)
+            except InputError:
+                if self._unsaved_events or (self._unsaved and _is_pipe(stream)):  # a file's rows can be read again
+                    self._save()
+                raise
             self.signal = stop.signal
             self._save(finished=not stop.signal)
         if self._labels is not None:
@@ -104,7 +111,7 @@ class Run:
             for piece in pieces:
                 with busy:
                     rows_before, before = monitor.rows, monitor.episode
-                    self._report(monitor.update(piece))
+                    self._report(monitor.update(self._received(piece)))
                     if before and monitor.episode and (news := text.renamed(before, monitor.episode)):
                         tell(news)
                     if rows_before < pace_known_at <= monitor.rows:
@@ -119,19 +126,22 @@ class Run:
             self._report(events)
             if stop.signal:
                 return
-            if time.monotonic() - self._saved_at > SECONDS_BETWEEN_SAVES:
-                self._save()
 
     @property
     def _embeddings(self) -> bool:
         return "embeddings" in self._monitor.signals
 
     def _pieces(self, stream: str) -> Iterator[Predictions]:
-        for piece in self._reader.pieces(stream):
-            self._rows_read += len(piece) + len(piece.skipped)
-            if self._labels is not None and len(piece) and piece.columns.ids is None:
-                raise InputError(f"{stream} has no ids to join late labels by; name their column with --column id=NAME")
-            yield piece if self._labels is None else piece.labelled_from(self._labels)
+        return map(self._received, self._reader.pieces(stream))
+
+    def _received(self, piece: Predictions) -> Predictions:
+        """The piece, with any late labels that are there already."""
+        self._rows_read += len(piece) + len(piece.skipped)
+        if self._labels is None or len(piece) == 0:
+            return piece
+        if piece.columns.ids is None:
+            raise InputError("the stream has no ids to join late labels by; name their column with --column id=NAME")
+        return piece.labelled_from(self._labels)
 
     def _take_labels(self, path: Path) -> None:
         """Give the labels to the rows seen so far, and keep them for those to come. Unchanged files are passed over."""
@@ -171,19 +181,22 @@ class Run:
         self._unsaved = True
         for event in events:
             print_json(event.to_dict()) if self._json else typer.echo(text.event(event))
-        if events:
-            self.saw_episode = True
+        self.saw_episode |= bool(events)
+        self._unsaved_events |= bool(events)
+        wait = min(SECONDS_BETWEEN_SAVES, _WORK_PER_SAVE * self._save_took if self._unsaved_events else math.inf)
+        if time.monotonic() - self._saved_at >= wait:
             self._save()
 
     def _save(self, *, finished: bool = False) -> None:
         if self._state is None:
             return
-        notes = self._monitor.notes
+        notes, started = self._monitor.notes, time.monotonic()
         notes["unreported_episode"] = self.saw_episode and not finished
         if self._reader.schema is not None:
             notes["reading"] = {"flags": self._flags, "schema": self._reader.schema.to_dict()}
         self._monitor.save(self._state)
-        self._saved_at, self._unsaved = time.monotonic(), False
+        self._saved_at, self._unsaved, self._unsaved_events = time.monotonic(), False, False
+        self._save_took = self._saved_at - started
 
 
 def _is_pipe(stream: str) -> bool:

@@ -57,6 +57,7 @@ def judge_open_episode(tracker: Tracker) -> None:
         harms.verdicts.add(episode.start * steps // rows, "changed", 0.0, {})
         if episode.end is not None:
             harms.verdicts.add(episode.end * steps // rows, "steady", 0.0, usual)
+    harms.stretches.stop()
     if tracker.changes.episodes.open:
         harms.change_began(tracker.changes.phase_from)
 

@@ -213,7 +213,7 @@ class Monitor:
 
     @property
     def performance(self) -> Performance | None:
-        """The metrics on the latest 1,000 rows, with whatever labels they have. None if there can be no estimate."""
+        """The metrics on the latest 1,000 rows, or those since the last change, with any labels that they have."""
         return summary.performance(self._tracker)
 
     @property

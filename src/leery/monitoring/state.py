@@ -121,6 +121,7 @@ def _fill(tracker: Tracker, header: Header, arrays: Arrays) -> None:
         harms.verdicts.listed = arrays["verdicts"]
     else:
         migrations.judge_open_episode(tracker)
+    harms.keep_judging()
 
 
 @contextmanager

@@ -1,16 +1,18 @@
 """What a monitor can tell of its stream when asked. Nothing here changes it."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
 
-from leery.estimation import METRICS, Estimate, Performance
+from leery.estimation import FEWEST_ROWS, METRICS, Estimate, Metric, Performance
 from leery.monitoring.episodes.events import STATES
 from leery.monitoring.episodes.history import Moment
 from leery.monitoring.episodes.timeline import Measured, Timeline
 from leery.monitoring.records import NO_TIME, Records, as_time
 from leery.monitoring.tracking import Tracker
 from leery.predictions.labels import UNLABELLED
+from leery.stats.intervals import wilson
 
 _LATEST = 1000  # rows, or labels
 
@@ -73,6 +75,8 @@ def latest(tracker: Tracker, rows: int) -> tuple[float | None, Estimate | None]:
 def performance(tracker: Tracker) -> Performance | None:
     steps, yardstick = tracker.history.steps, tracker.yardstick
     first = max(steps - _LATEST, tracker.position.baseline_from)
+    if tracker.harms.stretches.active:  # labels from one side of a change say nothing of the other
+        first = max(first, min(tracker.harms.stretches.first, steps - FEWEST_ROWS))
     if yardstick is None or first == steps:
         return None
     rows = _kept_since(tracker, first)
@@ -86,7 +90,16 @@ def labelled(tracker: Tracker) -> Performance | None:
     places = np.flatnonzero(rows["label"] != UNLABELLED)[-_LATEST:]
     if tracker.yardstick is None or len(places) == 0:
         return None
-    return tracker.yardstick.with_labels(rows[places[0] : places[-1] + 1])
+    found = tracker.yardstick.with_labels(rows[places[0] : places[-1] + 1])
+    if found.labelled_rows < found.rows:
+        return found
+    # The figures are exact for these rows, but the rows stand for the traffic around them.
+    sampled = {name: _as_sample(metric, found.effective_rows[name]) for name, metric in found.metrics.items()}
+    return replace(found, metrics=sampled, from_labels=sampled)
+
+
+def _as_sample(metric: Metric, rows: float) -> Metric:
+    return metric if metric.value is None or not rows else Metric(metric.value, *wilson(metric.value, rows), "labels")
 
 
 def _kept_since(tracker: Tracker, first: int) -> Records:

@@ -68,22 +68,28 @@ class Tracker:
 
     def track(self, readings: Records, tags: Tags | None = None) -> list[Event]:
         """Watch up to a chunk of readings."""
-        of_change, of_harm, labelled = [], list[Event](), _NO_STEPS if tags is None else self._keep(readings, tags)
+        of_change: list[Event] = []
+        of_harm: list[Event] = []
+        labelled = _NO_STEPS if tags is None else self._keep(readings, tags)
         while len(readings):
             used, outcome = self.changes.detector.advance(readings)
-            of_harm += self._pass(readings[:used], labelled)
+            if len(labelled) or self.harms.stretches.active:
+                of_harm += self._pass(readings[:used], labelled)
+            else:
+                self.history.add(readings[:used])
+            if outcome == wealth.QUIET:
+                break
             readings = readings[used:]
             if outcome == wealth.BACK_TO_NORMAL:
                 normal_from = self.changes.detector.back_from
                 of_change.append(self.changes.end())
                 self.harms.change_ended(normal_from)
-            elif outcome == wealth.REACHED_BAR and self.changes.episodes.open:
+            elif self.changes.episodes.open:
                 self.changes.review()
-            elif outcome == wealth.REACHED_BAR:
+            else:
                 of_change.append(self.changes.start())
                 self.harms.change_began(self.changes.phase_from)
-            if outcome != wealth.QUIET:
-                of_harm += self.harms.look_if_due()
+            of_harm += self.harms.look_if_due()
         return of_harm if self.on_harm else of_change
 
     def add_labels(self, ids: Ints, given: Ints, chance: Floats) -> LabelReceipt:

@@ -24,8 +24,8 @@ def bet_on_return(table: Table, seen: Ints, patience: float) -> tuple[Floats, fl
     histogram = (counts + patience * table.shares) / (counts.sum() + patience)
 
     # The episode's own histogram is a candidate too, charged for what it could have fitted by chance.
-    payoff = np.column_stack([table.payoff, histogram / table.shares])
-    log_payoff = np.log(payoff)
+    own = histogram / table.shares
+    log_payoff = np.column_stack([table.log_payoff, np.log(own)])
     log_payoff[:, -1] -= np.count_nonzero(counts) * (1 / counts.sum() + 1 / table.rows) + _unexplained(table, counts)
     gains = counts @ log_payoff
     if counts.sum() < _ROWS_PER_BAR * np.count_nonzero(counts):
@@ -33,7 +33,8 @@ def bet_on_return(table: Table, seen: Ints, patience: float) -> tuple[Floats, fl
 
     # A bet that has gained next to nothing would take for ever to lose it again.
     contenders = gains >= min(gains.max(), gains.max() / 4)
-    best = payoff[:, np.where(contenders, histogram @ log_payoff, -np.inf).argmax()]
+    chosen = np.where(contenders, histogram @ log_payoff, -np.inf).argmax()
+    best = own if chosen == len(gains) - 1 else table.payoff[:, chosen]
     boldness = next((power for power in _BOLDNESS if histogram @ best**-power <= 1), _BOLDNESS[-1])
     return np.log(table.in_bursts(np.minimum(best**-boldness, math.exp(_MOST_PER_ROW)))), float(gains.max())
 

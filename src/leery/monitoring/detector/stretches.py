@@ -16,7 +16,7 @@ from leery.monitoring.records import RECENT_ROWS, Records
 from leery.stats.compiled import jit
 
 FEWEST_ROWS = 40
-_LONGEST_WAIT = 1 << 16
+_LONGEST_WAIT = 1 << 17
 _WANDERING_LOOK, _WANDERING_WAIT = 1024, 256  # on the development streams, shorter ones gain nothing
 _BLOCK = 32  # rows that the test takes at a time
 _CLASS_GROUPS = 16
@@ -109,26 +109,32 @@ def _follow(readings: Records, stretches: Records, tests: Records, redundancy: f
 
 @jit(inline="always")
 def _add(readings: Records, tests: Records) -> None:
+    """The sums are kept by row, in order, so that they do not depend on where a batch ends."""
+    block, squares, by_class = tests[0].block, tests[0].squares, tests[_SCORES:]
+    ranks = rank_squares = spreads = spread_squares = 0
     for i in range(len(readings)):
-        cell, confidence = np.int64(readings[i].cell), readings[i].confidence
-        scores = confidence, (cell // BINS) / BINS, (cell % BINS) / BINS
-        for which in range(_SCORES):
-            tests[which].block += scores[which]
-            tests[which].squares += scores[which] * scores[which]
-        of_class = tests[np.uintp(_SCORES + readings[i].key % _CLASS_GROUPS)]
-        of_class.block += 1
-        of_class.squares += 1
+        reading = readings[i]
+        rank, spread = np.int64(reading.cell // BINS), np.int64(reading.cell % BINS)
+        block, squares = block + reading.confidence, squares + reading.confidence * reading.confidence
+        ranks, rank_squares = ranks + rank, rank_squares + rank * rank
+        spreads, spread_squares = spreads + spread, spread_squares + spread * spread
+        by_class[np.uintp(reading.key % _CLASS_GROUPS)].block += 1
+    tests[0].block, tests[0].squares = block, squares
+    tests[1].block, tests[1].squares = tests[1].block + ranks / BINS, tests[1].squares + rank_squares / BINS**2
+    tests[2].block, tests[2].squares = tests[2].block + spreads / BINS, tests[2].squares + spread_squares / BINS**2
 
 
 @jit(error_model="numpy")
 def _test(tests: Records, rows: int, steps: int, redundancy: float) -> int:
     """Take in the block that has just filled. Returns the step at which the stream left the stretch, or −1."""
     onset, strongest, before = -1, _BAR, rows - _BLOCK
-    for test in tests:
-        surprise = test.block - _BLOCK * test.total / before if before else 0.0
+    per_row, scale = 1 / rows, before / (rows * _BLOCK * redundancy)
+    share = _BLOCK / before if before else 0.0
+    for which, test in enumerate(tests):
+        surprise = test.block - share * test.total
         test.total, test.block = test.total + test.block, 0.0
-        variance = max(test.squares / rows - (test.total / rows) ** 2, _LEAST_VARIANCE)
-        surprise *= np.sqrt(before / (rows * _BLOCK * variance * redundancy))
+        squares = test.squares if which < _SCORES else test.total  # a class's score is 0 or 1
+        surprise *= np.sqrt(scale / max(squares * per_row - (test.total * per_row) ** 2, _LEAST_VARIANCE))
         # A block that outweighs all the evidence before it is the likelier onset.
         if test.up == 0 or (test.up < surprise and test.up < _BAR / 4):
             test.up_from = steps - _BLOCK

@@ -75,7 +75,8 @@ class LabelWindow:
 
     def between(self, first: int, stop: int) -> Records:
         """A copy of the rows of these steps, which are still kept."""
-        return np.concatenate([self.rows[part] for part in self._parts(first, stop)])
+        whole = self.rows.view((np.void, ROW.itemsize))  # NumPy would copy records field by field
+        return np.concatenate([whole[part] for part in self._parts(first, stop)]).view(ROW)
 
     def reaching_back(self, first: int, stop: int, labels: int, limit: int) -> int:
         """`first`, or an earlier step if it takes that to have this many labels before `stop`. Never before `limit`."""
@@ -106,7 +107,7 @@ class LabelWindow:
         """The inverse of `kept`, once `extent` is as it was."""
         if self.extent["active"][0]:
             self.rows = np.zeros(self.size + CHUNK, ROW)
-            self.rows[np.arange(self.oldest(steps), steps) % len(self.rows)] = kept
+            np.put(self.rows, np.arange(self.oldest(steps), steps) % len(self.rows), kept)
 
     def _parts(self, first: int, stop: int) -> tuple[slice, slice]:
         start = first % len(self.rows)
@@ -124,8 +125,8 @@ def as_numbers(ids: "pl.Series") -> Ints:
     """
     if ids.dtype.is_integer():
         return np.array(ids.fill_null(NO_ID) if ids.has_nulls() else ids.to_numpy(), np.int64)
-    text = np.frombuffer(ids.str.join("").item().encode(), np.uint8)
-    return _hashed(text, ids.str.len_bytes().fill_null(0).to_numpy().astype(np.int64))
+    words = [word.encode() if word else b"" for word in ids.to_list()]
+    return _hashed(np.frombuffer(b"".join(words), np.uint8), np.fromiter(map(len, words), np.int64, len(words)))
 
 
 @jit()

@@ -53,7 +53,7 @@ def size_of(calibration: Calibration, readings: Records) -> float:
 
 def _strongest_run(calibration: Calibration, readings: Records, key: int) -> tuple[float, int]:
     return max(
-        _best_run(np.log(table.in_bursts(table.payoff), order="C"), readings[column].copy())
+        _best_run(table.log_payoff_in_bursts, readings[column].copy())
         for column, table in calibration.bets.by_column(key).items()
     )
 
@@ -76,7 +76,7 @@ def leading_class(calibration: Calibration, readings: Records) -> int:
     """The key of the class with the strongest evidence of having gained rows."""
     bets = calibration.bets
     counts = np.bincount(readings["key"], minlength=len(bets.toward.shares))[:, None]
-    gained = counts * np.log(bets.toward.payoff) + (len(readings) - counts) * np.log(bets.miss)
+    gained = counts * bets.toward.log_payoff + (len(readings) - counts) * np.log(bets.miss)
     return int(gained.max(axis=1, initial=-np.inf).argmax())
 
 
@@ -104,7 +104,7 @@ def _best_signal(calibration: Calibration, readings: Records) -> tuple[Signal, D
         return "confidence", direction
 
     bets = calibration.bets
-    by_bet = np.bincount(readings["cell"], minlength=len(bets.ranks.shares)) @ np.log(bets.ranks.payoff)
+    by_bet = np.bincount(readings["cell"], minlength=len(bets.ranks.shares)) @ bets.ranks.log_payoff
     named = [(meaning, gain) for meaning, gain in zip(bets.meanings, by_bet, strict=True) if meaning]
     (signal, direction), _ = max(named, key=lambda pair: pair[1] * _PREFERENCE[pair[0][0]])
     seen, usual = _means(calibration, readings, signal)
@@ -114,7 +114,7 @@ def _best_signal(calibration: Calibration, readings: Records) -> tuple[Signal, D
 def _is_unfamiliar(calibration: Calibration, readings: Records) -> bool:
     """Whether the bets on the embeddings have gained more than any on the outputs."""
     gains = {
-        column: (np.bincount(readings[column], minlength=len(table.shares)) @ np.log(table.payoff)).max(initial=-np.inf)
+        column: (np.bincount(readings[column], minlength=len(table.shares)) @ table.log_payoff).max(initial=-np.inf)
         / table.redundancy
         for column, table in calibration.bets.by_column(leading_class(calibration, readings)).items()
     }
@@ -127,7 +127,9 @@ def _is_class_mix(calibration: Calibration, readings: Records) -> bool:
     if len(within) == 0:
         return True
     on_class = bets.about_class(leading_class(calibration, readings))
-    between = np.log(on_class.payoff[readings["key"]]).sum(axis=0).max() / on_class.redundancy
+    between = (
+        np.bincount(readings["key"], minlength=len(on_class.shares)) @ on_class.log_payoff
+    ).max() / on_class.redundancy
     by_chance = np.logaddexp.reduce(within) - np.log(len(within)) < _BEYOND_CHANCE  # the mean payoff: a Bayes factor
     by_mix = within.max() < _BEYOND_MIX * len(readings) / bets.ranks.redundancy
     return bool(between > within.max() and (by_chance or by_mix))
@@ -138,8 +140,8 @@ def _gains_within_classes(calibration: Calibration, readings: Records) -> Floats
     ranks, table = calibration.ranks, calibration.bets.ranks
     groups = ranks.group[readings["key"]]
     known = ranks.known[groups]
-    gained = np.bincount(readings["cell"][known], minlength=len(table.shares)) @ np.log(table.payoff)
-    usual = np.bincount(groups[known], minlength=len(ranks.known)) @ np.log(calibration.usual_payoff)
+    gained = np.bincount(readings["cell"][known], minlength=len(table.shares)) @ table.log_payoff
+    usual = np.bincount(groups[known], minlength=len(ranks.known)) @ calibration.usual_log_payoff
     nats: Floats = (gained - usual) / table.redundancy
     return nats
 

@@ -7,6 +7,8 @@ direction too. The rule for harm is the estimator's; this adds what continuous l
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from leery.estimation import FEWEST_ROWS
 from leery.monitoring.detector import labels
 from leery.monitoring.detector.labels import LabelDetector
@@ -23,6 +25,8 @@ from leery.monitoring.fitted.calibration import Calibration
 from leery.monitoring.fitted.yardstick import Yardstick
 
 _HYSTERESIS = 0.25  # of the margin: a fall must shrink by this much to lift its alarm, so that it does not flap
+_MANY_TIMES = 8
+_YOUNG = 1000  # rows, after which even a faint change is judged
 _PROBATION = 320  # rows: a change that has only eased seldom takes longer than this to show again
 
 
@@ -48,6 +52,12 @@ class Harms:
         self._calibration, self._yardstick, self._margin = calibration, yardstick, calibration.settings.margin
         self.stretches.dependence = calibration.dependence
         self._always_judged = calibration.dependence.wanders and yardstick is not None
+        self.keep_judging()
+
+    def keep_judging(self) -> None:
+        """Traffic that wanders always has a stretch, whether or not it has changed."""
+        if self._always_judged and not self.stretches.active:
+            self.stretches.begin(self._history.steps, self._history.steps)
 
     def change_began(self, first: int) -> None:
         """The outputs have differed from the reference's since this step."""
@@ -71,8 +81,10 @@ class Harms:
         """Judge the outputs of the present stretch."""
         if not self.stretches.due:
             return []
-        standing, before, found = self.standing, self.standing.state, self._outputs()
         self.stretches.looked()
+        if self._may_be_chance():
+            return []
+        standing, before, found = self.standing, self.standing.state, self._outputs()
         standing.fall, standing.at_risk = found.fall, self._points_to_harm(found)
         standing.excused = max(standing.accepted, min(standing.excused, found.fall + found.doubt + self._margin))
         standing.foreseen |= standing.at_risk
@@ -120,6 +132,14 @@ class Harms:
         self.labels.expect_harm(self._history.steps)
         self._rest()
 
+    def _may_be_chance(self) -> bool:
+        """Whether this is a young change whose bets have won only once. A false alarm's seldom win again."""
+        first, steps = self.stretches.first, self._history.steps
+        if self._always_judged or self.standing.level is not None or steps - first > _YOUNG:
+            return False
+        wealth = self._history.between(first, steps)["wealth"]
+        return np.count_nonzero(wealth >= self._calibration.settings.false_alarm_every) < 2
+
     def _outputs(self) -> Finding:
         steps, longest = self._history.steps, self.stretches.longest
         first = max(self.stretches.first, steps - longest)
@@ -152,7 +172,8 @@ class Harms:
     def _conclude(self, before: State, found: Finding) -> list[Event]:
         """Record a verdict, and return the event that it makes."""
         standing = self.standing
-        state, course = standing.state, standing.turn(before, found, self._margin)
+        on_probation = before == standing.state == "at_risk" and not (standing.changed or self._always_judged)
+        state, course = standing.state, None if on_probation else standing.turn(before, found, self._margin)
         standing.reason = reasons.for_state(state, self._yardstick, found.performance)
         self._record(found)
         self._changes.note(state, found, course)
@@ -161,10 +182,17 @@ class Harms:
         if before not in HARMED:
             return [self._start(found)]
         self.episodes.note(state, found, course)
-        if course is None:
-            return []
-        episode = self.episodes.amend(**self._explain(found))
-        return [self._event(episode, "worsen" if course == "worsening" else "ease", found.since)]
+        if course or self._knows_better(found):
+            self.episodes.amend(**self._explain(found))
+        kind: Kind = "worsen" if course == "worsening" else "ease"
+        return [self._event(self.episodes.listed[-1], kind, found.since)] if course else []
+
+    def _knows_better(self, found: Finding) -> bool:
+        """Whether this look takes in the rows that the open episode was explained from, and many times more."""
+        episode = self.episodes.listed[-1]
+        if found.readings is None or episode.estimate is None or found.since.row > episode.since:
+            return False
+        return len(found.readings) >= _MANY_TIMES * episode.estimate.rows
 
     def _start(self, found: Finding) -> Event:
         standing, since = self.standing, found.since
@@ -188,7 +216,7 @@ class Harms:
         self.labels.expect_harm(0)
         faint = any(change.like_chance and change.since <= episode.since for change in self._changes.listed[-1:])
         episode = self.episodes.close(until, like_chance=faint and episode.worst != "hurt")
-        return replace(self._event(episode, "end", until), detail=standing.reason)
+        return replace(self._event(episode, "end", until), detail=reasons.ended(standing.reason, episode.detail))
 
     def _rest(self) -> None:
         """The outputs are like the reference's."""
@@ -196,8 +224,7 @@ class Harms:
         if not self._always_judged:
             self.stretches.stop()
             standing.fall, standing.excused = 0.0, standing.accepted
-        elif not self.stretches.active:
-            self.stretches.begin(self._history.steps, self._history.steps)
+        self.keep_judging()
         if not standing.hurt:
             standing.level, standing.reason = None, reasons.STEADY
             self._record(None)

@@ -26,6 +26,11 @@ def for_state(state: State, yardstick: Yardstick | None, performance: Performanc
     return f"The outputs {'show' if state == 'steady' else 'have changed, with'} no sign of harm: {figure}."
 
 
+def ended(reason: str, detail: str) -> str:
+    """For the end of an episode: why it is over, and what it was."""
+    return f"{reason} While it lasted: {detail}"
+
+
 def _figure(yardstick: Yardstick, performance: Performance) -> str:
     name, now = NAMES[yardstick.rule.metric], performance.metrics[yardstick.rule.metric]
     if now.value is None or yardstick.usual is None:

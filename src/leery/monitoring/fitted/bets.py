@@ -10,6 +10,7 @@ the user's tolerance, and for bursts. One allowance goes the other way: see `_la
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -38,6 +39,14 @@ class Table:
     shares: Floats
     rows: float
     redundancy: float
+
+    @cached_property
+    def log_payoff(self) -> Floats:
+        return np.log(self.payoff)
+
+    @cached_property
+    def log_payoff_in_bursts(self) -> Floats:
+        return np.log(self.in_bursts(self.payoff), order="C")
 
     def in_bursts(self, payoff: Floats) -> Floats:
         """The payoff per row whose product over a burst of repeats averages `payoff`, the payoff of one row.

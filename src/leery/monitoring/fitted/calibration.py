@@ -73,12 +73,12 @@ class Calibration:
         return cls(reference, settings, coarse, signals, bursts, ranks, distances, bets, usual)
 
     @cached_property
-    def usual_payoff(self) -> Floats:
-        """Groups × bets on ranks: the mean payoff on the group's own rows. Ties make it differ between groups."""
+    def usual_log_payoff(self) -> Floats:
+        """Groups × bets on ranks: the log of the mean payoff on the group's own rows, which ties make differ."""
         shares = np.tile(self.bets.ranks.shares, (len(self.ranks.edges), 1))  # one imagined row, so that none is empty
         np.add.at(shares, (self.ranks.group[self.reference.keys], self.ranks.cells), 1)
         means: Floats = shares @ self.bets.ranks.payoff / shares.sum(axis=1, keepdims=True)
-        return means
+        return np.log(means)
 
     def for_stream(self, kind: str | None, *, embeddings: bool) -> "Calibration":
         """The calibration that suits a stream of this kind, with or without embeddings."""
