@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import polars as pl
+
 from leery.predictions.classes import name_of
 from leery.readers import cells, rankings
 from leery.readers.formats.table import Table
@@ -33,6 +35,8 @@ def infer(view: View, *, by_reference: bool = False) -> Schema:
 
 def completed(schema: Schema, view: View) -> Schema:
     """With any role that a later table is the first to have, or has in another column. Labels may begin late."""
+    if set(view.names) <= {*schema.scores, *(getattr(schema, role) for role in roles.SINGLE)}:
+        return schema
     found = roles.found_in(replace(view, lenient=True), schema.scores, {})
     new = {
         role: found[role] for role in roles.SINGLE if role in found and not view.table.has(getattr(schema, role) or "")
@@ -50,6 +54,8 @@ def fits(schema: Schema, table: Table) -> bool:
     if schema.shape == "ranking":
         listed = rankings.Listed.of([table[name].drop_nulls().head(1) for name in schema.scores])
         return len(listed.scores) > 0 and (schema.kind != "probs" or len(listed.scores) == len(schema.classes or ()))
+    if isinstance(dtype := column.dtype, pl.Array) and dtype.inner.is_numeric():
+        return schema.shape == "list" and dtype.size == schema.width
     if schema.shape == "list":
         return cells.holds_lists(column, bare=True) and cells.lists(column.head(20), None)[0].shape[1] == schema.width
     siblings = next((group for _, group in families(table.names) if schema.scores[0] in group), {})
