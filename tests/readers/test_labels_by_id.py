@@ -161,6 +161,15 @@ def test_labels_in_a_request(body):
     assert dict(zip(found.ids, found.labels, strict=True)) == {"a": "cat", "b": "dog"}
 
 
+def test_labels_that_have_yet_to_arrive(tmp_path):
+    for source in tmp_path, b"", b"id,label\n":
+        assert len(read_labels(source, empty_ok=True).ids) == 0
+        with pytest.raises(InputError, match=r"empty|no file"):
+            read_labels(source)
+    with pytest.raises(InputError, match="no such file"):
+        read_labels(tmp_path / "misspelt", empty_ok=True)
+
+
 def test_labels_in_a_request_need_ids():
     with pytest.raises(InputError, match="no ids"):
         read_labels({"labels": ["cat"]})

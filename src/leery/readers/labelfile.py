@@ -13,7 +13,7 @@ from leery.predictions.classes import name_of
 from leery.predictions.joining import LabelsById
 from leery.predictions.labels import Labels
 from leery.readers import cells
-from leery.readers.formats.sources import tables
+from leery.readers.formats.sources import Empty, tables
 from leery.readers.formats.stream import WHOLE
 from leery.readers.formats.table import Table
 from leery.readers.keywords import is_index, is_key, keyword, role_of
@@ -32,15 +32,20 @@ class KeyedLabels(NamedTuple):
     chance: Floats | None
 
 
-def read_labels(source: Any, **options: Any) -> KeyedLabels:
+def read_labels(source: Any, *, empty_ok: bool = False, **options: Any) -> KeyedLabels:
     """The labels that are filled in, from a file, a folder, an object, or the bytes of a request.
 
     >>> read_labels(b"id,label\\n7,cat\\n8,\\n")
     KeyedLabels(ids=array([7]), labels=array(['cat'], dtype=object), chance=None)
 
-    Of the options of `read`, `columns` and `label_map` apply.
+    Of the options of `read`, `columns` and `label_map` apply. With `empty_ok`, a file or folder may have none yet.
     """
-    file = LabelFile(io.BytesIO(source) if isinstance(source, bytes) else source, Options(**options))
+    try:
+        file = LabelFile(io.BytesIO(source) if isinstance(source, bytes) else source, Options(**options))
+    except Empty:
+        if not empty_ok:
+            raise
+        return KeyedLabels(np.empty(0, np.int64), np.empty(0, object), None)
     if file.key is None:
         raise InputError(f"the labels have no ids among {listing(file.names)}; add a column called id")
     joined = LabelsById(file.ids(file.key), file.labels(file.key), file.numbers("chance"))
@@ -60,7 +65,7 @@ class LabelFile:
         several = isinstance(source, list) and source and all(isinstance(each, PurePath) for each in source)
         found = [table for each in (source if several else [source]) for table in tables(each, WHOLE)]
         if not found:
-            raise InputError("the labels given are empty; give at least one")
+            raise Empty("the labels given are empty; give at least one")
         for table in found:
             with located(table.file or "labels"):
                 table.refuse_faults()

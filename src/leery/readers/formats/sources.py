@@ -22,6 +22,10 @@ from leery.readers.formats.stream import WHOLE, Pace, Stream
 from leery.readers.formats.table import Table
 
 
+class Empty(InputError):
+    """A source is there, but has nothing in it yet."""
+
+
 class Format(NamedTuple):
     """Binary formats are known by their first bytes alone. Text is known by its suffix, or else by its look."""
 
@@ -95,7 +99,7 @@ def _files(name: str) -> list[Path]:
         found = [Path(match) for match in glob.glob(os.path.expanduser(name), recursive=True)]  # noqa: PTH111, PTH207
         missing = "there is no such file; check the path"
     if not (files := [path for path in found if path.is_file()]):
-        raise InputError(f"{name[:500]}: {missing}")
+        raise (Empty if os.path.isdir(name) else InputError)(f"{name[:500]}: {missing}")  # noqa: PTH112
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(path)))
 
 
