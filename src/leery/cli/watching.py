@@ -150,7 +150,7 @@ class Run:
         if as_of == self._labels_as_of:
             return
         self._labels_as_of, options = as_of, self._reading.options("stream")
-        found = read_labels(path, columns=options["columns"], label_map=options["label_map"])
+        found = read_labels(path, empty_ok=True, columns=options["columns"], label_map=options["label_map"])
         with located(path):
             self._labels = LabelsById(found.ids, found.labels, found.chance)
             receipt = self._monitor.add_labels(found.ids, found.labels, found.chance)
