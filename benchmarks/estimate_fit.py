@@ -25,7 +25,8 @@ from leery.estimation.outputs import WEIGHTS, Weights
 
 EVERY = 2  # neighbouring periods say much the same
 LABORATORY_WEIGHT, SEGMENT_WEIGHT = 1.2, 0.3  # beside the streams' 1
-FIGURE, RANGE = ("crowding", "half_divergence", "rising"), ("down", "up", "mix", "rare")
+FIGURE, RANGE = ("crowding", "half_divergence", "rising"), ("down", "up", "many", "one_class")
+WIDTHS = {"periods": 0.24, "laboratory": 0.36}  # no range holds under all concept drift, so its mean width is capped
 
 
 @dataclass
@@ -85,13 +86,18 @@ def interval_score(groups: list[Group], weights: Weights, metric: str = "accurac
     return (high - low + 20 * missed).mean(), (missed == 0).mean(), (high - low).mean()
 
 
+def range_loss(weights: Weights, **kinds: list[Group]) -> float:
+    scores = {name: interval_score(groups, weights) for name, groups in kinds.items()}
+    return sum(score + 10 * max(0, width - WIDTHS[name]) for name, (score, _, width) in scores.items())
+
+
 def fitted(weights: Weights, names: tuple[str, ...], loss) -> Weights:
     def at(logs: np.ndarray) -> Weights:
         return weights._replace(**dict(zip(names, np.exp(logs).tolist(), strict=True)))
 
     start = np.log([getattr(weights, name) for name in names])
     simplex = start + np.vstack([np.zeros(len(names)), 0.4 * np.eye(len(names))])
-    options = {"initial_simplex": simplex, "xatol": 0.05, "fatol": 0.002, "maxfev": 60}
+    options = {"initial_simplex": simplex, "xatol": 0.05, "fatol": 0.002, "maxfev": 40}
     return at(minimize(lambda logs: loss(at(logs)), start, method="Nelder-Mead", options=options).x)
 
 
@@ -112,7 +118,7 @@ if __name__ == "__main__":
             groups.append(Group(Estimator.fit(reference, methods=False), [case.target for case in cases]))
 
     weights = fitted(WEIGHTS, FIGURE, lambda w: figure_loss(w, periods, parts, laboratory))
-    weights = fitted(weights, RANGE[:3], lambda w: interval_score(periods + parts + laboratory, w)[0])
+    weights = fitted(weights, RANGE[:3], lambda w: range_loss(w, periods=periods, laboratory=laboratory))
     weights = fitted(weights, RANGE[3:], lambda w: interval_score(rare, w, "precision")[0])
     print(Weights(*(float(f"{each:.2g}") for each in weights)))
     for name, groups in {"periods": periods, "segments": parts, "laboratory": laboratory}.items():

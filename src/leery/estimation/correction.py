@@ -14,7 +14,7 @@ import numpy as np
 from leery.estimation.cells import BINS, sums
 from leery.estimation.counts import Counts
 from leery.estimation.metrics import Confusion, Span, roc_auc, spanning
-from leery.estimation.outputs import Outlook, cell_accuracy, signed_log_odds
+from leery.estimation.outputs import Outlook, cell_accuracy, signed_log_odds, with_mean
 from leery.estimation.pooling import Reading
 from leery.estimation.profile import Profile
 from leery.estimation.selection import Selection, selection
@@ -24,6 +24,8 @@ from leery.stats.intervals import Z90
 Share: TypeAlias = Literal["accuracy", "positives", "negatives", "roc_auc"]
 """What is pooled over periods: accuracy, a binary model's accuracy within each predicted class, and ROC AUC."""
 
+_LEAST_VARIANCE = 0.01  # calibration may have broken, so no row is trusted to be surer than 99%
+_MOST_WORTH = 2.0  # and for the same reason no label is worth more than two bare ones
 _CLASS_ROWS = 10  # a class needs this many labels before they count as much as what all the classes' labels say
 
 
@@ -128,7 +130,7 @@ class Correction:
         if not weight.any() or not rows.any():
             return right
         own = (surprise / np.maximum(weight, 1e-12) - surprise.sum() / weight.sum()) * count / (count + _CLASS_ROWS)
-        return rows * _with_mean(np.clip(right / np.maximum(rows, 1) + own, 0, 1), rows, right.sum() / rows.sum())
+        return rows * with_mean(np.clip(right / np.maximum(rows, 1) + own, 0, 1), rows, right.sum() / rows.sum())
 
     def _with_class_noise(self, name: str, span: Span) -> Span:
         """A macro average is less sure than accuracy, by as much as its rare classes have fewer labels."""
@@ -139,7 +141,7 @@ class Correction:
         return span.with_sampling(rows / (self._unlabelled.sum() / self.counts.rows) ** 2)
 
     def _scaled(self, cells: Bools, mean: float) -> Floats:
-        return _with_mean(self._expected[cells], self._unlabelled[cells], mean)
+        return with_mean(self._expected[cells], self._unlabelled[cells], mean)
 
     def _mean(self, cells: Bools, values: Floats) -> float:
         return float(np.average(values, weights=self._unlabelled[cells]))
@@ -208,18 +210,6 @@ class Correction:
         surprise = (labelled.labels == labelled.cells // BINS) - self._expected[places]
         total, errors, squares = (sums(places, each, size) for each in (weight, weight * surprise, weight**2))
         return total, errors, squares, sums(places[weight > 0], None, size)
-
-
-_LEAST_VARIANCE = 0.01  # calibration may have broken, so no row is trusted to be surer than 99%
-_MOST_WORTH = 2.0
-
-
-def _with_mean(values: Floats, weights: Floats, mean: float) -> Floats:
-    """Shares, scaled towards 0 or towards 1 until they have this mean."""
-    now = float(np.average(values, weights=weights)) if weights.any() else mean
-    if mean < now:
-        return values * (mean / now)
-    return 1 - (1 - values) * ((1 - mean) / (1 - now)) if now < mean < 1 else np.maximum(values, float(mean >= 1))
 
 
 def _put(values: Floats, where: Bools, new: Floats) -> Floats:

@@ -3,10 +3,11 @@
 A population that moves within what the reference covers keeps its calibration, and so does a new class mix. Three
 things count against it. Rows at a confidence that the reference hardly ever had are taken for guesses. So are rows
 that crowd into a class beyond its usual share, if no class mix explains them. And confidence that rises, in a way
-that no class mix explains, multiplies the rate of errors. The range runs from there towards the worst and the best
-that the counts allow, by a share that grows with the divergence from the reference.
+that no class mix explains, multiplies the rate of errors. The range widens with the root
+of the divergence from the reference, and allows that every row which the reference does not cover is a guess.
 """
 
+import math
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from leery.estimation.landmarks import Match
 from leery.estimation.metrics import Confusion, Span, area_under_roc, spanning
 from leery.estimation.profile import Profile
 from leery.estimation.shift import Shift
-from leery.stats.arrays import Floats, Ints
+from leery.stats.arrays import Floats, Ints, Range
 
 
 class Weights(NamedTuple):
@@ -29,19 +30,20 @@ class Weights(NamedTuple):
         crowding: how many rows are guesses for each that is crowded. A guess lands in a crowded class only at times.
         half_divergence: the unexplained divergence at which crowding counts half.
         rising: by how much the rate of errors grows, for each unit of risen rank and of unexplained divergence.
-        down: how far the range goes towards the worst, for each unit of root divergence.
-        up: the same, towards the best.
-        rare: how much further the range goes down for metrics that turn on one class, such as precision.
-        mix: how much a change that a class mix explains counts towards the range, beside one that none does.
+        down: how far the range reaches below the figure for each unit of root divergence, in standard deviations
+            of one row. `up` is the same, above it.
+        many: how much wider the range is for a model with many classes.
+        one_class: for metrics such as precision, the part of the way to the worst that the counts allow which the
+            range reaches for each unit of root divergence.
     """
 
-    crowding: float = 2.8
-    half_divergence: float = 0.06
-    rising: float = 6.7
-    down: float = 0.7
-    up: float = 0.7
-    mix: float = 0.1
-    rare: float = 2.0
+    crowding: float = 2.6
+    half_divergence: float = 0.02
+    rising: float = 7.0
+    down: float = 1.0
+    up: float = 0.35
+    many: float = 0.4
+    one_class: float = 2.0
 
 
 WEIGHTS = Weights()
@@ -57,7 +59,7 @@ class Outlook:
         predicted: the rows of each class.
         calibrated: their accuracy if calibration holds.
         accuracy: the best guess, between `low` and `high`. Those two leave out sampling error.
-        lowest: stands for `low` in the metrics other than accuracy.
+        lowest: stands for `low` in a binary model's other metrics, which turn on one class.
         unseen: whether the low ends allow that a rare positive class is passing for negatives.
     """
 
@@ -90,30 +92,37 @@ def outlook(
     each = np.maximum(predicted, 1)
     calibrated = sums(classes, counts.sizes * profile.calibrated[counts.cells], profile.size) / each
 
-    guessed = _guessed(profile, shift, weights)
-    more_errors = (1 - calibrated) * weights.rising * max(0.0, shift.rank - 0.5) * shift.unexplained.less(1)
+    # With two classes, any crowding could be a new class mix. With many, calibration already doubts odd rows. So the
+    # two signs share the work, by how much less often two random rows agree than with two even classes.
+    many = max(0.0, 1 - 2 * float(profile.confusion.predicted @ mix) / profile.rows)
+    unexplained = shift.unexplained.less(1)
+    crowding = weights.crowding * shift.crowded * unexplained / (unexplained + weights.half_divergence)
+    guessed = min(1.0, (1 - many) * shift.uncovered + many**2 * crowding)
+    more_errors = (1 - calibrated) * weights.rising * max(0.0, shift.rank - 0.5) * unexplained
     by_chance = np.minimum(calibrated, mix)
     accuracy = by_chance + (1 - guessed) * np.maximum(calibrated - more_errors - by_chance, 0)
+    if match is not None:
+        accuracy += match.weight * (match.accuracy - accuracy)
+
+    shares, root = predicted / counts.rows, _root_divergence(shift, match)
+    value = float(shares @ accuracy)
+    reach = root * (1 + weights.many * many) * math.sqrt(max(_variance(value), _variance(profile.accuracy)))
+    if_guesses = by_chance + (1 - shift.uncovered) * (calibrated - by_chance)
+    low = np.minimum(with_mean(accuracy, shares, max(0.0, value - weights.down * reach)), if_guesses)
+    high = with_mean(accuracy, shares, min(1.0, value + weights.up * reach))
+    if match is not None and match.kind == "sweep":  # a broken model may look just like the other landmarks
+        low += match.weight * (np.maximum(match.accuracy - match.slack, 0) - low)
+        high += match.weight * (np.minimum(match.accuracy + match.slack, 1) - high)
 
     # If the class mix is as it was, the counts alone bound each class's hits (Fréchet).
     worst = np.minimum(accuracy, np.maximum(0, 1 - (1 - mix) * counts.rows / each))
-    usual = profile.confusion.right / np.maximum(profile.confusion.predicted, 1)
-    best = np.maximum(calibrated, np.minimum(usual, mix * counts.rows / each))
-    root = np.sqrt(shift.unexplained_by_class + weights.mix * shift.total_by_class)
-    down, up = min(1.0, weights.down * root), min(1.0, weights.up * root)
-    low, high = accuracy + down * (worst - accuracy), accuracy + up * (best - accuracy)
-
+    lowest = accuracy + min(1.0, weights.one_class * root) * (worst - accuracy)
+    if (unseen := _if_unseen(profile, predicted)) is not None:
+        low, lowest = np.minimum(low, unseen), np.minimum(lowest, unseen)
     if profile.positive is None:
-        area = _macro_auc(profile, predicted, (low, accuracy, high), roc_auc)
+        lowest, area = low, _macro_auc(profile, predicted, (low, accuracy, high), roc_auc)
     else:
-        area = _binary_auc(profile, counts, profile.positive, guessed, down, up, roc_auc)
-    if match is not None:
-        low, accuracy, high = _towards(match, low, accuracy, high)
-        if area is not None and match.roc_auc is not None:
-            area = Span(area.low, area.value + match.weight * (match.roc_auc - area.value), area.high).ordered()
-    unseen = _if_unseen(profile, predicted)
-    low = low if unseen is None else np.minimum(low, unseen)
-    lowest = np.minimum(low, accuracy + min(1.0, weights.rare * down) * (worst - accuracy))
+        area = _binary_auc(profile, counts, guessed, roc_auc, match, (weights.down * root, weights.up * root))
     return Outlook(shift, match, predicted, calibrated, low, accuracy, high, lowest, unseen is not None, area)
 
 
@@ -130,11 +139,14 @@ def spans(profile: Profile, view: Outlook) -> tuple[dict[str, Span | None], dict
 
 
 def cell_accuracy(profile: Profile, view: Outlook, cells: Ints) -> Floats:
-    """Calibrated confidence, scaled towards 0 or 1 within each class so that its mean is the outlook's."""
-    calibrated, mean, wanted = profile.calibrated[cells], view.calibrated[cells // BINS], view.accuracy[cells // BINS]
-    down = calibrated * wanted / np.maximum(mean, 1e-12)
-    up = 1 - (1 - calibrated) * (1 - wanted) / np.maximum(1 - mean, 1e-12)
-    return np.where(wanted < mean, down, up)
+    """Calibrated confidence, scaled within each class so that its mean is the outlook's."""
+    classes = cells // BINS
+    return _scaled(profile.calibrated[cells], view.calibrated[classes], view.accuracy[classes])
+
+
+def with_mean(values: Floats, weights: Floats, mean: float) -> Floats:
+    """Shares, scaled towards 0 or towards 1 until they have this mean."""
+    return _scaled(values, float(weights @ values / weights.sum()), mean)
 
 
 def signed_log_odds(cells: Ints, positive: int) -> Floats:
@@ -142,24 +154,20 @@ def signed_log_odds(cells: Ints, positive: int) -> Floats:
     return np.where(cells // BINS == positive, 1, -1) * LOG_ODDS[cells % BINS]
 
 
-def _guessed(profile: Profile, shift: Shift, weights: Weights) -> float:
-    """With two classes, any crowding could be a new class mix. With many, calibration already doubts odd rows.
-
-    So the two signs share the work, by how often two random rows differ in class beyond what two classes allow.
-    """
-    many = max(0.0, 1 - 2 * float(profile.confusion.predicted @ profile.class_mix) / profile.rows)
-    unexplained = 1 - weights.half_divergence / (shift.unexplained.less(1) + weights.half_divergence)
-    return min(1.0, (1 - many) * shift.uncovered + many**2 * weights.crowding * shift.crowded * unexplained)
+def _scaled(values: Floats, mean: Floats | float, wanted: Floats | float) -> Floats:
+    down = values * wanted / np.maximum(mean, 1e-12)
+    up = 1 - (1 - values) * (1 - wanted) / np.maximum(1 - mean, 1e-12)
+    return np.where(wanted < mean, down, up).clip(0, 1)
 
 
-def _towards(match: Match, low: Floats, accuracy: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
-    """Only a sweep narrows the range: a broken model may look just like a new class mix, or a new temperature."""
-    step = match.weight * (match.accuracy - accuracy)
-    if match.kind == "sweep":
-        low = low + match.weight * (np.maximum(match.accuracy - match.slack, 0) - low)
-        high = high + match.weight * (np.minimum(match.accuracy + match.slack, 1) - high)
-        return low, accuracy + step, high
-    return np.maximum(low + np.minimum(step, 0), 0), accuracy + step, np.minimum(high + np.maximum(step, 0), 1)
+def _root_divergence(shift: Shift, match: Match | None) -> float:
+    """What a new class mix plainly explains does not count."""
+    explained = match.weight if match is not None and match.kind == "class mix" else 0.0
+    return math.sqrt(shift.total_by_class + explained * (shift.unexplained_by_class - shift.total_by_class))
+
+
+def _variance(share: float) -> float:
+    return max(0.0, share * (1 - share))
 
 
 def _if_unseen(profile: Profile, predicted: Floats) -> Floats | None:
@@ -187,15 +195,21 @@ def _for_few(span: Span, rows: float) -> Span:
 
 
 def _binary_auc(
-    profile: Profile, counts: Counts, positive: int, guessed: float, down: float, up: float, usual: float | None
+    profile: Profile, counts: Counts, guessed: float, usual: float | None, match: Match | None, reach: Range
 ) -> Span | None:
+    """The area that calibrated confidence expects, in which guesses rank at random."""
+    if usual is None or (positive := profile.positive) is None:
+        return None
     right = profile.calibrated[counts.cells]
     positives = counts.sizes * np.where(counts.cells // BINS == positive, right, 1 - right)
     calibrated = area_under_roc(signed_log_odds(counts.cells, positive), positives, counts.sizes - positives)
-    if calibrated is None or usual is None:
+    if calibrated is None:
         return None
     value = calibrated + guessed * (0.5 - calibrated)
-    return Span(value * (1 - down), value, value + up * (max(calibrated, usual) - value)).ordered()
+    if match is not None and match.roc_auc is not None:
+        value += match.weight * (match.roc_auc - value)
+    deviation = math.sqrt(max(_variance(value), _variance(usual)))
+    return Span(value - reach[0] * deviation, value, value + reach[1] * deviation).ordered()
 
 
 def _macro_auc(profile: Profile, predicted: Floats, ends: tuple[Floats, ...], usual: float | None) -> Span | None:

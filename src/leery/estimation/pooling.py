@@ -20,6 +20,7 @@ from leery.stats.intervals import Z90
 # beforehand. The answer is an average over these, weighted by how well each explains the labels.
 _SIZES = 0.005 * 2.0 ** np.arange(6)
 _LASTING = (0.7, 0.9, 1.0)
+_DOUBT = 0.5  # of the outputs' own doubt, the part that neighbours cannot clear up; see benchmarks/estimate_fit.py
 _TAIL = 4  # degrees of freedom: the usual choice for a robust Student's t (Lange, Little and Taylor 1989)
 _STEPS = np.sinh(np.linspace(-3, 3, 81))  # standard deviations, closer together near 0
 
@@ -77,9 +78,6 @@ def _from_the_others(errors: Floats, noise: Floats, doubt: Floats, lasting: Sequ
     weight /= weight.sum(axis=1, keepdims=True)
     shift = (weight * mean).sum(axis=1)
     return shift, np.sqrt((weight * (variance + own + (mean - shift[:, None]) ** 2)).sum(axis=1))
-
-
-_DOUBT = 0.5
 
 
 def _filtered(errors: Floats, unexplained: Floats, level: Floats, lasts: Floats) -> tuple[Floats, Floats]:

@@ -35,7 +35,8 @@ def selection(counts: Counts, places: Ints, unlabelled: Floats) -> Selection:
     """`places` has each label's cell, and `unlabelled` each cell's rows without labels.
 
     The weighted labels should be spread as the unlabelled rows are, over the predicted classes and then over deciles
-    of confidence. Where they plainly are not, each stratum's labels speak for that stratum alone.
+    of confidence. Where they plainly are not, each stratum's labels speak for that stratum alone. Labels with
+    chances are always weighted so, since a later round of sampling changes which rows an earlier one speaks for.
     """
     size, chance = len(counts.cells), counts.labelled.chance
     start = Selection(not np.isnan(chance).all(), np.ones(size), np.ones(size, dtype=bool))
@@ -47,11 +48,13 @@ def selection(counts: Counts, places: Ints, unlabelled: Floats) -> Selection:
     for strata_of in (_classes, _deciles):
         strata = strata_of(counts, counts.sizes * spoken)
         speaking, rows = np.bincount(strata, weight * factor), np.bincount(strata, unlabelled * spoken)
-        if rows.any() and _uneven(speaking, rows, (weight @ factor) ** 2 / (squares @ factor**2)):
+        if not rows.any() or not speaking.any():
+            break
+        if _uneven(speaking, rows, (weight @ factor) ** 2 / (squares @ factor**2)):
             spoken = spoken & (speaking[strata] > 0)
-            factor = factor * (rows / np.maximum(speaking, 1e-12))[strata] * spoken
-            if not weight @ factor:
-                break
+        elif not start.by_chance:
+            continue
+        factor = factor * (rows / np.maximum(speaking, 1e-12))[strata] * spoken
     return Selection(start.by_chance, factor, spoken)
 
 
