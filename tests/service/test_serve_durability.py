@@ -238,6 +238,18 @@ def test_a_journal_of_format_1_that_cannot_be_read_is_not_dropped(serve, tmp_pat
     assert (refused.exit_status, "start the leery that wrote it" in refused.log, version_of(tmp_path)) == (2, True, 1)
 
 
+def test_a_state_of_format_2_carries_on(serve, tmp_path):
+    """A kill left it with 200 rows and 2 labels in its checkpoint, and 100 rows and 80 labels in its journal."""
+    posted = json.loads((unpacked("serve-2", tmp_path) / "labels.json").read_text())
+    server = serve("--alarm-on", "harm", "--label-window", 1000, reference=FIXTURES / "serve-1" / "reference.csv")
+    status = server.status()
+    assert (status["rows"], status["labelled_rows"], status["state"]) == (300, 82, "hurt")
+    assert status["episode"]["time"] == "2026-01-31T09:04:59Z"
+    assert server.post(posted["body"], "labels", to="labels") == posted["answer"]
+    assert server.post({"ids": ["row-0", "row-299"], "labels": [0, 0]}, to="labels")["matched"] == 2
+    assert server.post({"last": 300}, to="rebaseline")["reference_rows"] == 300
+
+
 def test_the_drive_s_own_cache_is_flushed_too(tmp_path):
     with closing(store.Store(tmp_path)) as opened:
         assert (opened._value("PRAGMA fullfsync"), opened._value("PRAGMA synchronous")) == (1, 2)

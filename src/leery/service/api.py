@@ -113,7 +113,7 @@ def _for_browsers(sidecar: Sidecar, tally: Tally, inputs: Files) -> APIRouter:
         live = Live(
             timeline=status.timeline,
             estimate=status.estimate,
-            metrics=status.metrics,
+            performance=status.performance,
             measured=status.measured,
             own_times=status.clock.own_times,
             refusals=tuple(tally.refusals.values()),

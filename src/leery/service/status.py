@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from leery.estimation import Estimate, Metric
+from leery.estimation import Estimate, Metric, Performance
 from leery.monitoring import Monitor, Timeline
 from leery.service.clock import Clock
 
@@ -17,28 +17,32 @@ class Status:
 
     Attributes:
         confidence: the mean of the latest `RECENT_ROWS` rows, and `estimate` is theirs from outputs alone.
-        metrics: of the rows that the state is judged on, from their outputs and any labels.
+        performance: of the latest rows, from their outputs and any labels.
         measured: from the latest labels alone.
     """
 
     timeline: Timeline
     confidence: float | None
     estimate: Estimate | None
-    metrics: dict[str, Metric]
+    performance: Performance | None
     measured: dict[str, Metric]
     clock: Clock
 
     @classmethod
     def of(cls, monitor: Monitor, clock: Clock) -> Self:
-        confidence, estimate = monitor.latest(RECENT_ROWS)
+        (confidence, estimate), labelled = monitor.latest(RECENT_ROWS), monitor.labelled
         return cls(
             timeline=monitor.timeline,
             confidence=confidence,
             estimate=estimate,
-            metrics=monitor.performance.metrics if monitor.performance else {},
-            measured=monitor.labelled.from_labels if monitor.labelled else {},
+            performance=monitor.performance,
+            measured=labelled.from_labels if labelled else {},
             clock=replace(clock),
         )
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return self.performance.metrics if self.performance else {}
 
     def to_dict(self) -> dict[str, Any]:
         timeline, last = self.timeline, self.clock.last_row_at

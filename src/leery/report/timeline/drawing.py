@@ -123,7 +123,7 @@ def _measurements(axis: Axis, y: Spec, name: str) -> list[Spec]:
     if not groups:
         return []
     columns = data(
-        at=[(axis.place(g.first_row, g.first_time) + axis.place(g.last_row, g.last_time)) / 2 for g in groups],
+        at=[axis.place((group.first_row + group.last_row) // 2, None) for group in groups],
         labels=[group.labels for group in groups],
         **{part: [getattr(group.metrics[name], part) for group in groups] for part in ("value", "low", "high")},
     )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from leery.estimation import Estimate, Metric
+from leery.estimation import Estimate, Metric, Performance
 from leery.monitoring import Timeline
 from leery.report.about import About
 from leery.report.page import render
@@ -27,6 +27,7 @@ class Live:
 
     Attributes:
         estimate: of the latest rows, from their outputs alone.
+        performance: of those of them that came since the last change, with any labels.
         measured: metrics from the latest labels alone.
         own_times: whether the timeline's times came with the rows. If not, they are times of arrival.
         refusing: whether any of the `refusals` came lately.
@@ -35,7 +36,7 @@ class Live:
 
     timeline: Timeline
     estimate: Estimate | None
-    metrics: dict[str, Metric]
+    performance: Performance | None
     measured: dict[str, Metric]
     own_times: bool
     refusals: tuple[Refusal, ...]

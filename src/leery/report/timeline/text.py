@@ -60,7 +60,7 @@ def headline(timeline: Timeline) -> str:
     if timeline.state in ("at_risk", "hurt"):
         return f"{'Labels show' if timeline.state == 'hurt' else 'The outputs point to'} harm."
     episodes = f"No episode is open; {count:,} {'has' if count == 1 else 'have'} ended." if count else "No episodes."
-    return f"The outputs have changed, with no sign of harm. {episodes}" if timeline.state == "changed" else episodes
+    return f"The stream has changed. {episodes}" if timeline.state == "changed" else episodes
 
 
 def in_a_word(timeline: Timeline) -> str:
@@ -98,7 +98,11 @@ def course(episode: Episode) -> str:
 
 def length(episode: Episode) -> str:
     """A time, unless the rows have none, or all have the same."""
-    return duration(episode.duration) if episode.duration else f"{episode.rows:,} row{'s' * (episode.rows != 1)}"
+    return duration(episode.duration) if episode.duration else rows(episode.rows)
+
+
+def rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
 
 
 def change(what: Event | Episode) -> str:
