@@ -2,9 +2,7 @@
 
     python benchmarks/watch_harm.py [DATA] [--streams FOLDER | --made-up] [--update]
 
-A stream is a folder with `reference.parquet`, `log.parquet` and `labels.parquet`. A period is max(250, rows ÷ 40) rows
-of its log. It is hurt if its true accuracy is more than 0.05 below the reference's, and fine if less than 0.02 below.
-Red time is the share of those periods' rows during which an episode was open, pooled over streams by period.
+Red time is the share of the hurt periods' rows, or the fine ones', that came while an episode was open.
 Nothing here depends on the machine's speed; watch_speed.py has that.
 """
 
@@ -12,14 +10,13 @@ import argparse
 import copy
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from cases import Model, load_models
+from streams import FINE, HURT, Stream, load_streams
 from watch import BEFORE, BUDGET, DURING, Table, delay, draw, publish
 
-import leery
 from leery import Event, LeeryWarning, Monitor, Predictions
 
 LABELS, DRAWS = 50, 3
@@ -27,36 +24,16 @@ CENSUS_INCIDENT = 133_625
 LARGE_LOSS, WITHIN = 0.2, 200
 
 
-@dataclass(frozen=True)
-class Stream:
-    name: str
-    reference: Predictions
-    log: Predictions
+def by_period(stream: Stream, values: np.ndarray) -> np.ndarray:
+    return values[: len(stream.periods) * stream.period_rows].reshape(-1, stream.period_rows).mean(axis=1)
 
-    @classmethod
-    def load(cls, folder: Path) -> "Stream":
-        reference = leery.read(folder / "reference.parquet")
-        return cls(
-            folder.name, reference, leery.read(folder / "log.parquet", like=reference, labels=folder / "labels.parquet")
-        )
 
-    @property
-    def period(self) -> int:
-        return max(250, len(self.log) // 40)
-
-    def by_period(self, values: np.ndarray) -> np.ndarray:
-        return values[: len(values) // self.period * self.period].reshape(-1, self.period).mean(axis=1)
-
-    @property
-    def falls(self) -> np.ndarray:
-        return self.reference.correct.mean() - self.by_period(self.log.correct)
-
-    def red(self, events: list[Event]) -> np.ndarray:
-        """By period, the share of the rows that came while an episode was open."""
-        turns = np.zeros(len(self.log) + 1)
-        for event in events:
-            turns[event.row + 1] += {"start": 1, "end": -1}.get(event.kind, 0)
-        return self.by_period(np.cumsum(turns)[:-1])
+def red_time(stream: Stream, events: list[Event]) -> np.ndarray:
+    """By period, the share of the rows that came while an episode was open."""
+    turns = np.zeros(len(stream.log) + 1)
+    for event in events:
+        turns[event.row + 1] += {"start": 1, "end": -1}.get(event.kind, 0)
+    return by_period(stream, np.cumsum(turns))
 
 
 Watcher = Callable[[Stream], np.ndarray]
@@ -64,33 +41,32 @@ Watcher = Callable[[Stream], np.ndarray]
 
 
 def on_change(stream: Stream) -> np.ndarray:
-    return stream.red(Monitor(stream.reference).update(stream.log.without_labels()))
+    return red_time(stream, Monitor(stream.reference).update(stream.log.without_labels()))
 
 
 def falling_confidence(stream: Stream) -> np.ndarray:
     """The simplest rule: mean confidence over the last 1,000 rows is 0.02 below the reference's."""
     sums = np.cumsum(np.r_[0, stream.log.confidence - stream.reference.confidence.mean()])
-    return stream.by_period(sums[:-1] - np.r_[np.zeros(1000), sums][: len(sums) - 1] < -0.02 * 1000)
+    return by_period(stream, sums[:-1] - np.r_[np.zeros(1000), sums][: len(sums) - 1] < -0.02 * 1000)
 
 
 def without_labels(stream: Stream) -> np.ndarray:
-    return stream.red(Monitor(stream.reference, alarm_on="harm").update(stream.log.without_labels()))
+    return red_time(stream, Monitor(stream.reference, alarm_on="harm").update(stream.log.without_labels()))
 
 
 def with_late_labels(stream: Stream) -> np.ndarray:
     fresh, reds = Monitor(stream.reference, alarm_on="harm"), []
     for seed in range(DRAWS):
         monitor, rng, events = copy.deepcopy(fresh), np.random.default_rng(seed), []
-        for first in range(0, len(stream.log) - stream.period + 1, stream.period):
-            rows = stream.log[first : first + stream.period]
+        for rows in stream.periods:
             picked = rows[rng.choice(len(rows), LABELS, replace=False)]
             events += monitor.update(rows.without_labels()) + monitor.add_labels(picked.ids, picked.labels)
-        reds.append(stream.red(events))
+        reds.append(red_time(stream, events))
     return np.mean(reds, axis=0)
 
 
 def with_all_labels(stream: Stream) -> np.ndarray:
-    return stream.red(Monitor(stream.reference, alarm_on="harm").update(stream.log))
+    return red_time(stream, Monitor(stream.reference, alarm_on="harm").update(stream.log))
 
 
 WATCHERS: dict[str, tuple[Watcher, str]] = {
@@ -103,11 +79,11 @@ WATCHERS: dict[str, tuple[Watcher, str]] = {
 
 
 def shares(red: np.ndarray, falls: np.ndarray) -> str:
-    return ", ".join(f"{red[among].mean():.0%}" if among.any() else "none" for among in (falls > 0.05, falls < 0.02))
+    return ", ".join(f"{red[among].mean():.0%}" if among.any() else "none" for among in (falls > HURT, falls < FINE))
 
 
 def stream_table(streams: list[Stream], *, each: bool) -> Table:
-    falls, rows = [stream.falls for stream in streams], []
+    falls, rows = [stream.fall for stream in streams], []
     for title, (watcher, aim) in WATCHERS.items():
         reds = [watcher(stream) for stream in streams]
         own = map(shares, reds, falls) if each else []
@@ -207,10 +183,6 @@ def embedding_table() -> Table:
     return ["With embeddings", "False alarms", "Delay in rows"], [
         ["32 dimensions, a reference of 2,000", f"{starts * BUDGET / 300_000:.2f}", f"{np.median(delays):.0f}"]
     ]
-
-
-def load_streams(folder: Path) -> list[Stream]:
-    return [Stream.load(log.parent) for log in sorted(folder.glob("*/log.parquet"))]
 
 
 def main() -> None:

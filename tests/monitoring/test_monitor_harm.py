@@ -105,6 +105,21 @@ def test_an_incident_that_eases_or_worsens_says_so_and_gets_no_all_clear(seed):
     assert monitor.episode.course == "worsening"
 
 
+def test_harm_is_not_called_off_on_the_few_rows_that_end_a_change(model):
+    monitor = fresh()
+    parts = model(1000, foreign=1), model(100), model(1000, foreign=0.3)
+    events = monitor.update(Predictions.concat(parts).without_labels())
+    assert len(monitor.timeline.changes) == 2 and "end" not in kinds(events)
+
+
+def test_errors_that_come_in_bursts_keep_the_budget():
+    def bursts(rows, seed):
+        return Model(seed)(rows)[np.cumsum(np.random.default_rng(seed).random(rows) < 0.1)]
+
+    monitor = Monitor(bursts(30_000, 1), alarm_on="harm")
+    assert kinds(monitor.update(bursts(50_000, 2))).count("start") <= 1
+
+
 def test_without_labels_in_the_reference_an_episode_has_a_course_by_its_size(model):
     monitor = Monitor(Model(1)(5000).without_labels())
     monitor.update(model(2000, foreign=0.3))
@@ -233,6 +248,25 @@ def test_the_mean_loss_is_the_fall_in_the_metric_less_the_margin(metric, score):
     fall = score(labels, outputs) - score(flipped, outputs)
     assert fall > 0.09 and loss.mean() * losses.scale == pytest.approx(fall - 0.05, abs=0.01)
     assert losses.usual * losses.scale == pytest.approx(-0.05, abs=0.01)
+
+
+def test_a_metric_that_the_reference_does_not_have_is_refused():
+    never_flags = Predictions.from_logits(np.random.default_rng(0).normal(-9, 1, 1000), np.arange(1000) % 100 == 0)
+    with pytest.raises(InputError, match="precision is undefined on the reference"):
+        Monitor(never_flags, alarm_on="harm", metric="precision")
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "f1"])
+def test_a_log_of_winners_takes_labels_by_name_also_of_classes_new_to_it(model, metric):
+    names = np.array(list("abcdefghijk"))
+
+    def log(rows):
+        return Predictions.from_top(rows.confidence, names[rows.predicted], names[rows.labels], ids=rows.ids)
+
+    monitor, fine, drifted = Monitor(log(model(3000)), alarm_on="harm", metric=metric), log(model(500)), log(model(500))
+    assert monitor.update(fine.without_labels()) + monitor.update(drifted.without_labels()) == []
+    assert label(monitor, fine) == []
+    assert monitor.add_labels(drifted.ids, np.where(drifted.ids % 2, "k", drifted.labels))[0].state == "hurt"
 
 
 def counts(receipt):

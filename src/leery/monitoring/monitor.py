@@ -84,7 +84,7 @@ class Monitor:
             label_window=label_window,
         )
         calibration = _calibrated(reference, settings)
-        yardstick = Yardstick.fit(reference, settings) if reference.labelled.any() else None
+        yardstick = _measuring(reference, settings) if reference.labelled.any() else None
         self._begin(Tracker(calibration, yardstick))
 
     def update(self, batch: Predictions) -> list[Event]:
@@ -147,7 +147,7 @@ class Monitor:
 
         yardstick, accepted = tracker.yardstick, 0.0
         if labels >= min(_LABELS_TO_REFIT, len(rows)):
-            yardstick = Yardstick.fit(rows, settings)
+            yardstick = _measuring(rows, settings)
         elif yardstick:
             accepted = max(0.0, yardstick.fall(yardstick.from_outputs(calibration.read(rows, np.arange(len(rows))))))
             _log.info(
@@ -291,6 +291,16 @@ def read_state(path: str | PathLike[str]) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}; give a file that a monitor saved") from None
+
+
+def _measuring(reference: Predictions, settings: Settings) -> Yardstick:
+    yardstick = Yardstick.fit(reference, settings)
+    if yardstick.usual is None:
+        raise InputError(
+            f"{settings.metric} is undefined on the reference, so no fall in it could be seen; "
+            "choose another metric, or give a reference in which each class is predicted and occurs"
+        )
+    return yardstick
 
 
 def _calibrated(reference: Predictions, settings: Settings) -> Calibration:
