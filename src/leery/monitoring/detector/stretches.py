@@ -15,7 +15,7 @@ from leery.monitoring.fitted.ranks import BINS
 from leery.monitoring.records import RECENT_ROWS, Records
 from leery.stats.compiled import jit
 
-FEWEST_ROWS = 40
+_FIRST_LOOK = 40  # rows: a little over the fewest that the rule will judge
 _LONGEST_WAIT = 1 << 17
 _WANDERING_LOOK, _WANDERING_WAIT = 1024, 256  # on the development streams, shorter ones gain nothing
 _BLOCK = 32  # rows that the test takes at a time
@@ -63,7 +63,7 @@ class Stretches:
 
     def begin(self, first: int, steps: int) -> None:
         """A stretch began at step `first`, and the stream has come to `steps`."""
-        self.stretch[0] = True, first, steps, first + FEWEST_ROWS, 0
+        self.stretch[0] = True, first, steps, first + _FIRST_LOOK, 0
         self.tests[:] = 0
 
     def stop(self) -> None:
@@ -100,7 +100,7 @@ def _follow(readings: Records, stretches: Records, tests: Records, redundancy: f
         used, stretch.steps, stretch.tested = used + rows, stretch.steps + rows, stretch.tested + rows
         onset = _test(tests, stretch.tested, stretch.steps, redundancy) if stretch.tested % _BLOCK == 0 else -1
         if onset >= 0:
-            stretch.first, stretch.look_at, stretch.tested = onset, onset + FEWEST_ROWS, 0
+            stretch.first, stretch.look_at, stretch.tested = onset, onset + _FIRST_LOOK, 0
             tests.view(np.int64).fill(0)
         if stretch.steps >= stretch.look_at:
             break
@@ -111,7 +111,7 @@ def _follow(readings: Records, stretches: Records, tests: Records, redundancy: f
 def _add(readings: Records, tests: Records) -> None:
     """The sums are kept by row, in order, so that they do not depend on where a batch ends."""
     block, squares, by_class = tests[0].block, tests[0].squares, tests[_SCORES:]
-    ranks = rank_squares = spreads = spread_squares = 0
+    ranks = rank_squares = spreads = spread_squares = np.int64(0)
     for i in range(len(readings)):
         reading = readings[i]
         rank, spread = np.int64(reading.cell // BINS), np.int64(reading.cell % BINS)

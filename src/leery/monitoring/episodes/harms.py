@@ -25,7 +25,7 @@ from leery.monitoring.fitted.calibration import Calibration
 from leery.monitoring.fitted.yardstick import Yardstick
 
 _HYSTERESIS = 0.25  # of the margin: a fall must shrink by this much to lift its alarm, so that it does not flap
-_MANY_TIMES = 8
+_MANY_TIMES = 8  # its rows, before an episode is worth the cost of explaining again
 _YOUNG = 1000  # rows, after which even a faint change is judged
 _PROBATION = 320  # rows: a change that has only eased seldom takes longer than this to show again
 
@@ -138,7 +138,7 @@ class Harms:
         if self._always_judged or self.standing.level is not None or steps - first > _YOUNG:
             return False
         wealth = self._history.between(first, steps)["wealth"]
-        return np.count_nonzero(wealth >= self._calibration.settings.false_alarm_every) < 2
+        return bool(np.count_nonzero(wealth >= self._calibration.settings.false_alarm_every) < 2)
 
     def _outputs(self) -> Finding:
         steps, longest = self._history.steps, self.stretches.longest
