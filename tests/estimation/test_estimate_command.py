@@ -34,4 +34,4 @@ def test_a_reference_without_labels_is_bad_input(cli, model, saved):
     path = saved("rows", model(100).without_labels())
     run = cli("estimate", path, path)
     assert (run.status, run.out) == (2, "")
-    assert "reference has no labels" in run.err
+    assert "has no labels" in run.err

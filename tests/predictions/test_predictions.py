@@ -173,6 +173,15 @@ def test_skipped_rows_are_counted_where_they_stood():
     assert Predictions.concat([rows, rows]).skipped.tolist() == [1, 4]
 
 
+def test_a_number_is_one_time_in_an_array_and_in_a_file():
+    for value in (20260131, 1769817600, 1769817600_000):
+        from_array, from_table = (
+            Predictions.from_probs([0.2], time=[value]),
+            leery.read({"prob": [0.2], "time": [value]}),
+        )
+        assert from_array.time.tolist() == from_table.time.tolist() == [datetime(2026, 1, 31)]
+
+
 def test_times_become_utc():
     noon = datetime(2026, 1, 31, 12, tzinfo=UTC)
     spellings = [noon], [noon.astimezone(timezone(timedelta(hours=2)))], ["2026-01-31T13:00+01:00"], [noon.timestamp()]

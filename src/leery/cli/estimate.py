@@ -1,4 +1,4 @@
-"""`leery estimate`: accuracy on rows that have no labels."""
+"""`leery estimate`: how a model is doing on rows that have few labels, or none."""
 
 from typing import Annotated
 
@@ -12,19 +12,19 @@ from leery.cli.reading import Reading, with_reading
 @with_reading
 def estimate(
     reference: Annotated[str, typer.Argument(help="In-domain predictions, with labels.")],
-    target: Annotated[str, typer.Argument(help="The predictions in question. Labels are shown, and never used.")],
+    target: Annotated[str, typer.Argument(help="The predictions in question. Late labels: --labels target=PATH.")],
     sweep: Sweeps = None,
     json: Json = False,
     seed: Seed = 0,
     *,
     reading: Reading,
 ) -> None:
-    """Estimate accuracy without labels, with a range that widens under shift."""
+    """Estimate how a model is doing, from its outputs and from any labels that there are."""
     paths = named_paths(sweep, "--sweep")
-    home = reading.reference(reference, beside=["target", *paths])
-    rows = reading.shifted("target", target, like=home)
-    sweeps = {name: reading.sweep(name, path, like=home) for name, path in paths.items()}
-    guess = leery.estimate(home, rows, sweeps=sweeps, seed=seed)
+    in_domain = reading.reference(reference, beside=["target", *paths], labelled=True)
+    sweeps = {name: reading.sweep(name, path, like=in_domain) for name, path in paths.items()}
+    pieces = reading.pieces(target, like=in_domain, name="target", live=False)
+    guess = leery.estimate(in_domain, pieces, sweeps=sweeps, seed=seed)
     if json:
         print_json(guess.to_dict(), indent=2)
     else:

@@ -10,9 +10,7 @@ from leery.estimation.metrics import METRICS, Basis, Metric, Span
 from leery.estimation.outputs import Outlook
 from leery.estimation.profile import Profile
 from leery.estimation.result import Performance
-from leery.estimation.shift import SURE_ERRORS
-
-_PLAIN = 0.02  # a divergence worth calling a change: that of a normal mean moved by a fifth of a standard deviation
+from leery.estimation.shift import PLAIN, SURE_ERRORS
 
 _UNDEFINED = dict.fromkeys(METRICS, Metric.of(None, "outputs"))
 NO_ROWS = Performance(rows=0, labelled_rows=0, metrics=_UNDEFINED, from_outputs=_UNDEFINED, reason="There are no rows.")
@@ -20,7 +18,7 @@ NO_ROWS = Performance(rows=0, labelled_rows=0, metrics=_UNDEFINED, from_outputs=
 
 def from_outputs(profile: Profile, counts: Counts, view: Outlook) -> Performance:
     spans, effective_rows = outputs.spans(profile, view)
-    metrics, departure = _metrics(spans, "outputs"), min(1.0, view.shift.unexplained.less(SURE_ERRORS) / _PLAIN)
+    metrics, departure = _metrics(spans, "outputs"), min(1.0, view.shift.unexplained.less(SURE_ERRORS) / PLAIN)
     return Performance(
         rows=counts.rows,
         labelled_rows=counts.labelled_rows,
@@ -28,7 +26,7 @@ def from_outputs(profile: Profile, counts: Counts, view: Outlook) -> Performance
         from_outputs=metrics,
         effective_rows=effective_rows,
         departure=departure,
-        moved=view.shift.total.less(SURE_ERRORS) > _PLAIN,
+        moved=view.shift.total.less(SURE_ERRORS) > PLAIN,
         reason=reason.explain(view, departure),
     )
 

@@ -27,6 +27,7 @@ class Bands:
         group: of each class. Common classes have one each, and the last holds all the rest.
         of_cell: each cell's band, as `group * BANDS + band`.
         shares: the reference's, as groups × bands.
+        key_of_cell: each cell's key.
         key: with `band`, `label` and `mass`, the reference's rows in the detail that a class mix is fitted on. A key
             is a band of a common class, or a whole rare class.
     """
@@ -61,12 +62,12 @@ class Bands:
         """A target's shares, as groups × bands."""
         return sums(self.of_cell[cells], shares, self.shares.size).reshape(-1, BANDS)
 
-    def remixed(self, cells: Ints, shares: Floats, class_mix: Floats) -> tuple[Floats, Floats]:
-        """The class mix that best explains a target, by EM (Saerens et al. 2002), and the bands that it would give."""
+    def class_mix(self, cells: Ints, shares: Floats, usual: Floats) -> Floats:
+        """The mix of labels that best explains a target, by EM from the `usual` one (Saerens et al. 2002)."""
         seen = sums(self.key_of_cell[cells], shares, len(self.group) * BANDS)[self.key]
         if not seen.any():
-            return class_mix, self.shares
-        given_label, mix = self.mass / class_mix[self.label], class_mix
+            return usual
+        given_label, mix = self.mass / usual[self.label], usual
         for _ in range(_EM_STEPS):
             joint = given_label * mix[self.label]
             explained = np.bincount(self.key, joint)[self.key] + 1e-300
@@ -74,7 +75,14 @@ class Bands:
             mix /= mix.sum()
             if np.abs(mix - before).sum() < _EM_SETTLED:
                 break
-        return mix, sums(self.band, given_label * mix[self.label], self.shares.size).reshape(-1, BANDS)
+        return mix
+
+    def remixed(self, mix: Floats, usual: Floats) -> tuple[Floats, Floats]:
+        """The reference's shares under another class mix, and by how much that multiplies each one's variance."""
+        weight = mix[self.label] / usual[self.label]
+        shares, squares = (sums(self.band, self.mass * weight**power, self.shares.size) for power in (1, 2))
+        inflation = np.divide(squares, shares, out=np.ones_like(shares), where=shares > 0)
+        return shares.reshape(-1, BANDS), inflation.reshape(-1, BANDS)
 
 
 class Divergence(NamedTuple):
@@ -87,12 +95,12 @@ class Divergence(NamedTuple):
         return max(0.0, self.value - errors * self.error)
 
 
-def divergences(observed: Floats, expected: Floats, rows: float) -> tuple[Floats, Floats]:
+def divergences(observed: Floats, expected: Floats, rows: Floats | float) -> tuple[Floats, Floats]:
     """Each group's part of the divergence of shares of `rows`, and the variance of that part.
 
     A group's shares need not sum to the same on both sides, so its part also counts a change in its size.
     """
     there = np.maximum(expected, 0.5 / rows)  # what was never seen may still be half a row
     terms = observed * np.log(np.maximum(observed, 1e-300) / there) - observed + expected
-    by_chance = np.interp(expected * rows, _MEANS, _BY_CHANCE, left=0).sum(axis=1) / rows
-    return terms.sum(axis=1) - by_chance, by_chance / rows
+    by_chance = np.interp(expected * rows, _MEANS, _BY_CHANCE, left=0) / rows
+    return (terms - by_chance).sum(axis=1), (by_chance / rows).sum(axis=1)

@@ -16,7 +16,7 @@ FEWEST_ROWS = 30
 
 # An estimate is drawn towards the reference, so one that shows this share of the margin is as likely harm as not.
 # Outputs see less of a fall than labels do. `benchmarks/estimate_fit.py` prints what other shares would give.
-_SHOWN = {"outputs": 0.5, "both": 0.7, "labels": 1.0}
+_SHOWN = {"outputs": 0.5, "both": 0.8, "labels": 1.0}
 _ERRORS = 1.28  # standard errors: chance alone gives such a fall in one period of ten
 
 

@@ -4,7 +4,7 @@ A population that moves within what the reference covers keeps its calibration, 
 things count against it. Rows at a confidence that the reference hardly ever had are taken for guesses. So are rows
 that crowd into a class beyond its usual share, if no class mix explains them. And confidence that rises, in a way
 that no class mix explains, multiplies the rate of errors. The range widens with the root
-of the divergence from the reference, and allows that every row which the reference does not cover is a guess.
+of the divergence from the reference, and allows that every row whose confidence is uncovered, or has risen, is a guess.
 """
 
 import math
@@ -19,7 +19,7 @@ from leery.estimation.counts import Counts
 from leery.estimation.landmarks import Match
 from leery.estimation.metrics import Confusion, Span, area_under_roc, spanning
 from leery.estimation.profile import Profile
-from leery.estimation.shift import Shift
+from leery.estimation.shift import PLAIN, Shift
 from leery.stats.arrays import Floats, Ints, Range
 
 
@@ -28,7 +28,6 @@ class Weights(NamedTuple):
 
     Attributes:
         crowding: how many rows are guesses for each that is crowded. A guess lands in a crowded class only at times.
-        half_divergence: the unexplained divergence at which crowding counts half.
         rising: by how much the rate of errors grows, for each unit of risen rank and of unexplained divergence.
         down: how far the range reaches below the figure for each unit of root divergence, in standard deviations
             of one row. `up` is the same, above it.
@@ -37,16 +36,16 @@ class Weights(NamedTuple):
             range reaches for each unit of root divergence.
     """
 
-    crowding: float = 2.6
-    half_divergence: float = 0.02
+    crowding: float = 2.7
     rising: float = 7.0
-    down: float = 1.0
-    up: float = 0.35
-    many: float = 0.4
-    one_class: float = 2.0
+    down: float = 0.93
+    up: float = 0.29
+    many: float = 0.7
+    one_class: float = 2.3
 
 
 WEIGHTS = Weights()
+_TOP_RANK = 0.9  # where the highest band begins: a mean rank above it says that nearly every row has risen
 _RARE = 0.1  # a class this rare can go unseen at little cost in accuracy
 _NORMAL = NormalDist()
 
@@ -96,7 +95,8 @@ def outlook(
     # two signs share the work, by how much less often two random rows agree than with two even classes.
     many = max(0.0, 1 - 2 * float(profile.confusion.predicted @ mix) / profile.rows)
     unexplained = shift.unexplained.less(1)
-    crowding = weights.crowding * shift.crowded * unexplained / (unexplained + weights.half_divergence)
+    plain = unexplained / (unexplained + PLAIN)
+    crowding = weights.crowding * shift.crowded * plain
     guessed = min(1.0, (1 - many) * shift.uncovered + many**2 * crowding)
     more_errors = (1 - calibrated) * weights.rising * max(0.0, shift.rank - 0.5) * unexplained
     by_chance = np.minimum(calibrated, mix)
@@ -107,7 +107,8 @@ def outlook(
     shares, root = predicted / counts.rows, _root_divergence(shift, match)
     value = float(shares @ accuracy)
     reach = root * (1 + weights.many * many) * math.sqrt(max(_variance(value), _variance(profile.accuracy)))
-    if_guesses = by_chance + (1 - shift.uncovered) * (calibrated - by_chance)
+    suspect = max(shift.uncovered, plain * min(1.0, (shift.rank - 0.5) / (_TOP_RANK - 0.5)))
+    if_guesses = by_chance + (1 - suspect) * (calibrated - by_chance)
     low = np.minimum(with_mean(accuracy, shares, max(0.0, value - weights.down * reach)), if_guesses)
     high = with_mean(accuracy, shares, min(1.0, value + weights.up * reach))
     if match is not None and match.kind == "sweep":  # a broken model may look just like the other landmarks

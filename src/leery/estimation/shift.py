@@ -13,6 +13,7 @@ from leery.stats.arrays import Floats
 
 _NARROWEST = 10  # a population may narrow to a tenth of the reference and still be covered by it
 SURE_ERRORS = 3  # standard errors, beyond which a difference is not put down to chance
+PLAIN = 0.02  # a divergence worth calling a change: that of a normal mean moved by a fifth of a standard deviation
 _GROUP_ROWS = 30
 _ROUNDS_TO_ONE = int(bins_of(np.array([np.log(0.995 / 0.005)]))[0])  # in a log with two decimals
 
@@ -61,11 +62,10 @@ class Comparer:
         profile, usual = self.profile, self.bands.shares
         shares, rows = counts.sizes / counts.rows, 1 / (1 / counts.rows + 1 / profile.rows)
         observed = self.bands.observe(counts.cells, shares)
-        mix, expected = self.bands.remixed(counts.cells, shares, profile.class_mix)
-        occurs = profile.class_mix > 0
+        mix = self.bands.class_mix(counts.cells, shares, profile.class_mix)
+        expected, inflation = self.bands.remixed(mix, profile.class_mix)
         # A mix that leans on a rare class rests on few of the reference's rows, but that excuses only so much.
-        behind_mix = profile.rows / (mix[occurs] ** 2 / profile.class_mix[occurs]).sum()
-        behind_mix = max(behind_mix, min(profile.rows, _GROUP_ROWS))
+        behind_mix = np.maximum(profile.rows / np.maximum(inflation, 1e-12), min(profile.rows, _GROUP_ROWS))
         mixed_rows = 1 / (1 / counts.rows + 1 / behind_mix)
 
         bands, usual_bands = observed.sum(axis=0), usual.sum(axis=0)
@@ -106,12 +106,12 @@ def _coverage(shares: Floats) -> Floats:
     return widest
 
 
-def _diverging(observed: Floats, expected: Floats, rows: float) -> tuple[Divergence, float]:
+def _diverging(observed: Floats, expected: Floats, rows: Floats | float) -> tuple[Divergence, float]:
     """The whole divergence, and the mean over groups of each one's part as a share of its own size.
 
     In that mean, a part counts only beyond one standard error, and a group of under `_GROUP_ROWS` counts for less.
     """
     parts, variances = divergences(observed, expected, rows)
     sizes = np.maximum(np.maximum(observed.sum(axis=1), expected.sum(axis=1)), 1e-12)
-    by_class = np.average((parts - np.sqrt(variances)) / sizes, weights=np.minimum(sizes * rows, _GROUP_ROWS))
+    by_class = np.average((parts - np.sqrt(variances)) / sizes, weights=np.minimum(sizes * np.mean(rows), _GROUP_ROWS))
     return Divergence(float(parts.sum()), float(np.sqrt(variances.sum()))), max(0.0, float(by_class))

@@ -50,12 +50,31 @@ def to_times(values: Any) -> NDArray[np.datetime64]:
     """UTC times, from datetimes, ISO 8601 text or seconds since 1970. No zone means UTC."""
     array = np.atleast_1d(to_array(values, "time"))
     if array.dtype.kind in "iuf":
-        if (np.abs(array) > 1e11).any():
-            raise InputError("time has numbers too large to be seconds since 1970; give seconds or datetimes")
-        return np.round(array.astype(np.float64) * 1e6).astype("datetime64[us]")
+        if (np.abs(array) >= 1e20).any():
+            raise InputError("time has numbers too large to be times since 1970; give seconds or datetimes")
+        return counted_times(array)
     if array.dtype.kind == "M":
         return array.astype("datetime64[us]")
     return np.array([_utc(value, row) for row, value in enumerate(array.tolist())], dtype="datetime64[us]")
+
+
+def counted_times(counts: NDArray[Any]) -> NDArray[np.datetime64]:
+    """Seconds since 1970, or by their size milli-, micro- or nanoseconds; but 20260131 is a date.
+
+    >>> counted_times(np.array([86400, 20260131])).astype("datetime64[D]").astype(str).tolist()
+    ['1970-01-02', '2026-01-31']
+    """
+    size = np.abs(counts.astype(np.float64))
+    scale = np.select([size < 1e11, size < 1e14, size < 1e17, size < 1e20], [1e6, 1e3, 1, 1e-3], np.nan)
+    times: NDArray[np.datetime64] = np.round(counts * scale).astype("datetime64[us]")
+    for digits, spelling in ((1e4, "%Y%m%d"), (1e10, "%Y%m%d%H%M%S")):
+        if (dashless := (counts >= 1900 * digits) & (counts < 2100 * digits) & (counts == np.floor(counts))).any():
+            import polars as pl
+
+            text = pl.Series(counts[dashless].astype(np.int64)).cast(pl.String)
+            dates = text.str.to_datetime(spelling, time_unit="us", strict=False).to_numpy()
+            times[dashless] = np.where(np.isnat(dates), times[dashless], dates)
+    return times
 
 
 def _utc(value: Any, row: int) -> datetime | None:
@@ -109,7 +128,8 @@ def to_ids(values: Any) -> "pl.Series":
         whole = ids.cast(pl.Int64, strict=False)
         if whole.null_count() == ids.null_count():
             return whole
-    return ids.cast(pl.String).replace("", None)
+    text = ids if ids.dtype == pl.String else ids.cast(pl.String)
+    return text.replace("", None) if (text == "").any() else text
 
 
 def _as_series(values: Any) -> "pl.Series":

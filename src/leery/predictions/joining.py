@@ -12,7 +12,7 @@ from leery.predictions import convert
 from leery.predictions.columns import Columns
 from leery.predictions.labels import UNLABELLED, Labels
 from leery.predictions.spec import Spec
-from leery.stats.arrays import Ints
+from leery.stats.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     import polars as pl
@@ -46,7 +46,7 @@ class LabelsById:
         self.ids, self.labels = keys[order], named[order]
         self.chance = None if chances is None else chances[order]
         self._hits = np.zeros(len(order), dtype=np.int32)
-        self._as_text: tuple[pl.Series, Ints] | None = None
+        self._indexes: dict[bool, tuple[pl.Series, Ints, Ints]] = {}  # the ids, their sorted hashes, and that order
         self._rows = 0
         self._example: Any = None
 
@@ -58,32 +58,40 @@ class LabelsById:
         """How many of the labels have found a row so far."""
         return int(np.count_nonzero(self._hits))
 
-    def onto(self, spec: Spec, columns: Columns, skipped: Ints) -> Columns:
-        """The next rows, with these labels added to any that they have."""
-        ids = self._ids_of(columns, skipped)
-        self._rows += len(columns) + len(skipped)
+    def look_up(self, ids: "pl.Series") -> tuple[Labels, Floats | None]:
+        """The label of each of these ids, blank where there is none, and its chance."""
         if self._example is None and len(ids):
             self._example = ids[0]
         rows, found = self._find(ids)
         np.add.at(self._hits, found, 1)
+        labels = Labels(np.full(len(ids), len(self.labels.names), dtype=np.int32), (*self.labels.names, ""))
+        labels.codes[rows] = self.labels.codes[found]
+        if self.chance is None:
+            return labels, None
+        chance = np.full(len(ids), np.nan)
+        chance[rows] = self.chance[found]
+        return labels, chance
 
+    def onto(self, spec: Spec, columns: Columns, skipped: Ints) -> Columns:
+        """The next rows, with these labels added to any that they have."""
+        ids = self._ids_of(columns, skipped)
+        self._rows += len(columns) + len(skipped)
+        labels, chance = self.look_up(ids)
         in_model_order = spec.kind != "top" and spec.naming != "unordered"
-        spelt = self.labels[found].spelt_as(spec.classes, positions=in_model_order)
+        spelt = labels.spelt_as(spec.classes, positions=in_model_order)
         both = Labels.join([columns.labels or Labels.missing(len(columns)), spelt])
         kept, new = both[: len(columns)], both[len(columns) :]
-        known = new.index_in(spec.classes) != UNLABELLED
-        rows, found, new = rows[known], found[known], new[known]
+        rows = np.flatnonzero(new.index_in(spec.classes) != UNLABELLED)
+        new = new[rows]
         clash = (kept[rows].index_in(spec.classes) != UNLABELLED) & (kept.codes[rows] != new.codes)
         if clash.any():
             at = int(clash.argmax())
             raise _two_labels(ids[int(rows[at])], both.names[kept.codes[rows[at]]], both.names[new.codes[at]])
         kept.codes[rows] = new.codes
 
-        chance = columns.chance
-        if self.chance is not None:
-            chance = np.full(len(columns), np.nan) if chance is None else chance.copy()
-            chance[rows] = np.where(np.isnan(self.chance[found]), chance[rows], self.chance[found])
-        return replace(columns, labels=kept, chance=chance)
+        if chance is not None and columns.chance is not None:
+            chance = np.where(np.isnan(chance), columns.chance, chance)
+        return replace(columns, labels=kept, chance=columns.chance if chance is None else chance)
 
     def report(self) -> None:
         """Say how many labels matched. It is an error if none did."""
@@ -115,21 +123,23 @@ class LabelsById:
 
     def _find(self, ids: "pl.Series") -> tuple[Ints, Ints]:
         """The rows that have a label here, and where each one's label is."""
-        keys, order = self.ids, None
-        if not len(keys) or not len(ids):
+        if not len(self) or not len(ids):
             return np.empty(0, np.intp), np.empty(0, np.intp)
-        if ids.dtype != keys.dtype:
-            ids, (keys, order) = ids.cast(str), self._sorted_as_text()
-        place = np.minimum(keys.search_sorted(ids).to_numpy(), len(keys) - 1)
-        rows = np.flatnonzero(keys.gather(place).eq_missing(ids).to_numpy())
-        return rows, place[rows].astype(np.intp) if order is None else order[place[rows]]
-
-    def _sorted_as_text(self) -> tuple["pl.Series", Ints]:
-        if self._as_text is None:
-            text = self.ids.cast(str)
-            order = text.arg_sort().to_numpy().astype(np.intp)
-            self._as_text = text[order], order
-        return self._as_text
+        as_text = ids.dtype != self.ids.dtype
+        if as_text not in self._indexes:
+            keys = self.ids.cast(str) if as_text else self.ids
+            hashes = keys.hash().to_numpy()
+            order = hashes.argsort()
+            self._indexes[as_text] = keys, hashes[order], order
+        keys, hashes, order = self._indexes[as_text]
+        ids = ids.cast(str) if as_text else ids
+        wanted = ids.hash().to_numpy()
+        rows = wanted.argsort()  # a search in order stays in the processor's cache
+        place = np.minimum(np.searchsorted(hashes, wanted[rows]), len(hashes) - 1)
+        hit = hashes[place] == wanted[rows]
+        rows, found = rows[hit], order[place[hit]]
+        same = keys.gather(found).eq_missing(ids.gather(rows)).to_numpy()
+        return rows[same], found[same]
 
 
 def _first_of_each(ids: "pl.Series", labels: Labels) -> Ints:

@@ -7,6 +7,8 @@ import leery
 from leery import Predictions, Sweep, estimate
 from leery.estimation import Estimator
 
+pytestmark = pytest.mark.filterwarnings("ignore:the labels show")
+
 
 def holds(guess):
     return guess.low <= guess.true_accuracy <= guess.high
@@ -17,7 +19,7 @@ def width(guess):
 
 
 @pytest.mark.parametrize(("classes", "margin"), [(2, 1.5), (10, 2.5), (100, 3.5)])
-def test_at_home_the_range_is_narrow_and_holds_nine_times_in_ten(model, classes, margin):
+def test_in_domain_the_range_is_narrow_and_holds_nine_times_in_ten(model, classes, margin):
     def trial():
         reference, target = model(3000, classes=classes, margin=margin), model(1000, classes=classes, margin=margin)
         return Estimator.fit(reference).estimate(target, methods=False)
@@ -41,21 +43,34 @@ def test_a_new_class_mix_is_followed_and_not_taken_for_a_shift(model):
 
 @pytest.mark.parametrize("scale", [2, 5, 1000])
 @pytest.mark.parametrize("classes", [10, 1000])
-def test_raised_confidence_at_chance_accuracy_is_not_believed(model, scale, classes):
+def test_the_range_allows_that_raised_confidence_is_at_chance(model, scale, classes):
+    """These outputs are a recalibration's to the last digit, so only the range and the labels can tell."""
     reference, sure = model(2000, classes=classes, margin=4.5), model(1000, classes=classes, margin=4.5, scale=scale)
     guess = estimate(reference, Predictions.from_logits(sure.logits, sure.label_index[::-1]))
     assert guess.methods["average_confidence"] > 0.9
-    assert guess.accuracy < 0.4
-    assert holds(guess)
+    assert guess.low < 1 / classes + 0.01
     assert "higher" in guess.reason
 
 
-@pytest.mark.parametrize("margin", [2.0, 3.0])
-@pytest.mark.parametrize("scale", [0.3, 0.7, 2])
-def test_the_range_allows_that_accuracy_held_while_confidence_moved(model, margin, scale):
-    guess = estimate(model(4000, margin=margin), model(1000, margin=margin, scale=scale))
+@pytest.mark.parametrize(("classes", "margin"), [(2, 2.0), (10, 3.0)])
+@pytest.mark.parametrize("scale", [0.3, 0.5, 2])
+def test_a_recalibration_that_changes_no_decision_is_no_damage(model, classes, margin, scale):
+    options = {"classes": classes, "margin": margin}
+    guess = estimate(model(6000, **options), model(3000, scale=scale, **options))
     assert guess.departure == 1
+    assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.02)
     assert holds(guess)
+    assert "recalibration" in guess.reason
+
+
+@pytest.mark.parametrize(("classes", "margin"), [(2, 2.0), (4, 2.5), (10, 3.0)])
+@pytest.mark.parametrize("signal", [0, 0.5])
+def test_a_signal_that_fades_evenly_is_not_taken_for_a_recalibration(model, classes, margin, signal):
+    estimator = Estimator.fit(model(4000, classes=classes, margin=margin))
+    for rows in (300, 1000, 4000):
+        guess = estimator.estimate(model(rows, classes=classes, margin=margin, signal=signal), methods=False)
+        assert "recalibration" not in guess.reason
+        assert guess.accuracy < guess.reference_accuracy - 0.05
 
 
 def test_the_range_holds_and_the_figure_falls_as_the_signal_fades(model):
@@ -66,13 +81,13 @@ def test_the_range_holds_and_the_figure_falls_as_the_signal_fades(model):
     assert width(guesses[0]) < width(guesses[1]) / 4
 
 
-def test_a_partly_foreign_target_keeps_credit_for_its_home_rows(model):
+def test_a_partly_foreign_target_keeps_credit_for_its_in_domain_rows(model):
     target = Predictions.concat([model(1400), model(600, signal=0, favour=1.5)])
     guess = estimate(model(5000), target)
     assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.08)
     assert guess.low > 0.4
     assert holds(guess)
-    assert "could still be from the reference's domain" in guess.reason
+    assert "crowd into classes" in guess.reason
 
 
 @pytest.mark.parametrize("classes", [2, 10, 1000])
