@@ -71,6 +71,14 @@ def test_harm_in_the_last_labels_is_not_forgotten_while_later_ones_are_awaited(r
     assert "Label some recent rows" in summary.advice
 
 
+def test_periods_that_await_their_labels_are_corrected_by_the_earlier_ones(reference, traffic):
+    log = traffic.flipped(traffic(10_000), ID >= 0)
+    late = log.with_columns(label=pl.when((ID < 8000) & (ID % 2 == 0)).then("label"))
+    awaiting = leery.trend(reference, traffic.rows(late), every="1d").periods[8]
+    assert awaiting.metrics["accuracy"].value == pytest.approx(traffic.rows(log).correct.mean(), abs=0.07)
+    assert (awaiting.labelled_rows, awaiting.state) == (0, "at_risk")
+
+
 def test_a_period_without_positives(reference, traffic, check_schema):
     negative = {"prob": pl.col("prob") / 3, "label": pl.lit(0)}
     log = traffic(2000).with_columns(
