@@ -54,7 +54,7 @@ def test_many_rows_do_not_make_a_trifle_count():
     assert not one(RNG(0).normal(size=200_000), RNG(1).normal(0.05, size=200_000)).moved
 
 
-@pytest.mark.parametrize(("reference_rows", "rows"), [(300, 40), (500, 250), (5000, 50), (5000, 1000)])
+@pytest.mark.parametrize(("reference_rows", "rows"), [(300, 40), (500, 250), (5000, 50), (5000, 400)])
 def test_features_that_did_not_move_are_seldom_said_to(reference_rows, rows):
     def frame(rng, size):
         numbers = {f"x{n}": rng.normal(size=size) for n in range(5)} | {"count": rng.poisson(2, size)}

@@ -109,6 +109,15 @@ def test_the_hurt_segment_is_found_and_one_that_was_always_hard_is_not(traffic):
         assert (segment.state, segment.metrics["accuracy"].value) == ("steady", pytest.approx(truth, abs=0.04))
 
 
+def test_a_segment_is_named_when_only_the_outputs_doubt_it_or_it_has_recovered(reference, traffic):
+    log = traffic(6000).with_columns(region=pl.when(ID % 20 > 0).then(pl.lit("north")).otherwise(pl.lit("west")))
+    west = pl.col("region") == "west"
+    doubted = leery.trend(reference, traffic.rows(unsure(log, west).drop("label")), every=3000, by="region", margin=0.1)
+    assert "may have fallen where region = west" in doubted.summary.headline
+    past = leery.trend(reference, traffic.rows(unsure(log, west & (ID < 3000))), every=3000, by="region")
+    assert "harm at some time where region = west" in past.summary.findings["Where"]
+
+
 @pytest.mark.parametrize("values", [400, 5000])
 def test_rare_values_are_pooled_and_no_row_is_lost(traffic, values, check_schema):
     def with_shops(frame):

@@ -16,9 +16,10 @@ def column_of(rows: Predictions, name: str, option: str) -> pl.Series:
         raise InputError(f"{option} names the column {name!r}, but the log has no features; read it with features=True")
     if name not in rows.features.columns:
         raise InputError(f"{option} names {name!r}, which the log lacks; it has {listing(rows.features.columns)}")
-    if rows.features[name].dtype.is_nested():
-        raise InputError(f"{option} names {name!r}, which holds lists or records; choose a column of plain values")
-    return rows.features[name]
+    column = rows.features[name]
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
+        raise InputError(f"{option} names {name!r}, of type {column.dtype}; choose a column of text, numbers or dates")
+    return column
 
 
 def as_text(column: pl.Series) -> pl.Series:

@@ -108,7 +108,8 @@ class Numbers(Feature):
 
     def __init__(self, reference: pl.Series) -> None:
         values = self._clean(reference)
-        known = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+        finite = np.isfinite(_single(values))
+        known = values[finite] if finite.any() else np.zeros(1)
         deciles = _single(np.quantile(known, np.linspace(0, 1, 11), method="nearest"))
         self._edges = np.unique([deciles, np.nextafter(deciles, np.float32("inf"))])
         self._mean, self._spread = float(known.mean()), float(known.std())

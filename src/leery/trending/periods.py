@@ -20,7 +20,7 @@ from leery.stats.arrays import Ints
 from leery.trending.columns import as_text, column_of
 from leery.trending.logs import Extent, Log, Survey, survey, times_in, times_of
 
-_SPAN = re.compile(r"([1-9][0-9]{0,5})(s|m|h|d|w|mo|q|y)")
+_SPAN = re.compile(r"([1-9][0-9]{0,2})(s|m|h|d|w|mo|q|y)")
 _UNITS = {  # what each is called, about how many seconds it lasts, and how a period that starts with it is named
     "s": ("second", 1, "%Y-%m-%d %H:%M:%S"),
     "m": ("minute", 60, "%Y-%m-%d %H:%M"),

@@ -6,15 +6,14 @@ from itertools import groupby
 from shlex import quote
 from statistics import median
 
-from leery.estimation import NAMES, HarmRule
+from leery.estimation import HarmRule
 from leery.trending.courses import SegmentCourse, feature_courses, segment_courses
-from leery.trending.periods import ByColumn, ByRows, BySpan, Cut
+from leery.trending.periods import BySpan, Cut
 from leery.trending.records import Movement, Period, Reference
+from leery.trending.wording import NAMED, PeriodNames, capitalised, figure, listed, metric_name
 
 FILES = "REFERENCE LOG"
 """Stands for the files in the command that the advice suggests."""
-
-_NAMED = 3  # features or segments in one sentence
 
 
 @dataclass(frozen=True)
@@ -45,21 +44,6 @@ def summarise(periods: Sequence[Period], reference: Reference, rule: HarmRule, c
     return Summary(judged[-1].state, story.headline(), said, story.advice())
 
 
-def figure(metric: str, value: float | None) -> str:
-    """A metric's value as people write it.
-
-    >>> figure("accuracy", 0.8123), figure("roc_auc", 0.8123), figure("recall", None)
-    ('81.2%', '0.812', '–')
-    """
-    if value is None:
-        return "–"
-    return f"{value:.3f}" if metric in ("f1", "roc_auc") else f"{value:.1%}"
-
-
-def metric_name(metric: str, *, capital: bool = False) -> str:
-    return _capital(NAMES[metric]) if capital else NAMES[metric]
-
-
 class _Story:
     """The sentences for one trend.
 
@@ -69,12 +53,14 @@ class _Story:
         current: the dip that reaches the latest period, or else the latest period with labels.
         focus: the harmed periods of `current`, or else all that are harmed, or else the latest period.
         worst: the lowest period in `focus`, and one that is hurt if any is.
+        doubted_segments: those with signs of harm in both of the last two periods; in one alone it is often chance.
     """
 
     def __init__(
         self, periods: Sequence[Period], judged: list[Period], reference: Reference, rule: HarmRule, cut: Cut
     ) -> None:
         self.periods, self.judged, self.latest, self.cut = periods, judged, judged[-1], cut
+        self.names = PeriodNames(cut)
         self.metric, self.name = rule.metric, metric_name(rule.metric, capital=True)
         usual = reference.metrics[rule.metric].value or 0.0
         self.against = f"against {figure(rule.metric, usual)} in the reference"
@@ -87,30 +73,36 @@ class _Story:
         self.focus = _harmed(self.current or judged) or [self.latest]
         self.worst = min(self.focus, key=lambda period: (period.state != "hurt", self._value(period)))
         self.hurt_segments = [segment.name for segment in self.last_labelled.segments if segment.state == "hurt"]
+        lately = [{segment.name for segment in period.segments if segment.harmed} for period in judged[-2:]]
+        self.doubted_segments = sorted(set.intersection(*lately))
 
     def headline(self) -> str:
         now = f"{self._figure(self.latest)}, {self.against}"
         hurt = [period for period in self.focus if period.state == "hurt"]
         if self._dip_at(self.latest):
             if len(self.current) == 1:
-                return f"{self.name} {'fell' if hurt else 'may have fallen'} {self._during(self.latest)}, to {now}."
+                return (
+                    f"{self.name} {'fell' if hurt else 'may have fallen'} {self.names.during(self.latest)}, to {now}."
+                )
             down = "has been down" if hurt else "seems to have been down"
-            return f"{self.name} {down} since {self._start_of(self.current[0])}. It stands at {now}."
+            return f"{self.name} {down} since {self.names.start_of(self.current[0])}. It stands at {now}."
         if self.current:
-            then = f"{self._figure(self.last_labelled)} {self._during(self.last_labelled)}, {self.against}"
+            then = f"{self._figure(self.last_labelled)} {self.names.during(self.last_labelled)}, {self.against}"
             return f"{self.name} {'was' if hurt else 'seemed to be'} down when labels last came: {then}."
         it_is = "is" if self.latest.labelled_rows else "appears to be"
         if self.hurt_segments:
-            return f"{self.name} {it_is} holding overall, but it has fallen where {_listed(self.hurt_segments)}."
+            return f"{self.name} {it_is} holding overall, but it has fallen where {listed(self.hurt_segments)}."
+        if self.doubted_segments and not self.dips:
+            return f"{self.name} {it_is} holding overall, but it may have fallen where {listed(self.doubted_segments)}."
         if self.dips:
-            fell = f"{'fell' if hurt else 'may have fallen'} in {self._count(len(hurt or self.focus), 'earlier ')}"
+            fell = f"{'fell' if hurt else 'may have fallen'} in {self.names.count(len(hurt or self.focus), 'earlier ')}"
             return f"{self.name} {fell}, and {it_is} back at {now}."
         if self.latest.state == "changed":
             return f"The data has changed, but {metric_name(self.metric)} {it_is} holding at {now}."
         return f"{self.name} {it_is} holding at {now}."
 
     def when(self) -> str:
-        every, waiting = self._count(len(self.judged)), self._about_the_end()
+        every, waiting = self.names.count(len(self.judged)), self._about_the_end()
         if not self.dips:
             low, high = (figure(self.metric, pick(map(self._value, self.judged))) for pick in (min, max))
             between = f", with {metric_name(self.metric)} between {low} and {high}" if low != high else ""
@@ -118,10 +110,10 @@ class _Story:
         states = [period.state for period in self.judged]
         counts = [f"{n:,} {state.replace('_', ' ')}" for state in ("hurt", "at_risk") if (n := states.count(state))]
         longest = sorted(sorted(map(_harmed, self.dips), key=len)[-2:], key=lambda run: run[0].start_row)
-        which = f"{', mainly' if len(self.dips) > 2 else ':'} {_listed(map(self._span, longest))}"
+        which = f"{', mainly' if len(self.dips) > 2 else ':'} {listed(map(self.names.span, longest))}"
         harmed = _harmed(self.judged)
         lowest = min(harmed, key=self._value)
-        worst = f" The lowest was {self._figure(lowest)}, {self._during(lowest)}." if harmed[1:] else ""
+        worst = f" The lowest was {self._figure(lowest)}, {self.names.during(lowest)}." if harmed[1:] else ""
         if lowest is not self.latest and not worst:
             worst = f" It was {self._figure(lowest)} then."
         return f"Of {every}, {' and '.join(counts)}{which}.{worst}{waiting}"
@@ -129,14 +121,14 @@ class _Story:
     def moved(self) -> str:
         period = self.latest if self._dip_at(self.latest) else self.worst
         moved = self._ranked(period.features) or self._ranked(period.outputs)
-        during = _capital(self._during(period))
+        during = capitalised(self.names.during(period))
         if not moved:
             what = "each feature and output" if period.features else "the outputs"
             cause = " The right answers themselves may have changed." if period.state == "hurt" else ""
             return f"Nothing. {during}, {what} stayed within what the reference shows.{cause}"
         onset = self._onset(moved[0].name, period)
-        since = "" if onset is period else f" The change in {moved[0].name} dates from {self._start_of(onset)}."
-        return f"{during}: {_listed(f'{each.name} ({each.detail})' for each in moved)}.{since}"
+        since = "" if onset is period else f" The change in {moved[0].name} dates from {self.names.start_of(onset)}."
+        return f"{during}: {listed(f'{each.name} ({each.detail})' for each in moved)}.{since}"
 
     def where(self) -> str:
         periods = [self.last_labelled] if self.hurt_segments and not self.current else self.focus
@@ -144,16 +136,18 @@ class _Story:
         judged = [each for each in courses if any(segment.state != "unknown" for segment in each.segments.values())]
         if not judged:
             return "No segment has enough rows to judge." if courses else ""
-        during = _capital(self._during(periods[0]))
+        during = capitalised(self.names.during(periods[0]))
         if len(periods) > 1:
-            during = f"In {'these' if self.current else 'those'} {self._count(len(periods))}"
+            during = f"In {'these' if self.current else 'those'} {self.names.count(len(periods))}"
         harmed = sorted((each for each in judged if 2 * each.harmed >= len(periods)), key=lambda c: c.change or 0)
         if not harmed:
-            return f"{during}, no segment stands out."
+            hurt = {each.name: None for period in self.judged[::-1] for each in period.segments if each.state == "hurt"}
+            others = f" Labels showed harm at some time where {listed(hurt)}." if hurt else ""
+            return f"{during}, no segment stands out.{others}"
         shows = "shows" if len(harmed) == 1 else "show"
         share = f"{len(harmed):,} of {len(judged):,} segments {shows} signs of harm"
-        most = ", most of all" if len(harmed) > _NAMED else ":"
-        return f"{during}, {share}{most} {_listed(map(self._segment, harmed[:_NAMED]))}."
+        most = ", most of all" if len(harmed) > NAMED else ":"
+        return f"{during}, {share}{most} {listed(map(self._segment, harmed[:NAMED]))}."
 
     def labels(self) -> str:
         labelled = [period for period in self.periods if period.labelled_rows]
@@ -165,12 +159,12 @@ class _Story:
         share = f"{count:,} of {rows:,} rows {'has' if count == 1 else 'have'} one"
         unspoken = f" {self.last_labelled.unspoken}" if self.last_labelled.unspoken else ""
         if labelled[-1].start_row < self.latest.start_row:
-            return f"{share}, up to {self._called(labelled[-1])}. Later figures are estimates.{unspoken}"
-        return f"{share}, {self.latest.labelled_rows:,} of them {self._during(self.latest)}.{unspoken}"
+            return f"{share}, up to {self.names.of(labelled[-1])}. Later figures are estimates.{unspoken}"
+        return f"{share}, {self.latest.labelled_rows:,} of them {self.names.during(self.latest)}.{unspoken}"
 
     def advice(self) -> str:
-        moved = [each.name for each in self._ranked(self.latest.features)][:_NAMED]
-        check = f"Check whether the change in {_listed(moved)} is a fault in the data." if moved else ""
+        moved = [each.name for each in self._ranked(self.latest.features)][:NAMED]
+        check = f"Check whether the change in {listed(moved)} is a fault in the data." if moved else ""
         unsettled = sum(period.rows > 0 and period.start_row >= self.latest.start_row for period in self.periods)
         recent = self._sample_command(rows=100, last=unsettled)
         if self.latest.state == "hurt":
@@ -184,7 +178,9 @@ class _Story:
         if self.current and self.last_labelled.labelled_rows:
             return f"Outputs alone cannot show that the model has recovered. Label some recent rows: {recent}"
         if self.hurt_segments:
-            return f"Look at the errors where {_listed(self.hurt_segments)}, and at where those rows come from."
+            return f"Look at the errors where {listed(self.hurt_segments)}, and at where those rows come from."
+        if self.doubted_segments and not self.dips:
+            return f"Label some recent rows where {listed(self.doubted_segments)}, to settle how the model does there."
         if self.worst.state == "at_risk":
             throughout = self._sample_command(rows=50)
             return f"Label some rows of each {self.cut.unit} to settle whether the fall was real: {throughout}"
@@ -192,12 +188,12 @@ class _Story:
             blind = "Outputs cannot show that the right answers have changed, so label a few rows now and then"
             return f"Nothing is urgent. {blind}: {recent}"
         if self.dips:
-            return f"Find out what happened {self._during(self.worst)}, since it may come back."
+            return f"Find out what happened {self.names.during(self.worst)}, since it may come back."
         return f"Nothing is urgent. {check}".strip() if self.latest.state == "changed" else "Nothing."
 
     def _about_the_end(self) -> str:
         if self.latest is not self.periods[-1]:
-            return f" After {self._called(self.latest)} there is too little to judge."
+            return f" After {self.names.of(self.latest)} there is too little to judge."
         if 2 * self.latest.rows < median(period.rows for period in self.judged):
             return f" The latest {self.cut.unit} has only {self.latest.rows:,} rows so far."
         return ""
@@ -235,48 +231,6 @@ class _Story:
         now, before = figure(self.metric, course.value), figure(self.metric, course.first.reference.value)
         return f"{course.first.name} ({now}, was {before})"
 
-    def _count(self, count: int, kind: str = "") -> str:
-        return f"{count:,} {kind}{self.cut.unit}{'s' * (count != 1)}"
-
-    def _called(self, period: Period) -> str:
-        if isinstance(self.cut, ByColumn):
-            return f"{self.cut.every} {period.name}"
-        if isinstance(self.cut, ByRows):
-            return period.name + (f" (from {period.start:%Y-%m-%d})" if period.start else "")
-        if self.cut.unit in ("day", "month", "year"):
-            return period.name
-        return f"the {self.cut.unit} {'of' if self.cut.unit == 'week' else 'from'} {period.name}"
-
-    def _during(self, period: Period) -> str:
-        return f"{'on' if self.cut.unit == 'day' else 'in'} {self._called(period)}"
-
-    def _start_of(self, period: Period) -> str:
-        if period is self.judged[0]:
-            return "the start of the log"
-        if isinstance(self.cut, ByRows):
-            return f"row {period.start_row:,}" + (f" ({period.start:%Y-%m-%d})" if period.start else "")
-        return self._called(period)
-
-    def _span(self, run: list[Period]) -> str:
-        if isinstance(self.cut, ByRows):
-            return f"rows {run[0].start_row:,}–{run[-1].start_row + run[-1].rows - 1:,}"
-        return run[0].name if len(run) == 1 else f"{run[0].name} to {run[-1].name}"
-
 
 def _harmed(periods: Iterable[Period]) -> list[Period]:
     return [period for period in periods if period.harmed]
-
-
-def _listed(words: Iterable[str]) -> str:
-    """The first few, as a sentence lists them.
-
-    >>> _listed("a"), _listed("ab"), _listed("abcde")
-    ('a', 'a and b', 'a, b, c and 2 more')
-    """
-    items = list(words)
-    *first, last = items if len(items) <= _NAMED else [*items[:_NAMED], f"{len(items) - _NAMED:,} more"]
-    return f"{', '.join(first)} and {last}" if first else last
-
-
-def _capital(words: str) -> str:
-    return words[0].upper() + words[1:]

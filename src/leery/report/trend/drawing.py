@@ -24,7 +24,7 @@ from leery.report.style import (
 )
 from leery.trending import Trend
 from leery.trending.courses import FeatureCourse
-from leery.trending.summary import figure, metric_name
+from leery.trending.wording import figure, metric_name
 
 Spec: TypeAlias = dict[str, Any]
 

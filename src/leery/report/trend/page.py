@@ -6,7 +6,7 @@ from leery.report.style import Chart
 from leery.report.trend import drawing, strips
 from leery.trending import Trend
 from leery.trending.courses import feature_courses, segment_courses
-from leery.trending.summary import figure, metric_name
+from leery.trending.wording import figure, metric_name
 
 _FEATURE_CHARTS = 3
 

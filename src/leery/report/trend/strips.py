@@ -6,7 +6,7 @@ from itertools import groupby
 
 from leery.trending import Trend
 from leery.trending.courses import FeatureCourse, SegmentCourse
-from leery.trending.summary import figure
+from leery.trending.wording import figure
 
 _MOST_APART = 120  # periods; more are too narrow to point at, so that equal neighbours may as well be one box
 

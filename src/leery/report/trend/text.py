@@ -7,7 +7,7 @@ from rich.text import Text
 
 from leery.report.terminal import badge, plain
 from leery.trending import Period, Trend
-from leery.trending.summary import figure, metric_name
+from leery.trending.wording import figure, metric_name
 
 _MOST_PERIODS = 60
 
