@@ -68,7 +68,7 @@ def feature_courses(periods: Sequence[Period], *, outputs: bool = False) -> list
     """The features, or the outputs, with the most moved first."""
     found: dict[str, dict[int, Movement]] = {}
     for at, period in enumerate(periods):
-        if period.state != "unknown":
+        if not period.too_small:
             for movement in period.outputs if outputs else period.features:
                 found.setdefault(movement.name, {})[at] = movement
     return sorted((FeatureCourse(*each) for each in found.items()), key=lambda course: (not course.moved, -course.size))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from leery.estimation import METRICS, Metric
+from leery.estimation import FEWEST_ROWS, METRICS, Metric
 
 HARMED = ("at_risk", "hurt")
 
@@ -99,6 +99,10 @@ class Period:
     @property
     def harmed(self) -> bool:
         return self.state in HARMED
+
+    @property
+    def too_small(self) -> bool:
+        return self.rows < FEWEST_ROWS
 
 
 @dataclass(frozen=True, kw_only=True)

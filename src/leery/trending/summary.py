@@ -81,9 +81,8 @@ class _Story:
         hurt = [period for period in self.focus if period.state == "hurt"]
         if self._dip_at(self.latest):
             if len(self.current) == 1:
-                return (
-                    f"{self.name} {'fell' if hurt else 'may have fallen'} {self.names.during(self.latest)}, to {now}."
-                )
+                fell = "fell" if hurt else "may have fallen"
+                return f"{self.name} {fell} {self.names.during(self.latest)}, to {now}."
             down = "has been down" if hurt else "seems to have been down"
             return f"{self.name} {down} since {self.names.start_of(self.current[0])}. It stands at {now}."
         if self.current:

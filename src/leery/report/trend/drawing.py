@@ -89,14 +89,15 @@ def _judged(trend: Trend) -> Spec:
 
     ends = [usual, limit, *columns["low"], *columns["high"]]
     if any(period.labelled_rows for period in periods):
-        outputs = [None if p.state == "unknown" else p.from_outputs[metric].value for p in periods]
+        outputs = [None if p.too_small else p.from_outputs[metric].value for p in periods]
         labels = [p.from_labels.get(metric, _NO_FIGURE).value if p.labelled_rows < p.rows else None for p in periods]
         columns |= {"outputs": outputs, "labels": labels}
         ends += outputs + [value for value, p in zip(labels, periods, strict=True) if p.labelled_rows >= _FEW_LABELS]
         layers.append(_layer("line", "outputs", color=SLATE, strokeWidth=1.5, strokeDash=[1.5, 3]))
         layers.append(_layer("point", "labels", color=INK, strokeWidth=1, size=_dot(trend, 34), clip=True))
 
-    states = {state.replace("_", " "): colour for state, colour in STATES.items() if state != "unknown"}
+    shown = {period.state for period in periods if not period.too_small}
+    states = {state.replace("_", " "): colour for state, colour in STATES.items() if state in shown}
     dots = _layer(
         "circle", opacity=1, size=_dot(trend, 80), encoding={"fill": _palette("state", states, symbolSize=70)}
     )
@@ -106,7 +107,7 @@ def _judged(trend: Trend) -> Spec:
 
 def _figures(trend: Trend, metric: str) -> dict[str, list[Any]]:
     """Periods that are too small to judge have no figure here, since theirs would only stretch the scale."""
-    shown = [_NO_FIGURE if period.state == "unknown" else period.metrics[metric] for period in trend.periods]
+    shown = [_NO_FIGURE if period.too_small else period.metrics[metric] for period in trend.periods]
     gaps = [True, *(each.value is None for each in shown), True]
     words = [f"{figure(metric, m.value)} ({figure(metric, m.low)} to {figure(metric, m.high)})" for m in shown]
     return {

@@ -39,6 +39,6 @@ def print_trend(result: Trend, console: Console) -> None:
 def _row(period: Period, metric: str) -> list[RenderableType]:
     found = period.metrics[metric]
     ends = "" if found.low == found.high else f"{figure(metric, found.low).rstrip('%')}–{figure(metric, found.high)}"
-    moved = next((each.name for each in period.features + period.outputs if each.moved), "")
+    moved = next((each.name for each in period.features + period.outputs if each.moved and not period.too_small), "")
     figures = f"{period.rows:,}", f"{period.labelled_rows:,}", figure(metric, found.value), ends
     return [plain(period.name.removeprefix("rows ")), *figures, badge(period.state), plain(moved)]
