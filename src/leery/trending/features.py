@@ -53,10 +53,13 @@ class Feature(ABC):
         self._note(values, bins, period)
 
     def movements(self) -> list[Movement]:
-        """For each period, by number. All follow the statistic that tells most about the largest of them."""
+        """For each period, by number. All follow the statistic that accounts for most of the movement."""
         with np.errstate(invalid="ignore"):  # a period may have no value at all
             found = list(self._measured())
-        *_, followed = max(found, key=lambda each: each[0])
+        excess: defaultdict[str, float] = defaultdict(float)
+        for size, *_, lead in found:
+            excess[lead.name] += max(size - 1, 0)
+        *_, followed = max(found, key=lambda each: (excess[each[3].name], each[0]))
         return [
             Movement(
                 name=self.name,

@@ -102,6 +102,8 @@ class _Story:
 
     def when(self) -> str:
         every, waiting = self.names.count(len(self.judged)), self._about_the_end()
+        if len(self.judged) < len(self.periods):
+            every += " that can be judged"
         if not self.dips:
             low, high = (figure(self.metric, pick(map(self._value, self.judged))) for pick in (min, max))
             between = f", with {metric_name(self.metric)} between {low} and {high}" if low != high else ""
@@ -109,7 +111,7 @@ class _Story:
         states = [period.state for period in self.judged]
         counts = [f"{n:,} {state.replace('_', ' ')}" for state in ("hurt", "at_risk") if (n := states.count(state))]
         longest = sorted(sorted(map(_harmed, self.dips), key=len)[-2:], key=lambda run: run[0].start_row)
-        which = f"{', mainly' if len(self.dips) > 2 else ':'} {listed(map(self.names.span, longest))}"
+        which = f"{', longest in' if len(self.dips) > 2 else ':'} {listed(map(self.names.span, longest))}"
         harmed = _harmed(self.judged)
         lowest = min(harmed, key=self._value)
         worst = f" The lowest was {self._figure(lowest)}, {self.names.during(lowest)}." if harmed[1:] else ""
@@ -119,15 +121,10 @@ class _Story:
 
     def moved(self) -> str:
         period = self.latest if self._dip_at(self.latest) else self.worst
-        moved = self._ranked(period.features) or self._ranked(period.outputs)
-        during = capitalised(self.names.during(period))
-        if not moved:
-            what = "each feature and output" if period.features else "the outputs"
-            cause = " The right answers themselves may have changed." if period.state == "hurt" else ""
-            return f"Nothing. {during}, {what} stayed within what the reference shows.{cause}"
-        onset = self._onset(moved[0].name, period)
-        since = "" if onset is period else f" The change in {moved[0].name} dates from {self.names.start_of(onset)}."
-        return f"{during}: {listed(f'{each.name} ({each.detail})' for each in moved)}.{since}"
+        lately = [] if period is self.latest else [each for each in self.latest.features if each.moved]
+        return self._moved_in(period) + (
+            f" In the latest {self.cut.unit}: {lately[0].name} ({lately[0].detail})." if lately else ""
+        )
 
     def where(self) -> str:
         periods = [self.last_labelled] if self.hurt_segments and not self.current else self.focus
@@ -187,7 +184,7 @@ class _Story:
             blind = "Outputs cannot show that the right answers have changed, so label a few rows now and then"
             return f"Nothing is urgent. {blind}: {recent}"
         if self.dips:
-            return f"Find out what happened {self.names.during(self.worst)}, since it may come back."
+            return f"Find out what happened {self.names.during(self.worst)}, since it may come back. {check}".strip()
         return f"Nothing is urgent. {check}".strip() if self.latest.state == "changed" else "Nothing."
 
     def _about_the_end(self) -> str:
@@ -196,6 +193,17 @@ class _Story:
         if 2 * self.latest.rows < median(period.rows for period in self.judged):
             return f" The latest {self.cut.unit} has only {self.latest.rows:,} rows so far."
         return ""
+
+    def _moved_in(self, period: Period) -> str:
+        moved = self._ranked(period.features) or self._ranked(period.outputs)
+        during = capitalised(self.names.during(period))
+        if not moved:
+            what = "each feature and output" if period.features else "the outputs"
+            cause = " The right answers themselves may have changed." if period.state == "hurt" else ""
+            return f"Nothing. {during}, {what} stayed within what the reference shows.{cause}"
+        onset = self._onset(moved[0].name, period)
+        since = "" if onset is period else f" The change in {moved[0].name} dates from {self.names.start_of(onset)}."
+        return f"{during}: {listed(f'{each.name} ({each.detail})' for each in moved)}.{since}"
 
     def _ranked(self, movements: Sequence[Movement]) -> list[Movement]:
         """Those that moved, with the ones first that are furthest off throughout the focus."""

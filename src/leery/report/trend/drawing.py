@@ -36,7 +36,8 @@ _LARGE = {"width": 2 * WIDTH, "height": HEIGHT + 50}
 
 def judged_metric(trend: Trend) -> Chart:
     """The metric that the states are about, with all that bears on it."""
-    reading = "The band is the 90% range."
+    measured = all(period.labelled_rows == period.rows for period in trend.periods)
+    reading = "Every row has a label, so the line is exact." if measured else "The band is the 90% range."
     if any(0 < period.labelled_rows < period.rows for period in trend.periods):
         reading += " Rings show what the labelled rows alone say."
     if any(period.labelled_rows for period in trend.periods):
@@ -83,7 +84,7 @@ def _judged(trend: Trend) -> Spec:
     usual = trend.reference.metrics[metric].value or 0.0
     limit = max(0, usual - trend.margin)
     levels = {f"reference {figure(metric, usual)}": MUTED, f"harm below {figure(metric, limit)}": RED}
-    stroke = _palette("name", levels, symbolType="stroke", symbolDash=[4, 2], symbolSize=200)
+    stroke = _palette("name", levels, symbolType="stroke", symbolDash=[4, 2], symbolSize=200, orient="bottom")
     rules = _layer("rule", strokeDash=[5, 4], encoding={"stroke": stroke}, x=None)
     layers = [*_band(), rules | data(value=[usual, limit], name=levels)]
 
