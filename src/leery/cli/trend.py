@@ -10,6 +10,7 @@ import typer
 from leery.cli.common import GATE_FAILED, Json, Output, print_json, protect, tell
 from leery.cli.logs import Every, Log, Reference, Zone, inputs_of, open_log
 from leery.cli.reading import Reading, with_reading
+from leery.cli.watch import Margin, MetricName
 from leery.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,10 +29,8 @@ def trend(
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="A column whose movement means nothing. Repeatable.")
     ] = None,
-    metric: Annotated[
-        str, typer.Option(metavar="NAME", help="accuracy, balanced_accuracy, precision, recall, f1 or roc_auc.")
-    ] = "accuracy",
-    margin: Annotated[float, typer.Option(metavar="X", help="A larger fall in the metric is harm.")] = 0.05,
+    metric: MetricName = "accuracy",
+    margin: Margin = 0.05,
     output: Output = None,
     table: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a row for each period here, as CSV or Parquet.")
