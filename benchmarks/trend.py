@@ -60,11 +60,11 @@ def speed(stream: Path, folder: Path) -> bool:
     return min(whole, work) >= FASTER
 
 
-def memory(rows: int, folder: Path) -> bool:
+def memory(rows: int, label_every: int, folder: Path) -> bool:
     made_up(0, 100_000, rows).write_parquet(folder / "reference.parquet")
     peaks = []
     for size in (rows // 5, rows):
-        write_log(size, folder)
+        write_log(size, label_every, folder)
         files = folder / "reference.parquet", folder / "log.parquet", "--labels", folder / "labels.parquet"
         run = peers.run("leery", HERE, "job", *files, "--every", "1w", "--by", "kind_0", "-o", folder / "trend.html")
         print(
@@ -75,8 +75,8 @@ def memory(rows: int, folder: Path) -> bool:
     return max(peaks) < MOST_MEGABYTES
 
 
-def write_log(rows: int, folder: Path) -> None:
-    """One file, written a row group at a time, and the labels of every hundredth row."""
+def write_log(rows: int, label_every: int, folder: Path) -> None:
+    """One file, written a row group at a time, and the labels of some of its rows."""
     import polars as pl
     import pyarrow.parquet as pq
 
@@ -86,7 +86,7 @@ def write_log(rows: int, folder: Path) -> None:
         for start in range(0, rows, GROUP_ROWS):
             group = made_up(start, min(GROUP_ROWS, rows - start), rows)
             writer.write_table(group.drop("label").to_arrow())
-            labels.append(group.select("id", "label").gather_every(100))
+            labels.append(group.select("id", "label").gather_every(label_every))
     pl.concat(labels).write_parquet(folder / "labels.parquet")
 
 
@@ -109,9 +109,14 @@ def main() -> None:
     parser.add_argument("what", choices=["speed", "memory"])
     parser.add_argument("--stream", type=Path, default=SHARED / "streams" / "census")
     parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--label-every", type=int, default=100, help="1 gives every row a label")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        met = speed(args.stream, Path(folder)) if args.what == "speed" else memory(args.rows, Path(folder))
+        met = (
+            speed(args.stream, Path(folder))
+            if args.what == "speed"
+            else memory(args.rows, args.label_every, Path(folder))
+        )
     if not met:
         raise SystemExit("the target is missed")
 

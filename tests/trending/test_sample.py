@@ -67,10 +67,10 @@ def test_one_round_or_two_give_an_unbiased_estimate(reference, traffic):
     sure = (pl.col("prob") - 0.5).abs() > 0.45
     log = traffic(40_000).with_columns(label=pl.when(sure).then(1 - pl.col("label")).otherwise("label"))
     truth, rows = traffic.rows(log).correct.mean(), traffic.rows(log.drop("label"))
-    for picks in (100, 100):
+    for picks in (100, 300):
         todo = leery.sample(reference, rows, rows=picks, every=1000)
         rows = rows.with_labels(todo["id"], log["label"][todo["id"]], todo["chance"])
         periods = leery.trend(reference, rows, every=1000).periods
         assert np.mean([period.metrics["accuracy"].value for period in periods]) == pytest.approx(truth, abs=0.015)
-    assert rows.labelled.sum() == 40 * 200
+    assert rows.labelled.sum() == 40 * 400
     assert rows[rows.labelled].correct.mean() > truth + 0.05
