@@ -28,7 +28,9 @@ def judge(model: Model, family: str, reference: Predictions, cases: list[Case]) 
     for case in cases:
         guess = estimator.estimate(case.target)
         where = {"model": model.name, "family": family, "kind": case.kind, "name": case.name}
-        yield where | guess.to_dict() | guess.methods | {"truth": guess.true_accuracy, "methods": None, "measured": None}
+        yield (
+            where | guess.to_dict() | guess.methods | {"truth": guess.true_accuracy, "methods": None, "measured": None}
+        )
 
 
 def judge_with_sweeps(model: Model, reference: Predictions, cases: list[Case]) -> Iterator[dict]:

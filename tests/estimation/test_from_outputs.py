@@ -5,7 +5,8 @@ import pytest
 
 import leery
 from leery import Predictions, Sweep, estimate
-from leery.estimation import Estimator
+from leery.estimation import Estimator, outputs
+from leery.estimation.outputs import WEIGHTS, Weights
 
 pytestmark = pytest.mark.filterwarnings("ignore:the labels show")
 
@@ -167,3 +168,69 @@ def test_positives_that_pass_for_negatives_are_within_the_range():
     assert np.mean([guess.low <= guess.true_accuracy for guess in guesses]) >= 0.8
     assert "now go unseen" in guesses[0].reason
     assert estimate(rows(20_000, 1), Predictions.from_logits([-9.0] * 10)).recall is None
+
+
+def test_a_population_that_narrows_within_the_reference_is_not_damage(model):
+    options = {"classes": 2, "margin": 1.5}
+    reference, pool = model(20_000, **options), model(20_000, **options)
+    lead = pool.logits[:, 1] - pool.logits[:, 0]
+    for part in (lead < np.quantile(lead, 0.15), lead > np.quantile(lead, 0.45), np.abs(lead) < 2):
+        guess = estimate(reference, pool[part])
+        assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.05)
+        assert holds(guess)
+
+
+def test_census_rows_of_one_age(shared):
+    folder = shared / "streams" / "census"
+    reference = leery.read(folder / "reference.parquet")
+    log = leery.read(folder / "log.parquet", like=reference, labels=folder / "labels.parquet", features=["AGEP"])
+    for youngest, oldest in [(0, 15), (25, 54)]:
+        guess = estimate(reference, log[log.features["AGEP"].is_between(youngest, oldest).to_numpy()])
+        assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.03)
+        assert holds(guess)
+
+
+@pytest.mark.parametrize("rounded_side", [0, 1])
+def test_rounding_one_side_is_no_damage(model, rounded_side):
+    sides = [model(5000, classes=2, margin=2.5) for _ in range(2)]
+    sides[rounded_side] = Predictions.from_probs(sides[rounded_side].probs[:, 1].round(2), sides[rounded_side].labels)
+    guess = estimate(*sides)
+    assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.02)
+
+
+def test_the_range_of_precision_reaches_0_when_every_flag_may_be_false(model):
+    rare = {"classes": 2, "margin": 2, "mix": [0.98, 0.02], "threshold": 0.95}
+    reference, negatives = model(20_000, **rare), model(5000, **rare | {"mix": [1, 0]})
+    drifted = Predictions.from_logits(negatives.logits + np.array([0, 3]), negatives.labels)
+    for target in (negatives, drifted):
+        guess = estimate(reference, target)
+        assert guess.true_precision == guess.precision_range[0] == 0
+    assert estimate(reference, model(5000, **rare)).precision_range[0] > 0.3
+
+
+@pytest.mark.parametrize("name", Weights._fields)
+def test_every_fitted_weight_earns_its_place(model, name):
+    """Each case's range or figure is right with the weight, and wrong without it."""
+
+    def figures(weights):
+        counts = estimator.count(target.without_labels())
+        seen = estimator.outlook(counts)
+        view = outputs.outlook(estimator.profile, counts, seen.shift, seen.match, None, weights)
+        return outputs.spans(estimator.profile, view)[0][metric]
+
+    binary, metric = {"classes": 2, "margin": 1.2}, "precision" if name == "one_class" else "accuracy"
+    reference, target = {
+        "crowding": lambda: (model(4000), model(2000, signal=0.3, favour=2)),
+        "rising": lambda: (model(4000, **binary), model(2000, **binary, favour=3)),
+        "down": lambda: (model(4000, **binary), model(2000, **binary, signal=0.65)),
+        "up": lambda: (model(4000), model(2000, favour=0.5, scale=0.6)),
+        "many": lambda: (model(4000), model(2000, signal=0.2)),
+        "one_class": lambda: (model(4000, **binary), model(2000, **binary, signal=0.4)),
+    }[name]()
+    estimator = Estimator.fit(reference)
+    truth = target.correct[target.predicted_index == 1].mean() if name == "one_class" else target.correct.mean()
+    with_it, without = figures(WEIGHTS), figures(WEIGHTS._replace(**{name: 0}))
+    if name in ("crowding", "rising"):
+        assert abs(with_it.value - truth) < abs(without.value - truth) - 0.05
+    else:
+        assert with_it.low <= truth <= with_it.high and not without.low <= truth <= without.high

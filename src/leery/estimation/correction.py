@@ -162,7 +162,8 @@ class Correction:
         share, measured = self.counts.labelled_rows / self.counts.rows, self._measured_area
         if share == 1:
             return spanning(measured)
-        rest = pooled or (self.view.roc_auc and self.view.roc_auc.with_sampling(self.counts.rows))
+        rest = pooled or self.view.roc_auc
+        rest = rest and rest.with_sampling(self.counts.rows)
         if rest is None or measured is None or pooled is None:
             return rest
         value, scale = share * measured + (1 - share) * rest.value, np.sqrt(1 - share)

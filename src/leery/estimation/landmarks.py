@@ -31,7 +31,9 @@ _TILTS = np.sinh(np.linspace(-3, 3, 121)) / 2  # how fast an easier or a harder 
 # Each pair is a ramp: at the first figure a target is wholly taken for a landmark, and at the second not at all.
 _ALIKE = (0.12, 0.24)  # the distance to the landmark, as a share of the distance to the reference
 _LEVEL_ALIKE = (0.24, 0.48)  # twice the room, since a level is a small sample with gaps to its neighbours
-_MIX_ALIKE = (0.015, 0.06)  # the squares of the first pair, for divergences
+_MIX_ALIKE = (0.04, 0.1)  # the share of the divergence that the class mix may have left unexplained
+_CHANCE = 1.36  # Kolmogorov and Smirnov's distance exceeds this, over the root of the rows, one time in twenty
+_BETWEEN_TEMPERATURES = 0.02  # and the steps between temperatures add up to this
 _EVIDENCE = (5.0, 1.0)  # log Bayes factors that Kass and Raftery (1995) call very strong, and barely worth a mention
 
 
@@ -126,7 +128,8 @@ class Landmarks:
             matches.append(self._class_mix(weight, shift.class_mix))
         if self.at_temperatures is not None:
             distance = float(np.abs(self.at_temperatures - bins).max(axis=1).min()) + classes_apart
-            if weight := _ramp(distance / from_reference, _ALIKE):
+            by_chance = _CHANCE * math.sqrt(1 / counts.rows + 1 / profile.rows) + _BETWEEN_TEMPERATURES
+            if weight := _ramp(distance / from_reference, _ALIKE) * _ramp(distance / by_chance, (1, 1.5)):
                 matches.append(self._temperature(weight, self.at_temperatures, bins, counts.rows))
         if self.levels:
             matches.append(self._among_levels(bins, shares, counts.rows, from_reference))

@@ -92,7 +92,8 @@ class Confusion(NamedTuple):
     def effective_rows(self, positive: int | None) -> dict[str, float]:
         """For each metric, the number of rows at which a plain share would be as noisy as it is."""
         rows = {name: _effective(whole) for name, (_, whole) in self._shares(positive).items()}
-        return rows | {"roc_auc": rows["balanced_accuracy"]}
+        # Against many other classes, only a class's own rows add noise to its area, and not the rest's as well.
+        return rows | {"roc_auc": rows["balanced_accuracy"] * (1 if positive is not None else 2)}
 
     def _shares(self, positive: int | None) -> dict[str, tuple[Floats, Floats]]:
         """Each metric is a mean over classes of some part over some whole."""

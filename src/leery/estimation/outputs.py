@@ -36,12 +36,12 @@ class Weights(NamedTuple):
             range reaches for each unit of root divergence.
     """
 
-    crowding: float = 2.7
-    rising: float = 7.0
-    down: float = 0.93
+    crowding: float = 2.6
+    rising: float = 7.1
+    down: float = 0.89
     up: float = 0.29
-    many: float = 0.7
-    one_class: float = 2.3
+    many: float = 0.98
+    one_class: float = 1.5
 
 
 WEIGHTS = Weights()
@@ -108,10 +108,14 @@ def outlook(
     value = float(shares @ accuracy)
     reach = root * (1 + weights.many * many) * math.sqrt(max(_variance(value), _variance(profile.accuracy)))
     suspect = max(shift.uncovered, plain * min(1.0, (shift.rank - 0.5) / (_TOP_RANK - 0.5)))
+    if match is not None and match.kind == "temperature" and shift.rank > 0.5:
+        suspect = max(suspect, match.weight)  # a model that is sure and wrong can look just the same
     if_guesses = by_chance + (1 - suspect) * (calibrated - by_chance)
     low = np.minimum(with_mean(accuracy, shares, max(0.0, value - weights.down * reach)), if_guesses)
     high = with_mean(accuracy, shares, min(1.0, value + weights.up * reach))
-    if match is not None and match.kind == "sweep":  # a broken model may look just like the other landmarks
+    if match is not None and match.kind != "sweep":
+        low, high = np.minimum(low, match.accuracy), np.maximum(high, match.accuracy)
+    elif match is not None:  # only a sweep's labels narrow the range
         low += match.weight * (np.maximum(match.accuracy - match.slack, 0) - low)
         high += match.weight * (np.minimum(match.accuracy + match.slack, 1) - high)
 

@@ -73,7 +73,7 @@ def _signs(view: Outlook) -> str:
     shift = view.shift
     signs = [_confidence(shift)]
     if shift.uncovered > _WORTH_SAYING:
-        signs.append(f"{shift.uncovered:.0%} of the rows have a confidence that the reference seldom or never had")
+        signs.append(f"{shift.uncovered:.0%} of the rows have outputs that the reference seldom or never had")
     if shift.crowded > _WORTH_SAYING:
         signs.append(f"{shift.crowded:.0%} of the rows crowd into classes beyond their usual share")
     return "; ".join(signs) + "; and no new class mix explains that"

@@ -9,7 +9,7 @@ from leery.estimation.bands import Bands, Divergence, divergences
 from leery.estimation.cells import BINS, bins_of, sums
 from leery.estimation.counts import Counts
 from leery.estimation.profile import Profile
-from leery.stats.arrays import Floats
+from leery.stats.arrays import Floats, Ints
 
 _NARROWEST = 10  # a population may narrow to a tenth of the reference and still be covered by it
 SURE_ERRORS = 3  # standard errors, beyond which a difference is not put down to chance
@@ -27,7 +27,7 @@ class Shift:
         unexplained: what is left of it once the reference has `class_mix`, the mix that fits the target best.
         total_by_class: with `unexplained_by_class`, the same as means over classes, so that a rare one counts too.
         crowded: the share of rows that predicted classes take beyond their usual shares.
-        uncovered: the share of rows at a confidence that the reference seldom or never had.
+        uncovered: the share of rows with a confidence or a class that the reference seldom or never had.
         rank: the mean rank of confidence among the reference's rows of the same class; 0.5 if unchanged.
     """
 
@@ -60,14 +60,18 @@ class Comparer:
 
     def compare(self, counts: Counts) -> Shift:
         profile, usual = self.profile, self.bands.shares
-        shares, rows = counts.sizes / counts.rows, 1 / (1 / counts.rows + 1 / profile.rows)
-        observed = self.bands.observe(counts.cells, shares)
-        mix = self.bands.class_mix(counts.cells, shares, profile.class_mix)
+        cells, shares = self._unrounded(counts.cells, counts.sizes / counts.rows)
+        rows = 1 / (1 / counts.rows + 1 / profile.rows)
+        observed = self.bands.observe(cells, shares)
+        mix = self.bands.class_mix(cells, shares, profile.class_mix)
         expected, inflation = self.bands.remixed(mix, profile.class_mix)
         # A mix that leans on a rare class rests on few of the reference's rows, but that excuses only so much.
         behind_mix = np.maximum(profile.rows / np.maximum(inflation, 1e-12), min(profile.rows, _GROUP_ROWS))
         mixed_rows = 1 / (1 / counts.rows + 1 / behind_mix)
 
+        by_bin = sums(cells % len(self.coverage), shares, len(self.coverage))
+        by_class = sums(cells // BINS, shares, profile.size)
+        usual_by_class = profile.confusion.predicted / profile.rows
         bands, usual_bands = observed.sum(axis=0), usual.sum(axis=0)
         total, total_by_class = _diverging(observed, usual, rows)
         unexplained, unexplained_by_class = _diverging(observed, expected, mixed_rows)
@@ -77,20 +81,41 @@ class Comparer:
             total_by_class=total_by_class,
             unexplained_by_class=unexplained_by_class,
             class_mix=mix,
-            crowded=self._crowded(sums(counts.cells // BINS, shares, profile.size), counts.rows),
-            uncovered=self._uncovered(sums(counts.cells % len(self.coverage), shares, len(self.coverage)), counts.rows),
+            crowded=self._crowded(by_class, usual_by_class, counts.rows),
+            uncovered=max(
+                self._uncovered(by_bin, self.coverage, counts.rows),
+                self._uncovered(by_class, usual_by_class, counts.rows),
+            ),
             rank=float(bands @ (usual_bands.cumsum() - usual_bands / 2)),
         )
 
-    def _crowded(self, shares: Floats, rows: int) -> float:
+    def _unrounded(self, cells: Ints, shares: Floats) -> tuple[Ints, Floats]:
+        """A log with few decimals has a confidence of 1 for every row past some bin.
+
+        Such rows are spread over those bins as the reference's are, if there are not many more of them than the
+        rest of the log leads one to expect.
+        """
+        at_one = cells % BINS == BINS - 1
+        if not at_one.any() or at_one.all():
+            return cells, shares
+        past = max(_ROUNDS_TO_ONE, int((cells[~at_one] % BINS).max()) + 1)
+        classes, table = cells[at_one] // BINS, self.profile.table
+        usual = table[classes, past:]
+        expected = usual.sum(axis=1) / max(table[:, :past].sum(), 1) * shares[~at_one].sum()
+        moved = np.minimum(shares[at_one], 2 * expected)
+        spread = usual * (moved / np.maximum(usual.sum(axis=1), 1))[:, None]
+        shares = shares.copy()
+        shares[at_one] -= moved
+        return np.r_[cells, (classes[:, None] * BINS + np.arange(past, BINS)).ravel()], np.r_[shares, spread.ravel()]
+
+    def _crowded(self, shares: Floats, usual: Floats, rows: int) -> float:
         """Each class's excess, less its sampling error in quadrature."""
-        usual = self.profile.confusion.predicted / self.profile.rows
         by_chance = shares / rows + usual / self.profile.rows
         return float(np.sqrt(np.maximum(np.maximum(shares - usual, 0) ** 2 - SURE_ERRORS * by_chance, 0)).sum())
 
-    def _uncovered(self, shares: Floats, rows: int) -> float:
-        """A bin counts in part once it is `_NARROWEST` times as full as the reference's, and wholly at twice that."""
-        fullness = shares / (self.coverage + 1 / self.profile.rows + 0.25 / rows)  # so a stray row or two is covered
+    def _uncovered(self, shares: Floats, usual: Floats, rows: int) -> float:
+        """A bin or a class counts in part once it is `_NARROWEST` times as full as usual, and wholly at twice that."""
+        fullness = shares / (usual + 1 / self.profile.rows + 0.25 / rows)  # so a stray row or two is covered
         return float(shares @ np.clip(fullness / _NARROWEST - 1, 0, 1))
 
 
