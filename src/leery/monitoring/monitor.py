@@ -274,7 +274,8 @@ class Monitor:
         suited = calibration
         if (kind, embeddings) != (position.kind, position.embeddings):
             suited = calibration.for_stream(kind, embeddings=embeddings)
-        suited.check(batch)
+        if embeddings:
+            suited.check(batch)
         self._order.check(batch)
         if suited is not calibration:
             news = intake.what_is_lost(calibration, suited, batch)

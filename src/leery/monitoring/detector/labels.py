@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from leery.monitoring.detector.window import lap_of
 from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import Records
 from leery.stats.arrays import Floats, Ints
@@ -124,16 +125,19 @@ def _settle(
     sides: Records,
 ) -> tuple[int, int]:
     (right, wrong, missed), (most, redundancy), ledger = losses, terms, ledgers[0]
-    for i, step in enumerate(steps):
-        row = rows[step % len(rows)]
+    lap, per_step = 0, 1 / redundancy
+    for i in range(len(steps)):
+        step = steps[i]
+        lap = lap_of(step, lap, len(rows))
+        row = rows[np.uintp(step - lap)]
         if row.closed:
             continue
         label = row.label if 0 <= row.label < len(missed) else len(missed) - 1
         loss = row.adjustment + (right[row.cell] if row.label == row.key else wrong[row.cell] + missed[label])
 
         saved = max(seen, step + 1) - ledger.staked
-        stake = max(0.0, min(saved, max(1.0, min(saved / _SAVINGS_LAST, most))))
-        weight = min(1.0, max(1, abs(step - ledger.previous)) / redundancy)  # neighbours in a burst repeat each other
+        stake = max(0.0, min(saved, max(1.0, min(saved * (1 / _SAVINGS_LAST), most))))
+        weight = min(1.0, max(1, abs(step - ledger.previous)) * per_step)  # neighbours in a burst repeat each other
         ledger.labels += 1
         ledger.staked += stake
         ledger.previous, ledger.newest = step, max(ledger.newest, step + 1)
@@ -155,7 +159,7 @@ def _bet(side: Any, step: int, gain: float, stake: float, weight: float) -> bool
     wealth, total = side.wealth, 0.0
     for bet in range(len(_SIZES)):
         payoff = max(1 + min(_SIZES[bet] * weight, _BOLDEST) * gain, 1 - _BOLDEST)
-        wealth[bet] = (wealth[bet] + stake / len(_SIZES)) * payoff
+        wealth[bet] = (wealth[bet] + stake * (1 / len(_SIZES))) * payoff
         total += wealth[bet]
     side.first = step if side.run == 0 else min(side.first, step)
     side.stop = step + 1 if side.run == 0 else max(side.stop, step + 1)

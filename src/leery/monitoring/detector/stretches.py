@@ -16,12 +16,12 @@ from leery.monitoring.records import RECENT_ROWS, Records
 from leery.stats.compiled import jit
 
 _FIRST_LOOK = 40  # rows: a little over the fewest that the rule will judge
-_LONGEST_WAIT = 1 << 17
+_LONGEST_WAIT = 1 << 18
 _WANDERING_LOOK, _WANDERING_WAIT = 1024, 256  # on the development streams, shorter ones gain nothing
 _BLOCK = 32  # rows that the test takes at a time
 _CLASS_GROUPS = 16
 _SCORES = 3  # confidence, its rank, and the spread's rank
-_SLACK, _BAR = 0.25, 24.0  # in standard deviations of a block: a steady stream is cut about once in a million rows
+_SLACK, _BAR = 0.25, 32.0  # in standard deviations of a block: a steady stream goes millions of rows uncut
 _LEAST_VARIANCE = 1e-3  # so that one odd row among identical ones is no change
 
 _STRETCH = np.dtype(

@@ -129,6 +129,12 @@ def as_numbers(ids: "pl.Series") -> Ints:
     return _hashed(np.frombuffer(b"".join(words), np.uint8), np.fromiter(map(len, words), np.int64, len(words)))
 
 
+@jit(inline="always")
+def lap_of(step: int, last: int, length: int) -> int:
+    """The step at which the ring's lap that holds `step` began. Mostly it is the `last`, which spares a division."""
+    return last if 0 <= step - last < length else step - step % length
+
+
 @jit()
 def _hashed(text: Ints, lengths: Ints) -> Ints:
     """FNV-1a, which unlike Python's and Polars' hashes stays the same from one run and release to the next."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from leery.estimation import METRICS, Metric
+from leery.monitoring.detector.window import lap_of
 from leery.monitoring.episodes.events import STATES, State
 from leery.monitoring.records import Records
 from leery.stats.arrays import Floats, Ints
@@ -66,11 +67,13 @@ class Tallies:
 
 @jit()
 def _count(parts: Records, doublings: Ints, rows: Records, steps: Ints, positive: int) -> None:
+    lap = 0
     for step in steps:
         while step >> doublings[0] >= len(parts):
             _halve(parts)
             doublings[0] += 1
-        part, row = parts[step >> doublings[0]], rows[step % len(rows)]
+        lap = lap_of(step, lap, len(rows))
+        part, row = parts[np.uintp(step >> doublings[0])], rows[np.uintp(step - lap)]
         if part.labels == 0 or row.row < part.first_row:
             part.first_row, part.first_time = row.row, row.time
         if part.labels == 0 or row.row > part.last_row:
