@@ -62,16 +62,8 @@ def numbers(column: pl.Series | list[Any]) -> Floats:
 
 def side_by_side(columns: list[pl.Series]) -> Floats:
     """rows × columns."""
-    types = {column.dtype for column in columns}
-    if types == {pl.String}:
+    if len({column.dtype for column in columns}) == 1 and columns[0].dtype != pl.Object:
         return numbers(pl.concat(columns)).reshape(len(columns), -1).T
-    if (
-        len(columns) > 1
-        and len(types) == 1
-        and columns[0].dtype in (pl.Float32, pl.Float64)
-        and len(columns[0]) > _FEW_ROWS
-    ):
-        return pl.DataFrame({str(i): each for i, each in enumerate(columns)}).to_numpy()
     return np.column_stack([numbers(column) for column in columns])
 
 
@@ -228,9 +220,7 @@ def _even_lists(column: pl.Series) -> Floats | None:
     if isinstance(dtype, pl.Array) and dtype.inner.is_float():
         return column.to_numpy()
     lengths = column.list.len() if isinstance(dtype, pl.List) else column.arr.len()
-    if lengths.min() != lengths.max() or lengths[0] == 0:
-        return None
-    return numbers(column.explode()).reshape(len(column), -1)
+    return numbers(column.explode()).reshape(len(column), -1) if lengths.min() == lengths.max() != 0 else None
 
 
 def _as_text(values: list[Any]) -> pl.Series:

@@ -1,6 +1,8 @@
 """What later rows may show to be amiss, though they can be read: logged decisions, times, features, embeddings."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from leery.readers.formats.table import Table
 from leery.readers.schema import Schema
 from leery.stats.arrays import Bools, Floats, Ints
 
+_Check = Callable[[Predictions, Table, Schema], str | None]
 _TO_IGNORE = "to go by the scores alone, say --column predicted="
 
 
@@ -18,8 +21,8 @@ class Doubts:
     """Warns of each kind once. If `strict`, it refuses decisions that a threshold would explain."""
 
     def __init__(self, *, strict: bool) -> None:
-        self._strict = strict
-        self._checks = [self._other_decisions, _unread_times, _unread_features, _unread_embeddings]
+        decisions = partial(_other_decisions, strict=strict)
+        self._checks: list[_Check] = [decisions, _unread_times, _unread_features, _unread_embeddings]
 
     def look_at(self, rows: Predictions, table: Table, schema: Schema) -> None:
         for check in list(self._checks):
@@ -27,27 +30,24 @@ class Doubts:
                 self._checks.remove(check)
                 warnings.warn(doubt, LeeryWarning, stacklevel=2)
 
-    def _other_decisions(self, rows: Predictions, table: Table, schema: Schema) -> str | None:
-        """A logged prediction that disagrees with the scores beside it shows a rule that leery has not been told."""
-        column = schema.predicted
-        if column is None or schema.decided or rows.scores is None or not cells.is_plain(table[column]):
-            return None
-        kept = _kept(rows, table)
-        names = cells.names(table[column], f"column {column!r}")[kept]
-        logged = names.spelt_as(rows.classes, positions=True).index_in(rows.classes)
-        differ = _beyond_ties(rows, rows.scores, logged)
-        if not differ.any():
-            return None
-        found = (
-            f"column {column!r} is not the class that the scores give, first in {table.place(kept[differ.argmax()])}"
+
+def _other_decisions(rows: Predictions, table: Table, schema: Schema, *, strict: bool) -> str | None:
+    """A logged prediction that disagrees with the scores beside it shows a rule that leery has not been told."""
+    column = schema.predicted
+    if column is None or schema.decided or rows.scores is None or not cells.is_plain(table[column]):
+        return None
+    kept = _kept(rows, table)
+    names = cells.names(table[column], f"column {column!r}")[kept]
+    logged = names.spelt_as(rows.classes, positions=True).index_in(rows.classes)
+    differ = _beyond_ties(rows, rows.scores, logged)
+    if not differ.any():
+        return None
+    found = f"column {column!r} is not the class that the scores give, first in {table.place(kept[differ.argmax()])}"
+    if strict and rows.threshold is None and (threshold := _threshold_that_gives(rows, logged)):
+        raise InputError(
+            f"{found}; it fits a threshold on {rows.positive!r}, so say --threshold {threshold} or, {_TO_IGNORE}"
         )
-        if self._strict and rows.threshold is None and (threshold := _threshold_that_gives(rows, logged)):
-            raise InputError(
-                f"{found}; it fits a threshold on {rows.positive!r}, so say --threshold {threshold} or, {_TO_IGNORE}"
-            )
-        return (
-            f"{found}, and the scores are followed; check the threshold and the order of the classes or, {_TO_IGNORE}"
-        )
+    return f"{found}, and the scores are followed; check the threshold and the order of the classes or, {_TO_IGNORE}"
 
 
 def _unread_times(rows: Predictions, table: Table, schema: Schema) -> str | None:
@@ -63,10 +63,10 @@ def _unread_times(rows: Predictions, table: Table, schema: Schema) -> str | None
 
 
 def _unread_features(rows: Predictions, table: Table, schema: Schema) -> str | None:
-    for name, held in schema.features if rows.features is not None else ():
-        assert rows.features is not None
-        if rows.features[name].null_count() > table.feature(name).null_count():
-            lost = table.feature(name).gather(_kept(rows, table)).filter(rows.features[name].is_null())
+    features = rows.features
+    for name, held in schema.features:
+        if features is not None and features[name].null_count() > table.feature(name).null_count():
+            lost = table.feature(name).gather(_kept(rows, table)).filter(features[name].is_null())
             if (example := cells.first_given(lost)) is not None:
                 return f"the feature {name!r} began with {held}s, so values such as {example!r} count as missing"
     return None

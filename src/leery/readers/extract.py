@@ -1,6 +1,6 @@
 """A table and its `Schema` in, `Predictions` out. Nothing here guesses, so every table of a source is read alike."""
 
-from collections.abc import Callable
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from leery.predictions.checks import RowError, refuse_probs_as_logits
 from leery.predictions.classes import is_integer, sort_names
 from leery.predictions.deciding import two_columns
 from leery.predictions.labels import FOREIGN, Labels
-from leery.readers import cells, faults, times
-from leery.readers.formats.table import Table
+from leery.readers import cells, times
+from leery.readers.formats.table import BadRow, Table
 from leery.readers.rankings import Listed, natural_order, probabilities
 from leery.readers.schema import Schema
 from leery.stats.arrays import Floats
@@ -29,11 +29,31 @@ def extract(table: Table, schema: Schema, labels: Labels | None, chance: Any, *,
     """The labels come apart, since they need not be in the table. Raises `BadRow` for the first unusable row."""
     extras = {"labels": labels, "chance": chance, "skip_bad": skip_bad} | _beside_the_scores(table, schema)
     found: Faults = {}
+    take = {"ranking": _from_ranking, "top": _from_winners}.get(schema.shape, _from_numbers)
     try:
-        rows = _SHAPES[schema.shape](table, schema, extras, found)
+        rows = take(table, schema, extras, found)
     except RowError as error:
-        raise faults.in_file(error, table, schema, {**found, **table.faults}) from None
+        raise _in_file(error, table, schema, {**found, **table.faults}) from None
     return rows.with_spec(naming=schema.naming) if schema.naming in ("unordered", "lone") else rows
+
+
+def _in_file(error: RowError, table: Table, schema: Schema, faults: Faults) -> BadRow:
+    """A complaint about a row of an array, put in terms of the user's file."""
+    if error.what == "embeddings" and error.row not in table.faults:
+        problem = "is no whole vector of numbers; mend or drop that row. To go without, say --column embedding="
+        return table.bad_row(error.row, problem, schema.embedding[0])
+    if error.row in faults:
+        return table.bad_row(error.row, faults[error.row])
+    column: str | None = schema.scores[0 if error.what == "predicted" else -1]
+    if schema.shape == "columns" and len(schema.scores) > 1:
+        place = schema.order or range(len(schema.scores))
+        column = None if error.column is None else schema.scores[place[error.column]]
+    problem = error.problem.replace("from_logits", "--outputs logits")
+    if column is not None and problem.startswith("is nan"):
+        (cell,) = table[column].slice(error.row, 1).to_list()
+        shown = "empty" if cell is None else reprlib.repr(cell).replace("nan", "NaN")
+        problem = f"is {shown}, where numbers are expected; mend or drop that row"
+    return table.bad_row(error.row, problem, column)
 
 
 def _beside_the_scores(table: Table, schema: Schema) -> Extras:
@@ -66,12 +86,9 @@ def _from_numbers(table: Table, schema: Schema, extras: Extras, found: Faults) -
     elif schema.kind == "logits" and table.start == 0 and table.header is None:
         refuse_probs_as_logits(np.ascontiguousarray(scores[: cells.SAMPLE_ROWS]))
     if schema.decided and schema.predicted:
-        own = cells.names(table[schema.predicted])
-        saved = () if table.header is None else table.header.classes or ()
-        renamed = (
-            dict(zip(saved, schema.classes or (), strict=False)) if not {*saved} & {*(schema.classes or ())} else {}
-        )
-        extras["predicted"] = own.mapped(renamed)
+        saved, classes = (table.header and table.header.classes) or (), schema.classes or ()
+        renamed = {} if {*saved} & {*classes} else dict(zip(saved, classes, strict=False))
+        extras["predicted"] = cells.names(table[schema.predicted]).mapped(renamed)
     return _from_scores(scores if schema.order is None else scores[:, schema.order], schema, schema.classes, extras)
 
 
@@ -97,14 +114,6 @@ def _from_ranking(table: Table, schema: Schema, extras: Extras, found: Faults) -
 def _from_winners(table: Table, schema: Schema, extras: Extras, found: Faults) -> Predictions:
     predicted, confidence = (table[name] for name in schema.scores)
     return _from_top(cells.numbers(confidence), cells.names(predicted, "predicted"), table, schema, extras)
-
-
-_SHAPES: dict[str, Callable[[Table, Schema, Extras, Faults], Predictions]] = {
-    "columns": _from_numbers,
-    "list": _from_numbers,
-    "ranking": _from_ranking,
-    "top": _from_winners,
-}
 
 
 def _from_scores(scores: Floats, schema: Schema, classes: Names | None, extras: Extras) -> Predictions:

@@ -8,10 +8,8 @@ import polars as pl
 from leery.errors import InputError, LeeryWarning
 from leery.predictions import Predictions, convert
 from leery.predictions.checks import SLACK
-from leery.predictions.columns import Columns
 from leery.predictions.joining import LabelsById
 from leery.predictions.labels import UNLABELLED, Labels
-from leery.predictions.spec import Spec
 from leery.readers import cells
 from leery.readers.formats.table import Table
 from leery.readers.keywords import NAMES, is_index, is_key, keyword, role_of
@@ -64,13 +62,8 @@ class ById:
         """The labels of a table's rows, and their chances. Rows that get none keep their `own`."""
         if self._index is None:
             self._index = LabelsById(self._ids, cells.without_missing(self.labels, classes), self._chance)
-        as_written = Spec("top", tuple(filter(None, self._index.labels.names)), "named")
-        rows = Columns(
-            np.zeros(table.rows), np.zeros(table.rows, np.int32), ids=convert.to_ids(_ids_in(table, self.key))
-        )
-        found = self._index.onto(as_written, rows, np.empty(0, np.int64))
-        assert found.labels is not None
-        return found.labels if own is None else _together(found.labels, own, table, classes), found.chance
+        labels, chance = self._index.look_up(convert.to_ids(_ids_in(table, self.key)))
+        return labels if own is None else _together(labels, own, table, classes), chance
 
     def check_row_numbers(self, rows: Predictions, table: Table) -> None:
         """Ids that are taken for row numbers must lead to rows with the confidence that stands beside them."""

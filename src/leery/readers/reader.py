@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,12 @@ from leery.errors import InputError, listing, located
 from leery.predictions import Predictions
 from leery.predictions.combining import refuse_labels_in_doubt
 from leery.predictions.labels import Labels
-from leery.readers import cells, faults, times
+from leery.readers import cells, times
 from leery.readers.doubts import Doubts
 from leery.readers.extract import extract
-from leery.readers.formats.table import Table
+from leery.readers.formats import sources
+from leery.readers.formats.stream import Pace
+from leery.readers.formats.table import BadRow, Table
 from leery.readers.joins import ById, InOrder, join_of
 from leery.readers.labelfile import LabelFile
 from leery.readers.options import Options
@@ -37,7 +40,13 @@ class Pass:
     """
 
     def __init__(
-        self, options: Options, like: Predictions | None, schema: Schema | None, *, live: bool, request: bool = False
+        self,
+        options: Options,
+        like: Predictions | None,
+        schema: Schema | None = None,
+        *,
+        live: bool = False,
+        request: bool = False,
     ) -> None:
         self.schema, self.taken_for = schema, ""
         self.likely_labels: list[str] = []
@@ -48,7 +57,15 @@ class Pass:
         self._first: Predictions | None = None
         self._doubts = Doubts(strict=like is None and not live)
 
-    def wants(self, name: str) -> bool:
+    @property
+    def _model(self) -> Predictions | None:
+        """What classes are bound to: the reference, or else the source's own first rows."""
+        return self._first if self._like is None else self._like
+
+    def tables(self, source: Any, pace: Pace) -> Iterator[Table]:
+        return sources.tables(source, pace, self._like, self._wants)
+
+    def _wants(self, name: str) -> bool:
         """Whether later tables of this file need a column."""
         if (schema := self._current) is None or name in ("features", "chance"):
             return True
@@ -74,7 +91,7 @@ class Pass:
             part = table if step >= table.rows else table.part(start, start + step)
             try:
                 yield self._rows_of(part, schema)
-            except faults.BadRow as error:
+            except BadRow as error:
                 if error.row:
                     yield from self.pieces(part.part(0, error.row))
                 raise
@@ -87,7 +104,7 @@ class Pass:
             self._join.finish(rows)
 
     def view(self, table: Table) -> View:
-        view = View(table, self._options, self._first if self._like is None else self._like)
+        view = View(table, self._options, self._model)
         if self._label_file is not None:
             self._join = self._join or join_of(self._label_file, view)
         return view if self._join is None else replace(view, given_labels=self._join.labels, key=self._join.key)
@@ -127,24 +144,24 @@ class Pass:
             return self._nothing(table) if schema is None else self._take(table, schema)
 
     def _take(self, table: Table, schema: Schema) -> Predictions:
-        header, options = table.header, self._options
+        options = self._options
+        saved = table.header if options.labels is None else None
         labels, chance = self._labels(table, schema)
         rows = extract(table, schema, labels, chance, skip_bad=options.skip_bad)
         if self._first is None and len(rows) == 0:  # what was decided on rows that were all skipped does not hold
             self._current = self.schema
             return self._nothing(table)
 
-        as_saved = header is not None and options.labels is None
-        if options.foreign or (as_saved and header is not None and header.foreign):
+        if options.foreign or (saved and saved.foreign):
             rows = rows.as_foreign()
-        elif as_saved and header and header.classes == list(rows.classes) and labels and not options.label_map:
+        elif saved and saved.classes == list(rows.classes) and labels and not options.label_map:
             rows = rows.with_columns(labels=labels[np.delete(np.arange(table.rows), rows.skipped)])  # they are names
-        if self._first is None:
+        if self._first is None and not self._request:
             self._first, self.taken_for = rows[:20], f"{schema}; {self._about_labels(table, schema, rows)}"
         if self.schema is None and schema.settled:
             self.schema = schema
-        if self._like is not None or rows.spec.complete:
-            rows = rows.aligned_to(self._first if self._like is None else self._like)
+        if self._model is not None and (self._like is not None or rows.spec.complete):
+            rows = rows.aligned_to(self._model)
         if isinstance(self._join, ById):
             self._join.check_row_numbers(rows, table)
         self._doubts.look_at(rows, table, schema)
@@ -153,7 +170,7 @@ class Pass:
     def _nothing(self, table: Table) -> Predictions:
         """What comes of a table without one usable row."""
         if not self._options.skip_bad:
-            raise faults.bad_row(table, 0, table.faults[0])
+            raise table.bad_row(0, table.faults[0])
         model = self._like if self._first is None else self._first
         empty = Predictions.from_top([], []) if model is None else model[:0].without_labels()
         return replace(empty, skipped=np.arange(table.rows))
@@ -185,9 +202,8 @@ def _order_of_dates(name: str, first: Table, later: Iterator[Table]) -> tuple[bo
     order, searched = None, []
     for table in later if times.needs_an_order(first[name]) else ():
         searched.append(table)
-        if (
-            order := times.day_first(pl.concat([first[name], cells.feature(table[name], "text").cast(str)]))
-        ) is not None:
+        order = times.day_first(pl.concat([first[name], cells.feature(table[name], "text").cast(str)]))
+        if order is not None:
             break
     return order, chain(searched, later)
 

@@ -14,7 +14,7 @@ from leery.errors import InputError, LeeryWarning, listing
 from leery.predictions import Predictions, Sweep
 from leery.readers import limits
 from leery.readers.formats import objects
-from leery.readers.formats.sources import lies_on_disk, tables
+from leery.readers.formats.sources import lies_on_disk
 from leery.readers.formats.stream import LIVE, WHOLE
 from leery.readers.options import Options
 from leery.readers.reader import Pass, at
@@ -41,12 +41,12 @@ def read(source: Any, *, like: Predictions | None = None, **options: Any) -> Pre
 
     What the source was taken for goes to the "leery" logger.
     """
-    return _unswept(source, *_read_whole(source, Pass(Options(**options), like, None, live=False), like))
+    return _unswept(source, *_read_whole(source, Pass(Options(**options), like)))
 
 
 def read_sweep(source: Any, *, like: Predictions | None = None, **options: Any) -> Sweep:
     """A sweep: predictions with a column `level`. Takes what `read` takes."""
-    rows, level = _read_whole(source, Pass(Options(**options), like, None, live=False), like)
+    rows, level = _read_whole(source, Pass(Options(**options), like))
     with at(_name(source)):
         if level is None:
             raise InputError("a sweep needs a column called level, from 0 to 1; name it with --column level=NAME")
@@ -70,8 +70,8 @@ def read_body(body: Any, *, like: Predictions, **options: Any) -> Predictions:
 
 def read_labelled(source: Any, *, like: Predictions | None = None, **options: Any) -> Predictions:
     """`read`, for predictions that are of no use without labels. The refusal lists the columns that may hold them."""
-    reader = Pass(Options(**options), like, None, live=False)
-    rows = _unswept(source, *_read_whole(source, reader, like))
+    reader = Pass(Options(**options), like)
+    rows = _unswept(source, *_read_whole(source, reader))
     if not rows.labelled.any():
         likely = f"; {listing(reader.likely_labels)} could hold them" if reader.likely_labels else ""
         with at(_name(source)):
@@ -83,9 +83,9 @@ def read_labelled(source: Any, *, like: Predictions | None = None, **options: An
 
 def spare_columns(source: Any, *, like: Predictions | None = None, **options: Any) -> list[str]:
     """The columns that `features=True` would take. It looks at the first rows alone, and uses up those of a pipe."""
-    reader = Pass(Options(**options), like, None, live=True)
+    reader = Pass(Options(**options), like)
     with warnings.catch_warnings(action="ignore", category=LeeryWarning):  # reading the source will give them
-        for table in tables(source, LIVE, like):
+        for table in reader.tables(source, LIVE):
             with at(table.file):
                 return roles.spare(view := reader.view(table), infer(view))
     return []
@@ -127,7 +127,7 @@ class Reader:
     def _pieces(self, source: Any, live: bool) -> Iterator[Predictions]:
         reader, name = Pass(self._options, self._like, self.schema, live=True), _name(source)
         told, lost, rows, skipped = False, 0, 0, 0
-        for table in tables(source, LIVE if live else WHOLE, self._like, reader.wants):
+        for table in reader.tables(source, LIVE if live else WHOLE):
             for piece in reader.pieces(table):
                 if reader.taken_for and not told:
                     log.info("%s: %s", name or "predictions", reader.taken_for)
@@ -163,18 +163,15 @@ def _opening_of(body: Any) -> Any:
     return body | cut if cut else None
 
 
-def _read_whole(source: Any, reader: Pass, like: Predictions | None) -> tuple[Predictions, Floats | None]:
+def _read_whole(source: Any, reader: Pass) -> tuple[Predictions, Floats | None]:
     parts, found, scores = [], [], None
-    for part, level in reader.whole(tables(source, WHOLE, like, reader.wants)):
+    for part, level in reader.whole(reader.tables(source, WHOLE)):
         if _name(source) and len(part) and part.spec.complete:  # most of the memory, so they are never held twice
             part, scores = part.with_columns(scores=None), _grown(scores, part.scores)
         parts.append(part)
         found.append(level)
-    levels = None
-    if any(level is not None for level in found):
-        levels = np.concatenate(
-            [np.full(len(p), np.nan) if at is None else at for p, at in zip(parts, found, strict=True)]
-        )
+    filled = (np.full(len(part), np.nan) if each is None else each for part, each in zip(parts, found, strict=True))
+    levels = None if all(each is None for each in found) else np.concatenate(list(filled))
     with at(_name(source)):
         rows = _joined(parts) if scores is None else _joined(parts).with_columns(scores=scores)
         _report(_name(source) or "predictions", rows, reader.taken_for)

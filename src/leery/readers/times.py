@@ -7,10 +7,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from leery.errors import InputError
+from leery.predictions.convert import counted_times
 from leery.readers import cells
 
 Times = NDArray[np.datetime64]
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<gap>[T ])\d\d:\d\d:\d\d(?:\.\d+)?(?:(?P<z>Z)|(?P<offset>[+-].+))?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.(\d+))?(Z|[+-].+|)")
 _PARTS = (
     r"^(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?(?<day>.+?)"
     r"(?:[T, ]+(?<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?|\d{6})"
@@ -40,13 +41,13 @@ def parsed(column: pl.Series, time_format: str | None, day_first: bool | None) -
         return column.cast(_MICROSECONDS).to_numpy()
     if time_format is not None:  # as strptime takes it: Polars spells fractions otherwise, and wants minutes with hours
         minutes = " %M" if "%H" in time_format and "%M" not in time_format else ""
-        return _by_format(_text(column) + " 00" * bool(minutes), time_format.replace(".%f", "%.f") + minutes).to_numpy()
+        return _by_format(_text(column) + " 00" * bool(minutes), time_format.replace(".%f", "%.f") + minutes)
     if column.dtype.is_numeric():
-        return _counted(cells.numbers(column))
+        return counted_times(cells.numbers(column))
     if column.dtype == pl.String and (times := _in_iso(column)) is not None:
         return times
     text = _text(column)
-    counted = _counted(cells.numbers(text))
+    counted = counted_times(cells.numbers(text))
     if np.count_nonzero(np.isnat(counted)) == text.null_count():
         return counted
     return np.where(np.isnat(counted), _spelt_out(text, day_first).to_numpy(), counted)
@@ -56,11 +57,13 @@ def _in_iso(text: pl.Series) -> Times | None:
     """The usual case, at a fraction of the cost. None unless every time is written as the first is."""
     if not (first := _ISO.fullmatch(next(iter(cells.first_values(text, 1)), ""))):
         return None
-    zone = "%#z" if first["offset"] else first["z"] or ""
-    spelling = f"%Y-%m-%d{first['gap']}%H:%M:%S%.f{zone}"
-    times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-    found: Times = times.cast(_MICROSECONDS).to_numpy()
-    return found if times.null_count() == text.null_count() and not (found < np.datetime64("1900")).any() else None
+    gap, digits, zone = first.groups("")
+    fixed = f".%{len(digits)}f" if len(digits) in (3, 6, 9) else "%.f" * bool(digits)  # four times as quick as %.f
+    for fraction in dict.fromkeys([fixed, "%.f"]):
+        spelling = f"%Y-%m-%d{gap}%H:%M:%S{fraction}{zone if zone in ('', 'Z', '+00:00') else '%#z'}"
+        if np.count_nonzero(np.isnat(times := _by_format(text, spelling, cache=False))) == text.null_count():
+            return times
+    return None
 
 
 def needs_an_order(column: pl.Series) -> bool:
@@ -90,12 +93,13 @@ def _text(column: pl.Series) -> pl.Series:
     return (text.str.strip_suffix(".0") if column.dtype.is_float() else text).replace("", None)
 
 
-def _by_format(text: pl.Series, spelling: str) -> pl.Series:
+def _by_format(text: pl.Series, spelling: str, *, cache: bool = True) -> Times:
     try:
-        times = text.str.to_datetime(spelling, time_unit="us", strict=False).cast(_MICROSECONDS)
+        times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=cache).cast(_MICROSECONDS)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"the time format {spelling!r} cannot be used ({error}); mend --time-format") from None
-    return times.set(times.dt.year().fill_null(0) < 1900, None)  # %Y would take 24 for the year 24
+    found = times.to_numpy()
+    return np.where(found < np.datetime64("1900"), np.datetime64("NaT"), found)  # %Y would take 24 for the year 24
 
 
 def _spelt_out(text: pl.Series, day_first: bool | None) -> pl.Series:
@@ -115,15 +119,3 @@ def _spelt_out(text: pl.Series, day_first: bool | None) -> pl.Series:
 def _day(text: pl.Expr, spellings: tuple[str, ...]) -> pl.Expr:
     dates = (text.str.to_date(spelling, strict=False) for spelling in spellings)
     return pl.coalesce(pl.when(date.dt.year() >= 1900).then(date) for date in dates)
-
-
-def _counted(counts: NDArray[np.floating]) -> Times:
-    """Seconds since 1970, or by their size milli-, micro- or nanoseconds; but 20260131 is a date."""
-    size = np.abs(counts.astype(np.float64))
-    scale = np.select([size < 1e11, size < 1e14, size < 1e17, size < 1e20], [1e6, 1e3, 1, 1e-3], np.nan)
-    times: Times = np.round(counts * scale).astype("datetime64[us]")
-    for digits, spelling in ((1e4, "%Y%m%d"), (1e10, "%Y%m%d%H%M%S")):
-        if (dashless := (counts >= 1900 * digits) & (counts < 2100 * digits) & (counts % 1 == 0)).any():
-            dates = _by_format(pl.Series(counts[dashless].astype(np.int64)).cast(pl.String), spelling).to_numpy()
-            times[dashless] = np.where(np.isnat(dates), times[dashless], dates)
-    return times

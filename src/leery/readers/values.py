@@ -1,5 +1,6 @@
 """Python values as Polars columns, and the values that are nested inside a column's cells."""
 
+import ast
 import json
 import re
 from collections.abc import Iterator
@@ -24,8 +25,6 @@ _TYPES = {
 _TELLING_ROWS = 20
 _DEPTH = 4
 _STEP = re.compile(r"[^.\[\]]+")
-_PYTHON_TOKEN = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|None|True|False""")
-_JSON_WORDS = {"None": "null", "True": "true", "False": "false"}
 
 
 def column_of(values: Any) -> pl.Series:
@@ -35,7 +34,7 @@ def column_of(values: Any) -> pl.Series:
     [Int64, Array(Float64, shape=(2,)), Object]
     """
     if isinstance(values, pl.Series):
-        return values
+        return values.alias("")
     nullable = hasattr(getattr(values, "dtype", None), "na_value")  # NumPy would round pandas' integers with gaps
     if hasattr(values, "__array__") and not (nullable and values.dtype.kind in "iu"):
         array = to_array(values, "a column")
@@ -131,13 +130,8 @@ def decoded(cell: Any) -> Any:
     >>> decoded("[{'token': 'No', 'bytes': None}]"), decoded("[sic")
     ([{'token': 'No', 'bytes': None}], '[sic')
     """
-    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell if "'" not in cell else _PYTHON_TOKEN.sub(_in_json, cell))
+    if isinstance(cell, str) and (text := cell.strip()).startswith(("[", "{")):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                return parse(text)
     return cell
-
-
-def _in_json(token: re.Match[str]) -> str:
-    if token[1] is None:
-        return _JSON_WORDS.get(token[0], token[0])
-    return json.dumps(token[1].encode("latin-1", "backslashreplace").decode("unicode_escape"))

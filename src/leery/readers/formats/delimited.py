@@ -42,12 +42,12 @@ def _with_end(stream: Stream) -> Iterator[tuple[bytes, bool]]:
 def _parse(text: bytes, dialect: Dialect, line: int, *, last: bool) -> tuple[Table, bytes]:
     """The rows in some lines, and the lines to hold back because a quoted cell goes on past them."""
     if not text or text.isspace():
-        return Table(pl.DataFrame(), 0), b""
+        return Table({}, 0), b""
     frame = _parse_clean(text, dialect)
     if frame is None:
         return _parse_each(text, dialect, line, last=last)
     one_line_each = frame.height == count_of(b"\n", text)
-    return Table(frame, frame.height, lines=range(line, line + frame.height) if one_line_each else None), b""
+    return Table.of(frame, lines=range(line, line + frame.height) if one_line_each else None), b""
 
 
 def _parse_clean(text: bytes, dialect: Dialect) -> pl.DataFrame | None:
@@ -91,4 +91,4 @@ def _parse_each(text: bytes, dialect: Dialect, line: int, *, last: bool) -> tupl
         rows.append([""] * width if fault else record.cells[:width])
         lines.append(line + record.line)
     frame = pl.DataFrame(rows, schema=dict.fromkeys(dialect.names, pl.String), orient="row")
-    return Table(frame.select(pl.all().replace("", None)), len(rows), faults=faults, lines=lines), held
+    return Table.of(frame.select(pl.all().replace("", None)), faults=faults, lines=lines), held

@@ -36,7 +36,7 @@ def json_tables(stream: Stream) -> Iterator[Table]:
     for block in stream.blocks():
         rows = count_of(b"\n", block)
         if (frame := _parse_alike(block, rows)) is not None:
-            yield Table(frame, rows, lines=range(first, first + rows))
+            yield Table.of(frame, lines=range(first, first + rows))
         else:
             lines = [_parse(text, number) for number, text in enumerate(block.split(b"\n"), first) if text.strip()]
             if lines and lines[-1].fault and stream.half_written(block):
@@ -79,15 +79,17 @@ def _parse_alike(block: bytes, rows: int) -> pl.DataFrame | None:
     first = _parse(opening, 0).value
     if not isinstance(first, dict) or objects.is_batch(first) or replies.rows_in(first) is not None:
         return None
-    flat = count_of(b"{", block) == rows
-    if any(key != key.strip() for key in first) or not (flat or _colons(block) == rows * _colons(opening)):
-        return None  # nested records may each have keys of their own, such as tokens
+    if any(key != key.strip() for key in first):
+        return None
+    keys, usual = _colons(block), _colons(opening)
     with suppress(pl.exceptions.PolarsError):
-        frame = pl.read_ndjson(block, infer_schema_length=_TELLING_LINES)
-        if frame.height == rows and _unexplained(block, frame) == rows * _unexplained(opening, frame.head(1)):
-            return frame
+        if keys == rows * usual or count_of(b"{", block) == rows:  # nested records may each have keys of their own
+            frame = pl.read_ndjson(block, infer_schema_length=_TELLING_LINES)
+            unread = _unexplained(keys, block, frame) - rows * _unexplained(usual, opening, frame.head(1))
+            if frame.height == rows and not unread:
+                return frame
     with suppress(pl.exceptions.PolarsError):
-        if flat and not _NESTED_LIST.search(block):
+        if count_of(b"{", block) == rows and not _NESTED_LIST.search(block):
             frame = pl.read_ndjson(block, infer_schema_length=None)
             return frame if frame.height == rows else None
     return None
@@ -99,9 +101,9 @@ def _colons(text: bytes) -> int:
     return int(np.count_nonzero((array[1:] == ord(":")) & (array[:-1] <= ord('"'))))
 
 
-def _unexplained(text: bytes, frame: pl.DataFrame) -> int:
+def _unexplained(colons: int, text: bytes, frame: pl.DataFrame) -> int:
     """The colons that lead neither to one of the frame's values nor to a null."""
-    left = _colons(text) - sum(len(column) - column.null_count() + _fields_in(column) for column in frame)
+    left = colons - _fields_in(frame.to_struct())
     return left and left - text.count(b"null")
 
 
@@ -138,5 +140,5 @@ def _batch_table(line: _Line) -> Table:
     try:
         table = objects.table_of(line.value)
     except InputError as error:
-        return Table(pl.DataFrame(), 1, faults={0: f"is a faulty batch: {error}"}, lines=[line.number])
+        return Table({}, 1, faults={0: f"is a faulty batch: {error}"}, lines=[line.number])
     return replace(table, lines=[line.number] * table.rows)

@@ -31,8 +31,7 @@ def table_of(source: Any, like: Predictions | None = None) -> Table:
     if isinstance(source, Mapping):
         return _dict_table(source, like)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        frame = source.lazy().collect()
-        return Table(frame, frame.height)
+        return Table.of(source.lazy().collect())
     if hasattr(source, "label_ids") and hasattr(source, "predictions"):  # from Trainer.predict
         logits = source.predictions[0] if isinstance(source.predictions, tuple) else source.predictions
         return columns_table({"logits": logits, "labels": source.label_ids})
@@ -79,8 +78,7 @@ def columns_table(source: Mapping[Any, Any]) -> Table:
 
 
 def _table(titles: Iterable[Any], columns: Iterable[Any], rows: int, classes: list[Any] | None = None) -> Table:
-    named = [column_of(column).alias(name) for name, column in zip(column_names(titles), columns, strict=True)]
-    return Table(pl.DataFrame(named), rows, classes=classes)
+    return Table(dict(zip(column_names(titles), map(column_of, columns), strict=True)), rows, classes=classes)
 
 
 def _records_table(rows: list[Any]) -> Table:

@@ -23,9 +23,9 @@ def parquet_tables(stream: Stream) -> Iterator[Table]:
 
     rows = rows_in_a_piece(scan.head(_SAMPLE_ROWS).collect())
     first = scan.head(rows).collect()
-    yield Table(first, first.height, header=header)
+    yield Table.of(first, header=header)
     if first.height == rows:
         names = [name for name in first.columns if stream.wants(name)]
         rest = scan.select(pl.selectors.by_name(names)).slice(rows)
         for frame in rest.collect_batches(chunk_size=rows_in_a_piece(first[names])):
-            yield Table(frame, frame.height, header=header)
+            yield Table.of(frame, header=header)

@@ -72,8 +72,10 @@ def read_table(source: str | os.PathLike[str]) -> pl.DataFrame:
         for table in tables(source, WHOLE):
             with located(table.file):
                 table.refuse_faults()
-            mixed = {column.name: column.to_list() for column in table.frame if column.dtype == pl.Object}
-            frames.append(table.frame.with_columns(pl.DataFrame(mixed, strict=False).get_columns()))
+            columns = {
+                name: each.to_list() if each.dtype == pl.Object else each for name, each in table.columns.items()
+            }
+            frames.append(pl.DataFrame(columns, strict=False))
         if frames:
             return pl.concat(frames, how="diagonal_relaxed")
     except (TypeError, pl.exceptions.PolarsError) as error:

@@ -1,4 +1,4 @@
-"""What every format is read into: a Polars frame of some rows, and where they came from."""
+"""What every format is read into: Polars columns of some rows, and where they came from."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,11 +18,18 @@ NAMELESS = "values"
 _MOST_PATHS = 500
 
 
+class BadRow(InputError):
+    """A row of a table cannot be used, though those before it can."""
+
+    row = 0
+
+
 @dataclass(frozen=True)
 class Table:
     """Consecutive rows of one file or object.
 
     Attributes:
+        columns: by name. They are nameless themselves, since Polars takes a name such as ^a$ for a pattern.
         faults: what is wrong with each row that could not be parsed. Its cells are empty.
         lines: each row's line in a text file.
         titled: False if the columns had no names, and theirs only count them.
@@ -33,7 +40,7 @@ class Table:
         start: how many rows of that file came before these, and `before`, how many rows of earlier files.
     """
 
-    frame: pl.DataFrame
+    columns: dict[str, pl.Series]
     rows: int
     faults: Mapping[int, str] = field(default_factory=dict)
     lines: Sequence[int] | None = None
@@ -45,32 +52,35 @@ class Table:
     start: int = 0
     before: int = 0
 
-    @cached_property
-    def names(self) -> list[str]:
-        return self.frame.columns
+    @classmethod
+    def of(cls, frame: pl.DataFrame, **about: Any) -> Self:
+        return cls({column.name: column.alias("") for column in frame}, frame.height, **about)
 
     @cached_property
-    def _columns(self) -> dict[str, pl.Series]:
-        """Nameless, since Polars takes a name such as ^a$ for a pattern."""
-        return {column.name: column.alias("") for column in self.frame.get_columns()}
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    @cached_property
+    def _found(self) -> dict[str, pl.Series]:
+        return dict(self.columns)
 
     def __getitem__(self, name: str) -> pl.Series:
         """A column, or a path into one, such as `choices[0].logprobs`. It is empty where a record lacks it."""
-        if name not in self._columns:
+        if name not in self._found:
             heads = [head for head in self.names if name.startswith((f"{head}.", f"{head}["))]
             if not heads:
                 return pl.Series([None] * self.rows)
             head = max(heads, key=len)
-            self._columns[name] = values.inside(self._columns[head], name.removeprefix(head))
-        return self._columns[name]
+            self._found[name] = values.inside(self.columns[head], name.removeprefix(head))
+        return self._found[name]
 
     def has(self, name: str) -> bool:
-        return name in self.names or (("." in name or "[" in name) and self[name].null_count() < self.rows)
+        return name in self.columns or (("." in name or "[" in name) and self[name].null_count() < self.rows)
 
     @cached_property
     def paths(self) -> list[str]:
         """The ways into the records that the first rows' cells hold."""
-        found = (path for name in self.names for path in values.paths_in(self._columns[name], name))
+        found = (path for name, column in self.columns.items() for path in values.paths_in(column, name))
         return list(islice(found, _MOST_PATHS))
 
     @cached_property
@@ -93,6 +103,12 @@ class Table:
             return f"row {self.before + in_file} (line {self.lines[row]})"
         return f"row {self.before + in_file} (row {in_file} of this file)" if self.before else f"row {in_file}"
 
+    def bad_row(self, row: int, problem: str, column: str | None = None) -> BadRow:
+        place = self.place(row) if column in (None, NAMELESS) else f"{self.place(row)}, column {column!r},"
+        error = BadRow(f"{place} {problem}".replace("mend or drop that row", "mend that row, or use --skip-bad"))
+        error.row = row
+        return error
+
     def refuse_faults(self) -> None:
         if self.faults:
             row = min(self.faults)
@@ -102,7 +118,7 @@ class Table:
         stop = min(stop, self.rows)
         return replace(
             self,
-            frame=self.frame.slice(start, stop - start),
+            columns={name: column[start:stop] for name, column in self.columns.items()},
             rows=stop - start,
             faults={row - start: fault for row, fault in self.faults.items() if start <= row < stop},
             lines=None if self.lines is None else self.lines[start:stop],

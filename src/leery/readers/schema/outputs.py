@@ -16,6 +16,7 @@ from leery.stats.arrays import Floats
 
 _TELLING_ROWS = 20  # fewer can look like anything, so the reference decides
 _SAMPLE_VALUES, _SAMPLE_ROWS = 1 << 20, 10_000
+_ROWS_TO_SHOW_DOUBT = 30
 _SAY_WHICH = "if they are logits, say so with --outputs logits"
 
 
@@ -83,6 +84,14 @@ def refuse_decisions(column: pl.Series, scores: Floats, name: str, like: Predict
     excused = len(known) < _TELLING_ROWS and not column.dtype.is_integer() and (like is not None or (known < 0).any())
     if len(known) and not (known % 1).any() and not excused and role_of(last_key(name)) != "scores":
         raise bare_decisions(name)
+
+
+def refuse_winners_scores(probs: Floats, name: str) -> None:
+    if np.count_nonzero(probs >= 0.5) >= _ROWS_TO_SHOW_DOUBT and not (probs < 0.5).any():
+        raise InputError(
+            "its one score is never below 0.5, as if it were the winner's; name the winners' column with --column "
+            f"predicted=NAME or, if it is the positive class's score, say --column scores={name}"
+        )
 
 
 def bare_decisions(name: str) -> InputError:

@@ -20,7 +20,6 @@ from leery.readers.schema.view import View
 from leery.stats.arrays import Floats
 
 Fields = dict[str, Any]
-_ROWS_TO_SHOW_DOUBT = 30
 
 
 def meaning_of(view: View, layout: Layout, labels: Labels | None, *, by_reference: bool) -> Fields:
@@ -41,9 +40,9 @@ def meaning_of(view: View, layout: Layout, labels: Labels | None, *, by_referenc
     kind: Kind = header.kind if header else "logits" if said == "logits" else "probs"
     fields = {"outputs": said, "kind": kind, "width": scores.shape[1]}
     if scores.shape[1] == 1 and header is None:
-        return fields | _of_lone_score(
-            view, layout, labels, rankings.probabilities(scores, said) if kind == "probs" else None
-        )
+        if kind == "probs" and like is None and layout.classes is None and not view.chosen("scores"):
+            outputs.refuse_winners_scores(rankings.probabilities(scores, said), layout.columns[0])
+        return fields | _of_lone_score(view, layout, labels)
     if kind == "probs" and header is None and like is not None and like.kind == "top_k":
         fields["kind"] = "top_k"
     return fields | _of_several_scores(view, layout, labels, scores)
@@ -82,19 +81,8 @@ def _order_that_labels_count_in(view: View, labels: Labels | None, classes: Name
     return in_order_of(like.spec)
 
 
-def _of_lone_score(view: View, layout: Layout, labels: Labels | None, probs: Floats | None) -> Fields:
+def _of_lone_score(view: View, layout: Layout, labels: Labels | None) -> Fields:
     like, own = view.like, layout.classes
-    unvouched = like is None and own is None and not view.chosen("scores")
-    if (
-        unvouched
-        and probs is not None
-        and np.count_nonzero(probs >= 0.5) >= _ROWS_TO_SHOW_DOUBT
-        and not (probs < 0.5).any()
-    ):
-        raise InputError(
-            "its one score is never below 0.5, as if it were the winner's; name the winners' column with --column "
-            f"predicted=NAME or, if it is the positive class's score, say --column scores={layout.columns[0]}"
-        )
     if labels is None and (predicted := view.column("predicted", besides=layout.columns)):
         labels = cells.names(view.table[predicted], "predicted")
     seen = [] if labels is None else cells.without_missing(labels, ()).used()
