@@ -10,7 +10,7 @@ demo: $(VENV)/.base
 	$(BIN)/leery demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -22,7 +22,7 @@ wheel-check:
 	PYTHON=$(PYTHON) bash .ci/check-wheel
 
 clean:
-	rm -rf $(VENV) dist leery-demo.html
+	rm -rf $(VENV) dist leery-demo*.html
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -26,7 +26,7 @@ from leery.estimation.outputs import WEIGHTS, Weights
 EVERY = 2  # neighbouring periods say much the same
 LABORATORY_WEIGHT, SEGMENT_WEIGHT = 1.2, 0.3  # beside the streams' 1
 FIGURE, RANGE = ("crowding", "rising"), ("down", "up", "many", "one_class")
-WIDTHS = {"periods": 0.24, "laboratory": 0.36}  # no range holds under all concept drift, so its mean width is capped
+WIDTHS = {"periods": 0.25, "laboratory": 0.36}  # no range holds under all concept drift, so its mean width is capped
 
 
 @dataclass

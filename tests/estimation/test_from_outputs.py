@@ -218,12 +218,15 @@ def test_every_fitted_weight_earns_its_place(model, name):
         view = outputs.outlook(estimator.profile, counts, seen.shift, seen.match, None, weights)
         return outputs.spans(estimator.profile, view)[0][metric]
 
+    def better_than_it_looks(rows):
+        return Predictions.from_logits(rows.logits, np.where(np.arange(len(rows)) % 10 < 4, rows.predicted, rows.labels))
+
     binary, metric = {"classes": 2, "margin": 1.2}, "precision" if name == "one_class" else "accuracy"
     reference, target = {
         "crowding": lambda: (model(4000), model(2000, signal=0.3, favour=2)),
         "rising": lambda: (model(4000, **binary), model(2000, **binary, favour=3)),
         "down": lambda: (model(4000, **binary), model(2000, **binary, signal=0.65)),
-        "up": lambda: (model(4000), model(2000, favour=0.5, scale=0.6)),
+        "up": lambda: (model(4000), better_than_it_looks(model(2000, signal=0.6))),
         "many": lambda: (model(4000), model(2000, signal=0.2)),
         "one_class": lambda: (model(4000, **binary), model(2000, **binary, signal=0.4)),
     }[name]()

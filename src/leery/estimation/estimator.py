@@ -24,7 +24,7 @@ from leery.predictions.labels import UNLABELLED
 from leery.stats.arrays import Floats, Ints
 from leery.stats.softmax import softmax
 
-_SUREST = 0.05  # `label_value` takes no row to be wrong less often than this, in case calibration has broken
+_SUREST = 0.1  # `label_value` takes no row to be wrong less often than this, in case calibration has broken
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,10 +14,12 @@ STATES: tuple[State, ...] = get_args(State)
 FEWEST_ROWS = 30
 """A period with fewer rows is `unknown`: by the usual rule of thumb, a share of them has no useful range."""
 
-# An estimate is drawn towards the reference, so one that shows this share of the margin is as likely harm as not.
-# Outputs see less of a fall than labels do. `benchmarks/estimate_fit.py` prints what other shares would give.
-_SHOWN = {"outputs": 0.5, "both": 0.8, "labels": 1.0}
-_ERRORS = 1.28  # standard errors: chance alone gives such a fall in one period of ten
+# An estimate is drawn towards the reference, so a share of the margin is enough to put a period at risk. Outputs see
+# less of a fall than labels do. Each share keeps under one in ten of the development streams' fine periods at risk;
+# `benchmarks/estimate_fit.py` prints what others would give.
+_SHOWN = {"outputs": 0.5, "both": 0.75, "labels": 1.0}
+# The fall must also be this many standard errors, which chance gives one time in ten; or for `hurt`, in twenty.
+_ERRORS = {"outputs": 1.28, "both": 1.28, "labels": 1.64}
 
 
 class Judgement(NamedTuple):
@@ -50,7 +52,7 @@ class HarmRule:
 
         limit, fall = usual - self.margin - 1e-12, usual - now.value
         figure = f"{name} {_figure(now)}, against {usual:.1%} in the reference"
-        by_chance = _ERRORS * math.sqrt(usual * (1 - usual) / max(performance.effective_rows[self.metric], 1))
+        by_chance = _ERRORS[now.basis] * math.sqrt(usual * (1 - usual) / max(performance.effective_rows[self.metric], 1))
         if now.low < limit and fall > _SHOWN[now.basis] * self.margin:
             if fall <= by_chance and now.basis == "labels":
                 return Judgement("unknown", f"By the labels {figure}, but on so few rows that may well be chance.")

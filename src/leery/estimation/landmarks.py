@@ -30,7 +30,6 @@ _TILTS = np.sinh(np.linspace(-3, 3, 121)) / 2  # how fast an easier or a harder 
 
 # Each pair is a ramp: at the first figure a target is wholly taken for a landmark, and at the second not at all.
 _ALIKE = (0.12, 0.24)  # the distance to the landmark, as a share of the distance to the reference
-_LEVEL_ALIKE = (0.24, 0.48)  # twice the room, since a level is a small sample with gaps to its neighbours
 _MIX_ALIKE = (0.04, 0.1)  # the share of the divergence that the class mix may have left unexplained
 _CHANCE = 1.36  # Kolmogorov and Smirnov's distance exceeds this, over the root of the rows, one time in twenty
 _BETWEEN_TEMPERATURES = 0.02  # and the steps between temperatures add up to this
@@ -166,7 +165,7 @@ class Landmarks:
         accuracy = np.average([each.accuracy for each in levels], axis=0, weights=weights)
         spread = np.average([(shares @ (each.accuracy - accuracy)) ** 2 for each in levels], weights=weights)
         slack = 2 * math.sqrt(spread + 0.25 / nearest.rows) + distances.min() / 2
-        weight = _ramp(distances.min() / from_reference, _LEVEL_ALIKE)
+        weight = _ramp(distances.min() / from_reference, _ALIKE)
         return Match("sweep", weight, accuracy, nearest.roc_auc, nearest, slack)
 
 

@@ -114,7 +114,8 @@ def outlook(
     low = np.minimum(with_mean(accuracy, shares, max(0.0, value - weights.down * reach)), if_guesses)
     high = with_mean(accuracy, shares, min(1.0, value + weights.up * reach))
     if match is not None and match.kind != "sweep":
-        low, high = np.minimum(low, match.accuracy), np.maximum(high, match.accuracy)
+        perhaps = accuracy + math.sqrt(match.weight) * (match.accuracy - accuracy)
+        low, high = np.minimum(low, perhaps), np.maximum(high, perhaps)
     elif match is not None:  # only a sweep's labels narrow the range
         low += match.weight * (np.maximum(match.accuracy - match.slack, 0) - low)
         high += match.weight * (np.minimum(match.accuracy + match.slack, 1) - high)

@@ -16,11 +16,12 @@ from leery.estimation.metrics import Span
 from leery.stats.arrays import Floats
 from leery.stats.intervals import Z90
 
-# How large the level and a period's own part are, and how much of the level lasts to the next period, is not known
-# beforehand. The answer is an average over these, weighted by how well each explains the labels.
-_SIZES = 0.005 * 2.0 ** np.arange(6)
+# Four things are not known beforehand: the size of the level, that of a period's own part, how much of the level lasts
+# to the next period, and how much of the outputs' doubt about a period adds to its own part. The answer is an average
+# over these values, weighted by how well each explains the labels.
+_SIZES = 0.0025 * 2.0 ** np.arange(7)
 _LASTING = (0.7, 0.9, 1.0)
-_DOUBT = 0.5  # of the outputs' own doubt, the part that neighbours cannot clear up; see benchmarks/estimate_fit.py
+_DOUBTS = (0.0, 0.5, 1.0)
 _TAIL = 4  # degrees of freedom: the usual choice for a robust Student's t (Lange, Little and Taylor 1989)
 _STEPS = np.sinh(np.linspace(-3, 3, 81))  # standard deviations, closer together near 0
 
@@ -60,8 +61,8 @@ def alone(reading: Reading) -> Span | None:
 
 def _from_the_others(errors: Floats, noise: Floats, doubt: Floats, lasting: Sequence[float]) -> tuple[Floats, Floats]:
     """The mean and the standard deviation of each period's error, given the labels of all the others."""
-    level, own, lasts = np.array(list(product(_SIZES**2, _SIZES**2, lasting))).T
-    own = own + (_DOUBT * doubt[:, None]) ** 2
+    level, own, lasts, doubted = np.array(list(product(_SIZES**2, _SIZES**2, lasting, _DOUBTS))).T
+    own = own + (doubted * doubt[:, None]) ** 2
     unexplained = own + noise[:, None]
     mean_before, variance_before = _filtered(errors, unexplained, level, lasts)
     mean_after, variance_after = (each[::-1] for each in _filtered(errors[::-1], unexplained[::-1], level, lasts))
