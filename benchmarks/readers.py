@@ -15,6 +15,7 @@ import tempfile
 import time
 import timeit
 from contextlib import redirect_stderr, redirect_stdout, suppress
+from functools import partial
 from io import StringIO
 from pathlib import Path
 
@@ -24,7 +25,7 @@ import polars as pl
 import leery
 from leery import InputError, Predictions
 from leery.cli import main as command
-from leery.readers import read_body
+from leery.readers import Reader, read_body
 
 CLASSES = 10
 WHOLE_READERS = {
@@ -33,6 +34,7 @@ WHOLE_READERS = {
     "csv": pl.read_csv,
     "csv.gz": pl.read_csv,
     "jsonl": pl.read_ndjson,
+    "ids-and-times.jsonl": pl.read_ndjson,
 }
 
 
@@ -65,6 +67,11 @@ def write(path, form, rows):
         frame(rows).write_parquet(path)
     elif form == "jsonl":
         pl.DataFrame({"logits": logits(rows)}).write_ndjson(path)
+    elif form == "ids-and-times.jsonl":
+        row = pl.int_range(rows)
+        times = pl.from_epoch(1_767_225_600 + row).dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+        log = pl.DataFrame({"logits": logits(rows)})
+        log.with_columns(id="request-" + row.cast(str), time=times).write_ndjson(path)
     elif form == "csv":
         frame(rows).write_csv(path)
     else:
@@ -83,7 +90,7 @@ def pieces(folder, rows):
         path = folder / f"predictions.{form}"
         write(path, form, rows)
         (seconds, peak), (alone, _) = apart(in_pieces, path, rows), apart(whole, path)
-        ratio = f"{seconds / alone:.1f}" + " (target: 2)" * (form == "jsonl")
+        ratio = f"{seconds / alone:.1f}" + " (target: 2)" * form.endswith("jsonl")
         print(f"| {form} | {rows:,} | {seconds:.2f} | {alone:.2f} | {ratio} | {peak:.0f} |", flush=True)
 
 
@@ -91,8 +98,10 @@ def requests(folder, rows):
     reference = Predictions.from_logits(logits(1000))
     for count in (1, 1000):
         body = {"logits": logits(count).tolist()}
-        best = min(timeit.repeat(lambda body=body: read_body(body, like=reference), number=20, repeat=10)) / 20
-        print(f"read_body, {count:,} × {CLASSES}: {1e6 * best:.0f} µs")
+        ways = {"read_body": partial(read_body, like=reference), "Reader.body": Reader(like=reference).body}
+        for name, way in ways.items():
+            best = min(timeit.repeat(partial(way, body), number=20, repeat=10)) / 20
+            print(f"{name}, {count:,} × {CLASSES}: {1e6 * best:.0f} µs")
     empty, start = json.loads("[" + "{}," * 5_000_000 + "{}]"), time.perf_counter()
     with suppress(InputError):
         read_body(empty, like=reference)

@@ -303,3 +303,9 @@ def test_names_that_look_the_same_are_one_class():
     spellings = ["caf\u00e9 noir", "cafe\u0301 noir", "caf\u00e9\u00a0noir"]
     rows = leery.read([[{"label": name, "score": 0.8}, {"label": "tea", "score": 0.2}] for name in spellings])
     assert (rows.kind, rows.classes) == ("probs", ("caf\u00e9 noir", "tea"))
+
+
+@pytest.mark.parametrize("header", ["", "out\n"])
+@pytest.mark.parametrize("row", ["[0.25, 0.5, 0.25]\n", '"[0.25, 0.5, 0.25]"\n', "[0.25 0.5  0.25]\n"])
+def test_a_lone_column_of_lists_is_not_cut_at_its_commas(header, row, write):
+    assert leery.read(write(header + row * 3, "p.tsv")).scores.tolist() == [[0.25, 0.5, 0.25]] * 3

@@ -232,6 +232,11 @@ def test_scores_for_the_known_classes_outrank_a_feature_named_like_a_score(score
     assert rows.logits.tolist() == [[2.5, -0.5], [0.5, 1.5]]
 
 
+def test_an_amount_beside_columns_named_after_the_classes_is_no_class():
+    table = pd.DataFrame(PROBS, columns=CLASSES).assign(amount=[12.5, 80.25, 3.5, 41.0], label=WINNERS)
+    assert leery.read(table).scores.tolist() == PROBS
+
+
 def test_the_shared_cases(shared):
     folder = shared / "cases"
     for name, expected in json.loads((folder / "expected.json").read_text()).items():

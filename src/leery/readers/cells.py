@@ -57,7 +57,16 @@ def numbers(column: pl.Series | list[Any]) -> Floats:
     with suppress(ValueError, TypeError, OverflowError):
         if (array := np.array(column, dtype=np.float64)).ndim == 1:
             return array
-    return _from_text(_as_text(column))
+    return _from_text(as_text(column))
+
+
+def as_text(column: pl.Series | list[Any]) -> pl.Series:
+    """Null where a cell holds a list or a record."""
+    if isinstance(column, pl.Series) and column.dtype != pl.Object and is_plain(column):
+        return column.cast(pl.String)
+    values = column if isinstance(column, list) else column.to_list()
+    spelt = [None if value is None or isinstance(value, list | dict) else encodable(str(value)) for value in values]
+    return pl.Series(spelt, dtype=pl.String)
 
 
 def side_by_side(columns: list[pl.Series]) -> Floats:
@@ -112,7 +121,7 @@ def lists(column: pl.Series, width: int | None) -> tuple[Floats, dict[int, str]]
     """
     dtype = column.dtype
     if dtype == pl.String or (dtype == pl.Object and all(isinstance(value, str) for value in first_values(column))):
-        text = column if dtype == pl.String else _as_text(column.to_list())
+        text = as_text(column)
         column = text.set(~text.str.contains(_LIST).fill_null(False), None).str.extract_all(_ITEM)
     elif dtype == pl.Struct and {"type", "values"} <= set(column.struct.fields):  # Spark ML's, if dense
         column = column.struct.field("values") if (column.struct.field("type") == 1).all() else column
@@ -161,7 +170,7 @@ def ids(column: pl.Series, *, typed: bool) -> pl.Series:
     """Integers or text. Text from a format without types becomes integers if that loses nothing, as it would of 007."""
     if column.dtype.is_integer() or (typed and column.dtype == pl.String):
         return column
-    text = _as_text(column.to_list()) if not is_plain(column) or column.dtype == pl.Object else column.cast(pl.String)
+    text = as_text(column)
     if column.dtype.is_float() or not typed:
         text = text.str.strip_chars().str.replace(r"^(-?\d+)[.,]0+$|^NaN$", "$1").replace("", None)
     whole = text.cast(pl.Int64, strict=False)
@@ -186,7 +195,7 @@ def feature(column: pl.Series, wanted: FeatureType | None) -> pl.Series:
     """A column as a feature of some type, with nulls where a value is of no such type."""
     if column.dtype != pl.Object and (wanted in (None, "other") or feature_type(column) in (None, wanted)):
         return column.cast(pl.Null) if column.dtype == pl.String and wanted in ("number", "boolean") else column
-    text = _as_text(column.to_list()) if column.dtype == pl.Object or not is_plain(column) else column.cast(pl.String)
+    text = as_text(column)
     if wanted == "boolean":
         return text.str.strip_chars().str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
     if wanted != "number":
@@ -221,11 +230,6 @@ def _even_lists(column: pl.Series) -> Floats | None:
         return column.to_numpy()
     lengths = column.list.len() if isinstance(dtype, pl.List) else column.arr.len()
     return numbers(column.explode()).reshape(len(column), -1) if lengths.min() == lengths.max() != 0 else None
-
-
-def _as_text(values: list[Any]) -> pl.Series:
-    spelt = [None if value is None or isinstance(value, list | dict) else encodable(str(value)) for value in values]
-    return pl.Series(spelt, dtype=pl.String)
 
 
 def _from_text(text: pl.Series) -> Floats:

@@ -101,7 +101,7 @@ def _labels_in(view: View, key: str | None) -> Labels:
     with located(table.file or "labels"):
         name = others[0] if len(others) == 1 else view.column("label")
         if name is None:
-            raise InputError(f"any of {listing(table.names)} could hold the labels; say which with --column label=NAME")
+            raise InputError(f"no column of labels was found among {listing(table.names)}; say --column label=NAME")
         labels = cells.names(_as_written(table, name))
     # A bare list of names has lost its first to the header.
     bare = table.lines is not None and table.titled and table.start == 0 and len(table.names) == 1

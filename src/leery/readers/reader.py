@@ -202,7 +202,7 @@ def _order_of_dates(name: str, first: Table, later: Iterator[Table]) -> tuple[bo
     order, searched = None, []
     for table in later if times.needs_an_order(first[name]) else ():
         searched.append(table)
-        order = times.day_first(pl.concat([first[name], cells.feature(table[name], "text").cast(str)]))
+        order = times.day_first(pl.concat([first[name], cells.as_text(table[name])]))
         if order is not None:
             break
     return order, chain(searched, later)

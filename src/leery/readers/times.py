@@ -89,7 +89,7 @@ def counts_days(column: pl.Series) -> bool:
 
 
 def _text(column: pl.Series) -> pl.Series:
-    text = cells.feature(column, "text").cast(pl.String).str.strip_chars()
+    text = cells.as_text(column).str.strip_chars()
     return (text.str.strip_suffix(".0") if column.dtype.is_float() else text).replace("", None)
 
 

@@ -19,6 +19,7 @@ _SAMPLE_ROWS = 50
 _BLANK_LINES = 10_000
 _QUOTED = r'(?:[^"]++|"")*+'
 _LINE_END = r"(?:\r\n?|\n|\Z)"
+_LIST = re.compile(r"\s*\[ ?-?\d[^\], ]*[, ][^\]]*\]\s*")
 _NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 _OPEN_QUOTE = "has a quotation mark that is not closed properly; mend or drop that row"
 
@@ -80,7 +81,9 @@ def find_dialect(text: bytes, *, last: bool) -> Dialect | None:
         raise InputError("it is neither UTF-8 text, Parquet, .npy nor .npz; save it as one of them")
     samples = {separator: _sample(text, separator) for separator in _SEPARATORS}
     separator = max(samples, key=lambda separator: _fit(samples[separator], separator))
-    if not _fit(samples[separator], separator):
+    if any(record.cells[1:] and _LIST.fullmatch(",".join(record.cells)) for record in samples[","][-1:]):
+        separator = "\t"  # a lone column of lists, which needed no quotation marks
+    elif not _fit(samples[separator], separator):
         separator = ","
     records = samples[separator]
     if not records and count_of(b"\n", text) > _BLANK_LINES:
@@ -141,6 +144,8 @@ def _is_header(cells: list[str], below: list[list[str]]) -> bool:
     >>> [_is_header(cells, [["0.2", "0.8"]]) for cells in (["a", "b"], ["0", "1"], ["1.1", "1.10"], ["0.3", "0.7"])]
     [True, True, True, False]
     """
+    if below and any(_LIST.fullmatch(a) and _LIST.fullmatch(b) for a, b in zip(cells, below[0], strict=False)):
+        return False
     numerals = [cell.strip() for cell in cells if is_number(cell)]
     names = [name_of(numeral) for numeral in numerals]
     if not all(map(is_integer, names)):

@@ -47,8 +47,9 @@ def classes_as_header(view: View) -> Layout | None:
 
     numeric, plain, fractional = _numeric_columns(view)
     numbered = [name for name in numeric if is_integer(name_of(name))] if titled else []
-    numbered = [name for name in view.free if name in {*numbered, *_named_as_classes(view)}] if numbered[1:] else []
-    choices = (numbered, plain, numeric, [name for name in plain if name in fractional], fractional)
+    labelled = _named_as_classes(view)
+    numbered = [name for name in view.free if name in {*numbered, *labelled}] if numbered[1:] else []
+    choices = (numbered, plain, numeric, [name for name in plain if name in fractional], fractional, labelled)
     shares = {tuple(columns): 0.0 for columns in (choices if titled else [numeric]) if len(columns) > 1}
     shares = {columns: float(sound_probs(_sample(view, list(columns))).mean()) for columns in shares}
     best = max(shares, key=shares.__getitem__, default=())
