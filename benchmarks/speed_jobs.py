@@ -67,8 +67,8 @@ def sklearn_auroc(rows, classes, folder):
 
 def audit(rows, classes, folder):
     """The two tools measure different things. They must agree that the second file has shifted."""
-    args = "audit", folder / "reference.parquet", "--shifted", folder / "shifted.parquet", "--json", "-o", folder / "leery.html"
-    seconds, printed = _command("-m", "leery", *args)
+    files = folder / "reference.parquet", "--shifted", folder / "shifted.parquet"
+    seconds, printed = _command("-m", "leery", "audit", *files, "--json", "-o", folder / "leery.html")
     return seconds, json.loads(printed)["verdict"] != "harmless"
 
 
@@ -77,7 +77,9 @@ def evidently_drift(rows, classes, folder):
     from evidently import Report
     from evidently.presets import DataDriftPreset
 
-    reference, shifted = (pd.read_parquet(folder / f"{name}.parquet").drop(columns="label") for name in ("reference", "shifted"))
+    reference, shifted = (
+        pd.read_parquet(folder / f"{name}.parquet").drop(columns="label") for name in ("reference", "shifted")
+    )
     result = Report([DataDriftPreset()]).run(reference_data=reference, current_data=shifted)
     result.save_html(str(folder / "evidently.html"))
     return time.process_time(), result.dict()["metrics"][0]["value"]["share"] > 0.5
@@ -88,7 +90,9 @@ def watch(rows, classes, folder):
     import leery
 
     state = folder / "state"
-    seconds, _ = _command("-m", "leery", "watch", folder / "small.parquet", folder / "reference.parquet", "--state", state)
+    seconds, _ = _command(
+        "-m", "leery", "watch", folder / "small.parquet", folder / "reference.parquet", "--state", state
+    )
     return seconds, leery.Monitor.load(state).rows
 
 
@@ -114,7 +118,11 @@ def import_nannyml(rows, classes, folder):
 def write_files(rows, classes, folder):
     import polars as pl
 
-    for name, count, size, seed in (("reference", rows, 4, 0), ("shifted", min(rows, 10**6), 2, 1), ("small", 10_000, 4, 2)):
+    for name, count, size, seed in (
+        ("reference", rows, 4, 0),
+        ("shifted", min(rows, 10**6), 2, 1),
+        ("small", 10_000, 4, 2),
+    ):
         logits, labels = _model(count, classes, size=size, seed=seed)
         table = pl.from_numpy(logits, schema=[f"logit_{i}" for i in range(classes)]).with_columns(label=labels)
         table.write_parquet(folder / f"{name}.parquet")

@@ -125,3 +125,10 @@ def test_a_saved_estimator_opens_and_a_newer_or_damaged_one_is_refused():
         Estimator.from_bytes(state.replace(b'"format": 1', b'"format": 99'))
     with pytest.raises(InputError, match="damaged"):
         Estimator.from_bytes(state[:-9])
+
+
+def test_an_estimator_of_version_2_opens_whole():
+    estimator = Estimator.from_bytes(FIXTURE.with_name("estimator-2.json").read_bytes())
+    assert (estimator.classes, estimator.reference_metrics["accuracy"].value) == (("no", "yes"), 0.75)
+    assert (estimator.roc_auc, [level.level for level in estimator.levels]) == (0.75, [0, 1])
+    assert Estimator.from_bytes(estimator.to_bytes()).to_bytes() == estimator.to_bytes()

@@ -71,7 +71,7 @@ class Bands:
         for _ in range(_EM_STEPS):
             joint = given_label * mix[self.label]
             explained = np.bincount(self.key, joint)[self.key] + 1e-300
-            before, mix = mix, np.bincount(self.label, seen * joint / explained, len(mix))
+            before, mix = mix, sums(self.label, seen * joint / explained, len(mix))
             mix /= mix.sum()
             if np.abs(mix - before).sum() < _EM_SETTLED:
                 break

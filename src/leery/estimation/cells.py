@@ -29,5 +29,5 @@ def bins_of(log_odds: Floats) -> Ints:
 
 
 def sums(index: Ints, weights: Floats | Ints | None, size: int) -> Floats:
-    """`np.bincount`, in floats."""
+    """`np.bincount`, in floats, with at least `size` sums."""
     return np.bincount(index, weights, size).astype(np.float64, copy=False)

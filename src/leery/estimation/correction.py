@@ -110,9 +110,9 @@ class Correction:
         found = {name: spanning(value) for name, value in values.items()}
         for cells, *both in ends:
             moved = [self._confusion(_put(best, cells, end)).metrics(self.profile.positive) for end in both]
-            for name, span in found.items():
-                by_this = spanning(values[name], *(each[name] for each in moved))
-                found[name] = span and by_this and span.widened(by_this)
+            for metric, so_far in found.items():
+                by_this = spanning(values[metric], *(each[metric] for each in moved))
+                found[metric] = so_far and by_this and so_far.widened(by_this)
         return found
 
     def _confusion(self, accuracy: Floats) -> Confusion:

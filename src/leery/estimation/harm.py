@@ -52,7 +52,8 @@ class HarmRule:
 
         limit, fall = usual - self.margin - 1e-12, usual - now.value
         figure = f"{name} {_figure(now)}, against {usual:.1%} in the reference"
-        by_chance = _ERRORS[now.basis] * math.sqrt(usual * (1 - usual) / max(performance.effective_rows[self.metric], 1))
+        error = math.sqrt(usual * (1 - usual) / max(performance.effective_rows[self.metric], 1))
+        by_chance = _ERRORS[now.basis] * error
         if now.low < limit and fall > _SHOWN[now.basis] * self.margin:
             if fall <= by_chance and now.basis == "labels":
                 return Judgement("unknown", f"By the labels {figure}, but on so few rows that may well be chance.")

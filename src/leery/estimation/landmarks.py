@@ -173,7 +173,7 @@ def _between(knots: Floats) -> Floats:
     """Cumulative shares by bin at every temperature, with each quantile interpolated between the knots."""
     blend = np.array([np.interp(_TEMPERATURES, _KNOTS, one) for one in np.eye(len(_KNOTS))]).T
     bins = bins_of(np.sinh(blend @ np.arcsinh(knots)))
-    return np.array([sums(row, None, BINS) for row in bins]).cumsum(axis=1) / len(_QUANTILES)
+    return np.array([sums(row, None, BINS).cumsum() / len(_QUANTILES) for row in bins])
 
 
 def _by_class(confusion: Confusion) -> Floats:

@@ -38,9 +38,9 @@ class Weights(NamedTuple):
 
     crowding: float = 2.6
     rising: float = 7.1
-    down: float = 0.89
-    up: float = 0.29
-    many: float = 0.98
+    down: float = 0.96
+    up: float = 0.3
+    many: float = 0.96
     one_class: float = 1.5
 
 
@@ -163,7 +163,8 @@ def signed_log_odds(cells: Ints, positive: int) -> Floats:
 def _scaled(values: Floats, mean: Floats | float, wanted: Floats | float) -> Floats:
     down = values * wanted / np.maximum(mean, 1e-12)
     up = 1 - (1 - values) * (1 - wanted) / np.maximum(1 - mean, 1e-12)
-    return np.where(wanted < mean, down, up).clip(0, 1)
+    scaled: Floats = np.where(wanted < mean, down, up).clip(0, 1)
+    return scaled
 
 
 def _root_divergence(shift: Shift, match: Match | None) -> float:
@@ -207,8 +208,10 @@ def _binary_auc(
     if usual is None or (positive := profile.positive) is None:
         return None
     right = profile.calibrated[counts.cells]
-    positives = counts.sizes * np.where(counts.cells // BINS == positive, right, 1 - right)
-    calibrated = area_under_roc(signed_log_odds(counts.cells, positive), positives, counts.sizes - positives)
+    share: Floats = np.where(counts.cells // BINS == positive, right, 1 - right)
+    calibrated = area_under_roc(
+        signed_log_odds(counts.cells, positive), share * counts.sizes, (1 - share) * counts.sizes
+    )
     if calibrated is None:
         return None
     value = calibrated + guessed * (0.5 - calibrated)

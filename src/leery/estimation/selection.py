@@ -47,7 +47,7 @@ def selection(counts: Counts, places: Ints, unlabelled: Floats) -> Selection:
     factor, spoken = np.full(size, unlabelled.sum() / weight.sum()), start.spoken
     for strata_of in (_classes, _deciles):
         strata = strata_of(counts, counts.sizes * spoken)
-        speaking, rows = np.bincount(strata, weight * factor), np.bincount(strata, unlabelled * spoken)
+        speaking, rows = sums(strata, weight * factor, 1), sums(strata, unlabelled * spoken, 1)
         if not rows.any() or not speaking.any():
             break
         if _uneven(speaking, rows, (weight @ factor) ** 2 / (squares @ factor**2)):

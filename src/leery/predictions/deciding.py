@@ -20,8 +20,8 @@ def decide(spec: Spec, scores: Floats, own: Ints | None) -> tuple[Ints, Floats, 
         confidence = scores[np.arange(len(scores)), index].astype(np.float64)
         return index, np.minimum(np.maximum(confidence, 0.0), 1.0), None
     index, odds = top_and_odds(scores, name_order(spec.classes)) if own is None else (own, odds_against(scores, own))
-    confidence = odds + 1
-    return index, np.reciprocal(confidence, confidence), odds
+    total = odds + 1
+    return index, np.reciprocal(total, total), odds
 
 
 def _at_threshold(kind: str, scores: Floats, positive: int, threshold: float) -> Ints:
