@@ -220,7 +220,7 @@ def test_every_fitted_weight_earns_its_place(model, name):
 
     def better_than_it_looks(rows):
         return Predictions.from_logits(
-            rows.logits, np.where(np.arange(len(rows)) % 10 < 4, rows.predicted, rows.labels)
+            rows.logits, np.where(np.arange(len(rows)) % 10 < 6, rows.predicted, rows.labels)
         )
 
     binary, metric = {"classes": 2, "margin": 1.2}, "precision" if name == "one_class" else "accuracy"
