@@ -21,14 +21,14 @@ RESULTS = Path(__file__).parents[1] / "results"
 @dataclass(frozen=True)
 class Model:
     name: str
-    home: Predictions
+    in_domain: Predictions
     shifted: dict[str, Predictions]
     sweeps: dict[str, Sweep]
 
     def derive(self, suffix: str, change: Callable[[Predictions], Predictions]) -> "Model":
         return Model(
             f"{self.name}/{suffix}",
-            change(self.home),
+            change(self.in_domain),
             {name: change(rows) for name, rows in self.shifted.items()},
             {name: Sweep(sweep.levels, map(change, sweep.predictions)) for name, sweep in self.sweeps.items()},
         )
@@ -36,20 +36,20 @@ class Model:
 
 def load_models(data: Path) -> list[Model]:
     """The models in `data`/predictions, then those that the experiments left in results/."""
-    homes = [home for root in (data / "predictions", RESULTS) for home in sorted(root.glob("*/in-domain.parquet"))]
-    if not homes:
+    paths = [path for root in (data / "predictions", RESULTS) for path in sorted(root.glob("*/in-domain.parquet"))]
+    if not paths:
         raise SystemExit(f"no */in-domain.parquet under {data / 'predictions'} or {RESULTS}")
-    return [load_model(home.parent) for home in homes]
+    return [load_model(path.parent) for path in paths]
 
 
 def load_model(folder: Path) -> Model:
     def files(prefix: str) -> dict[str, Path]:
         return {path.stem.removeprefix(prefix): path for path in sorted(folder.glob(f"{prefix}*.parquet"))}
 
-    home = leery.read(folder / "in-domain.parquet")
-    shifted = {name: leery.read(path).aligned_to(home) for name, path in files("shifted-").items()}
-    sweeps = {name: leery.read_sweep(path).aligned_to(home) for name, path in files("sweep-").items()}
-    return Model(folder.name, home, shifted, sweeps)
+    in_domain = leery.read(folder / "in-domain.parquet")
+    shifted = {name: leery.read(path).aligned_to(in_domain) for name, path in files("shifted-").items()}
+    sweeps = {name: leery.read_sweep(path).aligned_to(in_domain) for name, path in files("sweep-").items()}
+    return Model(folder.name, in_domain, shifted, sweeps)
 
 
 def rare_positive(model: Model, *, positive: int = 0, share: float = 0.02, seed: int = 0) -> Model:
@@ -71,17 +71,17 @@ def rare_positive(model: Model, *, positive: int = 0, share: float = 0.02, seed:
 def many_classes(model: Model, *, digits: int, least_rows: int = 1000, seed: int = 0) -> Model:
     """`digits` random rows as one multi-digit input, whose logits are the outer sum of theirs.
 
-    No row of the home set is used twice. Other sets reuse rows if they would have under `least_rows`.
+    No row of the in-domain set is used twice. Other sets reuse rows if they would have under `least_rows`.
     """
     rng = np.random.default_rng(seed)
-    base = len(model.home.classes)
+    base = len(model.in_domain.classes)
 
     def outer_sum(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return (left[:, :, None] + right[:, None, :]).reshape(len(left), -1)
 
     def change(rows: Predictions) -> Predictions:
         count = len(rows) // digits
-        if rows is not model.home:
+        if rows is not model.in_domain:
             count = max(count, min(len(rows), least_rows))
         order = np.concatenate([rng.permutation(len(rows)) for _ in range(digits)])
         places = order[: count * digits].reshape(digits, count)

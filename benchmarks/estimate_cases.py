@@ -10,7 +10,7 @@ from leery import Predictions
 
 ROWS = 1000
 LEVELS = (0.3, 0.6, 1.0)
-HOME_SHARE = 0.7
+IN_DOMAIN_SHARE = 0.7
 DRAWS = 2
 FAMILIES = ("as trained", "2% positives", "100 classes", "1,000 classes")
 
@@ -25,7 +25,7 @@ class Case:
 def families(model: Model) -> Iterator[tuple[str, Model]]:
     """A model, and if it has ten classes, those derived from it. One at a time, for they are large."""
     yield FAMILIES[0], model
-    if len(model.home.classes) == 10:
+    if len(model.in_domain.classes) == 10:
         yield FAMILIES[1], rare_positive(model)
         yield FAMILIES[2], many_classes(model, digits=2)
         yield FAMILIES[3], many_classes(model, digits=3)
@@ -34,22 +34,22 @@ def families(model: Model) -> Iterator[tuple[str, Model]]:
 def with_few_levels(model: Model) -> Model:
     """Without the sweep levels that no case uses."""
     sweeps = {name: type(sweep)(LEVELS, map(sweep.at, LEVELS)) for name, sweep in model.sweeps.items()}
-    return Model(model.name, model.home, model.shifted, sweeps)
+    return Model(model.name, model.in_domain, model.shifted, sweeps)
 
 
 def split(model: Model, *, seed: int = 0) -> tuple[Predictions, list[Case]]:
-    """Half of the home rows as the reference, and the cases."""
+    """Half of the in-domain rows as the reference, and the cases."""
     rng = np.random.default_rng(seed)
 
     def draw(rows: Predictions, count: int = ROWS) -> Predictions:
         return rows[rng.permutation(len(rows))[:count]]
 
-    home = draw(model.home, len(model.home))
-    reference, spare = home[: len(home) // 2], home[len(home) // 2 :]
+    in_domain = draw(model.in_domain, len(model.in_domain))
+    reference, spare = in_domain[: len(in_domain) // 2], in_domain[len(in_domain) // 2 :]
     cases = []
     for name, rows in model.shifted.items():
-        at_home = draw(spare, round(ROWS * HOME_SHARE))
-        mixed = Predictions.concat([at_home, draw(rows, round(len(at_home) * (1 / HOME_SHARE - 1)))])
+        unshifted = draw(spare, round(ROWS * IN_DOMAIN_SHARE))
+        mixed = Predictions.concat([unshifted, draw(rows, round(len(unshifted) * (1 / IN_DOMAIN_SHARE - 1)))])
         cases += [Case("shifted set", name, draw(rows)), Case("70/30 mixture", name, mixed)]
     for name, sweep in model.sweeps.items():
         cases += [Case("sweep level", f"{name} {level:g}", draw(sweep.at(level))) for level in LEVELS]

@@ -113,7 +113,9 @@ if __name__ == "__main__":
         for groups, targets in ((periods, stream.periods[::EVERY]), (parts, segments(stream))):
             groups += [Group(estimator, targets, stream.calibrated_confidence(targets))] if targets else []
     for model in (with_few_levels(load_model(path)) for path in sorted(args.models.iterdir())):
-        for groups, each in [(laboratory, model)] + [(rare, rare_positive(model))] * (len(model.home.classes) == 10):
+        for groups, each in [(laboratory, model)] + [(rare, rare_positive(model))] * (
+            len(model.in_domain.classes) == 10
+        ):
             reference, cases = split(each)
             groups.append(Group(Estimator.fit(reference, methods=False), [case.target for case in cases]))
 

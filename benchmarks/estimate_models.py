@@ -86,14 +86,14 @@ def lose_cells(x, level):
     return x * (rng.random(x.shape) >= level)
 
 
-def save(out, name, model, train, home, shifted, sweeps):
-    """Fit `model`. The first 1,000 rows of `home` go into the sweeps, and the rest are its in-domain set."""
+def save(out, name, model, train, in_domain, shifted, sweeps):
+    """Fit `model`. The first 1,000 rows of `in_domain` go into the sweeps, and the rest are its in-domain set."""
     model.fit(*train)
 
     def predict(x, y):
         return Predictions.from_probs(model.predict_proba(x), y)
 
-    x, y = home
+    x, y = in_domain
     rows = predict(x[1000:], y[1000:])
     rows.save(out / name / "in-domain.parquet")
     for key, foreign in shifted.items():
@@ -117,7 +117,7 @@ def image_models(data, save):
     folders = {"mnist": "ylecun", "fashion": "zalando-datasets", "cifar": "uoft-cs", "svhn": "ufldl-stanford"}
     sets = {name: load(folder) for name, folder in folders.items()}
     mlp = partial(MLPClassifier, (64,), max_iter=25, learning_rate_init=3e-3, random_state=0)
-    for home, kind, model, classes in [
+    for source, kind, model, classes in [
         ("mnist", "conv", ConvNet(), 10),
         ("mnist", "mlp", mlp(), 10),
         ("mnist", "trees", ExtraTreesClassifier(40, random_state=0), 10),
@@ -128,11 +128,11 @@ def image_models(data, save):
         ("cifar", "conv", ConvNet(), 10),
     ]:
         parts = {name: (x, y % classes) for name, (x, y) in sets.items()}
-        own = parts.pop(home)
+        own = parts.pop(source)
         half = len(own[1]) // 2
         shifted = {name: take(parts[name], slice(1000)) for name in list(parts)[:2]}
         sweeps = {name: IMAGE_SWEEPS[name] for name in rng.choice(list(IMAGE_SWEEPS), 5, replace=False)}
-        save(f"{home}-{kind}", model, take(own, slice(half)), take(own, slice(half, None)), shifted, sweeps)
+        save(f"{source}-{kind}", model, take(own, slice(half)), take(own, slice(half, None)), shifted, sweeps)
 
 
 def text_models(data, save):

@@ -175,19 +175,19 @@ def text_model(shared: Path, *, parity: int) -> Outputs:
 def table_model(shared: Path, *, stream: str, model: BaseEstimator = TREES) -> Outputs:
     """Fitted on a third of the stream's reference. Shifted: the stream's last quarter, and three faults."""
     folder = shared / "streams" / stream
-    home = pl.read_parquet(folder / "reference.parquet").sample(fraction=1.0, shuffle=True, seed=0).head(15_000)
+    in_domain = pl.read_parquet(folder / "reference.parquet").sample(fraction=1.0, shuffle=True, seed=0).head(15_000)
     log = pl.read_parquet(folder / "log.parquet").join(pl.read_parquet(folder / "labels.parquet"), on="id").sort("id")
-    names = [name for name in home.columns if name not in ("id", "time", "year", "label") and name[:4] != "prob"]
-    numbers = home.select(names).select(cs.numeric()).columns
+    names = [name for name in in_domain.columns if name not in ("id", "time", "year", "label") and name[:4] != "prob"]
+    numbers = in_domain.select(names).select(cs.numeric()).columns
     codes = [
-        pl.col(name).replace_strict(values := home[name].unique().sort(), range(len(values)), default=None)
-        for name in home.select(names).select(cs.string()).columns
+        pl.col(name).replace_strict(values := in_domain[name].unique().sort(), range(len(values)), default=None)
+        for name in in_domain.select(names).select(cs.string()).columns
     ]
 
     def encode(table: pl.DataFrame) -> np.ndarray:
         return table.select(names).with_columns(codes).cast(pl.Float64).to_numpy()
 
-    learnt, test = home[: len(home) // 3], home[len(home) // 3 :]
+    learnt, test = in_domain[: len(in_domain) // 3], in_domain[len(in_domain) // 3 :]
     model = clone(model).fit(encode(learnt), learnt["label"].to_numpy())
     some = test.head(SHIFTED_ROWS)
     sets = {

@@ -69,16 +69,16 @@ def draw(pool: int, rows: int, repeats: int, rng: np.random.Generator) -> np.nda
     return rng.integers(pool, size=bursts).repeat(rng.geometric(1 / repeats, bursts))[:rows]
 
 
-def false_alarms(home: Predictions, traffic: Traffic, rng: np.random.Generator) -> float:
+def false_alarms(in_domain: Predictions, traffic: Traffic, rng: np.random.Generator) -> float:
     """As a multiple of the budget. Each reference comes from a random half of the rows, its stream from the other."""
     starts = 0
     for _ in range(traffic.references):
-        ours, others = np.array_split(rng.permutation(len(home)), 2)
+        ours, others = np.array_split(rng.permutation(len(in_domain)), 2)
         if traffic.repeats > 1:
             ours = ours[draw(len(ours), traffic.reference_rows, traffic.repeats, rng)]
-        tracker = Monitor(home[ours[: traffic.reference_rows]], false_alarm_every=traffic.budget)._tracker
+        tracker = Monitor(in_domain[ours[: traffic.reference_rows]], false_alarm_every=traffic.budget)._tracker
         # Each row is measured once, rather than once per draw: with 1,000 classes that is most of the time.
-        readings = tracker.calibration.read(home[others], others)
+        readings = tracker.calibration.read(in_domain[others], others)
         events = tracker.track(readings.take(draw(len(others), traffic.rows, traffic.repeats, rng)))
         starts += sum(event.kind == "start" for event in events)
     return starts * traffic.budget / (traffic.references * traffic.rows)
@@ -111,13 +111,16 @@ def delay(alarms: Iterator[int] | list[int]) -> int:
 
 
 def cases(model: Model, rng: np.random.Generator) -> Iterator[Case]:
-    home = model.home[rng.permutation(len(model.home))]
-    reference, live = home[: len(home) // 2].without_labels(), home[len(home) // 2 :].without_labels()
+    in_domain = model.in_domain[rng.permutation(len(model.in_domain))]
+    reference, live = (
+        in_domain[: len(in_domain) // 2].without_labels(),
+        in_domain[len(in_domain) // 2 :].without_labels(),
+    )
     monitor = Monitor(reference, false_alarm_every=BUDGET)
     in_bursts = Monitor(reference[draw(len(reference), 20_000, REPEATS, rng)], false_alarm_every=BUDGET)
     peers: dict[str, Alarms] = tuned_peers(live.confidence, BUDGET, rng)
 
-    for name, shifted in shifts(model, home.correct[home.labelled].mean()):
+    for name, shifted in shifts(model, in_domain.correct[in_domain.labelled].mean()):
         streams = list(trials(live, shifted, TRIALS, 1, rng))
         ours, end, episodes = np.median([watched(monitor, stream) for stream in streams], axis=0)
         delays = {peer: np.median([delay(run(s.confidence)) for s in streams]) for peer, run in peers.items()}
@@ -140,7 +143,9 @@ def false_alarm_table(groups: dict[str, list[Model]], rng: np.random.Generator) 
     """Multiples of the budget: the mean over models, and in brackets the worst."""
     rows = []
     for title, models in groups.items():
-        rates = [[false_alarms(model.home.without_labels(), traffic, rng) for model in models] for traffic in TRAFFIC]
+        rates = [
+            [false_alarms(model.in_domain.without_labels(), traffic, rng) for model in models] for traffic in TRAFFIC
+        ]
         rows.append([f"{title} ({len(models)})", *(f"{np.mean(each):.2f} ({max(each):.2f})" for each in rates)])
     return ["One false alarm per", *(traffic.title for traffic in TRAFFIC)], rows
 
@@ -182,11 +187,11 @@ def main() -> None:
     seen = [model for model in models if (args.data / "predictions" / model.name).is_dir()]
     real = {"Development models": seen, "The experiments' models": models[len(seen) :]}
     real = {title: group for title, group in real.items() if group}
-    homes = [Model(model.name, model.home, {}, {}) for model in seen]
+    unshifted = [Model(model.name, model.in_domain, {}, {}) for model in seen]
     derived = {
-        "Rare positive": [rare_positive(model) for model in homes],
-        "100 classes": [many_classes(model, digits=2) for model in homes],
-        "1,000 classes": [many_classes(model, digits=3) for model in homes],
+        "Rare positive": [rare_positive(model) for model in unshifted],
+        "100 classes": [many_classes(model, digits=2) for model in unshifted],
+        "1,000 classes": [many_classes(model, digits=3) for model in unshifted],
     }
     publish(*delay_table(real, np.random.default_rng(0)), update=args.update)
     publish(*false_alarm_table(real | derived, np.random.default_rng(0)), update=args.update)

@@ -102,8 +102,11 @@ def census_delay(stream: Stream) -> str:
 
 def large_losses(model: Model, rng: np.random.Generator) -> Iterator[tuple[str, float]]:
     """The median delay over three trials, for each shifted set and sweep level that loses much."""
-    order = rng.permutation(len(model.home))
-    reference, live = model.home[order[: len(order) // 2]], model.home[order[len(order) // 2 :]].without_labels()
+    order = rng.permutation(len(model.in_domain))
+    reference, live = (
+        model.in_domain[order[: len(order) // 2]],
+        model.in_domain[order[len(order) // 2 :]].without_labels(),
+    )
     fresh = Monitor(reference, alarm_on="harm")
     levels = {f"{name} {level}": sweep.at(level) for name, sweep in model.sweeps.items() for level in (0.3, 0.6, 1)}
     for name, rows in (model.shifted | levels).items():

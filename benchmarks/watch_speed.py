@@ -58,9 +58,9 @@ def with_ids_and_labels(monitor: Monitor, logits: np.ndarray, labels: np.ndarray
 
 def main() -> None:
     rng = np.random.default_rng(0)
-    home, wide, logits = reference(10, rng), reference(1000, rng), draw(ROWS, 10, rng)
+    in_domain, wide, logits = reference(10, rng), reference(1000, rng), draw(ROWS, 10, rng)
     labels, shifted = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1), logits / 2
-    monitor, peer = Monitor(home.without_labels()), seconds(lambda: softmax_and_adwin(logits), runs=5)
+    monitor, peer = Monitor(in_domain.without_labels()), seconds(lambda: softmax_and_adwin(logits), runs=5)
     jobs = {
         "With labels in the reference": partial(all_at_once, logits=logits),
         "The same, all in one episode": partial(all_at_once, logits=shifted),
@@ -68,14 +68,14 @@ def main() -> None:
     }
 
     print("| Job | CPU time | Aim |\n|---|--:|---|")
-    for rows in (home, wide):
+    for rows in (in_domain, wide):
         setting_up = seconds(partial(Monitor, rows), runs=2)
         print(f"| Set-up from 10,000 labelled rows of {len(rows.classes):,} classes | {setting_up:.2f} s | under 2 s |")
     print(f"| SciPy's softmax and river's ADWIN, 1M × 10 logits | {peer:.3f} s | |")
     ours = seconds(partial(all_at_once, monitor, logits), runs=5)
     print(f"| `Monitor`, from the same array to events | {ours:.3f} s ({peer / ours:.1f} ×) | 6 × |")
     for title, job in jobs.items():
-        change, harm = (seconds(partial(job, Monitor(home, alarm_on=mode)), runs=5) for mode in ("change", "harm"))
+        change, harm = (seconds(partial(job, Monitor(in_domain, alarm_on=mode)), runs=5) for mode in ("change", "harm"))
         print(f"| {title} | {change:.3f} s ({peer / change:.1f} ×) | |")
         print(f"| The same, alarming on harm | {harm:.3f} s ({change / harm:.2f} of the speed) | 0.5 |")
     one_row = seconds(lambda: one_by_one(monitor, logits), runs=5) / SINGLE_ROWS

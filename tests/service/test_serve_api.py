@@ -276,13 +276,13 @@ def test_openapi_describes_every_route_with_the_published_schemas(serve):
 
 
 def test_real_predictions_alarm_where_the_model_grows_surer(serve, shared):
-    home, foreign = (
+    reference, foreign = (
         leery.read(shared / f"predictions/fashion-resnet-weak/{name}.parquet")
         for name in ("in-domain", "shifted-mnist")
     )
-    half = len(home) // 2
-    server = serve(reference=home[:half])
-    assert server.post({"logits": home[half : half + 1000].logits.tolist()})["events"] == []
+    half = len(reference) // 2
+    server = serve(reference=reference[:half])
+    assert server.post({"logits": reference[half : half + 1000].logits.tolist()})["events"] == []
     (event,) = server.post({"logits": foreign[:300].logits.tolist()})["events"]
     assert event["kind"] == "start"
     assert 1000 <= event["row"] < 1100
