@@ -11,10 +11,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from leery.estimation.cells import BINS, sums
+from leery.estimation.cells import BINS, signed_log_odds, sums
 from leery.estimation.counts import Counts
 from leery.estimation.metrics import Confusion, Span, roc_auc, spanning
-from leery.estimation.outputs import Outlook, cell_accuracy, signed_log_odds, with_mean
+from leery.estimation.outputs import Outlook, cell_accuracy, with_mean
 from leery.estimation.pooling import Reading
 from leery.estimation.profile import Profile
 from leery.estimation.selection import Selection, selection

@@ -65,6 +65,11 @@ def spanning(value: float | None, *others: float | None) -> Span | None:
     return Span(min(known), value, max(known))
 
 
+def deviation(*shares: float) -> float:
+    """The standard deviation of one row, at whichever of these shares makes it largest."""
+    return math.sqrt(max(0.0, *(share * (1 - share) for share in shares)))
+
+
 class Confusion(NamedTuple):
     """For each class: the rows predicted as it, those of them that are right, and the rows that belong to it."""
 

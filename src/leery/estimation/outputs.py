@@ -3,24 +3,24 @@
 A population that moves within what the reference covers keeps its calibration, and so does a new class mix. Three
 things count against it. Rows at a confidence that the reference hardly ever had are taken for guesses. So are rows
 that crowd into a class beyond its usual share, if no class mix explains them. And confidence that rises, in a way
-that no class mix explains, multiplies the rate of errors. The range widens with the root
-of the divergence from the reference, and allows that every row whose confidence is uncovered, or has risen, is a guess.
+that no class mix explains, multiplies the rate of errors. The range widens with the root of the divergence from the
+reference, and allows that every row whose confidence is uncovered, or has risen, is a guess.
 """
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from leery.estimation.cells import BINS, LOG_ODDS, sums
+from leery.estimation.areas import binary_auc, macro_auc
+from leery.estimation.cells import BINS, sums
 from leery.estimation.counts import Counts
 from leery.estimation.landmarks import Match
-from leery.estimation.metrics import Confusion, Span, area_under_roc, spanning
+from leery.estimation.metrics import Span, deviation, spanning
 from leery.estimation.profile import Profile
 from leery.estimation.shift import PLAIN, Shift
-from leery.stats.arrays import Floats, Ints, Range
+from leery.stats.arrays import Floats, Ints
 
 
 class Weights(NamedTuple):
@@ -47,7 +47,6 @@ class Weights(NamedTuple):
 WEIGHTS = Weights()
 _TOP_RANK = 0.9  # where the highest band begins: a mean rank above it says that nearly every row has risen
 _RARE = 0.1  # a class this rare can go unseen at little cost in accuracy
-_NORMAL = NormalDist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,49 +85,29 @@ def outlook(
     weights: Weights = WEIGHTS,
 ) -> Outlook:
     """`roc_auc` is the reference's."""
-    classes, mix = counts.cells // BINS, profile.class_mix
+    classes = counts.cells // BINS
     predicted = sums(classes, counts.sizes, profile.size)
-    each = np.maximum(predicted, 1)
-    calibrated = sums(classes, counts.sizes * profile.calibrated[counts.cells], profile.size) / each
-
-    # With two classes, any crowding could be a new class mix. With many, calibration already doubts odd rows. So the
-    # two signs share the work, by how much less often two random rows agree than with two even classes.
-    many = max(0.0, 1 - 2 * float(profile.confusion.predicted @ mix) / profile.rows)
-    unexplained = shift.unexplained.less(1)
-    plain = unexplained / (unexplained + PLAIN)
-    crowding = weights.crowding * shift.crowded * plain
-    guessed = min(1.0, (1 - many) * shift.uncovered + many**2 * crowding)
-    more_errors = (1 - calibrated) * weights.rising * max(0.0, shift.rank - 0.5) * unexplained
-    by_chance = np.minimum(calibrated, mix)
-    accuracy = by_chance + (1 - guessed) * np.maximum(calibrated - more_errors - by_chance, 0)
+    calibrated = sums(classes, counts.sizes * profile.calibrated[counts.cells], profile.size) / np.maximum(predicted, 1)
+    accuracy, guessed = _best_guess(profile, calibrated, shift, weights)
     if match is not None:
         accuracy += match.weight * (match.accuracy - accuracy)
 
     shares, root = predicted / counts.rows, _root_divergence(shift, match)
     value = float(shares @ accuracy)
-    reach = root * (1 + weights.many * many) * math.sqrt(max(_variance(value), _variance(profile.accuracy)))
-    suspect = max(shift.uncovered, plain * min(1.0, (shift.rank - 0.5) / (_TOP_RANK - 0.5)))
-    if match is not None and match.kind == "temperature" and shift.rank > 0.5:
-        suspect = max(suspect, match.weight)  # a model that is sure and wrong can look just the same
-    if_guesses = by_chance + (1 - suspect) * (calibrated - by_chance)
-    low = np.minimum(with_mean(accuracy, shares, max(0.0, value - weights.down * reach)), if_guesses)
+    reach = root * (1 + weights.many * _many_classes(profile)) * deviation(value, profile.accuracy)
+    low = with_mean(accuracy, shares, max(0.0, value - weights.down * reach))
+    low = np.minimum(low, _with_guesses(profile, calibrated, _suspect(shift, match)))
     high = with_mean(accuracy, shares, min(1.0, value + weights.up * reach))
-    if match is not None and match.kind != "sweep":
-        perhaps = accuracy + math.sqrt(match.weight) * (match.accuracy - accuracy)
-        low, high = np.minimum(low, perhaps), np.maximum(high, perhaps)
-    elif match is not None:  # only a sweep's labels narrow the range
-        low += match.weight * (np.maximum(match.accuracy - match.slack, 0) - low)
-        high += match.weight * (np.minimum(match.accuracy + match.slack, 1) - high)
+    if match is not None:
+        low, high = _allowing_for(match, low, accuracy, high)
 
-    # If the class mix is as it was, the counts alone bound each class's hits (Fréchet).
-    worst = np.minimum(accuracy, np.maximum(0, 1 - (1 - mix) * counts.rows / each))
-    lowest = accuracy + min(1.0, weights.one_class * root) * (worst - accuracy)
+    lowest = accuracy + min(1.0, weights.one_class * root) * np.minimum(0, _least_possible(profile, shares) - accuracy)
     if (unseen := _if_unseen(profile, predicted)) is not None:
         low, lowest = np.minimum(low, unseen), np.minimum(lowest, unseen)
     if profile.positive is None:
-        lowest, area = low, _macro_auc(profile, predicted, (low, accuracy, high), roc_auc)
+        lowest, area = low, macro_auc(profile, predicted, (low, accuracy, high), roc_auc)
     else:
-        area = _binary_auc(profile, counts, guessed, roc_auc, match, (weights.down * root, weights.up * root))
+        area = binary_auc(profile, counts, guessed, roc_auc, match, (weights.down * root, weights.up * root))
     return Outlook(shift, match, predicted, calibrated, low, accuracy, high, lowest, unseen is not None, area)
 
 
@@ -155,11 +134,6 @@ def with_mean(values: Floats, weights: Floats, mean: float) -> Floats:
     return _scaled(values, float(weights @ values / weights.sum()), mean)
 
 
-def signed_log_odds(cells: Ints, positive: int) -> Floats:
-    """The positive class's log-odds, at the middle of each cell."""
-    return np.where(cells // BINS == positive, 1, -1) * LOG_ODDS[cells % BINS]
-
-
 def _scaled(values: Floats, mean: Floats | float, wanted: Floats | float) -> Floats:
     down = values * wanted / np.maximum(mean, 1e-12)
     up = 1 - (1 - values) * (1 - wanted) / np.maximum(1 - mean, 1e-12)
@@ -167,14 +141,60 @@ def _scaled(values: Floats, mean: Floats | float, wanted: Floats | float) -> Flo
     return scaled
 
 
+def _best_guess(profile: Profile, calibrated: Floats, shift: Shift, weights: Weights) -> tuple[Floats, float]:
+    """Accuracy by class, and the share of rows that are taken for guesses.
+
+    With two classes, any crowding could be a new class mix. With many, calibration already doubts odd rows. So the two
+    signs share the work.
+    """
+    many = _many_classes(profile)
+    guessed = min(1.0, (1 - many) * shift.uncovered + many**2 * weights.crowding * shift.crowded * _plainness(shift))
+    more_errors = (1 - calibrated) * weights.rising * max(0.0, shift.rank - 0.5) * shift.unexplained.less(1)
+    discounted = np.maximum(calibrated - more_errors, _with_guesses(profile, calibrated, 1))
+    return _with_guesses(profile, discounted, guessed), guessed
+
+
+def _with_guesses(profile: Profile, accuracy: Floats, share: float) -> Floats:
+    """A guess is right as often as its class occurs."""
+    return accuracy - share * np.maximum(accuracy - profile.class_mix, 0)
+
+
+def _many_classes(profile: Profile) -> float:
+    """0 if a guess is right at least half of the time, as with two classes, and near 1 if it hardly ever is."""
+    return max(0.0, 1 - 2 * float(profile.confusion.predicted @ profile.class_mix) / profile.rows)
+
+
+def _plainness(shift: Shift) -> float:
+    """From 0, where a class mix explains the target, to 1, where none comes near."""
+    unexplained = shift.unexplained.less(1)
+    return unexplained / (unexplained + PLAIN)
+
+
+def _suspect(shift: Shift, match: Match | None) -> float:
+    """The share of rows that may be guesses. A model that is sure and wrong can look just like a recalibrated one."""
+    risen = _plainness(shift) * min(1.0, (shift.rank - 0.5) / (_TOP_RANK - 0.5))
+    sharper = match.weight if match is not None and match.kind == "temperature" and shift.rank > 0.5 else 0.0
+    return max(shift.uncovered, risen, sharper)
+
+
+def _allowing_for(match: Match, low: Floats, accuracy: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """The range's ends. A sweep's labels narrow them; another landmark that fits in part stretches them towards it."""
+    if match.kind == "sweep":
+        least, most = np.maximum(match.accuracy - match.slack, 0), np.minimum(match.accuracy + match.slack, 1)
+        return low + match.weight * (least - low), high + match.weight * (most - high)
+    perhaps = accuracy + math.sqrt(match.weight) * (match.accuracy - accuracy)
+    return np.minimum(low, perhaps), np.maximum(high, perhaps)
+
+
+def _least_possible(profile: Profile, shares: Floats) -> Floats:
+    """If the class mix is as it was, the counts alone bound each predicted class's accuracy (Fréchet)."""
+    return np.maximum(0, 1 - (1 - profile.class_mix) / np.maximum(shares, 1e-12))
+
+
 def _root_divergence(shift: Shift, match: Match | None) -> float:
     """What a new class mix plainly explains does not count."""
     explained = match.weight if match is not None and match.kind == "class mix" else 0.0
     return math.sqrt(shift.total_by_class + explained * (shift.unexplained_by_class - shift.total_by_class))
-
-
-def _variance(share: float) -> float:
-    return max(0.0, share * (1 - share))
 
 
 def _if_unseen(profile: Profile, predicted: Floats) -> Floats | None:
@@ -199,44 +219,3 @@ def _if_unseen(profile: Profile, predicted: Floats) -> Floats | None:
 def _for_few(span: Span, rows: float) -> Span:
     """Up to three rows can be foreign without showing it (the rule of three), and each row is a whole step."""
     return Span(span.low * (1 - 3 / max(rows, 3)), span.value, span.high + 1 / max(rows, 1)).ordered()
-
-
-def _binary_auc(
-    profile: Profile, counts: Counts, guessed: float, usual: float | None, match: Match | None, reach: Range
-) -> Span | None:
-    """The area that calibrated confidence expects, in which guesses rank at random."""
-    if usual is None or (positive := profile.positive) is None:
-        return None
-    right = profile.calibrated[counts.cells]
-    share: Floats = np.where(counts.cells // BINS == positive, right, 1 - right)
-    calibrated = area_under_roc(
-        signed_log_odds(counts.cells, positive), share * counts.sizes, (1 - share) * counts.sizes
-    )
-    if calibrated is None:
-        return None
-    value = calibrated + guessed * (0.5 - calibrated)
-    if match is not None and match.roc_auc is not None:
-        value += match.weight * (match.roc_auc - value)
-    deviation = math.sqrt(max(_variance(value), _variance(usual)))
-    return Span(value - reach[0] * deviation, value, value + reach[1] * deviation).ordered()
-
-
-def _macro_auc(profile: Profile, predicted: Floats, ends: tuple[Floats, ...], usual: float | None) -> Span | None:
-    """Cells do not hold every class's score, so the reference's area is scaled as a binormal model's would be."""
-    then = _separation(profile.confusion)
-    if usual is None or then <= 0:
-        return None
-    scale = _probit(usual) / then
-    return Span(*(_NORMAL.cdf(scale * _separation(profile.confusion_at(predicted, end))) for end in ends)).ordered()
-
-
-def _separation(confusion: Confusion) -> float:
-    """Signal detection's d′, from the mean rates of true and of false positives."""
-    occurs = confusion.actual > 0
-    predicted, right, actual = (each[occurs] for each in confusion)
-    false = (predicted - right) / np.maximum(actual.sum() - actual, 1e-12)
-    return _probit(float((right / actual).mean())) - _probit(float(false.mean()))
-
-
-def _probit(share: float) -> float:
-    return _NORMAL.inv_cdf(min(max(share, 1e-6), 1 - 1e-6))
