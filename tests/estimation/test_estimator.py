@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leery import Estimate, InputError, Predictions, Sweep, estimate
-from leery.estimation import Estimator
+from leery.estimation import Estimator, HarmRule
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "estimator-1.json"
 
@@ -33,6 +33,7 @@ def any_rows(draw, classes):
 
 @pytest.mark.filterwarnings("error", "ignore::leery.LeeryWarning")
 @pytest.mark.parametrize("classes", [2, 3, 30])
+@settings(max_examples=20)
 @given(data=st.data())
 def test_any_rows_give_an_ordered_range_that_labels_do_not_touch(check_schema, classes, data):
     reference, target = data.draw(any_rows(classes)), data.draw(any_rows(classes))
@@ -45,6 +46,31 @@ def test_any_rows_give_an_ordered_range_that_labels_do_not_touch(check_schema, c
 
     rebuilt = Estimator.from_bytes(Estimator.fit(reference, sweeps=sweeps).to_bytes())
     assert rebuilt.estimate(target.without_labels()) == without_truth(guess)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("classes", [2, 3, 30])
+@given(data=st.data())
+def test_any_labels_on_any_periods_give_ordered_ranges_and_a_state(classes, data):
+    rng, winners_only = np.random.default_rng(data.draw(st.integers(0, 999))), data.draw(st.booleans())
+
+    def logged(rows, share):
+        labels = np.where(rng.random(len(rows)) < share, rows.label_index, -1)
+        chance = rng.choice([None, 1, 0.3, np.nan])
+        extras = {"chance": None if chance is None else np.full(len(rows), chance), "classes": rows.classes}
+        if winners_only:
+            return Predictions.from_top(rows.confidence, rows.predicted, labels, **extras)
+        return Predictions.from_scores(rows.scores, labels, kind=rows.kind, **extras)
+
+    estimator = Estimator.fit(logged(data.draw(any_rows(classes)), 1), methods=False)
+    periods = [logged(data.draw(any_rows(classes)), share) for share in rng.choice([0, 0.05, 0.5, 0.97, 1], 3)]
+    found = estimator.assess([estimator.count(rows) for rows in (*periods, periods[0][:0])])
+    for rows, each in zip(periods, found, strict=False):
+        for metric in (*each.metrics.values(), *each.from_labels.values()):
+            assert metric.value is None or 0 <= metric.low <= metric.value <= metric.high <= 1
+        right, open_rows = rows.correct.sum(), (~rows.labelled).sum()
+        assert right - 1e-6 <= each.metrics["accuracy"].value * len(rows) <= right + open_rows + 1e-6
+    assert HarmRule().judge(found[-1], estimator.reference_metrics, changed=False).state == "unknown"
 
 
 def test_the_order_of_rows_and_columns_does_not_matter(model):

@@ -101,7 +101,8 @@ def outlook(
     if match is not None:
         low, high = _allowing_for(match, low, accuracy, high)
 
-    lowest = accuracy + min(1.0, weights.one_class * root) * np.minimum(0, _least_possible(profile, shares) - accuracy)
+    to_worst = np.minimum(0, _least_possible(profile, shares) - accuracy)
+    lowest: Floats = accuracy + min(1.0, weights.one_class * root) * to_worst
     if (unseen := _if_unseen(profile, predicted)) is not None:
         low, lowest = np.minimum(low, unseen), np.minimum(lowest, unseen)
     if profile.positive is None:
