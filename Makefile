@@ -8,6 +8,7 @@ TORCH ?= torch==2.13.0
 
 demo: $(VENV)/.base
 	$(BIN)/leery demo
+	$(BIN)/leery demo --trend -o leery-demo-trend.html
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

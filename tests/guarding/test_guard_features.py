@@ -36,7 +36,6 @@ def test_fresh_rows_pass_in_any_order_of_columns_and_times_are_left_out(guard, l
         {"branch": pl.lit("7")},
         {"branch": pl.lit(None)},
     ],
-    ids=str,
 )
 def test_broken_features_are_unfamiliar(guard, loans, change):
     decisions = guard.check(loans(200, 1, **change))
