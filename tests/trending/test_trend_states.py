@@ -3,10 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import fisher_exact
 from sklearn import metrics
 
 import leery
-from leery import LeeryWarning
+from leery import InputError, LeeryWarning
 
 ID = pl.col("id")
 
@@ -131,6 +132,51 @@ def test_rare_values_are_pooled_and_no_row_is_lost(traffic, values, check_schema
         found = [(each.value, each.pooled, each.rows, each.harmed) for each in period.segments]
         assert found == [(None, False, 400, False), ("big", False, 400, True), ("(rare values)", True, 1200, False)]
         assert period.segments[-1].reference_rows == 1800
+
+
+def in_shops(frame, shops):
+    return frame.with_columns(shop=(ID // 3 % shops).cast(pl.String))
+
+
+@pytest.mark.parametrize("one_in", [1, 3])
+def test_among_many_segments_only_a_real_fall_is_named(traffic, one_in):
+    reference = traffic.rows(in_shops(traffic(6120, seed=1), 60))
+    log = in_shops(traffic(7200), 60)
+    log = log.with_columns(label=pl.when(pl.col("shop") == "7").then(1 - pl.col("label")).otherwise("label"))
+    log = log.with_columns(label=pl.when(ID % one_in == 0).then("label"))
+    result = leery.trend(reference, traffic.rows(log), every=3600, by="shop")
+    assert [[each.value for each in period.segments if each.harmed] for period in result.periods] == [["7"], ["7"]]
+    assert result.summary.headline.endswith("it has fallen where shop = 7.")
+    doubted = [each for period in result.periods for each in period.segments if "among 60 segments" in each.reason]
+    assert {each.state for each in doubted} == {"unknown"}
+
+
+@pytest.mark.parametrize("wrong", range(6, 14))
+def test_a_lone_segment_is_hurt_when_fishers_test_says_so(wrong):
+    def rows(count, wrong):
+        probs = np.resize([0.1, 0.9], count)
+        labels = ((probs > 0.5) ^ (np.arange(count) < wrong)).astype(int)
+        return leery.Predictions.from_probs(probs, labels, features={"shop": ["a"] * count})
+
+    ((segment,),) = (each.segments for each in leery.trend(rows(100, 10), rows(40, wrong), every=40, by="shop").periods)
+    chance = fisher_exact([[40 - wrong, wrong], [90, 10]], alternative="less").pvalue
+    assert (segment.state == "hurt") == (chance <= 0.05)
+
+
+def test_a_segment_too_small_to_judge_has_figures_only_if_it_has_labels(reference, traffic):
+    log = traffic(120).with_columns(label=pl.when(ID >= 60).then("label"))
+    bare, labelled = leery.trend(reference, traffic.rows(log), every=60, by="region").periods
+    assert sum(each.rows for each in bare.segments) == 60
+    assert {(each.state, each.metrics["accuracy"].value) for each in bare.segments} == {("unknown", None)}
+    for segment in labelled.segments:
+        rows = log[60:].filter(region=segment.value)
+        assert segment.metrics["accuracy"].value == pytest.approx(((rows["prob"] > 0.5) == rows["label"]).mean())
+
+
+def test_a_column_that_neither_file_has_is_refused_without_a_warning(reference, traffic, recwarn):
+    with pytest.raises(InputError, match="which the log lacks"):
+        leery.trend(reference, traffic.rows(traffic(100)), every=100, by="nowhere")
+    assert not recwarn
 
 
 def test_a_column_that_only_the_log_has(reference, traffic):

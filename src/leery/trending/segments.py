@@ -6,16 +6,19 @@ always hard does not count as hurt. A value that the reference has too few rows 
 
 import warnings
 from collections import defaultdict
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
 from leery.errors import LeeryWarning
-from leery.estimation import FEWEST_ROWS, Estimator, HarmRule, Metric
+from leery.estimation import FEWEST_ROWS, Estimator, HarmRule, Metric, Performance
+from leery.estimation.assessing import NO_ROWS
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
 from leery.trending.columns import as_text, column_of, groups
+from leery.trending.multiplicity import Tested
 from leery.trending.records import Segment
 from leery.trending.tallies import Tally
 
@@ -53,7 +56,7 @@ class Segments:
         for at, positions in groups(values.replace_strict(known, range(len(known)), default=len(known))):
             tallies[at].add(rows[positions], period[positions])
 
-    def judged(self, rule: HarmRule, order: list[int]) -> dict[int, list[Segment]]:
+    def judged(self, rule: HarmRule, order: list[int]) -> dict[int, list[Tested]]:
         """The segments of each period, by its number: the largest first, and the pool of rare values last."""
         apart = [value for value, tally in self._tallies.items() if not self._is_rare(tally)]
         apart.sort(key=lambda value: (-sum(each.rows for each in self._tallies[value].counts.values()), value or ""))
@@ -63,7 +66,7 @@ class Segments:
 
         found = defaultdict(list)
         for value, tally, (reference, reference_rows) in followed:
-            for number, performance in tally.assess(order).items():
+            for number, performance in _assessed(tally, order).items():
                 judgement = rule.judge(performance, reference, changed=performance.moved)
                 segment = Segment(
                     column=self.column,
@@ -77,7 +80,8 @@ class Segments:
                     reference=reference[rule.metric],
                     reference_rows=reference_rows,
                 )
-                found[number].append(segment)
+                now, worth = performance.metrics[rule.metric], performance.effective_rows.get(rule.metric, 0)
+                found[number].append(Tested.of(segment, now, worth))
         return found
 
     def _tally_for(self, value: str | None) -> Tally:
@@ -105,5 +109,11 @@ class Segments:
             rest[self._in_reference.get(value, [])] = False
         if not _OWN_REFERENCE <= rest.sum() < len(rest):
             return self._estimator.reference_metrics, None
-        (performance,) = self._estimator.assess([self._estimator.count(self._reference[rest])])
-        return performance.metrics, performance.rows
+        return Estimator.fit(self._reference[rest], methods=False).reference_metrics, int(rest.sum())
+
+
+def _assessed(tally: Tally, order: list[int]) -> dict[int, Performance]:
+    """Each period's performance. One too small to judge, with no label to lend the others, gets no figures."""
+    idle = {number for number, counts in tally.counts.items() if counts.rows < FEWEST_ROWS and not counts.labelled_rows}
+    blank = {number: replace(NO_ROWS, rows=tally.counts[number].rows) for number in idle}
+    return blank | tally.assess([number for number in order if number not in idle])

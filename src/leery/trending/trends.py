@@ -17,6 +17,7 @@ from leery.stats.arrays import Ints
 from leery.trending.columns import column_of
 from leery.trending.features import Movements
 from leery.trending.logs import Extent, Log, times_of
+from leery.trending.multiplicity import allowing_for_chance
 from leery.trending.periods import Slot, cut_for, zone_named
 from leery.trending.records import Period, Reference
 from leery.trending.results import Trend
@@ -59,6 +60,8 @@ def trend(
     pieces = numbering.walk(log, reference)
     first = next(pieces)
     features = [name for name in _shared_features(reference, first[0], _names(ignore)) if name != cut.every]
+    for column in _names(by):
+        column_of(first[0], column, "by")  # refuses a column that the log lacks, before any work is done
     counted = _Counted(reference, estimator, features, _names(by))
     for rows, numbers, _ in chain([first], pieces):
         counted.add(rows, numbers)
@@ -125,7 +128,7 @@ class _Counted:
                     unspoken=performance.unspoken,
                     outputs=outputs[number],
                     features=features[number],
-                    segments=tuple(segment for found in segments for segment in found[number]),
+                    segments=allowing_for_chance([each for found in segments for each in found[number]]),
                 )
             periods.append(period)
             start_row += period.rows
