@@ -1,6 +1,7 @@
 """`leery trend`, `leery sample` and `leery demo --trend`, on files."""
 
 import json
+import shlex
 from pathlib import Path
 
 import polars as pl
@@ -41,6 +42,20 @@ def test_the_terminal_has_each_period_and_ends_with_what_to_do(cli, log):
     assert run.err.count("log.csv") == 1
     assert run.out.count(" hurt") >= 4
     assert run.out.index("2024-01-03 18:00") < run.out.index("When:") < run.out.index("What to do:")
+
+
+def test_the_suggested_command_reads_the_files_in_the_same_way_and_keeps_the_labels(cli, log):
+    log.select("time", "prob", request=2999 - ID).write_csv("log.csv")
+    log.select("label", id=2999 - ID).head(50).write_csv("todo.csv")
+    flags = "--column", "id=request", "--threshold", "0.45", "--skip-bad", "--labels", "todo.csv"
+    pl.read_csv("reference.csv").select("time", "prob", "label", request="id").write_csv("reference.csv")
+    advice = cli("trend", *FILES, *flags, "--every", "1d").out
+    command = shlex.split(advice[advice.index("leery sample") :])
+    assert cli(*command[1:]).status == 0
+    picked = pl.read_csv("todo-2.csv").join(pl.read_csv("log.csv"), left_on="id", right_on="request")
+    assert len(picked) == 100
+    assert picked["time"].str.starts_with("2024-01-03").all()
+    assert (picked["predicted"] == (picked["prob"] >= 0.45)).all()
 
 
 def test_the_gate(cli, log):

@@ -1,5 +1,7 @@
 """States, metrics and segments, and the summary of them."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -147,6 +149,7 @@ def test_among_many_segments_only_a_real_fall_is_named(traffic, one_in):
     result = leery.trend(reference, traffic.rows(log), every=3600, by="shop")
     assert [[each.value for each in period.segments if each.harmed] for period in result.periods] == [["7"], ["7"]]
     assert result.summary.headline.endswith("it has fallen where shop = 7.")
+    assert "1 of 60 segments shows" in result.summary.findings["Where"]
     doubted = [each for period in result.periods for each in period.segments if "among 60 segments" in each.reason]
     assert {each.state for each in doubted} == {"unknown"}
 
@@ -177,6 +180,20 @@ def test_a_column_that_neither_file_has_is_refused_without_a_warning(reference, 
     with pytest.raises(InputError, match="which the log lacks"):
         leery.trend(reference, traffic.rows(traffic(100)), every=100, by="nowhere")
     assert not recwarn
+
+
+def test_a_segment_that_the_reference_lacks_is_not_said_to_have_been_anything(reference, traffic):
+    log = traffic(1000).with_columns(region=pl.when(ID < 300).then(pl.lit("east")).otherwise("region"))
+    result = leery.trend(reference, traffic.rows(traffic.flipped(log, ID < 300)), every=1000, by="region")
+    assert re.search(
+        r"region = east \([\d.]+%, against [\d.]+% in the whole reference", result.summary.findings["Where"]
+    )
+
+
+def test_a_period_that_has_just_begun_is_no_recovery(reference, traffic):
+    log = traffic.flipped(traffic(3000), ID.is_between(1000, 1999))
+    assert "is back at" in leery.trend(reference, traffic.rows(log), every="1d").summary.headline
+    assert "too early to say" in leery.trend(reference, traffic.rows(log[:2200]), every="1d").summary.headline
 
 
 def test_a_column_that_only_the_log_has(reference, traffic):

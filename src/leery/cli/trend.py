@@ -1,7 +1,9 @@
 """`leery trend`: how the model has done, period by period."""
 
 import shlex
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -66,13 +68,19 @@ def trend(
     baseline = reading.reference(reference, beside=["log"], features=True, labelled=True)
     rows = open_log(log, baseline, reading, every=every, by=by or [])
     result = trending.trend(baseline, rows, every=every, by=by, metric=metric, margin=margin, zone=zone, ignore=ignore)
-    show(result, files, output=output, table=table, as_json=as_json)
+    show(result, files, output=output, table=table, as_json=as_json, reading=reading)
     if fail_on_harm:
         _gate(result, last or 1)
 
 
 def show(
-    result: "Trend", files: dict[str, str], *, output: Path | None, as_json: bool, table: Path | None = None
+    result: "Trend",
+    files: dict[str, str],
+    *,
+    output: Path | None,
+    as_json: bool,
+    table: Path | None = None,
+    reading: Reading | None = None,
 ) -> None:
     """Print a trend, then write its files, so that a bad path does not cost the result."""
     from rich.console import Console
@@ -81,7 +89,7 @@ def show(
     from leery.report.tables import save_table
     from leery.report.trend.text import print_trend
 
-    advised = _naming(files, result)
+    advised = _naming(files, reading or Reading(), result)
     if as_json:
         print_json(result.to_dict(), indent=2)
     else:
@@ -94,13 +102,26 @@ def show(
         tell(f"Wrote {table}")
 
 
-def _naming(files: dict[str, str], result: "Trend") -> "Trend":
-    """With these files in the command that the advice suggests."""
-    from leery.trending.summary import FILES
+def _naming(files: dict[str, str], reading: Reading, result: "Trend") -> "Trend":
+    """With a command in the advice that reads these files as they were read here, and overwrites none."""
+    from leery.trending.summary import FILES, TODO
 
-    labels = [word for part, path in files.items() if part.startswith("labels") for word in ("--labels", path)]
-    advice = result.summary.advice.replace(FILES, shlex.join([files["reference"], files["log"], *labels]))
+    names = chain([TODO], (f"todo-{number}.csv" for number in count(2)))
+    unused = next(name for name in names if not Path(name).exists())
+    words = shlex.join([files["reference"], files["log"], *_as_typed(reading)])
+    advice = result.summary.advice.replace(f"-o {TODO}`", f"-o {unused}`").replace(FILES, words)
     return replace(result, summary=replace(result.summary, advice=advice))
+
+
+def _as_typed(reading: Reading) -> Iterator[str]:
+    """The reading flags that were given, with the log's labels bare."""
+    for name, given in asdict(reading).items():
+        flag = f"--{name.replace('_', '-')}"
+        if given is True:
+            yield flag
+        elif given is not None and given is not False:
+            for value in given if isinstance(given, list) else [given]:
+                yield from (flag, value.removeprefix("log=") if name == "labels" else str(value))
 
 
 def _gate(result: "Trend", last: int) -> None:

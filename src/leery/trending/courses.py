@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from leery.estimation import FEWEST_ROWS
 from leery.trending.records import Movement, Period, Segment
 
 
@@ -49,6 +50,12 @@ class SegmentCourse:
     def harmed(self) -> int:
         """In how many periods."""
         return sum(segment.harmed for segment in self.segments.values())
+
+    @property
+    def looked_at(self) -> bool:
+        """Whether some period has a figure for it, on enough rows to judge."""
+        segments = self.segments.values()
+        return any(each.rows >= FEWEST_ROWS and each.metrics[self.metric].value is not None for each in segments)
 
     @property
     def value(self) -> float | None:

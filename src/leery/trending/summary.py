@@ -14,6 +14,8 @@ from leery.trending.wording import NAMED, PeriodNames, capitalised, figure, list
 
 FILES = "REFERENCE LOG"
 """Stands for the files in the command that the advice suggests."""
+TODO = "todo.csv"
+"""The file that this command writes."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ class _Story:
             return f"{self.name} {it_is} holding overall, but it may have fallen where {listed(self.doubted_segments)}."
         if self.dips:
             fell = f"{'fell' if hurt else 'may have fallen'} in {self.names.count(len(hurt or self.focus), 'earlier ')}"
+            if self._has_just_begun() and self._dip_at(self.judged[-2]):
+                return f"{self.name} {fell}. It is too early to say whether it has recovered: so far it is {now}."
             return f"{self.name} {fell}, and {it_is} back at {now}."
         if self.latest.state == "changed":
             return f"The data has changed, but {metric_name(self.metric)} {it_is} holding at {now}."
@@ -129,7 +133,7 @@ class _Story:
     def where(self) -> str:
         periods = [self.last_labelled] if self.hurt_segments and not self.current else self.focus
         courses = segment_courses(periods, self.metric)
-        judged = [each for each in courses if any(segment.state != "unknown" for segment in each.segments.values())]
+        judged = [each for each in courses if each.looked_at]
         if not judged:
             return "No segment has enough rows to judge." if courses else ""
         during = capitalised(self.names.during(periods[0]))
@@ -190,9 +194,12 @@ class _Story:
     def _about_the_end(self) -> str:
         if self.latest is not self.periods[-1]:
             return f" After {self.names.of(self.latest)} there is too little to judge."
-        if 2 * self.latest.rows < median(period.rows for period in self.judged):
+        if self._has_just_begun():
             return f" The latest {self.cut.unit} has only {self.latest.rows:,} rows so far."
         return ""
+
+    def _has_just_begun(self) -> bool:
+        return 2 * self.latest.rows < median(period.rows for period in self.judged)
 
     def _moved_in(self, period: Period) -> str:
         moved = self._ranked(period.features) or self._ranked(period.outputs)
@@ -225,7 +232,7 @@ class _Story:
         options = f"--rows {rows} --every {quote(str(self.cut.every))}"
         if isinstance(self.cut, BySpan) and str(self.cut.zone) != "UTC":
             options += f" --zone {self.cut.zone}"
-        return f"`leery sample {FILES} {options}{f' --last {last}' if last else ''} -o todo.csv`"
+        return f"`leery sample {FILES} {options}{f' --last {last}' if last else ''} -o {TODO}`"
 
     def _value(self, period: Period) -> float:
         return period.metrics[self.metric].value or 0.0
@@ -236,7 +243,8 @@ class _Story:
 
     def _segment(self, course: SegmentCourse) -> str:
         now, before = figure(self.metric, course.value), figure(self.metric, course.first.reference.value)
-        return f"{course.first.name} ({now}, was {before})"
+        compared = f"was {before}" if course.first.reference_rows else f"against {before} in the whole reference"
+        return f"{course.first.name} ({now}, {compared})"
 
 
 def _harmed(periods: Iterable[Period]) -> list[Period]:
