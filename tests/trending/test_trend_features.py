@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from scipy.stats import norm
 
+import leery
 from leery.trending.features import Movements
 
 RNG = np.random.default_rng
@@ -125,3 +126,11 @@ def test_a_column_that_vanishes_from_the_log_is_missing():
         ("share missing", 0),
         ("share missing", 1),
     ]
+
+
+def test_one_outage_does_not_hide_a_lasting_shift(reference, traffic):
+    noise = pl.when(pl.col("id") < 3000).then(pl.col("noise") + 600)
+    result = leery.trend(reference, traffic.rows(traffic(4000).with_columns(noise=noise)), every=1000)
+    moved = [period.features[0] for period in result.periods]
+    assert {(each.name, each.moved, each.statistic) for each in moved} == {("noise", True, "mean")}
+    assert moved[-1].detail.startswith("missing in 100%")

@@ -53,13 +53,11 @@ class Feature(ABC):
         self._note(values, bins, period)
 
     def movements(self) -> list[Movement]:
-        """For each period, by number. All follow the statistic that accounts for most of the movement."""
+        """For each period, by number. All follow the statistic that moved in most periods, or else furthest."""
         with np.errstate(invalid="ignore"):  # a period may have no value at all
             found = list(self._measured())
-        excess: defaultdict[str, float] = defaultdict(float)
-        for size, *_, lead in found:
-            excess[lead.name] += max(size - 1, 0)
-        *_, followed = max(found, key=lambda each: (excess[each[3].name], each[0]))
+        moves = Counter(lead.name for size, *_, lead in found if size > 1)
+        *_, followed = max(found, key=lambda each: (moves[each[3].name], each[0]))
         return [
             Movement(
                 name=self.name,
