@@ -50,7 +50,7 @@ def test_the_gate(cli, files, shifted, gate, status):
 @pytest.mark.parametrize(
     ("shifted", "most", "status", "said"),
     [
-        ("dusk", 0.59, 3, "dusk loses 60.0 points, and 59 are allowed"),
+        ("dusk", 0.59, 3, "dusk loses 60.0 points of accuracy or balanced accuracy, and 59 are allowed"),
         ("dusk", 0.6, 0, ""),
         ("day", 0, 0, ""),
         ("bare", 0.5, 3, "no real shifted set has the labels"),

@@ -254,7 +254,7 @@ class Audit:
         if not losses:
             return ["no real shifted set has the labels to show what it loses"]
         return [
-            f"{name} loses {100 * lost:.1f} points, and {100 * max_loss:g} are allowed"
+            f"{name} loses {100 * lost:.1f} points of accuracy or balanced accuracy, and {100 * max_loss:g} are allowed"
             for name, lost, (least, _) in losses
             if lost > max_loss + ROUNDING and least > min(max_loss, HARMLESS_LOSS)
         ]
