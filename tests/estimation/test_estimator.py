@@ -100,9 +100,9 @@ def test_the_range_narrows_from_everything_as_rows_come(model):
 def test_a_reference_without_errors_still_has_doubt(model):
     reference = model(300, margin=9)
     assert reference.correct.all()
-    home, away = estimate(reference, model(300, margin=9)), estimate(reference, model(300, margin=9, signal=0))
-    assert 0.9 < home.low < 0.99 < home.accuracy
-    assert away.low < away.true_accuracy < away.high
+    in_domain, shifted = estimate(reference, model(300, margin=9)), estimate(reference, model(300, margin=9, signal=0))
+    assert 0.9 < in_domain.low < 0.99 < in_domain.accuracy
+    assert shifted.low < shifted.true_accuracy < shifted.high
 
 
 def test_classes_that_the_reference_never_saw_earn_no_credit(model):

@@ -25,17 +25,17 @@ def test_methods_follow_their_papers_after_temperature_scaling(model):
     reference, target = model(2000, scale=2.5), model(800, scale=2.5, signal=0.6, favour=1)
     own = np.arange(2000), reference.label_index
     best = minimize_scalar(lambda t: -log_softmax(reference.logits / t, axis=1)[own].mean(), bounds=(0.1, 10)).x
-    home, away = (softmax(rows.logits / best, axis=1) for rows in (reference, target))
+    in_domain, shifted = (softmax(rows.logits / best, axis=1) for rows in (reference, target))
     accuracy = reference.correct.mean()
 
     guess = estimate(reference, target)
     assert guess.temperature == pytest.approx(best, rel=1e-3)
     assert guess.methods == pytest.approx(
         {
-            "average_confidence": away.max(axis=1).mean(),
-            "difference_of_confidences": accuracy - home.max(axis=1).mean() + away.max(axis=1).mean(),
-            "atc": (away.max(axis=1) >= np.quantile(home.max(axis=1), 1 - accuracy)).mean(),
-            "cot": 1 - exact_cost(away, np.bincount(reference.label_index) / 2000),
+            "average_confidence": shifted.max(axis=1).mean(),
+            "difference_of_confidences": accuracy - in_domain.max(axis=1).mean() + shifted.max(axis=1).mean(),
+            "atc": (shifted.max(axis=1) >= np.quantile(in_domain.max(axis=1), 1 - accuracy)).mean(),
+            "cot": 1 - exact_cost(shifted, np.bincount(reference.label_index) / 2000),
         },
         abs=0.002,
     )

@@ -88,13 +88,16 @@ def test_wilson_agrees_with_scipy(hits, rows):
 
 
 @given(seeds, st.integers(1, 200), st.integers(1, 200), st.sampled_from([0, 1, 8]))
-def test_separation_agrees_with_sklearn_with_and_without_ties(seed, at_home, abroad, decimals):
+def test_separation_agrees_with_sklearn_with_and_without_ties(seed, usual_rows, shifted_rows, decimals):
     rng = np.random.default_rng(seed)
-    home, away = np.sort(rng.normal(1, 1, at_home).round(decimals)), np.sort(rng.normal(0, 1, abroad).round(decimals))
-    truth, score = np.repeat([1, 0], [at_home, abroad]), np.concatenate([home, away])
+    in_domain, shifted = (
+        np.sort(rng.normal(1, 1, usual_rows).round(decimals)),
+        np.sort(rng.normal(0, 1, shifted_rows).round(decimals)),
+    )
+    truth, score = np.repeat([1, 0], [usual_rows, shifted_rows]), np.concatenate([in_domain, shifted])
     passed, kept, _ = roc_curve(truth, score, drop_intermediate=False)
-    assert auroc(home, away) == pytest.approx(roc_auc_score(truth, score))
-    assert let_through(home, away) == pytest.approx(passed[np.argmax(kept >= 0.95)])
+    assert auroc(in_domain, shifted) == pytest.approx(roc_auc_score(truth, score))
+    assert let_through(in_domain, shifted) == pytest.approx(passed[np.argmax(kept >= 0.95)])
 
 
 def test_reliability_agrees_with_sklearn_on_bin_edges():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from leery.errors import InputError
@@ -37,7 +38,7 @@ class HarmRule:
     def __post_init__(self) -> None:
         if self.metric not in METRICS:
             raise InputError(f"there is no metric {self.metric!r}; choose from {', '.join(METRICS)}")
-        if not isinstance(self.margin, int | float) or not 0 <= self.margin < 1:
+        if not isinstance(self.margin, Real) or not 0 <= float(self.margin) < 1:
             raise InputError(f"margin is {self.margin!r}; give a fall from 0 to under 1, such as 0.05 for five points")
 
     def judge(self, performance: Performance, reference: Mapping[str, Metric], *, changed: bool) -> Judgement:

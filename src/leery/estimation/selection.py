@@ -8,7 +8,10 @@ from leery.estimation.cells import BINS, sums
 from leery.estimation.counts import Counts
 from leery.stats.arrays import Bools, Floats, Ints
 
-_SIGNIFICANT = 3.09  # standard errors, or one in a thousand: weighting a random sample only adds noise
+# Weighting a few random labels only adds noise, so they must be uneven: by more standard errors than chance gives one
+# time in twenty. To say that no label speaks for a stratum takes one time in a thousand.
+_UNEVEN, _PLAINLY_UNEVEN = 1.64, 3.09
+_PLENTY = 200  # with twenty labels to a decile, weighting adds under 5% to the variance
 _LEAST_EXPECTED = 2  # classes that random labels would reach less often are tested as one
 _DECILES = 10
 
@@ -35,8 +38,8 @@ def selection(counts: Counts, places: Ints, unlabelled: Floats) -> Selection:
     """`places` has each label's cell, and `unlabelled` each cell's rows without labels.
 
     The weighted labels should be spread as the unlabelled rows are, over the predicted classes and then over deciles
-    of confidence. Where they plainly are not, each stratum's labels speak for that stratum alone. Labels with
-    chances are always weighted so, since a later round of sampling changes which rows an earlier one speaks for.
+    of confidence. Where they are not, or are plenty, each stratum's labels speak for that stratum alone. That goes for
+    labels with chances too, since a later round of sampling changes which rows an earlier one speaks for.
     """
     size, chance = len(counts.cells), counts.labelled.chance
     start = Selection(not np.isnan(chance).all(), np.ones(size), np.ones(size, dtype=bool))
@@ -50,9 +53,11 @@ def selection(counts: Counts, places: Ints, unlabelled: Floats) -> Selection:
         speaking, rows = sums(strata, weight * factor, 1), sums(strata, unlabelled * spoken, 1)
         if not rows.any() or not speaking.any():
             break
-        if _uneven(speaking, rows, (weight @ factor) ** 2 / (squares @ factor**2)):
+        labels = (weight @ factor) ** 2 / (squares @ factor**2)
+        unevenness = _unevenness(speaking, rows, labels)
+        if unevenness > _PLAINLY_UNEVEN:
             spoken = spoken & (speaking[strata] > 0)
-        elif not start.by_chance:
+        elif unevenness < _UNEVEN and labels < _PLENTY:
             continue
         factor = factor * (rows / np.maximum(speaking, 1e-12))[strata] * spoken
     return Selection(start.by_chance, factor, spoken)
@@ -71,13 +76,13 @@ def _deciles(counts: Counts, sizes: Ints) -> Ints:
     return deciles
 
 
-def _uneven(speaking: Floats, rows: Floats, labels: float) -> bool:
-    """Pearson's test of two samples, with `labels` the effective size of the first, in Wilson and Hilferty's form."""
+def _unevenness(speaking: Floats, rows: Floats, labels: float) -> float:
+    """Pearson's test of two samples, as a normal score (Wilson and Hilferty). `labels` is the first one's size."""
     found, wanted, total = speaking / speaking.sum(), rows / rows.sum(), rows.sum()
     pooled = (found * labels + wanted * total) / (labels + total)
     used = pooled > 0
     if (freedom := used.sum() - 1) == 0:
-        return False
+        return 0.0
     statistic = ((found - wanted)[used] ** 2 / pooled[used]).sum() / (1 / labels + 1 / total)
     variance = 2 / (9 * freedom)
-    return bool((statistic / freedom) ** (1 / 3) > 1 - variance + _SIGNIFICANT * variance**0.5)
+    return float(((statistic / freedom) ** (1 / 3) - 1 + variance) / variance**0.5)

@@ -14,6 +14,8 @@ from leery.trending.logs import Log
 from leery.trending.periods import cut_for, zone_named
 from leery.trending.tallies import Periods
 
+_STRATUM_PICKS = 10  # from each band of confidence; the best of 1, 5, 10 and 25 on the development streams
+
 
 def sample(
     reference: Predictions,
@@ -27,8 +29,8 @@ def sample(
 ) -> pl.DataFrame:
     """Pick rows to label: `rows` in each period, from those that have no label yet.
 
-    A row's chance follows how much its label would tell, and the picks are spread evenly over the predicted classes
-    and the confidences. With `label` filled in, the result is a labels file.
+    A row's chance follows how much its label would tell, and the picks are spread evenly over the predicted classes,
+    the confidences and the log. With `label` filled in, the result is a labels file.
 
     Args:
         reference: in-domain predictions, with labels.
@@ -99,7 +101,9 @@ def _with_ids(candidates: pl.DataFrame) -> pl.DataFrame:
 
 
 def _picked(candidates: pl.DataFrame, picks: int, rng: np.random.Generator) -> pl.DataFrame:
-    shuffled = candidates[rng.permutation(len(candidates))]  # or ties would keep any rhythm that the log has
-    ranked = shuffled.sort("predicted", "confidence", maintain_order=True)
+    """Rows that come close together often go wrong together, so within a stratum they are taken in the log's order."""
+    ranked = candidates.with_row_index("place").sort("predicted", "confidence", maintain_order=True)
     chance = chances(ranked["worth"].to_numpy(), picks)
-    return ranked.with_columns(chance=chance)[rng.permutation(systematic(chance, rng))]
+    ranked = ranked.with_columns(chance=chance, stratum=chance.cumsum() // _STRATUM_PICKS)
+    ranked = ranked.sort("predicted", "stratum", "place")
+    return ranked[rng.permutation(systematic(ranked["chance"].to_numpy(), rng))]
