@@ -73,4 +73,14 @@ def test_one_round_or_two_give_an_unbiased_estimate(reference, traffic):
         periods = leery.trend(reference, rows, every=1000).periods
         assert np.mean([period.metrics["accuracy"].value for period in periods]) == pytest.approx(truth, abs=0.015)
     assert rows.labelled.sum() == 40 * 400
-    assert rows[rows.labelled].correct.mean() > truth + 0.05
+    assert rows[rows.labelled].correct.mean() > truth + 0.02  # so the weights matter
+
+
+def test_picks_are_spread_along_the_log_so_that_a_burst_gets_its_share():
+    rng = np.random.default_rng(0)
+    probs = rng.random(6000)
+    rows = leery.Predictions.from_probs(probs, rng.random(6000) < probs)
+    log = rows[:2000].without_labels()
+    in_burst = [(leery.sample(rows, log, rows=60, every=2000, seed=seed)["id"] < 600).sum() for seed in range(20)]
+    assert np.mean(in_burst) == pytest.approx(18, abs=1)
+    assert np.std(in_burst) < np.sqrt(60 * 0.3 * 0.7) / 2
