@@ -54,18 +54,20 @@ def test_the_examples_run(page):
 def test_the_readme_from_arrays_and_from_files(cli):
     rng = np.random.default_rng(0)
     labels = rng.integers(3, size=2000)
-    home, night = (rng.normal(size=(2000, 3)) + signal * np.eye(3)[labels] for signal in (3, 0))
-    run_examples(PAGES[0], logits=home, labels=labels, night_logits=night, night_labels=labels)
+    in_domain, night = (rng.normal(size=(2000, 3)) + signal * np.eye(3)[labels] for signal in (3, 0))
+    run_examples(PAGES[0], logits=in_domain, labels=labels, night_logits=night, night_labels=labels)
     Path("audit.html").unlink()
 
     def table(logits):
         return pl.DataFrame(logits, schema=["logit_0", "logit_1", "logit_2"]).with_columns(label=labels)
 
-    table(home).write_csv("validation.csv")
+    table(in_domain).write_csv("validation.csv")
     table(night).write_csv("night.csv")
-    table(night).drop("label").write_ndjson("production.jsonl")
-    assert [cli(*command).status for command in commands_in(PAGES[0]) if "--model" not in command] == [0, 0, 0]
-    assert Path("audit.html").exists()
+    production = table(night).with_row_index("id")
+    production.drop("label").write_ndjson("production.jsonl")
+    production["id", "label"].sample(200, seed=0).write_csv("labels.csv")
+    assert [cli(*command).status for command in commands_in(PAGES[0]) if "--model" not in command] == [0] * 6
+    assert all(Path(name).exists() for name in ("audit.html", "todo.csv", "trend.html", "model.guard"))
 
 
 def test_the_models_page_on_real_data(cli, shared, monkeypatch, capsys):

@@ -105,6 +105,7 @@ def test_a_reference_without_errors_still_has_doubt(model):
     assert shifted.low < shifted.true_accuracy < shifted.high
 
 
+@pytest.mark.filterwarnings("ignore:the labels show")
 def test_classes_that_the_reference_never_saw_earn_no_credit(model):
     rows = model(3000, mix=[0.5, 0.5] + [0] * 8, margin=6)
     assert estimate(rows, model(500, mix=[0] * 8 + [0.5, 0.5], margin=6)).low == 0

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 import time
 from itertools import count
 from pathlib import Path
@@ -52,7 +53,14 @@ class Client:
     """What the tests ask of a sidecar that is listening."""
 
     def __init__(self, url):
-        self.url, self.http = url, httpx.Client(base_url=url, timeout=120, trust_env=False, verify=False)
+        self.url, self._own = url, threading.local()
+
+    @property
+    def http(self):
+        """One for each thread, since httpx may close a shared connection while another thread reads it."""
+        if not hasattr(self._own, "http"):
+            self._own.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False, verify=False)
+        return self._own.http
 
     def send(self, body, key=None, *, to="predictions", **headers):
         content = json.dumps(body) if isinstance(body, dict | list) else body

@@ -107,7 +107,7 @@ def switches_show(evidence: Evidence) -> Finding:
     def step(rows: Predictions) -> float:
         in_domain, shifted = evidence.reference.confidence, rows.confidence
         deviation = (in_domain.std() + shifted.std()) / 2 / math.sqrt(STREAM_WINDOW)
-        return float(abs(in_domain.mean() - shifted.mean()) / deviation)
+        return float(abs(in_domain.mean() - shifted.mean()) / max(deviation, 1e-12))  # both may be constant
 
     steps = {name: step(rows) for name, rows in evidence.shifted.items()}
     return Finding(min(steps.values()) >= 4, "step in standard deviations of the trailing mean", steps)
