@@ -1,12 +1,14 @@
 """The jobs that benchmarks/estimate.py and estimate_speed.py run in a process of their own.
 
     estimate_peer.py nannyml|leery FILE...
+    estimate_peer.py command REFERENCE TARGET
 
 Each FILE is an .npz of a reference (`probs`, `labels`) and of targets end to end (`targets`, `sizes`).
 Prints, for each file, the estimate and range for each target, and the seconds spent on them.
 """
 
 import json
+import subprocess
 import sys
 import time
 import warnings
@@ -62,6 +64,9 @@ def with_leery():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    if sys.argv[1] == "command":
+        subprocess.run([sys.executable, "-m", "leery", "estimate", *sys.argv[2:]], check=True, capture_output=True)
+        sys.exit(print("null"))
     answer = {"nannyml": with_nannyml, "leery": with_leery}[sys.argv[1]]()
     results = []
     for path in sys.argv[2:]:

@@ -1,4 +1,5 @@
-"""Time and memory of one estimate on a million rows of ten classes, against NannyML's CBPE.
+"""Time and memory of one estimate on a million rows of ten classes, against NannyML's CBPE; and of
+`leery estimate` on files of two lengths, which should need the same memory.
 
 python benchmarks/estimate_speed.py [--rows N] [--reference-rows N]
 """
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import peers
+import polars as pl
 from scipy.special import softmax
 
 JOB = Path(__file__).with_name("estimate_peer.py")
@@ -37,3 +39,11 @@ if __name__ == "__main__":
             job = peers.run(peer, JOB, peer, path)
             seconds = job.output[0]["seconds"]
             print(f"| {peer} | {seconds:.2f} s | {job.wall_seconds:.2f} s | {job.peak_megabytes:.0f} MB |")
+
+        names, files = [f"prob_{k}" for k in range(10)], [Path(folder) / f"{name}.parquet" for name in ("ref", "log")]
+        pl.DataFrame(probs, schema=names).with_columns(label=labels).write_parquet(files[0])
+        for times in (1, 3):
+            pl.concat([pl.DataFrame(targets, schema=names)] * times).write_parquet(files[1])
+            job = peers.run("leery", JOB, "command", *files)
+            size = f"`leery estimate`, {times * args.rows:,} rows"
+            print(f"| {size} | | {job.wall_seconds:.2f} s | {job.peak_megabytes:.0f} MB |")

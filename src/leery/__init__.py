@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
-_HOMES = {
+_PACKAGES = {
     "auditing": "Audit audit audit_model",
     "errors": "InputError LeeryWarning",
     "estimation": "Estimate estimate",
@@ -24,7 +24,7 @@ _HOMES = {
     "running": "predict sweep",
     "trending": "Trend sample trend",
 }
-_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+_PACKAGE_OF = {name: package for package, names in _PACKAGES.items() for name in names.split()}
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers; a test keeps the two in step
     from leery.auditing import Audit as Audit
@@ -65,13 +65,13 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; a test keeps
     from leery.trending import sample as sample
     from leery.trending import trend as trend
 else:
-    __all__ = sorted(_HOME_OF)
+    __all__ = sorted(_PACKAGE_OF)
 
     def __getattr__(name: str) -> object:
         """Load each name on first use, so that `import leery` costs nothing."""
-        if name not in _HOME_OF:
+        if name not in _PACKAGE_OF:
             raise AttributeError(f"module 'leery' has no attribute {name!r}")
-        return globals().setdefault(name, getattr(import_module(f"leery.{_HOME_OF[name]}"), name))
+        return globals().setdefault(name, getattr(import_module(f"leery.{_PACKAGE_OF[name]}"), name))
 
     def __dir__() -> list[str]:
         return __all__

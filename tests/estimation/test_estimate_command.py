@@ -35,3 +35,14 @@ def test_a_reference_without_labels_is_bad_input(cli, model, saved):
     run = cli("estimate", path, path)
     assert (run.status, run.out) == (2, "")
     assert "has no labels" in run.err
+
+
+def test_late_labels_lead_and_a_bare_flag_is_explained(cli, model, saved, tmp_path):
+    reference, target = saved("reference", model(2000, ids=range(2000))), model(1000, ids=range(5000, 6000))
+    late = tmp_path / "late.csv"
+    late.write_text("id,label\n" + "".join(f"{5000 + row},{(target.predicted[row] + 1) % 10}\n" for row in range(100)))
+    path = saved("target", target.without_labels())
+    run = cli("estimate", reference, path, "--labels", f"target={late}")
+    figure = float(run.out.removeprefix("Accuracy is about ").partition("%")[0])
+    assert figure < 5 and "contradict" in run.out and "warning: the labels show" in run.err
+    assert "--labels target=PATH" in cli("estimate", reference, path, "--labels", late).err

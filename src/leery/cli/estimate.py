@@ -7,6 +7,7 @@ import typer
 import leery
 from leery.cli.common import Json, Seed, Sweeps, named_paths, print_json
 from leery.cli.reading import Reading, with_reading
+from leery.errors import InputError
 
 
 @with_reading
@@ -21,7 +22,12 @@ def estimate(
 ) -> None:
     """Estimate how a model is doing, from its outputs and from any labels that there are."""
     paths = named_paths(sweep, "--sweep")
-    in_domain = reading.reference(reference, beside=["target", *paths], labelled=True)
+    try:
+        in_domain = reading.reference(reference, beside=["target", *paths], labelled=True)
+    except InputError as error:
+        if reading.labels_for("target").labels == (reading.labels or []):
+            raise
+        raise InputError(f"{error}. A bare --labels is the reference's; the target's is --labels target=PATH") from None
     sweeps = {name: reading.sweep(name, path, like=in_domain) for name, path in paths.items()}
     pieces = reading.pieces(target, like=in_domain, name="target", live=False)
     guess = leery.estimate(in_domain, pieces, sweeps=sweeps, seed=seed)

@@ -96,7 +96,7 @@ class LabelsById:
     def report(self) -> None:
         """Say how many labels matched. It is an error if none did."""
         if not len(self):
-            raise InputError("every label is blank; fill in at least one")
+            raise InputError("every label is blank among those given to join by id; fill in at least one")
         if not self.matched:
             raise InputError(
                 f"none of the {len(self):,} labels matches a row: their ids look like {self.ids[0]!r}, and the rows' "
