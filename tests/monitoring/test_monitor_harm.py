@@ -13,7 +13,7 @@ from scipy.special import expit
 from sklearn import metrics as sklearn_metrics
 
 from leery import InputError, LeeryWarning, Monitor, Predictions
-from leery.estimation import METRICS
+from leery.estimation import METRICS, Estimator
 
 SKEWED = [0.55] + [0.05] * 9
 
@@ -191,6 +191,21 @@ def test_wandering_traffic_is_judged_even_when_it_has_not_changed_and_repeats_ar
         return traffic(rng.normal(2.5, 1.4, rows))[np.cumsum(rng.random(rows) < 0.1)]
 
     assert Monitor(repeated(30_000), alarm_on="harm").update(repeated(50_000).without_labels()) == []
+
+
+def test_wandering_traffic_is_judged_often_only_while_an_alarm_depends_on_it(monkeypatch):
+    rng, looks, assess = np.random.default_rng(0), [], Estimator.assess
+    ease = np.repeat(rng.normal(size=400), 100) + rng.normal(2.5, 1, 40_000)
+    rows = Predictions.from_logits(ease, (rng.random(len(ease)) < expit(ease)).astype(int))
+    on_change, on_harm = (Monitor(rows, alarm_on=mode) for mode in ("change", "harm"))
+    monkeypatch.setattr(Estimator, "assess", lambda *args: looks.append(1) or assess(*args))
+
+    on_change.update(rows.without_labels())
+    assert 5 < len(looks) < 30
+    on_harm.restore(on_change.snapshot())
+    looks.clear()
+    on_harm.update(rows[:1024].without_labels())
+    assert len(looks) >= 4
 
 
 def test_labelling_only_the_doubtful_rows_raises_no_alarm(model):

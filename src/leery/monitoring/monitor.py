@@ -96,12 +96,13 @@ class Monitor:
         """
         intake.expect_predictions(batch, "the batch")
         batch = batch.aligned_to(self._tracker.calibration.reference.form)
-        if len(batch):
-            self._suit(batch)
         tracker, position, count = self._tracker, self._tracker.position, len(batch)
+        if count:
+            self._suit(batch)
 
-        rows = np.arange(position.rows, position.rows + covered(batch))
-        seen, rows = len(rows), np.delete(rows, batch.skipped) if len(rows) > count else rows
+        seen = count + len(batch.skipped)
+        rows = np.arange(position.rows, position.rows + seen)
+        rows = np.delete(rows, batch.skipped) if seen > count else rows
         events = []
         for first in range(0, count, CHUNK):
             chunk = batch if count <= CHUNK else batch[first : first + CHUNK]

@@ -73,10 +73,11 @@ class Tracker:
         labelled = _NO_STEPS if tags is None else self._keep(readings, tags)
         while len(readings):
             used, outcome = self.changes.detector.advance(readings)
+            taken = readings if outcome == wealth.QUIET else readings[:used]
             if len(labelled) or self.harms.stretches.active:
-                of_harm += self._pass(readings[:used], labelled)
+                of_harm += self._pass(taken, labelled)
             else:
-                self.history.add(readings[:used])
+                self.history.add(taken)
             if outcome == wealth.QUIET:
                 break
             readings = readings[used:]

@@ -28,7 +28,7 @@ class ChangeDetector:
         # An episode's first rows were picked for being odd, so this many normal ones are imagined
         # among them. It makes young episodes slow to end, which a low budget cannot afford.
         self._patience = min(20, budget / 10)
-        self._payoffs = payoffs = _payoffs(bets)
+        payoffs = _payoffs(bets)
         ranks, away, toward = payoffs.ranks, payoffs.away, payoffs.toward
         self.wealth = Wealth(
             ledger=np.zeros(1, LEDGER),
@@ -44,12 +44,12 @@ class ChangeDetector:
             back_by_familiarity=np.zeros(len(payoffs.embeddings)),
         )
         self.wealth.ledger[["steps", "cleared", "back_from"]] = steps
+        self._tables, self._held = tuple(payoffs), tuple(self.wealth)  # Numba recognises plain tuples faster
         self.stand_down()
 
     def advance(self, readings: Records) -> tuple[int, int]:
         """See `settle`."""
-        # Numba recognises a plain tuple faster than a named one.
-        return settle(readings, tuple(self._payoffs), tuple(self.wealth))  # type: ignore[arg-type]
+        return settle(readings, self._tables, self._held)  # type: ignore[arg-type]
 
     @property
     def back_from(self) -> int:

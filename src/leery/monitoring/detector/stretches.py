@@ -5,7 +5,7 @@ when a stretch begins, and then at growing intervals. A stretch ends where a Pag
 confidence, spread or a class's share has left the stretch's own mean.
 
 Traffic that wanders never holds steady, and its spells can hide a change from any test that keeps a budget. Its latest
-rows are judged at short, regular intervals instead.
+rows are judged at regular intervals instead, which are short if an alarm depends on them.
 """
 
 import numpy as np
@@ -18,6 +18,7 @@ from leery.stats.compiled import jit
 _FIRST_LOOK = 40  # rows: a little over the fewest that the rule will judge
 _LONGEST_WAIT = 1 << 18
 _WANDERING_LOOK, _WANDERING_WAIT = 1024, 256  # on the development streams, shorter ones gain nothing
+_UNHURRIED_WAIT = 1 << 14  # where only the state depends on a look: so many rows cost about as much as one
 _BLOCK = 32  # rows that the test takes at a time
 _CLASS_GROUPS = 16
 _SCORES = 3  # confidence, its rank, and the spread's rank
@@ -47,11 +48,22 @@ _TEST = np.dtype(
 
 
 class Stretches:
-    """The present stretch. There is none while the stream is like the reference, unless that wanders."""
+    """The present stretch. There is none while the stream is like the reference, unless that wanders.
 
-    def __init__(self, dependence: Dependence) -> None:
-        self.dependence = dependence
+    Attributes:
+        longest: the most rows that one look takes in.
+    """
+
+    def __init__(self) -> None:
         self.stretch, self.tests = np.zeros(1, _STRETCH), np.zeros(_SCORES + _CLASS_GROUPS, _TEST)
+
+    def use(self, dependence: Dependence, *, alarming: bool) -> None:
+        """For traffic like this. `alarming` is whether a look can raise an alarm."""
+        self._redundancy, self.longest, self._longest_wait = dependence.outputs, RECENT_ROWS, _LONGEST_WAIT
+        if dependence.wanders and alarming:
+            self.longest, self._longest_wait = _WANDERING_LOOK, _WANDERING_WAIT
+        elif dependence.wanders:
+            self._longest_wait = _UNHURRIED_WAIT
 
     @property
     def active(self) -> bool:
@@ -77,18 +89,16 @@ class Stretches:
 
     def advance(self, readings: Records) -> int:
         """Take readings until a look is due. Returns how many were used."""
-        return _follow(readings, self.stretch, self.tests, self.dependence.outputs) if self.active else len(readings)
-
-    @property
-    def longest(self) -> int:
-        """The most rows that one look takes in."""
-        return _WANDERING_LOOK if self.dependence.wanders else RECENT_ROWS
+        return _follow(readings, self.stretch, self.tests, self._redundancy) if self.active else len(readings)
 
     def looked(self) -> None:
         """Set the next look, for when the stretch has doubled."""
         steps = int(self.stretch["steps"][0])
-        wait = min(steps - self.first, _WANDERING_WAIT if self.dependence.wanders else _LONGEST_WAIT)
-        self.stretch["look_at"] = steps + wait
+        self.stretch["look_at"] = steps + min(steps - self.first, self._longest_wait)
+
+    def keep_pace(self) -> None:
+        """Bring forward a look that was set at a slower pace, as in a state that was saved in the other mode."""
+        self.stretch["look_at"] = np.minimum(self.stretch["look_at"], self.stretch["steps"] + self._longest_wait)
 
 
 @jit()

@@ -43,14 +43,14 @@ class Harms:
     ) -> None:
         self._history, self._window, self._changes = history, window, changes
         self.standing, self.episodes, self.verdicts = Standing(), Episodes(history), Verdicts()
-        self.stretches = Stretches(calibration.dependence)
+        self.stretches = Stretches()
         self.labels = LabelDetector(calibration.settings.false_alarm_every)
         self.use(calibration, yardstick)
         self._rest()
 
     def use(self, calibration: Calibration, yardstick: Yardstick | None) -> None:
         self._calibration, self._yardstick, self._margin = calibration, yardstick, calibration.settings.margin
-        self.stretches.dependence = calibration.dependence
+        self.stretches.use(calibration.dependence, alarming=calibration.settings.alarm_on == "harm")
         self._always_judged = calibration.dependence.wanders and yardstick is not None
         self.keep_judging()
 
@@ -58,6 +58,7 @@ class Harms:
         """Traffic that wanders always has a stretch, whether or not it has changed."""
         if self._always_judged and not self.stretches.active:
             self.stretches.begin(self._history.steps, self._history.steps)
+        self.stretches.keep_pace()
 
     def change_began(self, first: int) -> None:
         """The outputs have differed from the reference's since this step."""

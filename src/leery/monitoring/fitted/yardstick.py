@@ -38,7 +38,7 @@ class Yardstick:
     @classmethod
     def fit(cls, rows: Predictions, settings: Settings) -> Self:
         """From rows of which some or all have labels."""
-        estimator, known = Estimator.fit(rows, seed=settings.seed), rows.labelled
+        estimator, known = Estimator.fit(rows, seed=settings.seed, methods=False), rows.labelled
         cells = estimator.cells_of(rows.log_odds, rows.predicted_index)
         surprises = rows.correct[known] - estimator.expected_accuracy(cells[known])
         used, counts = np.unique(cells, return_counts=True)
@@ -73,8 +73,8 @@ class Yardstick:
         )
 
     def cells_of(self, readings: Records) -> Ints:
-        """Of readings, or of rows of the label window, which keeps single precision."""
-        return self.estimator.cells_of(readings["log_odds"].astype(np.float32).astype(np.float64), _keys(readings))
+        """Of readings, or of rows of the label window. Cells go by single precision, which is what that keeps."""
+        return self.estimator.cells_of(readings["log_odds"], _keys(readings))
 
     def estimate(self, readings: Records) -> Estimate:
         return self.estimator.estimate_from(np.ascontiguousarray(readings["log_odds"]), _keys(readings))
