@@ -314,7 +314,9 @@ def test_bad_settings_are_refused(traffic, options, message):
 
 def test_a_model_that_grows_surer_abroad_is_caught(shared):
     folder = shared / "predictions" / "fashion-resnet-weak"
-    home, abroad = leery.read(folder / "in-domain.parquet"), leery.read(folder / "shifted-mnist.parquet")
-    start, end = Monitor(home[:4500]).update(Predictions.concat([home[4500:6000], abroad, home[6000:7000]]))
+    in_domain, shifted = leery.read(folder / "in-domain.parquet"), leery.read(folder / "shifted-mnist.parquet")
+    start, end = Monitor(in_domain[:4500]).update(
+        Predictions.concat([in_domain[4500:6000], shifted, in_domain[6000:7000]])
+    )
     assert 1500 <= start.row < 1520 and 4500 <= end.row < 4600
     assert (end.signal, end.direction) == ("confidence", "up")

@@ -34,13 +34,13 @@ def build(kind, logits, time=None, labels=None):
 def scenario(kinds):
     """A fresh monitor, a way to cut the stream, and the same monitor after all of it, with its events."""
     rng = np.random.default_rng(0)
-    home, live = rng.normal(size=(2000, 5)) * 3, rng.normal(size=(ROWS, 5)) * 3
-    home[:, 4] -= 30  # so a log of winners has a class that its reference lacks
+    in_domain, live = rng.normal(size=(2000, 5)) * 3, rng.normal(size=(ROWS, 5)) * 3
+    in_domain[:, 4] -= 30  # so a log of winners has a class that its reference lacks
     live[:6000, 4] -= 30
     live[300:500] /= 4
     live[1000:5500] *= 2  # outlasts the recent rows
     live[rng.integers(ROWS, size=40)] = np.nan
-    fresh = Monitor(build(kinds[0], home, labels=(home + rng.gumbel(size=home.shape)).argmax(axis=1)))
+    fresh = Monitor(build(kinds[0], in_domain, labels=(in_domain + rng.gumbel(size=in_domain.shape)).argmax(axis=1)))
 
     def piece(start, stop):
         return build(kinds[1], live[start:stop], np.arange(start, stop))
