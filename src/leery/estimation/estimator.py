@@ -1,6 +1,6 @@
 """`Estimator`: fitted once on a reference, and asked about many targets, periods or stretches of a stream."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +11,7 @@ from leery.errors import InputError, located
 from leery.estimation import assessing, landmarks, outputs, reason, saving
 from leery.estimation.cells import BINS
 from leery.estimation.correction import Correction
-from leery.estimation.counts import NO_LABELS, Counts, Labelled
+from leery.estimation.counts import Counts, Labelled
 from leery.estimation.landmarks import Landmarks, Level
 from leery.estimation.methods import Baseline, Published, temperature_of
 from leery.estimation.metrics import METRICS, Confusion, Metric, roc_auc, spanning
@@ -123,7 +123,7 @@ class Estimator:
     def count_cells(self, cells: Ints, label_index: Ints | None = None, chance: Floats | None = None) -> Counts:
         """The same from cells alone, for a stream. ROC AUC then goes by bins, and for many classes by the outputs."""
         if label_index is None or not (known := label_index != UNLABELLED).any():
-            return Counts.of(cells, NO_LABELS)
+            return Counts.of(cells)
         labels = self._labels(label_index[known], cells[known] // BINS)
         return Counts.of(cells, Labelled(cells[known], labels, _chances(chance, known)))
 
@@ -145,9 +145,9 @@ class Estimator:
 
     def estimate(self, target: Predictions, *, methods: bool = True) -> Estimate:
         """The estimate for rows that are aligned to the reference. The published `methods` take most of the time."""
-        return self.estimate_pieces(iter([target]), methods=methods)
+        return self.estimate_pieces([target], methods=methods)
 
-    def estimate_pieces(self, pieces: Iterator[Predictions], *, methods: bool = True) -> Estimate:
+    def estimate_pieces(self, pieces: Iterable[Predictions], *, methods: bool = True) -> Estimate:
         """The same for a target that comes piece by piece. Only its labelled rows cost memory."""
         counts, published = Counts.total([]), Published(self.unscaled, self.scaled, self.seed)
         for piece in pieces:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from leery.errors import InputError
-from leery.estimation.cells import BINS, LOG_ODDS, bins_of
+from leery.estimation.cells import BINS, bins_of
 from leery.estimation.landmarks import Level
 from leery.estimation.methods import Baseline
 from leery.estimation.profile import Profile
@@ -25,7 +25,7 @@ def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
     last_bins = np.c_[bins_of(edges - 1e-3), np.full(classes + 1, BINS - 1)]  # version 1 put edges just past ties
     stands_for = np.c_[last_bins[:, :-1], np.minimum(last_bins[:, -2] + 1, BINS - 1)]
     stands_for += np.arange(classes + 1)[:, None] * BINS
-    band = (np.arange(len(LOG_ODDS))[None, :, None] > last_bins[:, None, :]).sum(axis=2)
+    band = (np.arange(BINS)[None, :, None] > last_bins[:, None, :]).sum(axis=2)
     profile = {
         "classes": classes,
         "positive": fields["positive"],
