@@ -1,6 +1,7 @@
 import json
 import runpy
 import shutil
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,13 @@ import torch
 from huggingface_hub import hf_hub_download
 
 import leery
-from leery.paper import repeats, results, summary, watching
-from leery.paper.experiments import EXPERIMENTS
+from leery.paper import beyond, repeats, results, summary
+from leery.paper.data import Data, Split
+from leery.paper.experiments import EXPERIMENTS, Plan
+from leery.paper.recording import record
 from leery.paper.scale import Scale
+from leery.paper.training import Trained
+from leery.paper.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]
 
@@ -46,6 +51,8 @@ def test_every_experiment_runs_at_smoke_scale(smoke, check_schema, tmp_path, nam
     assert len(findings["claims"]) == 3 + len(EXPERIMENTS[name].claims)
     assert findings["watch"].keys() == result["shifted"].keys()
     assert findings["guarding"].keys() >= result["shifted"].keys()
+    assert findings["run"]["guarding_with_embeddings"].keys() == {"in-domain", *result["shifted"]}
+    assert reference.embeddings is None
     assert f"{result['reference']['confidence']:.3f}" in run.out
     assert (tmp_path / f"{name}.html").stat().st_size > 0
     assert any((tmp_path / "figures" / name).glob("*stream*.svg"))
@@ -72,7 +79,7 @@ def test_a_second_run_repeats_no_work_and_refuses_another_seed(smoke, cli, tmp_p
 
 def test_seeds_are_counted_whether_run_together_or_added_later(smoke, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(leery, "save_charts", lambda *_, **__: [])
-    monkeypatch.setattr(watching, "TRIALS", 2)
+    monkeypatch.setattr(beyond, "TRIALS", 2)
     assert smoke("resnet-mnist", "--seeds", 2).status == 0
     together = repeats.read("resnet-mnist", tmp_path)
     assert [each["seed"] for each in together] == [0, 1]
@@ -140,11 +147,33 @@ def test_the_monitor_catches_a_plain_shift_quickly_and_no_shift_never():
     reference, same, foreign = (
         leery.Predictions.from_logits(scale * rng.normal(size=(900, 4))) for scale in (5, 5, 0.2)
     )
-    watch = watching.time_to_alarm(reference, {"same": same, "foreign": foreign}, seed=0)
+    watch = beyond.time_to_alarm(reference, {"same": same, "foreign": foreign}, seed=0)
 
     assert watch["foreign"]["missed"] == 0
     assert 1 <= watch["foreign"]["median_rows"] <= watch["foreign"]["most_rows"] < 50
     assert watch["same"]["missed"] >= 45
+
+
+def test_the_guard_is_tried_on_embeddings_and_so_sees_what_the_logits_hide(tmp_path):
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(600, 8)).astype(np.float32)
+    labels = inputs[:, :2].argmax(axis=1)
+    moved = inputs + np.float32([0, 0, 9, 9, 9, 9, 9, 9])  # in directions that the last layer ignores
+    last_layer = torch.nn.Linear(8, 2, bias=False)
+    last_layer.weight.data = 3 * torch.eye(2, 8)
+
+    @dataclass(frozen=True)
+    class Untrained:
+        def train(self, data, workspace):
+            return Trained(lambda batch: batch, last_layer)
+
+    data = Data(["a", "b"], Split(inputs, labels), Split(inputs, labels), {"moved": Split(moved, 1 - labels)})
+    experiment = replace(EXPERIMENTS["resnet-mnist"], perturbations=lambda _: {})
+    _, run = record(experiment, Plan(recipe=Untrained()), data, Workspace(tmp_path, torch.device("cpu"), seed=0))
+
+    caught = run["guarding_with_embeddings"]["moved"]
+    assert caught["errors_caught"] > 0.95
+    assert caught["errors_caught_by_confidence"] == pytest.approx(0.05, abs=0.01)
 
 
 def test_findings_of_format_1_still_open(tmp_path):

@@ -111,7 +111,7 @@ def test_the_student_equals_torchs_bidirectional_lstm_whatever_the_padding():
         a, b = (both(student.embedding(torch.tensor(ids)))[1][0].flatten() for ids in sentences)
         return student.head(torch.cat([a, b, (a - b).abs(), a * b])).detach().numpy()
 
-    logits = student.logits([("A b", "c unseen a b c"), ("c b a", "")])
+    logits = training.Trained(student.embed, student.last_layer).model([("A b", "c unseen a b c"), ("c b a", "")])
     np.testing.assert_allclose(logits, [expected([1, 2], [3, 0, 1, 2]), expected([3, 2, 1], [0])], atol=1e-6)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import torch
@@ -64,13 +65,13 @@ class BiLSTM(nn.Module):
         for lstm in self.forwards, self.backwards:
             _open_forget_gates(lstm)
 
+    @property
+    def last_layer(self) -> nn.Linear:
+        return cast(nn.Linear, self.head[-1])
+
     def forward(self, texts: Sequence[Text]) -> Tensor:
-        """Logits; the two sides of a pair share the encoder."""
-        states = [self._encode(side) for side in zip(*map(sides, texts), strict=True)]
-        if len(states) == 2:
-            a, b = states
-            states += [(a - b).abs(), a * b]
-        logits: Tensor = self.head(torch.cat(states, dim=1))
+        """Logits."""
+        logits: Tensor = self.last_layer(self._hidden(texts))
         return logits
 
     def length(self, text: Text) -> int:
@@ -78,10 +79,18 @@ class BiLSTM(nn.Module):
         return sum(len(self._ids(side)) for side in sides(text))
 
     @torch.inference_mode()
-    def logits(self, texts: Sequence[Text]) -> NDArray[np.float32]:
-        """Logits as an array."""
-        logits: NDArray[np.float32] = self(texts).cpu().numpy()
-        return logits
+    def embed(self, texts: Sequence[Text]) -> NDArray[np.float32]:
+        """What the last layer reads, as an array."""
+        return self._hidden(texts).cpu().numpy()
+
+    def _hidden(self, texts: Sequence[Text]) -> Tensor:
+        """The two sides of a pair share the encoder."""
+        states = [self._encode(side) for side in zip(*map(sides, texts), strict=True)]
+        if len(states) == 2:
+            a, b = states
+            states += [(a - b).abs(), a * b]
+        hidden: Tensor = self.head[:-1](torch.cat(states, dim=1))
+        return hidden
 
     def _ids(self, sentence: str) -> Tensor:
         words = words_of(sentence)[: self.words]

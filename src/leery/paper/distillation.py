@@ -47,7 +47,7 @@ class Distillation:
     def train(self, data: Data, workspace: Workspace) -> Trained:
         """Fine-tune the teacher, have it label texts, and train the student."""
         teacher = self.teacher.tune(data, workspace, stage="teacher")
-        label = workspace.remembering(teacher.logits, "labelling")
+        label = workspace.remembering(Trained(teacher.embed, teacher.head).model, "labelling")
 
         def logits_of(texts: list[Text]) -> Floats:
             return np.asarray(leery.predict(label, texts, batch_size=_LABELLING_BATCH).logits)
@@ -75,7 +75,7 @@ class Distillation:
             dropout=self.dropout,
         ).to(workspace.device)
         self._teach(student, Split(originals + copies, labels), targets, workspace)
-        return Trained(student.logits, [word for word in vocabulary if word.isalpha()], facts)
+        return Trained(student.embed, student.last_layer, [word for word in vocabulary if word.isalpha()], facts)
 
     def _teach(self, student: BiLSTM, lessons: Split, targets: NDArray[np.float32], workspace: Workspace) -> None:
         def loss_of(rows: Batch) -> Tensor:

@@ -43,7 +43,7 @@ class FineTuning:
         """Fine-tune; the model's vocabulary is the whole words that its tokenizer has."""
         network = self.tune(data, workspace, stage="training")
         words = sorted(token for token in network.tokenizer.get_vocab() if token.isalpha())
-        return Trained(network.logits, words)
+        return Trained(network.embed, network.head, words)
 
     def tune(self, data: Data, workspace: Workspace, *, stage: str) -> "Transformer":
         """The fine-tuned network itself, which a student also takes its embeddings from."""
@@ -106,13 +106,17 @@ class Transformer(nn.Module):
 
     def forward(self, texts: list[Text], tokens: int) -> Tensor:
         """Logits from the first `tokens` tokens of each text."""
+        logits: Tensor = self.head(self._mean_state(texts, tokens))
+        return logits
+
+    def _mean_state(self, texts: list[Text], tokens: int) -> Tensor:
         device = self.head.weight.device
         batch = self.tokenizer(texts, truncation=True, max_length=tokens, padding=True, return_tensors="pt").to(device)
         with mixed_precision(device):
             states = self.encoder(**batch).last_hidden_state.float()
         present = batch["attention_mask"].unsqueeze(-1)
-        logits: Tensor = self.head((states * present).sum(1) / present.sum(1))
-        return logits
+        mean: Tensor = (states * present).sum(1) / present.sum(1)
+        return mean
 
     def lengths(self, texts: Sequence[Text], tokens: int) -> list[int]:
         """How many tokens of each text are read."""
@@ -120,11 +124,11 @@ class Transformer(nn.Module):
         return [len(ids) for ids in encoded["input_ids"]]
 
     @torch.inference_mode()
-    def logits(self, texts: Sequence[Text]) -> NDArray[np.float32]:
-        """Logits in the order given, computed in order of length so that little is padding."""
+    def embed(self, texts: Sequence[Text]) -> NDArray[np.float32]:
+        """Mean states in the order given, computed in order of length so that little is padding."""
         order = np.argsort(self.lengths(texts, self.tokens))
-        logits = np.empty((len(texts), self.head.out_features), np.float32)
+        states = np.empty((len(texts), self.head.in_features), np.float32)
         for start in range(0, len(texts), _INFERENCE_BATCH):
             rows = order[start : start + _INFERENCE_BATCH]
-            logits[rows] = self([texts[row] for row in rows], self.tokens).cpu().numpy()
-        return logits
+            states[rows] = self._mean_state([texts[row] for row in rows], self.tokens).cpu().numpy()
+        return states

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from leery.paper import convnets
@@ -46,18 +46,22 @@ class ImageRecipe:
         network = _ARCHITECTURES[self.architecture](images.shape[1], len(data.classes), self.width)
         network.to(workspace.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-        def logits_of(batch: Tensor) -> Tensor:
-            logits: Tensor = network(normalised(batch).contiguous(memory_format=torch.channels_last))
-            return logits
+        *pooling, last_layer = network[-1].children()
+        assert isinstance(last_layer, nn.Linear)
+        body = nn.Sequential(network[:-1], *pooling)
+
+        def embedded(batch: Tensor) -> Tensor:
+            embeddings: Tensor = body(normalised(batch).contiguous(memory_format=torch.channels_last))
+            return embeddings
 
         def loss_of(rows: Batch) -> Tensor:
             chosen = torch.as_tensor(rows).to(workspace.device, non_blocking=True)
             batch = augment(images[chosen], shift=self.shift, flip=self.flip)
-            return functional.cross_entropy(logits_of(batch), labels[chosen])
+            return functional.cross_entropy(last_layer(embedded(batch)), labels[chosen])
 
         @torch.inference_mode()
-        def model(batch: NDArray[np.float32]) -> NDArray[np.float32]:
-            return logits_of(torch.tensor(batch, device=workspace.device)).cpu().numpy()
+        def embed(batch: NDArray[np.float32]) -> NDArray[np.float32]:
+            return embedded(torch.tensor(batch, device=workspace.device)).cpu().numpy()
 
         optimiser = torch.optim.SGD(
             network.parameters(),
@@ -69,7 +73,7 @@ class ImageRecipe:
         )
         batches = plan_batches([1] * len(images), epochs=self.epochs, size=self.batch_size, seed=workspace.seed)
         fit(network, optimiser, loss_of, batches, workspace=workspace, stage="training")
-        return Trained(model)
+        return Trained(embed, last_layer)
 
 
 def augment(images: Tensor, *, shift: int, flip: bool) -> Tensor:

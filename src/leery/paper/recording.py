@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 import leery
 from leery.errors import InputError
+from leery.paper.beyond import caught_by_guard
 from leery.paper.data import Data, Split
 from leery.paper.experiments import Experiment, Plan
-from leery.paper.workspace import Workspace
+from leery.paper.workspace import Model, Workspace
 from leery.predictions import Predictions, Sweep
 from leery.running.runner import RunOptions
 
@@ -52,21 +52,25 @@ class Recording:
 
 
 def record(experiment: Experiment, plan: Plan, data: Data, workspace: Workspace) -> tuple[Recording, dict[str, Any]]:
-    """Train, predict and sweep. Also returns what it takes to repeat the run, and what it cost."""
+    """Train, predict and sweep. Also returns what it takes to repeat the run, and what it cost.
+
+    Embeddings are too large to record, so the guard is tried on them here, and its result is returned with the rest.
+    """
     rows = {"train": len(data.train), "test": len(data.test)}
     rows |= {name: len(split) for name, split in data.shifted.items()}
     settings = {"seed": workspace.seed, "plan": asdict(plan), "rows": rows}
     _claim(workspace, settings)
 
     trained = plan.recipe.train(data, workspace)
-    remembered = workspace.remembering(trained.model, "predicting")
+    model = _rounded(workspace.remembering(trained.model, "predicting"))
+    embed = workspace.remembering(trained.embed, "embedding")
     options: RunOptions = {"classes": data.classes, "batch_size": _BATCH_SIZE}
 
-    def model(batch: Any) -> NDArray[np.float32]:
-        return (remembered(batch) / _LOGIT_STEP).round() * _LOGIT_STEP
-
     def predict(split: Split) -> Predictions:
-        return leery.predict(model, split.inputs, split.labels, **options)
+        starts = range(0, len(split), _BATCH_SIZE)
+        embeddings = np.concatenate([embed(split.inputs[start : start + _BATCH_SIZE]) for start in starts])
+        rows = leery.predict(_rounded(trained.classify), embeddings, split.labels, **options)
+        return rows.with_columns(embeddings=embeddings)
 
     def sweep(perturbation: Any) -> Sweep:
         test = data.test.first(plan.sweep_rows)
@@ -75,14 +79,21 @@ def record(experiment: Experiment, plan: Plan, data: Data, workspace: Workspace)
             model, test.inputs, test.labels, perturbation, n_levels=levels, rows=None, seed=seed, **options
         )
 
+    reference, shifted = predict(data.test), {name: predict(split) for name, split in data.shifted.items()}
+    guarding = caught_by_guard(leery.audit(reference, shifted=shifted).to_dict())
     recording = Recording(
-        predict(data.test),
-        {name: predict(split) for name, split in data.shifted.items()},
+        reference.with_columns(embeddings=None),
+        {name: rows.with_columns(embeddings=None) for name, rows in shifted.items()},
         {name: sweep(perturbation) for name, perturbation in experiment.perturbations(trained).items()},
     )
     versions = {"python": platform.python_version(), "leery": leery.__version__}
     versions |= {library: version(library) for library in _LIBRARIES}
-    return recording, {**settings, **trained.facts, "stages": workspace.stages(), "versions": versions}
+    facts = {**trained.facts, "guarding_with_embeddings": guarding}
+    return recording, {**settings, **facts, "stages": workspace.stages(), "versions": versions}
+
+
+def _rounded(model: Model) -> Model:
+    return lambda batch: (model(batch) / _LOGIT_STEP).round() * _LOGIT_STEP
 
 
 def _claim(workspace: Workspace, settings: dict[str, Any]) -> None:

@@ -10,12 +10,12 @@ import leery
 from leery.auditing import Audit
 from leery.errors import InputError
 from leery.paper import repeats, results
+from leery.paper.beyond import caught_by_guard, time_to_alarm
 from leery.paper.claims import OF_EVERY_MODEL, Evidence
 from leery.paper.data import Source
 from leery.paper.experiments import EXPERIMENTS
 from leery.paper.recording import Recording, record
 from leery.paper.scale import Scale
-from leery.paper.watching import time_to_alarm
 from leery.paper.workspace import Workspace
 
 _log = logging.getLogger("leery")
@@ -97,21 +97,8 @@ def _judged(name: str, folder: Path, provenance: dict[str, Any]) -> tuple[Audit,
     return audit, {
         "run": provenance,
         "watch": time_to_alarm(recording.reference, recording.shifted, seed=provenance["seed"]),
-        "guarding": _guarding(evidence.audit["guard"]),
+        "guarding": caught_by_guard(evidence.audit),
         "claims": [claim.check(evidence) for claim in OF_EVERY_MODEL + EXPERIMENTS[name].claims],
-    }
-
-
-def _guarding(trial: dict[str, Any] | None) -> dict[str, Any]:
-    """From the audit's trial of a guard: what it rejects and catches in each set, and what confidence alone catches."""
-    parts = {} if trial is None else {"in-domain": trial["reference"], **trial["shifted"], **trial["sweeps"]}
-    return {
-        name: {
-            "rejected": part["guard"]["rejected"],
-            "errors_caught": part["guard"]["errors_caught"],
-            "errors_caught_by_confidence": part["confidence"]["errors_caught"],
-        }
-        for name, part in parts.items()
     }
 
 

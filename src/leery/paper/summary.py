@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ def tables(out: Path) -> dict[str, str]:
         "Beside the study": _figures,
         "Claims": _claims,
         "How soon the monitor notices": _alarms,
+        "What the guard catches with embeddings": _guarding_with_embeddings,
         "What the guard catches": _guarding,
         "ECE under each temperature": _temperatures,
         "Runs": _runs,
@@ -90,11 +92,19 @@ def _claims(result: Result) -> Iterator[Row]:
 
 
 def _guarding(result: Result) -> Iterator[Row]:
-    seeds = [seed["guarding"] for seed in result["seeds"]]
-    for name in seeds[0]:
+    return _caught("Set or sweep", [seed["guarding"] for seed in result["seeds"]])
+
+
+def _guarding_with_embeddings(result: Result) -> Iterator[Row]:
+    return _caught("Set", [seed["run"].get("guarding_with_embeddings", {}) for seed in result["seeds"]])
+
+
+def _caught(heading: str, seeds: Sequence[Mapping[str, Any]]) -> Iterator[Row]:
+    for name in dict.fromkeys(chain(*seeds)):
         runs = [seed[name] for seed in seeds if name in seed]
         yield {
-            "Set or sweep": name,
+            heading: name,
+            "Seeds": len(runs),
             "Rejected": _spread_of(runs, "rejected"),
             "Errors caught": _spread_of(runs, "errors_caught"),
             "By confidence alone": _spread_of(runs, "errors_caught_by_confidence"),

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -27,11 +27,25 @@ _log = logging.getLogger("leery")
 
 @dataclass(frozen=True)
 class Trained:
-    """A finished model, the words that it knows, and figures to record with the result."""
+    """A finished network, the words that it knows, and figures to record with the result.
 
-    model: Model
+    `embed` is all of the network up to its `last_layer`.
+    """
+
+    embed: Model
+    last_layer: nn.Linear
     vocabulary: Sequence[str] = ()
     facts: Mapping[str, float] = field(default_factory=dict)
+
+    def model(self, inputs: Any) -> NDArray[np.float32]:
+        """The logits of these inputs."""
+        return self.classify(self.embed(inputs))
+
+    @torch.inference_mode()
+    def classify(self, embeddings: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The logits of inputs that are already embedded."""
+        logits: Tensor = self.last_layer(torch.tensor(embeddings, device=self.last_layer.weight.device))
+        return logits.cpu().numpy()
 
 
 class Recipe(Protocol):

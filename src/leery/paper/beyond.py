@@ -1,4 +1,4 @@
-"""What the study did not test: how soon a `Monitor` catches a switch to a shifted set."""
+"""What the study did not test: how soon a `Monitor` notices a shifted set, and which errors a `Guard` catches."""
 
 import copy
 from collections import Counter
@@ -43,3 +43,17 @@ def time_to_alarm(reference: Predictions, shifted: Mapping[str, Predictions], *,
         }
 
     return {name: summarise(rows) for name, rows in shifted.items()}
+
+
+def caught_by_guard(audit: Mapping[str, Any]) -> dict[str, Any]:
+    """From an audit's trial of a guard: what it rejects and catches in each set, and what confidence alone catches."""
+    trial = audit["guard"]
+    parts = {} if trial is None else {"in-domain": trial["reference"], **trial["shifted"], **trial["sweeps"]}
+    return {
+        name: {
+            "rejected": part["guard"]["rejected"],
+            "errors_caught": part["guard"]["errors_caught"],
+            "errors_caught_by_confidence": part["confidence"]["errors_caught"],
+        }
+        for name, part in parts.items()
+    }
