@@ -16,7 +16,7 @@ from leery.stats.compiled import jit
 
 WIDEST_GAP = 700.0  # exp() of more than this leaves float64
 _BUFFER = 640  # values at a time, so that the buffers stay in the fastest cache
-_BLOCK_ROWS = 128  # likewise
+_BLOCK_ROWS = 256  # likewise
 ROUNDER = 1.5 * 2.0**52 + 1023  # adding this leaves the nearest integer, as an exponent, in a float's low bits
 LOG2_E = 1 / math.log(2)
 _SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(12))  # of 2**f
@@ -46,20 +46,19 @@ def use_widest_vectors(_context: Any) -> Any:
 
 
 @jit(fastmath={"contract"})
-def _exp(values: Floats, out: Floats) -> None:
+def _exp(x: float) -> float:
     """exp() to 13 digits, in a form that compiles to vector instructions, as libm's does not."""
-    use_widest_vectors()  # type: ignore[call-arg]
     c = _SERIES
-    for i in range(len(values)):
-        x = -WIDEST_GAP if values[i] < -WIDEST_GAP else values[i]
-        x = WIDEST_GAP if x > WIDEST_GAP else x
-        rounded = x * LOG2_E + ROUNDER
-        f = x * LOG2_E - (rounded - ROUNDER)
-        f2 = f * f
-        low = c[0] + c[1] * f + (c[2] + c[3] * f) * f2  # three short chains run side by side
-        middle = c[4] + c[5] * f + (c[6] + c[7] * f) * f2
-        high = c[8] + c[9] * f + (c[10] + c[11] * f) * f2
-        out[i] = (low + (middle + high * (f2 * f2)) * (f2 * f2)) * power_of_two(rounded)
+    x = -WIDEST_GAP if x < -WIDEST_GAP else x
+    x = WIDEST_GAP if x > WIDEST_GAP else x
+    rounded = x * LOG2_E + ROUNDER
+    f = x * LOG2_E - (rounded - ROUNDER)
+    f2 = f * f
+    low = c[0] + c[1] * f + (c[2] + c[3] * f) * f2  # three short chains run side by side
+    middle = c[4] + c[5] * f + (c[6] + c[7] * f) * f2
+    high = c[8] + c[9] * f + (c[10] + c[11] * f) * f2
+    power: float = power_of_two(rounded)  # type: ignore[call-arg]
+    return (low + (middle + high * (f2 * f2)) * (f2 * f2)) * power
 
 
 @jit(fastmath={"reassoc"})
@@ -96,29 +95,24 @@ def odds_against(logits: Floats, chosen: Ints, sharpness: Floats, order: Ints) -
     use_widest_vectors()  # type: ignore[call-arg]
     rows, width = logits.shape
     step = max(1, min(rows, _BLOCK_ROWS))
-    gaps, ratios = np.zeros((width, step)), np.empty((width, step))
-    own, odds = np.empty(step), np.zeros(rows)
+    columns, own, odds = np.empty((width, step), logits.dtype), np.empty(step, logits.dtype), np.zeros(rows)
+    sharp = np.full(step, sharpness[0] if len(sharpness) else 1.0)
     for start in range(0, rows, step):
         block, picked, totals = logits[start : start + step], chosen[start : start + step], odds[start : start + step]
         for column in range(width):
             for row in range(len(block)):
-                gaps[column, row] = block[row, column]
+                columns[column, row] = block[row, column]
         if len(order):
-            _choose_top(gaps, order, picked, own)
+            _choose_top(columns, order, picked, own)
         else:
             for row in range(len(block)):
-                own[row] = gaps[np.uintp(picked[row]), row]
-        for column in range(width):
-            for row in range(len(block)):
-                gaps[column, row] -= own[row]
+                own[row] = columns[np.uintp(picked[row]), row]
         if len(sharpness) > 1:
-            gaps[:, : len(block)] *= sharpness[start : start + step]
-        elif sharpness[0] != 1:
-            gaps *= sharpness[0]
-        _exp(gaps.reshape(-1), ratios.reshape(-1))
+            sharp = sharpness[start : start + step]
         for column in range(width):
             for row in range(len(block)):  # its own ratio is exactly 1, or else NaN from an infinite logit
-                totals[row] += ratios[column, row] - (1.0 if picked[row] == column else 0.0)
+                ratio = _exp((np.float64(columns[column, row]) - own[row]) * sharp[row])
+                totals[row] += ratio - (1.0 if picked[row] == column else 0.0)
     return odds
 
 
@@ -144,6 +138,7 @@ def nll_derivatives(
 
     `top` is each row's highest logit. A logit of −inf counts as `floor` below that.
     """
+    use_widest_vectors()  # type: ignore[call-arg]
     rows, width = logits.shape
     step = max(1, min(rows, _BUFFER // width))
     gaps, weights = np.zeros(step * width), np.empty(step * width)
@@ -156,8 +151,8 @@ def nll_derivatives(
             for column in range(width):
                 value = logits[row, column] - highest
                 gaps[np.uintp(first + column)] = (floor if value == -np.inf else value) * sharpness
-        _exp(gaps, weights)
         for i in range(len(gaps)):
+            weights[i] = _exp(gaps[i])
             moments[i] = weights[i] * gaps[i]
             squares[i] = moments[i] * gaps[i]
         for row in range(start, stop):

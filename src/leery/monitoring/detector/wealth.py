@@ -1,10 +1,10 @@
 """The wealth of the bets on a change, and the compiled loop that settles them row by row."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from leery.monitoring.detector.vectors import restake
+from leery.monitoring.detector.vectors import LANES, add_up, filled, load, store
 from leery.monitoring.fitted.changes import GAINS
 from leery.monitoring.records import Records
 from leery.stats.compiled import jit
@@ -67,28 +67,31 @@ def settle(readings: Records, payoffs: Payoffs, held: Wealth) -> tuple[int, int]
     """Settle the bets row by row, until something happens. Returns how many rows were used, and what happened."""
     on_ranks, on_away, on_toward, misses, rank_stakes, away_stakes, toward_stakes, on_far, far_stakes = payoffs
     ledgers, ranks, away, base, surplus, total_surplus, touched, back_by_cell, back_by_key, far, back_by_far = held
-    ledger, classes = ledgers[0], float(len(touched))
+    ledger, classes, miss = ledgers[0], filled(float(len(touched))), load(misses, GAINS)
     bar, back, back_bar, back_from, cleared = ledger.bar, ledger.back, ledger.back_bar, ledger.back_from, ledger.cleared
     step, used, outcome = ledger.steps, 0, QUIET
 
     while used < len(readings) and outcome == QUIET:
         reading = readings[np.uintp(used)]
         cell, key = reading.cell, reading.key
-        wealth = np.float64(restake(ranks, rank_stakes, on_ranks, cell) + restake(away, away_stakes, on_away, key))
+        dense = _restake(ranks, rank_stakes, on_ranks, cell) + _restake(away, away_stakes, on_away, key)
         back += back_by_cell[cell] + back_by_key[key]
         if len(far):
-            wealth += restake(far, far_stakes, on_far, reading.familiarity)
+            dense = dense + _restake(far, far_stakes, on_far, reading.familiarity)
             back += back_by_far[reading.familiarity]
 
-        missed = np.uintp(min(step - touched[key] - 1, _FOR_EVER) if touched[key] >= cleared else _FOR_EVER)
-        few, many = missed % np.uintp(MISSES), np.uintp(MISSES) + missed // np.uintp(MISSES)
-        for bet in range(GAINS):
-            miss, staked = misses[1, bet], base[bet] + toward_stakes[bet]
-            own = surplus[key, bet] * misses[few, bet] * misses[many, bet]
-            won = (on_toward[key, bet] - miss) * (staked + own)
-            total = total_surplus[bet] * miss + won
-            base[bet], surplus[key, bet], total_surplus[bet] = staked * miss, own * miss + won, total
-            wealth += classes * staked * miss + total
+        # The bets toward one class fill one vector.
+        missed = min(step - touched[key] - 1, _FOR_EVER) if touched[key] >= cleared else _FOR_EVER
+        few, many = missed % MISSES, MISSES + missed // MISSES
+        staked = load(base, 0) + load(toward_stakes, 0)
+        own = load(surplus, key * GAINS) * load(misses, few * GAINS) * load(misses, many * GAINS)
+        won = (load(on_toward, key * GAINS) - miss) * (staked + own)
+        total = load(total_surplus, 0) * miss + won
+        store(base, 0, staked * miss)
+        store(surplus, key * GAINS, own * miss + won)
+        store(total_surplus, 0, total)
+
+        wealth = add_up(dense) + add_up(classes * staked * miss + total)
         touched[key], reading.wealth = step, wealth
         step, used = step + 1, used + 1
 
@@ -105,3 +108,14 @@ def settle(readings: Records, payoffs: Payoffs, held: Wealth) -> tuple[int, int]
 
     ledger.steps, ledger.cleared, ledger.back, ledger.back_from = step, cleared, back, back_from
     return used, outcome
+
+
+@jit(inline="always")
+def _restake(wealth: Records, stakes: Records, payoffs: Records, outcome: int) -> Any:
+    """`wealth[:] = (wealth + stakes) * payoffs[outcome]`, and a vector that adds up to its sum."""
+    total, first = filled(np.float32(0)), outcome * len(wealth)
+    for bet in range(0, len(wealth), LANES):
+        grown = (load(wealth, bet) + load(stakes, bet)) * load(payoffs, first + bet)
+        store(wealth, bet, grown)
+        total = total + grown
+    return total

@@ -99,30 +99,33 @@ class History:
 def _remember(readings: Records, clocks: Records, recent: Records, points: Records) -> None:
     """Add readings to the ring of `recent` ones, and to the timeline's `points`. Both have a power of 2 as length."""
     clock, ring = clocks[0], len(recent) - 1
-    for reading in readings:
-        step = clock.steps
-        clock.steps = step + 1
-        clock.window_sum += reading.confidence - recent[(step - WINDOW) & ring].confidence
-        mean = clock.window_sum * (1 / WINDOW) if step + 1 >= WINDOW else np.nan
-        recent[step & ring] = reading
-
-        if step >> clock.doublings == len(points):
+    used = 0
+    while used < len(readings):
+        if clock.steps >> clock.doublings == len(points):
             _halve(points)
             clock.doublings += 1
-        point = points[step >> clock.doublings]
-        if step & ((1 << clock.doublings) - 1) == 0:
-            point.low, point.high, point.wealth, point.start_time, point.gap = np.nan, np.nan, 0.0, reading.time, 0
-        point.row, point.time, point.mean = reading.row, reading.time, mean
-        if reading.wealth > point.wealth:
-            point.wealth = reading.wealth
-        if not point.low <= point.mean <= point.high:
-            point.low, point.high = np.fmin(point.low, point.mean), np.fmax(point.high, point.mean)
+        step, span = clock.steps, 1 << clock.doublings
+        point, own = points[step // span], readings[used : used + span - step % span]
+        if step % span == 0:
+            point.low, point.high, point.wealth, point.start_time, point.gap = np.nan, np.nan, 0.0, own[0].time, 0
 
-        if reading.time != NO_TIME:
-            if clock.latest == NO_TIME:
-                clock.first_timed_row, clock.earliest, clock.latest = reading.row, reading.time, reading.time
-            clock.last_timed_row, point.gap = reading.row, max(point.gap, reading.time - clock.latest)
-            clock.earliest, clock.latest = min(clock.earliest, reading.time), max(clock.latest, reading.time)
+        window_sum, mean, low, high, wealth = clock.window_sum, point.mean, point.low, point.high, point.wealth
+        for i in range(len(own)):
+            reading = own[i]
+            window_sum += reading.confidence - recent[np.uintp((step + i - WINDOW) & ring)].confidence
+            recent[np.uintp((step + i) & ring)] = reading
+            mean = np.float32(window_sum * (1 / WINDOW) if step + i + 1 >= WINDOW else np.nan)
+            low, high = low if low <= mean else mean, high if high >= mean else mean  # NaN gives way
+            wealth = reading.wealth if reading.wealth > wealth else wealth
+            if reading.time != NO_TIME:
+                if clock.latest == NO_TIME:
+                    clock.first_timed_row, clock.earliest, clock.latest = reading.row, reading.time, reading.time
+                clock.last_timed_row, point.gap = reading.row, max(point.gap, reading.time - clock.latest)
+                clock.earliest, clock.latest = min(clock.earliest, reading.time), max(clock.latest, reading.time)
+
+        point.row, point.time = own[-1].row, own[-1].time
+        point.mean, point.low, point.high, point.wealth = mean, low, high, wealth
+        clock.steps, clock.window_sum, used = step + len(own), window_sum, used + len(own)
 
 
 @jit()

@@ -120,10 +120,15 @@ class Bets:
 
     def about_class(self, key: int) -> Table:
         """The bets toward one class, and all the bets away, as one table."""
-        toward = np.tile(self.miss, (len(self.toward.payoff), 1))
-        toward[key] = self.toward.payoff[key]
-        stakes = np.append(self.toward.stakes, self.away.stakes)
-        return replace(self.away, payoff=np.hstack([toward, self.away.payoff]), stakes=stakes)
+        table = self._about_no_class
+        payoff = table.payoff.copy()
+        payoff[key, : len(self.miss)] = self.toward.payoff[key]
+        return Table(payoff, table.stakes, table.shares, table.rows, table.redundancy)
+
+    @cached_property
+    def _about_no_class(self) -> Table:
+        payoff = np.hstack([np.tile(self.miss, (len(self.toward.payoff), 1)), self.away.payoff])
+        return replace(self.away, payoff=payoff, stakes=np.append(self.toward.stakes, self.away.stakes))
 
 
 @dataclass(frozen=True)

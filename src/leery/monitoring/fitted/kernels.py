@@ -7,6 +7,7 @@ from leery.monitoring.records import NO_TIME, Records
 from leery.stats.arrays import Floats, Ints
 from leery.stats.compiled import jit
 
+_EDGES = BINS - 1
 _HALVES = (BINS // 2, BINS // 4, BINS // 8, BINS // 16)
 _MASKED = 5e3  # a logit this far below the top only stands for a class that was ruled out
 
@@ -51,13 +52,21 @@ def take_readings(
     edges: Floats,
 ) -> None:
     """Fill `readings` from columns. `times` and `spread` are empty where there are none."""
+    flat = edges.reshape(-1)
     for i in range(len(readings)):
-        own_spread, own_group = spread[i] if len(spread) else 0.0, np.uintp(group[keys[i]])
-        confidence_bin = spread_bin = 0
-        for half in _HALVES:  # a binary search without branches
-            confidence_bin += half * (ranked[i] >= edges[own_group, 0, np.uintp(confidence_bin + half - 1)])
-            spread_bin += half * (own_spread >= edges[own_group, 1, np.uintp(spread_bin + half - 1)])
+        own_spread = spread[i] if len(spread) else 0.0
+        first = group[np.uintp(keys[i])] * 2 * _EDGES
+        cell = _bin(ranked[i], flat, first) * BINS + _bin(own_spread, flat, first + _EDGES)
         reading = readings[i]
         reading.row, reading.time = rows[i], times[i] if len(times) else NO_TIME
         reading.confidence, reading.log_odds, reading.spread = confidence[i], log_odds[i], own_spread
-        reading.key, reading.cell, reading.familiarity = keys[i], confidence_bin * BINS + spread_bin, 0
+        reading.key, reading.cell, reading.familiarity = keys[i], cell, 0
+
+
+@jit()
+def _bin(value: float, edges: Floats, first: int) -> int:
+    """How many of the `_EDGES` edges from `first` on the value has reached: a binary search without branches."""
+    place = first
+    for half in _HALVES:
+        place += half * (value >= edges[np.uintp(place + half - 1)])
+    return place - first
