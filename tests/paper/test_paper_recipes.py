@@ -95,9 +95,16 @@ def test_missing_pretrained_weights_say_how_to_get_them(tmp_path):
 
 
 @pytest.mark.parametrize(("size", "stride"), [(3, 1), (3, 2), (1, 2)])
-def test_the_shortcut_for_one_pixel_is_a_convolution(size, stride):
-    layer, pixel = convnets._Convolution(4, 6, size, stride, padding=size // 2, bias=False), torch.randn(5, 4, 1, 1)
-    torch.testing.assert_close(layer(pixel), torch.nn.Conv2d.forward(layer, pixel))
+@pytest.mark.parametrize("shape", [(1, 1), (2, 2), (1, 2), (3, 3)])
+def test_the_shortcut_for_tiny_maps_is_a_convolution(size, stride, shape):
+    torch.manual_seed(0)
+    layer = convnets._Convolution(4, 6, size, stride, padding=size // 2, bias=False)
+    maps = torch.randn(5, 4, *shape, requires_grad=True)
+
+    def with_gradients(output):
+        return output, torch.autograd.grad(output.square().sum(), [maps, layer.weight])
+
+    torch.testing.assert_close(with_gradients(layer(maps)), with_gradients(torch.nn.Conv2d.forward(layer, maps)))
 
 
 def test_windows_start_anywhere_that_leaves_enough_words():

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 def resnet18(channels: int, classes: int, width: int) -> nn.Sequential:
     """ResNet-18 with the ImageNet stem; the published network has `width` 64."""
-    layers = [_conv(channels, width, size=7, stride=2), nn.ReLU(), nn.MaxPool2d(3, 2, padding=1)]
+    layers = [_conv(channels, width, size=7, stride=2), nn.MaxPool2d(3, 2, padding=1), nn.ReLU()]  # they commute
     for into, out, stride in _stages(width):
         layers += [_Residual(into, out, stride), _Residual(out, out, 1)]
     return nn.Sequential(*layers, _head(8 * width, classes))
@@ -49,13 +49,16 @@ class _Tree(nn.Module):
 
 
 class _Convolution(nn.Conv2d):
-    """On a map of one pixel, as in ResNet's last stage here, only the kernel's centre meets anything but padding."""
+    """On the tiny maps of ResNet's last stages, most of a kernel meets only padding. One matrix product skips that."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.shape[2:] != (1, 1):
+        if self.kernel_size != (3, 3) or x.shape[2:] not in [(1, 1), (2, 2)]:
             return super().forward(x)
-        centre = self.kernel_size[0] // 2
-        return functional.linear(x.flatten(1), self.weight[:, :, centre, centre])[:, :, None, None]
+        side, kernel = x.shape[-1], self.weight.permute(0, 2, 3, 1)
+        windows = [slice(1 - centre, 1 - centre + side) for centre in range(0, side, self.stride[0])]
+        matrix = torch.cat([kernel[:, down, across].flatten(1) for down in windows for across in windows])
+        pixels = functional.linear(x.permute(0, 2, 3, 1).flatten(1), matrix)
+        return pixels.view(len(x), len(windows), len(windows), -1).permute(0, 3, 1, 2)
 
 
 def _branch(into: int, out: int, stride: int, depth: int) -> nn.Module:
