@@ -11,7 +11,7 @@ from leery import InputError
 from leery.paper import convnets, fine_tuning
 from leery.paper.data import Data, Split
 from leery.paper.distillation import Distillation
-from leery.paper.fine_tuning import FineTuning
+from leery.paper.fine_tuning import FineTuning, WordTuning
 from leery.paper.image_recipe import ImageRecipe
 from leery.paper.workspace import Workspace
 
@@ -76,6 +76,19 @@ def test_fine_tuning_learns_and_answers_in_the_order_asked(workspace, tiny_bert)
     one_by_one = np.concatenate([trained.model([text]) for text in data.test.inputs])
     np.testing.assert_allclose(trained.model(data.test.inputs), one_by_one, atol=0.1)  # bf16 has three digits
     assert trained.vocabulary == [*FILLERS, "no", "yes"]
+
+
+def test_word_tuning_moves_the_words_that_it_meets_and_no_lower_layer(workspace, tiny_bert):
+    recipe = WordTuning(**vars(tuning(tiny_bert)), word_rate=1e-2)
+    before = BertModel.from_pretrained(tiny_bert).state_dict()
+    network = recipe.tune(yes_or_no(), workspace, stage="training")
+    moved = {name: (after.cpu() - before[name]).abs() for name, after in network.encoder.state_dict().items()}
+
+    words = moved.pop("embeddings.word_embeddings.weight").amax(dim=1)
+    met, unmet = network.tokenizer.convert_tokens_to_ids(["yes", "##s"])
+    assert words[met] > 0.02  # more than the layers' rate adds up to
+    assert words[unmet] < 1e-3  # weight decay alone
+    assert {name[:15] for name, change in moved.items() if change.any()} == {"encoder.layer.1"}
 
 
 @pytest.mark.parametrize("pairs", [False, True])

@@ -131,19 +131,19 @@ def snli(source: Source, rows: Rows) -> Data:
 
 
 def news(source: Source, rows: Rows) -> Data:
-    """The even groups of 20 Newsgroups against the odd ones; groups 2k and 2k+1 have label k."""
-
-    def posts(part: str, parity: int, limit: int | None) -> Split:
-        table = source.table(_NEWS.format(part)).filter(pl.col("label") % 2 == parity)[:limit]
-        texts = [condense(text) if rows.condensed else text for text in table["text"]]
-        return Split(texts, _labels(table) // 2)
-
+    """The even groups of 20 Newsgroups against the odd ones."""
     return Data(
         _EVEN_GROUPS.split(),
-        posts("train", 0, rows.train),
-        posts("test", 0, rows.test),
-        {"odd-groups": posts("test", 1, rows.shifted)},
+        posts(source, "train", odd=False, condensed=rows.condensed, limit=rows.train),
+        posts(source, "test", odd=False, condensed=rows.condensed, limit=rows.test),
+        {"odd-groups": posts(source, "test", odd=True, condensed=rows.condensed, limit=rows.shifted)},
     )
+
+
+def posts(source: Source, part: str, *, odd: bool, condensed: bool, limit: int | None = None) -> Split:
+    """The odd or the even groups of 20 Newsgroups; groups 2k and 2k+1 have label k."""
+    table = source.table(_NEWS.format(part)).filter(pl.col("label") % 2 == int(odd))[:limit]
+    return Split([condense(text) if condensed else text for text in table["text"]], _labels(table) // 2)
 
 
 def condense(post: str) -> str:

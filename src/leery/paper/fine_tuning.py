@@ -1,7 +1,7 @@
 """Fine-tuning a pretrained BERT or RoBERTa as a classifier of texts or pairs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -56,14 +56,11 @@ class FineTuning:
             texts = [_window(train.inputs[row], self.window_words) for row in rows]
             return functional.cross_entropy(network(texts, self.train_tokens), labels[rows])
 
-        tuned = [weights for weights in network.encoder.parameters() if weights.requires_grad]
-        optimiser = torch.optim.AdamW(tuned, self.learning_rate, fused=True)
-        optimiser.add_param_group({"params": network.head.parameters(), "lr": _HEAD_RATE})
         lengths = network.lengths(train.inputs, self.train_tokens)
         batches = plan_batches(lengths, epochs=self.epochs, size=self.batch_size, seed=workspace.seed)
         fit(
             network,
-            optimiser,
+            self._optimiser(network),
             loss_of,
             batches,
             workspace=workspace,
@@ -71,6 +68,29 @@ class FineTuning:
             max_gradient_norm=1.0,
         )
         return network
+
+    def _optimiser(self, network: "Transformer") -> torch.optim.Optimizer:
+        tuned = [weights for weights in network.encoder.parameters() if weights.requires_grad]
+        optimiser = torch.optim.AdamW(tuned, self.learning_rate, fused=True)
+        optimiser.add_param_group({"params": network.head.parameters(), "lr": _HEAD_RATE})
+        return optimiser
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordTuning(FineTuning):
+    """Tunes the word embeddings beside the top `tuned_layers`, at a rate of their own.
+
+    A rare word is in few batches, so in a short training its embedding learns little at the layers' rate.
+    """
+
+    tuned_layers: int = field()  # without the default, which tunes every weight at one rate
+    word_rate: float
+
+    def _optimiser(self, network: "Transformer") -> torch.optim.Optimizer:
+        optimiser = super()._optimiser(network)
+        words = network.encoder.get_input_embeddings().requires_grad_(True)
+        optimiser.add_param_group({"params": words.parameters(), "lr": self.word_rate})
+        return optimiser
 
 
 def _window(text: Text, least_words: int | None) -> Text:
