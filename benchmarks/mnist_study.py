@@ -170,7 +170,7 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("results", NAME, "variations.json"))
     parser.add_argument("--page", type=Path, help="a Markdown page whose marked tables are renewed")
     args = parser.parse_args()
-    if not (runs := finished_runs(args.runs)):
+    if not (runs := finished_runs(args.runs)) and not args.train:
         raise SystemExit(f"no finished run under {args.runs}; run `leery paper {NAME}` first")
 
     trials, figures = Trials(args.data_dir), Figures(args.out)
@@ -190,7 +190,7 @@ def main():
                 model = trained(recipe, sets, args.runs / "work" / "variations" / f"{variation}, seed {seed}", seed)
                 figures.measure(on_training, variation, seed, trials.on_all, model)
 
-    tables = {title: figures.markdown(title) for title in TABLES}
+    tables = {title: figures.markdown(title) for title in figures.tables}
     print(*(f"{title}\n\n{table}" for title, table in tables.items()), sep="\n")
     if args.page:
         summary.fill_in(args.page, tables)
