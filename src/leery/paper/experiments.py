@@ -9,7 +9,7 @@ from leery.paper import claims, data
 from leery.paper.claims import Claim
 from leery.paper.data import Data, Rows, Source
 from leery.paper.distillation import Distillation
-from leery.paper.fine_tuning import FineTuning
+from leery.paper.fine_tuning import FineTuning, WordTuning
 from leery.paper.image_recipe import ImageRecipe
 from leery.paper.scale import Scale
 from leery.paper.training import Recipe, Trained
@@ -73,10 +73,8 @@ def _smoke_tuning(pretrained: str) -> FineTuning:
     return _brief_tuning(pretrained, train_tokens=10, tokens=10, tuned_layers=1)
 
 
-def _brief_tuning(pretrained: str, *, learning_rate: float = 1e-4, **limits: int) -> FineTuning:
-    return FineTuning(
-        pretrained=pretrained, epochs=1, learning_rate=learning_rate, batch_size=16, dropout=0.0, **limits
-    )
+def _brief_tuning(pretrained: str, **limits: int) -> FineTuning:
+    return FineTuning(pretrained=pretrained, epochs=1, learning_rate=1e-4, batch_size=16, dropout=0.0, **limits)
 
 
 def _full_tuning(pretrained: str, *, tokens: int) -> FineTuning:
@@ -156,8 +154,17 @@ EXPERIMENTS = {
         plans={
             Scale.SMOKE: _smoke(_smoke_tuning(_BERT)),
             Scale.CPU: Plan(
-                recipe=replace(
-                    _brief_tuning(_BERT, train_tokens=112, tokens=320, tuned_layers=8), epochs=2, window_words=80
+                recipe=WordTuning(
+                    pretrained=_BERT,
+                    epochs=2,
+                    learning_rate=1e-4,
+                    word_rate=1e-3,  # chosen by benchmarks/word_rate.py
+                    batch_size=16,
+                    train_tokens=112,
+                    tokens=320,
+                    tuned_layers=8,
+                    window_words=80,
+                    dropout=0.0,
                 ),
                 rows=Rows(shifted=1000, condensed=True),
                 sweep_rows=80,
