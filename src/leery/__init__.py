@@ -7,7 +7,11 @@ without labels. All three work on `Predictions`: a model's outputs, from any fra
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from leery import words
+
 __version__ = "0.1.0"
+
+words.writer = lambda: import_module("leery.report")
 
 _PACKAGES = {
     "auditing": "Audit audit audit_model",

@@ -3,14 +3,15 @@
 import pytest
 
 from leery import InputError
-from leery.estimation import HarmRule, Metric, Performance
+from leery.estimation import HarmRule, Performance
+from leery.metrics import Figure
 
-REFERENCE = {"accuracy": Metric(0.9, 0.89, 0.91, "labels")}
+REFERENCE = {"accuracy": Figure(0.9, 0.89, 0.91, "labels")}
 
 
 def state(low, value, high, basis, *, rows=5000, own_high=None, changed=False):
-    metrics = {"accuracy": Metric(value, low, high, basis)}
-    own = {"accuracy": Metric(value, low, own_high or high, "labels")} if basis != "outputs" else {}
+    metrics = {"accuracy": Figure(value, low, high, basis)}
+    own = {"accuracy": Figure(value, low, own_high or high, "labels")} if basis != "outputs" else {}
     performance = Performance(
         rows=rows,
         labelled_rows=len(own),

@@ -10,7 +10,7 @@ from PIL import Image
 import leery
 from leery import Predictions, Sweep
 from leery.auditing.gallery import Example, Gallery
-from leery.report import audit as audit_page
+from leery.report.audit import page as audit_page
 from leery.report.page import render
 from leery.report.style import Chart, table
 

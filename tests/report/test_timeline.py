@@ -9,7 +9,7 @@ import pytest
 
 import leery
 from leery import Monitor, Predictions
-from leery.report import timeline as pages
+from leery.report.timeline import page as pages
 from leery.report.timeline import text
 from leery.report.timeline.axis import Axis
 

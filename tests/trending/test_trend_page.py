@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import leery
-from leery.report.trend import charts, html
+from leery.report.trend.page import charts, html
 
 ID = pl.col("id")
 MARKUP = "</script><img src=x onerror=alert(1)>\"'"

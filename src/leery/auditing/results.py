@@ -12,6 +12,7 @@ from leery.errors import InputError
 from leery.estimation import Estimate
 from leery.stats.arrays import Range
 from leery.stats.calibration import Reliability
+from leery.words import Drawn
 
 FORMAT = 1
 _DRAWN_ONLY = {"json": False}
@@ -203,7 +204,7 @@ class Match:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Audit:
+class Audit(Drawn):
     """The whole audit. Its verdict is that of its worst part, which `decided_by` names.
 
     A part whose loss may be noise decides only if no other part surely loses, and `proven` is then false.
@@ -265,11 +266,6 @@ class Audit:
 
     def __repr__(self) -> str:
         return f"<Audit: {self.verdict}. {self.headline}>"
-
-    def _repr_html_(self) -> str:
-        from leery.report import notebook_html
-
-        return notebook_html(self)
 
 
 def check_max_loss(max_loss: float) -> None:

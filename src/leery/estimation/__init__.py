@@ -4,7 +4,7 @@ from leery.estimation.counts import Counts
 from leery.estimation.estimating import aligned, estimate
 from leery.estimation.estimator import Estimator
 from leery.estimation.harm import FEWEST_ROWS, NAMES, STATES, HarmRule, Judgement, State
-from leery.estimation.metrics import METRICS, Metric
+from leery.estimation.metrics import METRICS
 from leery.estimation.result import Estimate, Measured, Performance
 
 __all__ = [
@@ -18,7 +18,6 @@ __all__ = [
     "HarmRule",
     "Judgement",
     "Measured",
-    "Metric",
     "Performance",
     "State",
     "aligned",

@@ -7,8 +7,9 @@ import numpy as np
 from leery.estimation.cells import BINS, signed_log_odds
 from leery.estimation.counts import Counts
 from leery.estimation.landmarks import Match
-from leery.estimation.metrics import Confusion, Span, area_under_roc, deviation
+from leery.estimation.metrics import Confusion, area_under_roc
 from leery.estimation.profile import Profile
+from leery.metrics.figures import Span, deviation
 from leery.stats.arrays import Floats, Range
 
 _NORMAL = NormalDist()

@@ -6,13 +6,14 @@ from dataclasses import replace
 from leery.estimation import outputs, pooling, reason
 from leery.estimation.correction import Correction, Share
 from leery.estimation.counts import Counts
-from leery.estimation.metrics import METRICS, Basis, Metric, Span
+from leery.estimation.metrics import METRICS
 from leery.estimation.outputs import Outlook
 from leery.estimation.profile import Profile
 from leery.estimation.result import Performance
 from leery.estimation.shift import PLAIN, SURE_ERRORS
+from leery.metrics import Basis, Figure, Span
 
-_UNDEFINED = dict.fromkeys(METRICS, Metric.of(None, "outputs"))
+_UNDEFINED = dict.fromkeys(METRICS, Figure.of(None, "outputs"))
 NO_ROWS = Performance(rows=0, labelled_rows=0, metrics=_UNDEFINED, from_outputs=_UNDEFINED, reason="There are no rows.")
 
 
@@ -70,7 +71,7 @@ def _with_own_labels(
     )
 
 
-def _borrowed(period: Correction, performance: Performance, shares: Mapping[Share, Span | None]) -> dict[str, Metric]:
+def _borrowed(period: Correction, performance: Performance, shares: Mapping[Share, Span | None]) -> dict[str, Figure]:
     """For a period without labels: only the metrics that other periods' labels have moved."""
     by_class = shares.get("positives") or shares.get("negatives") if "positives" in shares else shares["accuracy"]
     moved = dict.fromkeys(METRICS, by_class) | {"accuracy": shares["accuracy"], "roc_auc": shares["roc_auc"]}
@@ -78,5 +79,5 @@ def _borrowed(period: Correction, performance: Performance, shares: Mapping[Shar
     return {name: new[name] if moved[name] else old for name, old in performance.metrics.items()}
 
 
-def _metrics(spans: Mapping[str, Span | None], basis: Basis) -> dict[str, Metric]:
-    return {name: Metric.of(spans[name], basis) for name in METRICS}
+def _metrics(spans: Mapping[str, Span | None], basis: Basis) -> dict[str, Figure]:
+    return {name: Figure.of(spans[name], basis) for name in METRICS}

@@ -13,11 +13,12 @@ import numpy as np
 
 from leery.estimation.cells import BINS, signed_log_odds, sums
 from leery.estimation.counts import Counts
-from leery.estimation.metrics import Confusion, Span, roc_auc, spanning
+from leery.estimation.metrics import Confusion, roc_auc
 from leery.estimation.outputs import Outlook, cell_accuracy, with_mean
 from leery.estimation.pooling import Reading
 from leery.estimation.profile import Profile
 from leery.estimation.selection import Selection, selection
+from leery.metrics.figures import Span, spanning
 from leery.stats.arrays import Bools, Floats, Ints
 from leery.stats.intervals import Z90
 

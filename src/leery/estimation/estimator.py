@@ -14,11 +14,12 @@ from leery.estimation.correction import Correction
 from leery.estimation.counts import Counts, Labelled
 from leery.estimation.landmarks import Landmarks, Level
 from leery.estimation.methods import Baseline, Published, temperature_of
-from leery.estimation.metrics import METRICS, Confusion, Metric, roc_auc, spanning
+from leery.estimation.metrics import METRICS, Confusion, roc_auc
 from leery.estimation.outputs import Outlook
 from leery.estimation.profile import Profile
 from leery.estimation.result import Estimate, Measured, Performance
 from leery.estimation.shift import Comparer
+from leery.metrics.figures import Figure, spanning
 from leery.predictions import Predictions, Sweep
 from leery.predictions.labels import UNLABELLED
 from leery.stats.arrays import Floats, Ints
@@ -83,12 +84,12 @@ class Estimator:
         return saving.dumps(self)
 
     @cached_property
-    def reference_metrics(self) -> dict[str, Metric]:
+    def reference_metrics(self) -> dict[str, Figure]:
         """With the sampling error of the reference's own rows."""
         confusion, positive = self.profile.confusion, self.profile.positive
         values, rows = confusion.metrics(positive) | {"roc_auc": self.roc_auc}, confusion.effective_rows(positive)
         spans = {name: spanning(values[name]) for name in METRICS}
-        return {name: Metric.of(span and span.with_sampling(rows[name]), "labels") for name, span in spans.items()}
+        return {name: Figure.of(span and span.with_sampling(rows[name]), "labels") for name, span in spans.items()}
 
     @cached_property
     def cell_classes(self) -> Ints:

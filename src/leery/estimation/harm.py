@@ -7,8 +7,9 @@ from numbers import Real
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from leery.errors import InputError
-from leery.estimation.metrics import METRICS, Metric
+from leery.estimation.metrics import METRICS
 from leery.estimation.result import Performance
+from leery.metrics import Figure
 
 State: TypeAlias = Literal["steady", "changed", "at_risk", "hurt", "unknown"]
 STATES: tuple[State, ...] = get_args(State)
@@ -41,7 +42,7 @@ class HarmRule:
         if not isinstance(self.margin, Real) or not 0 <= float(self.margin) < 1:
             raise InputError(f"margin is {self.margin!r}; give a fall from 0 to under 1, such as 0.05 for five points")
 
-    def judge(self, performance: Performance, reference: Mapping[str, Metric], *, changed: bool) -> Judgement:
+    def judge(self, performance: Performance, reference: Mapping[str, Figure], *, changed: bool) -> Judgement:
         """`changed` says whether the outputs or the features have moved."""
         if performance.rows < FEWEST_ROWS:
             rows = {0: "There are no rows", 1: "One row is too few"}.get(performance.rows)
@@ -79,7 +80,7 @@ NAMES = {name: name.replace("_", " ") for name in METRICS} | {"f1": "F1", "roc_a
 """What each metric is called in a sentence."""
 
 
-def _figure(metric: Metric) -> str:
+def _figure(metric: Figure) -> str:
     if metric.low == metric.high:
         return f"is {metric.value:.1%}"
     return f"is about {metric.value:.1%} ({metric.low:.1%} to {metric.high:.1%})"

@@ -17,9 +17,9 @@ from leery.estimation.areas import binary_auc, macro_auc
 from leery.estimation.cells import BINS, sums
 from leery.estimation.counts import Counts
 from leery.estimation.landmarks import Match
-from leery.estimation.metrics import Span, deviation, spanning
 from leery.estimation.profile import Profile
 from leery.estimation.shift import PLAIN, Shift
+from leery.metrics.figures import Span, deviation, spanning
 from leery.stats.arrays import Floats, Ints
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leery.estimation.metrics import Span
+from leery.metrics import Span
 from leery.stats.arrays import Floats
 from leery.stats.intervals import Z90
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
-from leery.estimation.metrics import Metric
+from leery.metrics import Figure
 from leery.stats.arrays import Range
 
 FORMAT = 1
@@ -26,9 +26,9 @@ class Performance:
 
     rows: int
     labelled_rows: int
-    metrics: dict[str, Metric]
-    from_outputs: dict[str, Metric]
-    from_labels: dict[str, Metric] = field(default_factory=dict)
+    metrics: dict[str, Figure]
+    from_outputs: dict[str, Figure]
+    from_labels: dict[str, Figure] = field(default_factory=dict)
     effective_rows: dict[str, float] = field(default_factory=dict)
     departure: float = 0.0
     moved: bool = False
@@ -51,7 +51,7 @@ class Measured:
     accuracy: float
     low: float
     high: float
-    metrics: dict[str, Metric]
+    metrics: dict[str, Figure]
     disagrees: bool
     unspoken_share: float
     unspoken: str | None
@@ -111,6 +111,6 @@ class Estimate:
         """The inverse of `to_dict`."""
         fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in record.items() if k != "format"}
         if measured := fields.get("measured"):
-            metrics = {name: Metric(**metric) for name, metric in measured["metrics"].items()}
+            metrics = {name: Figure(**metric) for name, metric in measured["metrics"].items()}
             fields["measured"] = Measured(**measured | {"metrics": metrics})
         return cls(**fields)

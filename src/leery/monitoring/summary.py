@@ -5,7 +5,8 @@ from datetime import timedelta
 
 import numpy as np
 
-from leery.estimation import FEWEST_ROWS, METRICS, Estimate, Metric, Performance
+from leery.estimation import FEWEST_ROWS, METRICS, Estimate, Performance
+from leery.metrics import Figure
 from leery.monitoring.episodes.events import STATES
 from leery.monitoring.episodes.history import Moment
 from leery.monitoring.episodes.timeline import Measured, Timeline
@@ -98,8 +99,8 @@ def labelled(tracker: Tracker) -> Performance | None:
     return replace(found, metrics=sampled, from_labels=sampled)
 
 
-def _as_sample(metric: Metric, rows: float) -> Metric:
-    return metric if metric.value is None or not rows else Metric(metric.value, *wilson(metric.value, rows), "labels")
+def _as_sample(metric: Figure, rows: float) -> Figure:
+    return metric if metric.value is None or not rows else Figure(metric.value, *wilson(metric.value, rows), "labels")
 
 
 def _kept_since(tracker: Tracker, first: int) -> Records:

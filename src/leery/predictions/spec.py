@@ -5,6 +5,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 from leery.errors import InputError, listing
 from leery.predictions.classes import name_of, obvious_positive
+from leery.predictions.task import Task
 
 Kind: TypeAlias = Literal["logits", "probs", "top_k", "top"]
 Naming: TypeAlias = Literal["named", "unordered", "counted", "lone"]
@@ -33,6 +34,10 @@ class Spec:
     def complete(self) -> bool:
         """Whether every class has a score."""
         return self.kind in ("logits", "probs")
+
+    @property
+    def task(self) -> Task:
+        return Task(self.classes, None if self.positive is None else self.classes.index(self.positive))
 
     def with_rule(self, threshold: float | None, positive: Any) -> Self:
         threshold, positive = checked_rule(self.classes, threshold, positive)

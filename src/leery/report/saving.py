@@ -13,7 +13,7 @@ from leery.errors import InputError
 from leery.report.about import About, Files
 from leery.storage import replacing
 
-_FOLDERS = {"Audit": "leery.report.audit", "Timeline": "leery.report.timeline", "Trend": "leery.report.trend"}
+_FOLDERS = {"Audit": "audit", "Timeline": "timeline", "Trend": "trend"}
 _UNREGISTERED_FORMATS = (".docx", ".ipynb", ".jsonl", ".md", ".parquet", ".pptx", ".webp", ".xlsx", ".yaml", ".yml")
 
 
@@ -80,4 +80,4 @@ def _folder_for(result: object) -> ModuleType:
         raise InputError(
             f"cannot draw a {name}; give the result of leery.audit or leery.trend, or a monitor's timeline"
         )
-    return import_module(_FOLDERS[name])
+    return import_module(f"leery.report.{_FOLDERS[name]}.page")

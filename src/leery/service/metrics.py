@@ -6,7 +6,8 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client import Metric as Family
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from leery.estimation import STATES, Metric
+from leery.estimation import STATES
+from leery.metrics import Figure
 from leery.monitoring import SIGNALS, Timeline
 from leery.service.sidecar import Sidecar
 from leery.service.status import RECENT_ROWS, Status
@@ -85,7 +86,7 @@ def _gauges(status: Status) -> Iterator[Family]:
             yield GaugeMetricFamily(f"leery_{name}", meaning, value)
 
 
-def _performance(name: str, source: str, metrics: Mapping[str, Metric]) -> Iterator[Family]:
+def _performance(name: str, source: str, metrics: Mapping[str, Figure]) -> Iterator[Family]:
     """Three gauges with the label `metric`: the value, and the ends of its range."""
     parts = {"value": "each metric", "low": "the low end of its 90% range", "high": "the high end of its 90% range"}
     for part, meaning in parts.items():

@@ -4,7 +4,8 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from leery.estimation import Estimate, Metric, Performance
+from leery.estimation import Estimate, Performance
+from leery.metrics import Figure
 from leery.monitoring import Monitor, Timeline
 from leery.service.clock import Clock
 
@@ -25,7 +26,7 @@ class Status:
     confidence: float | None
     estimate: Estimate | None
     performance: Performance | None
-    measured: dict[str, Metric]
+    measured: dict[str, Figure]
     clock: Clock
 
     @classmethod
@@ -41,7 +42,7 @@ class Status:
         )
 
     @property
-    def metrics(self) -> dict[str, Metric]:
+    def metrics(self) -> dict[str, Figure]:
         return self.performance.metrics if self.performance else {}
 
     def to_dict(self) -> dict[str, Any]:

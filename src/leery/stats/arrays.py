@@ -19,3 +19,8 @@ def row_blocks(scores: Floats) -> Iterator[slice]:
     step = max(1, _BLOCK_VALUES // scores.shape[1])
     for start in range(0, len(scores), step):
         yield slice(start, start + step)
+
+
+def sums(index: Ints, weights: Floats | Ints | None, size: int) -> Floats:
+    """`np.bincount`, in floats, with at least `size` sums."""
+    return np.bincount(index, weights, size).astype(np.float64, copy=False)

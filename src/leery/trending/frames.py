@@ -5,7 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from leery.estimation import METRICS, Metric
+from leery.estimation import METRICS
+from leery.metrics import Figure
 from leery.trending.records import Period
 
 _PARTS = {"": "value", "_low": "low", "_high": "high", "_basis": "basis"}
@@ -46,7 +47,7 @@ def _place(period: Period) -> dict[str, Any]:
     return {"period": period.name, "start": period.start, "end": period.end}
 
 
-def _figures(metrics: dict[str, Metric]) -> dict[str, Any]:
+def _figures(metrics: dict[str, Figure]) -> dict[str, Any]:
     return {name + suffix: getattr(metric, part) for name, metric in metrics.items() for suffix, part in _PARTS.items()}
 
 

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
-from leery.estimation import FEWEST_ROWS, Metric
+from leery.estimation import FEWEST_ROWS
+from leery.metrics import Figure
 from leery.stats.intervals import Z90
 from leery.trending.records import Segment
 
@@ -24,7 +25,7 @@ class Tested(NamedTuple):
     on_labels: float = 1.0
 
     @classmethod
-    def of(cls, segment: Segment, now: Metric, effective_rows: float) -> Self:
+    def of(cls, segment: Segment, now: Figure, effective_rows: float) -> Self:
         """`now` is the segment's figure in the metric that is judged."""
         usual = segment.reference
         if not segment.harmed or now.value is None or now.high is None or usual.value is None or usual.low is None:

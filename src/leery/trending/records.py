@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from leery.estimation import FEWEST_ROWS, METRICS, Metric
+from leery.estimation import FEWEST_ROWS, METRICS
+from leery.metrics import Figure
 
 HARMED = ("at_risk", "hurt")
 
 
-def _no_figures() -> dict[str, Metric]:
-    return dict.fromkeys(METRICS, Metric.of(None, "outputs"))
+def _no_figures() -> dict[str, Figure]:
+    return dict.fromkeys(METRICS, Figure.of(None, "outputs"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +53,8 @@ class Segment:
     labelled_rows: int
     state: str
     reason: str
-    metrics: dict[str, Metric]
-    reference: Metric
+    metrics: dict[str, Figure]
+    reference: Figure
     reference_rows: int | None
 
     @property
@@ -88,9 +89,9 @@ class Period:
     labelled_rows: int = 0
     state: str = "unknown"
     reason: str = "There are no rows to judge."
-    metrics: dict[str, Metric] = field(default_factory=_no_figures)
-    from_outputs: dict[str, Metric] = field(default_factory=_no_figures)
-    from_labels: dict[str, Metric] = field(default_factory=dict)
+    metrics: dict[str, Figure] = field(default_factory=_no_figures)
+    from_outputs: dict[str, Figure] = field(default_factory=_no_figures)
+    from_labels: dict[str, Figure] = field(default_factory=dict)
     unspoken: str | None = None
     outputs: tuple[Movement, ...] = ()
     features: tuple[Movement, ...] = ()
@@ -112,4 +113,4 @@ class Reference:
     rows: int
     start: datetime | None
     end: datetime | None
-    metrics: dict[str, Metric]
+    metrics: dict[str, Figure]

@@ -12,12 +12,13 @@ from leery.errors import InputError
 from leery.trending.frames import FRAMES
 from leery.trending.records import Period, Reference
 from leery.trending.summary import Summary
+from leery.words import Drawn
 
 FORMAT = 1
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Trend:
+class Trend(Drawn):
     """How a model has done, period by period.
 
     Attributes:
@@ -72,11 +73,6 @@ class Trend:
 
     def __repr__(self) -> str:
         return f"<Trend: {len(self.periods):,} periods, {self.state}. {self.summary.headline}>"
-
-    def _repr_html_(self) -> str:
-        from leery.report import notebook_html
-
-        return notebook_html(self)
 
 
 def _plain(value: Any) -> Any:

@@ -13,8 +13,9 @@ import numpy as np
 import polars as pl
 
 from leery.errors import LeeryWarning
-from leery.estimation import FEWEST_ROWS, Estimator, HarmRule, Metric, Performance
+from leery.estimation import FEWEST_ROWS, Estimator, HarmRule, Performance
 from leery.estimation.assessing import NO_ROWS
+from leery.metrics import Figure
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
 from leery.trending.columns import as_text, column_of, groups
@@ -26,7 +27,7 @@ _OWN_REFERENCE = 100  # labelled rows; with fewer, the segment's own figure is l
 _MOST_VALUES = 1000  # that are followed one by one, which bounds the memory
 POOLED = "(rare values)"
 
-_Baseline: TypeAlias = tuple[dict[str, Metric], int | None]  # the metrics to compare with, and `Segment.reference_rows`
+_Baseline: TypeAlias = tuple[dict[str, Figure], int | None]  # the metrics to compare with, and `Segment.reference_rows`
 
 
 class Segments:

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime, timedelta
 from typing import Any, Literal, TypeAlias
 
-from leery.estimation import Estimate, Metric
+from leery.estimation import Estimate
+from leery.metrics import Figure
 from leery.monitoring.settings import Direction, Signal
 
 FORMAT = 1
@@ -91,7 +92,7 @@ class Episode:
     course: Course | None = None
     size: float = 0.0
     fall: float | None = None
-    metrics: dict[str, Metric] = field(default_factory=dict, hash=False)
+    metrics: dict[str, Figure] = field(default_factory=dict, hash=False)
     like_chance: bool = False
     rebaselined: bool = False
 
@@ -124,7 +125,7 @@ class Episode:
             name: datetime.fromisoformat(text) for name, text in record.items() if name.endswith("time") and text
         }
         parsed["estimate"] = record["estimate"] and Estimate.from_dict(record["estimate"])
-        parsed["metrics"] = {name: Metric(**metric) for name, metric in record.get("metrics", {}).items()}
+        parsed["metrics"] = {name: Figure(**metric) for name, metric in record.get("metrics", {}).items()}
         return cls(**record | parsed)
 
 

@@ -7,13 +7,14 @@ from datetime import datetime, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from leery.estimation import Metric
+from leery.metrics import Figure
 from leery.monitoring.episodes.events import Episode, State
 from leery.monitoring.episodes.history import Moment
 from leery.monitoring.records import Records, as_time
 from leery.monitoring.settings import AlarmOn, Signal
 from leery.stats.arrays import Floats, Ints
 from leery.stats.intervals import wilson
+from leery.words import Drawn
 
 _FEWEST_LABELS = 30  # in a group; with fewer, its range would fill the chart
 
@@ -30,7 +31,7 @@ class Measured:
     first_time: datetime | None
     last_time: datetime | None
     labels: int
-    metrics: dict[str, Metric]
+    metrics: dict[str, Figure]
 
     @classmethod
     def from_tallies(cls, tallies: Records) -> tuple["Measured", ...]:
@@ -50,7 +51,7 @@ class Measured:
             last_time=as_time(group["last_time"][-1]),
             labels=labels,
             metrics={
-                name: Metric(part / whole, *wilson(part / whole, whole), "labels")
+                name: Figure(part / whole, *wilson(part / whole, whole), "labels")
                 for name, (part, whole) in shares.items()
                 if whole
             },
@@ -58,7 +59,7 @@ class Measured:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Timeline:
+class Timeline(Drawn):
     """A whole stream in at most 1,024 points, with its episodes. `leery.save_report` draws it.
 
     Each point stands for an equal stretch of rows, which doubles as the stream grows.
@@ -112,7 +113,7 @@ class Timeline:
     estimates: dict[str, Floats] = field(default_factory=dict)
     measured: tuple[Measured, ...] = ()
     labelled_rows: int = 0
-    reference_metrics: dict[str, Metric] = field(default_factory=dict)
+    reference_metrics: dict[str, Figure] = field(default_factory=dict)
     positive: str | None = None
     rebaselines: tuple[Moment, ...] = ()
 
@@ -133,11 +134,6 @@ class Timeline:
 
     def __repr__(self) -> str:
         return f"<Timeline: {self.rows:,} rows, {self.episode_count:,} episodes>"
-
-    def _repr_html_(self) -> str:
-        from leery.report import notebook_html
-
-        return notebook_html(self)
 
 
 def _groups(tallies: Records) -> Iterator[Records]:

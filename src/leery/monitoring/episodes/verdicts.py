@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from leery.estimation import METRICS, Metric
+from leery.estimation import METRICS
+from leery.metrics import Figure
 from leery.monitoring.detector.window import lap_of
 from leery.monitoring.episodes.events import STATES, State
 from leery.monitoring.records import Records
@@ -27,7 +28,7 @@ class Verdicts:
     def __init__(self) -> None:
         self.listed = np.zeros(0, _VERDICT)
 
-    def add(self, step: int, state: State, fall: float, metrics: Mapping[str, Metric]) -> None:
+    def add(self, step: int, state: State, fall: float, metrics: Mapping[str, Figure]) -> None:
         figures = [(m.value, m.low, m.high) if (m := metrics.get(name)) else (np.nan,) * 3 for name in METRICS]
         verdict = np.array([(step, STATES.index(state), fall, figures)], _VERDICT)
         if len(self.listed) and self.listed[-1:].tobytes()[8:] == verdict.tobytes()[8:]:

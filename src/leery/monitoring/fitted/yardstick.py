@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from leery.estimation import Estimate, Estimator, HarmRule, Metric, Performance
+from leery.estimation import Estimate, Estimator, HarmRule, Performance
+from leery.metrics import Figure
 from leery.monitoring.fitted import dependence, losses
 from leery.monitoring.records import Records
 from leery.monitoring.settings import Settings
@@ -99,7 +100,7 @@ class Yardstick:
         """Whether the rule finds harm, once a fall of `allowance` is let pass."""
         if self.usual is None:
             return False
-        standard = Metric(min(max(self.usual - allowance, 0.0), 1.0), None, None, "labels")
+        standard = Figure(min(max(self.usual - allowance, 0.0), 1.0), None, None, "labels")
         return self.rule.judge(performance, {self.rule.metric: standard}, changed=True).state in ("at_risk", "hurt")
 
 

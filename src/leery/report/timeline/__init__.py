@@ -1,13 +1,1 @@
-"""A monitor's timeline as a page. `text` has its words, which the terminal shares, and `live` the sidecar's page."""
-
-from leery.monitoring import Timeline
-from leery.report.about import About
-from leery.report.page import render
-from leery.report.timeline import text
-from leery.report.timeline.drawing import charts
-
-__all__ = ["charts", "html"]
-
-
-def html(timeline: Timeline, about: About | None = None) -> str:
-    return render("timeline/page.html", about=about, timeline=timeline, charts=charts(timeline), text=text)
+"""A monitor's timeline: its sentences, its page and the sidecar's live page."""

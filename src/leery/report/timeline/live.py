@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from leery.estimation import Estimate, Metric, Performance
+from leery.estimation import Estimate, Performance
+from leery.metrics import Figure
 from leery.monitoring import Timeline
 from leery.report.about import About
 from leery.report.page import render
-from leery.report.timeline import charts, text
+from leery.report.timeline import text
+from leery.report.timeline.drawing import charts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +39,7 @@ class Live:
     timeline: Timeline
     estimate: Estimate | None
     performance: Performance | None
-    measured: dict[str, Metric]
+    measured: dict[str, Figure]
     own_times: bool
     refusals: tuple[Refusal, ...]
     refusing: bool

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
-from leery.estimation import Estimate, Metric
+from leery.estimation import Estimate
+from leery.metrics import Figure
 from leery.monitoring import Episode, Event, Timeline
 from leery.report.numbers import percent
 
@@ -180,7 +181,7 @@ def metric_title(name: str, positive: str | None = None) -> str:
     return words[0].upper() + words[1:] + of_class
 
 
-def basis(metrics: Mapping[str, Metric]) -> str:
+def basis(metrics: Mapping[str, Figure]) -> str:
     sources = {"outputs": "estimated from outputs", "labels": "from labels", "both": "from outputs and labels"}
     return sources[next(iter(metrics.values())).basis]
 

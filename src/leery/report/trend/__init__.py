@@ -1,5 +1,1 @@
-"""A trend as a page, and as charts. The terminal's version is in `text`."""
-
-from leery.report.trend.page import charts, html
-
-__all__ = ["charts", "html"]
+"""A trend as sentences, terminal text, charts and a page."""

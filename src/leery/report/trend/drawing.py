@@ -6,7 +6,7 @@ They are plain Vega-Lite, since building them in Altair would take longer than t
 import json
 from typing import Any, TypeAlias
 
-from leery.estimation import Metric
+from leery.metrics import Figure
 from leery.report.style import (
     BLUE,
     HEIGHT,
@@ -29,7 +29,7 @@ from leery.trending.wording import figure, metric_name
 Spec: TypeAlias = dict[str, Any]
 
 _FEW_LABELS = 20  # with fewer, their own figure may be anywhere, and must not set the scale
-_NO_FIGURE = Metric(None, None, None, "labels")
+_NO_FIGURE = Figure(None, None, None, "labels")
 _SMALL = {"width": WIDTH, "height": HEIGHT - 70}
 _LARGE = {"width": 2 * WIDTH, "height": HEIGHT + 50}
 

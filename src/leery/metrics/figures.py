@@ -1,0 +1,64 @@
+"""A metric's value with its range."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self, TypeAlias
+
+from leery.stats.intervals import wilson
+
+Basis: TypeAlias = Literal["outputs", "labels", "both"]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A metric's value with its 90% range, and what it rests on. All three numbers are None where it is undefined."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    basis: Basis
+
+    @classmethod
+    def of(cls, span: "Span | None", basis: Basis) -> Self:
+        if span is None:
+            return cls(None, None, None, basis)
+        low, value, high = span.ordered()
+        return cls(value, low, high, basis)
+
+
+class Span(NamedTuple):
+    """A figure between the ends of its 90% range."""
+
+    low: float
+    value: float
+    high: float
+
+    def ordered(self) -> "Span":
+        """Within 0 and 1, with the ends stretched to hold the figure."""
+        low, value, high = (min(1.0, max(0.0, float(each))) for each in self)
+        return Span(min(low, value), value, max(high, value))
+
+    def widened(self, other: "Span") -> "Span":
+        """With the doubt of an independent source added, in quadrature (Zou and Donner's MOVER)."""
+        down = math.hypot(self.value - self.low, other.value - other.low)
+        up = math.hypot(self.high - self.value, other.high - other.value)
+        return Span(self.value - down, self.value, self.value + up).ordered()
+
+    def with_sampling(self, rows: float) -> "Span":
+        """Widened by the sampling error of a share of `rows`."""
+        span = self.ordered()
+        low, high = wilson(span.value, rows) if rows > 0 else (0.0, 1.0)
+        return span.widened(Span(low, span.value, high))
+
+
+def spanning(value: float | None, *others: float | None) -> Span | None:
+    """From the least to the greatest of the figures that are defined."""
+    if value is None:
+        return None
+    known = [value, *(other for other in others if other is not None)]
+    return Span(min(known), value, max(known))
+
+
+def deviation(*shares: float) -> float:
+    """The standard deviation of one row, at whichever of these shares makes it largest."""
+    return math.sqrt(max(0.0, *(share * (1 - share) for share in shares)))
