@@ -211,7 +211,7 @@ def test_the_docs_hold_the_tables_of_the_committed_results():
 
 
 def test_the_mnist_study_reports_what_is_in_its_file_and_no_more():
-    study = runpy.run_path(ROOT / "benchmarks/mnist_study.py")
+    study = runpy.run_path(ROOT / "benchmarks/quality/mnist_study.py")
     page = (ROOT / "docs/reproduction.md").read_text(encoding="utf-8")
     for title in study["TABLES"]:
         assert study["Figures"](ROOT / "results/resnet-mnist/variations.json").markdown(title) in page
@@ -222,7 +222,7 @@ def test_the_mnist_study_reports_what_is_in_its_file_and_no_more():
 
 
 def test_a_variation_of_the_training_changes_what_it_says():
-    study = runpy.run_path(ROOT / "benchmarks/mnist_study.py")
+    study = runpy.run_path(ROOT / "benchmarks/quality/mnist_study.py")
     pixels = torch.tensor([0.0, 1.0]).reshape(1, 1, 1, 2)
     scaled = [recipe.normaliser(pixels)(pixels).ravel().tolist() for recipe in study["TRAINING"].values()]
     assert scaled[:3] == [pytest.approx([-0.7071, 0.7071], abs=1e-4), [0, 1], [-1, 1]]

@@ -18,7 +18,7 @@ FEWEST_ROWS = 30
 
 # An estimate is drawn towards the reference, so a share of the margin is enough to put a period at risk. Outputs see
 # less of a fall than labels do. Each share keeps under one in ten of the development streams' fine periods at risk;
-# `benchmarks/estimate_fit.py` prints what others would give.
+# `benchmarks/fitting/estimate.py` prints what others would give.
 _SHOWN = {"outputs": 0.5, "both": 0.75, "labels": 1.0}
 # The fall must also be this many standard errors, which chance gives one time in ten; or for `hurt`, in twenty.
 _ERRORS = {"outputs": 1.28, "both": 1.28, "labels": 1.64}

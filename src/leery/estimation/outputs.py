@@ -24,7 +24,7 @@ from leery.stats.arrays import Floats, Ints
 
 
 class Weights(NamedTuple):
-    """The fitted constants, which `benchmarks/estimate_fit.py` prints.
+    """The fitted constants, which `benchmarks/fitting/estimate.py` prints.
 
     Attributes:
         crowding: how many rows are guesses for each that is crowded. A guess lands in a crowded class only at times.

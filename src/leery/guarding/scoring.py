@@ -17,7 +17,7 @@ from leery.stats.temperature import fit_temperature
 
 Source: TypeAlias = Literal["embeddings", "features"]
 
-# benchmarks/guard_tuning.py shows what other values do.
+# benchmarks/fitting/guard.py shows what other values do.
 POWER = 2
 """The other signals' ranks are raised to this, so that confidence alone orders the rows that are nothing unusual."""
 ERRORS_KEPT = 0.85

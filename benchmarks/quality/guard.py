@@ -1,6 +1,6 @@
 """What the guard catches, beside confidence alone, on models that it was not tuned on.
 
-    python benchmarks/guard.py [--models runs/guard/reported] [--results results]
+    python -m benchmarks.quality.guard [--models runs/guard/reported] [--results results]
 
 Run guard_models.py first. Each model's in-domain rows are halved at random, several times: one half is the reference,
 and the other is fresh. Guard and confidence are both set to reject 5%.

@@ -1,4 +1,4 @@
-"""The jobs that benchmarks/estimate.py and estimate_speed.py run in a process of their own.
+"""The jobs that benchmarks/quality/estimate.py and speed/estimate.py run in a process of their own.
 
     estimate_peer.py nannyml|leery FILE...
     estimate_peer.py command REFERENCE TARGET

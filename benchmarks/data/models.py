@@ -15,7 +15,7 @@ from scipy.special import logsumexp
 import leery
 from leery import Predictions, Sweep
 
-RESULTS = Path(__file__).parents[1] / "results"
+RESULTS = Path(__file__).parents[2] / "results"
 
 
 @dataclass(frozen=True)

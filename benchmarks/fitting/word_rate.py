@@ -1,6 +1,6 @@
 """Choose the rate at which `bert-news` tunes its word embeddings, without its model or its test set.
 
-    python benchmarks/word_rate.py --data-dir data
+    python -m benchmarks.fitting.word_rate --data-dir data
 
 A small stand-in, the first three layers of MiniLM, gets the experiment's recipe. It trains and is tested on the odd
 groups of 20 Newsgroups, where the experiment uses the even ones. Each rate takes about 8 minutes on one core.

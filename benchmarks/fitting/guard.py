@@ -1,6 +1,6 @@
-"""What each of the guard's constants does, on models that are kept apart from those in guard.py.
+"""What each of the guard's constants does, on models that are kept apart from those in quality/guard.py.
 
-    python benchmarks/guard_tuning.py [--models runs/guard/tuning]
+    python -m benchmarks.fitting.guard [--models runs/guard/tuning]
 
 Run guard_models.py first. Each line changes one constant. Errors caught are ratios to confidence alone: under shift of
 the means over models, and in-domain of the worst model. The last column is the in-domain area under the risk–coverage
@@ -13,8 +13,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from guard import Model, by_confidence, by_guard, mean_of, measure
 
+from benchmarks.quality.guard import Model, by_confidence, by_guard, mean_of, measure
 from leery import Predictions
 from leery.guarding import Guard, distances, familiarity, scoring
 

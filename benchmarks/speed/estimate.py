@@ -1,7 +1,7 @@
 """Time and memory of one estimate on a million rows of ten classes, against NannyML's CBPE; and of
 `leery estimate` on files of two lengths, which should need the same memory.
 
-python benchmarks/estimate_speed.py [--rows N] [--reference-rows N]
+python -m benchmarks.speed.estimate [--rows N] [--reference-rows N]
 """
 
 import argparse
@@ -9,9 +9,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import peers
 import polars as pl
 from scipy.special import softmax
+
+from benchmarks.speed import peers
 
 JOB = Path(__file__).with_name("estimate_peer.py")
 

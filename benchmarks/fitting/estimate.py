@@ -1,8 +1,8 @@
 """Fit the constants of the estimate from outputs, and show what other thresholds of the rule for harm would give.
 
-    python benchmarks/estimate_models.py runs/estimate-models
-    python benchmarks/streams_make.py --out runs/streams
-    python benchmarks/estimate_fit.py runs/estimate-models runs/streams/development
+    python -m benchmarks.data.estimate_models runs/estimate-models
+    python -m benchmarks.data.make_streams --out runs/streams
+    python -m benchmarks.fitting.estimate runs/estimate-models runs/streams/development
 
 It prints `Weights` for leery/estimation/outputs.py. It sees only the models and the streams in those two folders.
 """
@@ -14,11 +14,11 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from cases import load_model, rare_positive
-from estimate_cases import split, with_few_levels
 from scipy.optimize import minimize
-from streams import FINE, HURT, Stream, geometric_mean, load_streams
 
+from benchmarks.data.models import load_model, rare_positive
+from benchmarks.data.streams import FINE, HURT, Stream, geometric_mean, load_streams
+from benchmarks.data.targets import split, with_few_levels
 from leery import Predictions
 from leery.estimation import Estimator, outputs
 from leery.estimation.outputs import WEIGHTS, Weights

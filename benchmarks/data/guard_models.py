@@ -1,6 +1,6 @@
 """Train the small models on which the guard is tuned and measured, and keep their outputs.
 
-    python benchmarks/guard_models.py SHARED [--paper FOLDER]... [--out runs/guard]
+    python -m benchmarks.data.guard_models SHARED [--paper FOLDER]... [--out runs/guard]
 
 SHARED holds `data` and `streams`. FOLDER is the output of `leery paper`: each image experiment that left a checkpoint
 there is run again, to capture its embeddings. A model's outputs are made once; delete its folder to make them again.

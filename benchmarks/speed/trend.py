@@ -1,7 +1,7 @@
 """The speed and the memory of `leery trend`, beside their targets.
 
-    python benchmarks/trend.py speed [--stream FOLDER]    on census with its page, beside NannyML
-    python benchmarks/trend.py memory [--rows N]          on a Parquet log with 20 features, and on a fifth of it
+    python -m benchmarks.speed.trend speed [--stream FOLDER]    on census with its page, beside NannyML
+    python -m benchmarks.speed.trend memory [--rows N]          on a Parquet log with 20 features, and on a fifth of it
 
 Both run the command in a process of its own. Speed is compared twice: for the whole processes, and without imports.
 """
@@ -17,10 +17,10 @@ from datetime import datetime
 from importlib import import_module
 from pathlib import Path
 
-import peers
+from benchmarks.speed import peers
 
 HERE = Path(__file__)
-SHARED = Path(os.environ.get("LEERY_SHARED", HERE.parents[2] / "shared"))
+SHARED = Path(os.environ.get("LEERY_SHARED", HERE.parents[3] / "shared"))
 FASTER, MOST_MEGABYTES = 10, 1000
 NUMBERS, CATEGORIES, GROUP_ROWS = 15, 5, 250_000
 

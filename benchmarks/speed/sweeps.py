@@ -1,6 +1,6 @@
 """How much time a sweep adds to ResNet-18's own. The aim is at most 10%.
 
-    python benchmarks/harness.py [--rows N] [--n-levels N]
+    python -m benchmarks.speed.sweeps [--rows N] [--n-levels N]
 
 The model's own time is that inside its `forward`. All the rest counts as the harness's: sampling,
 copying, perturbing, making tensors and checking the outputs.

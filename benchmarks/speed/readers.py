@@ -1,6 +1,6 @@
 """The time and peak memory of reading, each beside its target.
 
-python benchmarks/readers.py [pieces] [requests] [labels] [wide] [gzip] [--rows 1000000]
+python -m benchmarks.speed.readers [pieces] [requests] [labels] [wide] [gzip] [--rows 1000000]
 
 Each measurement runs in a process of its own, on files that are written to a temporary folder. To see that
 `pieces` needs no more memory for a longer file, run it again with --rows 10000000.

@@ -1,6 +1,6 @@
 """The estimate and the rule for harm on time-ordered streams: without labels, with 50 a period, and with `sample`'s.
 
-    python benchmarks/estimate_streams.py [FOLDER]... [--draws 5] [--no-peer]
+    python -m benchmarks.quality.streams [FOLDER]... [--draws 5] [--no-peer]
 
 Prints the tables of docs/estimate-method.md, for the streams in each folder (by default ../shared/streams).
 """
@@ -10,12 +10,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import peers
 import polars as pl
-from estimate import JOB, print_table, save_for_peer
-from streams import FINE, HURT, Stream, geometric_mean, load_streams
 
 import leery
+from benchmarks.data.streams import FINE, HURT, Stream, geometric_mean, load_streams
+from benchmarks.quality.estimate import JOB, print_table, save_for_peer
+from benchmarks.speed import peers
 from leery import Predictions
 from leery.estimation import Estimator, HarmRule
 

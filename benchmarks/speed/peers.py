@@ -54,8 +54,10 @@ def python_of(peer: str) -> Path:
 def run(peer: str, script: Path, *args: object) -> Job:
     """Run `script` with `args` under `peer`'s interpreter."""
     command = [sys.executable, "-c", _MEASURE, python_of(peer), script, *map(str, args)]
+    paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]  # so that a job can import `benchmarks`
     started = time.perf_counter()
-    done = subprocess.run(command, env=os.environ | NO_USAGE_REPORTS, stdout=subprocess.PIPE, text=True, check=True)
+    environment = os.environ | NO_USAGE_REPORTS | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True)
     wall_seconds = time.perf_counter() - started
     *_, output, usage = done.stdout.splitlines()
     cpu_seconds, peak_megabytes = map(float, usage.split())

@@ -1,8 +1,8 @@
 """Train the small, varied models on which the estimate's constants are chosen.
 
-    python benchmarks/estimate_models.py runs/estimate-models [--data ../shared]
+    python -m benchmarks.data.estimate_models runs/estimate-models [--data ../shared]
 
-Each gets a folder of predictions, laid out as `cases.py` expects. It takes about a CPU-minute.
+Each gets a folder of predictions, laid out as models.py expects. It takes about a CPU-minute.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
 Then what slow and large bodies cost: fifty stalled uploads, a 15 MB body of empty records, and a stop.
 
-    python benchmarks/serve.py [--seconds 10] [--state-in DIR]
+    python -m benchmarks.speed.serve [--seconds 10] [--state-in DIR]
 
 Each acknowledgement waits for the disk, so put the state on the kind of disk that you will use.
 """

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from cases import Model, many_classes, rare_positive
 
+from benchmarks.data.models import Model, many_classes, rare_positive
 from leery import Predictions
 
 ROWS = 1000

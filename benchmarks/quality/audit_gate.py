@@ -1,6 +1,6 @@
 """How often the audit's gates accuse an unchanged model, and how well it corrects labels that are no random sample.
 
-    python benchmarks/audit_gate.py [--draws N]
+    python -m benchmarks.quality.audit_gate [--draws N]
 
 An unchanged model with 2% positives and 2,000 rows must fail `--fail-on understates` in at most 5% of draws.
 The baseline for the gates is the verdict at face value, and for the labels their plain mean. The labels are those of
@@ -56,7 +56,7 @@ def gates(draws: int) -> float:
 
 def recorded() -> Iterator[tuple[Predictions, list[Predictions]]]:
     """For each experiment, half its in-domain rows, and the other half with its shifted sets and some sweep levels."""
-    for path in sorted((Path(__file__).parents[1] / "results").glob("*/in-domain.parquet")):
+    for path in sorted((Path(__file__).parents[2] / "results").glob("*/in-domain.parquet")):
         rows = leery.read(path)
         sets = [rows[1::2], *map(leery.read, sorted(path.parent.glob("shifted-*.parquet")))]
         for sweep in map(leery.read_sweep, sorted(path.parent.glob("sweep-*.parquet"))):

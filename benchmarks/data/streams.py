@@ -1,6 +1,6 @@
 """Time-ordered streams, cut into periods and scored as ../shared/streams/README.md says.
 
-A stream is a folder with `reference.parquet`, `log.parquet` and `labels.parquet`. streams_make.py makes more.
+A stream is a folder with `reference.parquet`, `log.parquet` and `labels.parquet`. make_streams.py makes more.
 """
 
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ class Stream:
 def load_streams(root: Path) -> list[Stream]:
     folders = [path.parent for path in sorted(root.glob("*/reference.parquet"))]
     if not folders:
-        raise SystemExit(f"no streams under {root}; benchmarks/streams_make.py makes some")
+        raise SystemExit(f"no streams under {root}; benchmarks/data/make_streams.py makes some")
     return [load_stream(folder) for folder in folders]
 
 

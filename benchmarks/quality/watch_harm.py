@@ -1,9 +1,9 @@
 """How well `alarm_on="harm"` tells harm from change, as the Markdown tables of docs/watch-method.md.
 
-    python benchmarks/watch_harm.py [DATA] [--streams FOLDER | --made-up] [--update]
+    python -m benchmarks.quality.watch_harm [DATA] [--streams FOLDER | --made-up] [--update]
 
 Red time is the share of the hurt periods' rows, or the fine ones', that came while an episode was open.
-Nothing here depends on the machine's speed; watch_speed.py has that.
+Nothing here depends on the machine's speed; speed/watch.py has that.
 """
 
 import argparse
@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from cases import Model, load_models
-from streams import FINE, HURT, Stream, load_streams
-from watch import BEFORE, BUDGET, DURING, Table, delay, draw, publish
 
+from benchmarks.data.models import Model, load_models
+from benchmarks.data.streams import FINE, HURT, Stream, load_streams
+from benchmarks.quality.watch import BEFORE, BUDGET, DURING, Table, delay, draw, publish
 from leery import Event, LeeryWarning, Monitor, Predictions
 
 LABELS, DRAWS = 50, 3
@@ -190,8 +190,8 @@ def embedding_table() -> Table:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).parents[2] / "shared")
-    parser.add_argument("--streams", type=Path, help="score only these other streams, such as streams_make.py writes")
+    parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).parents[3] / "shared")
+    parser.add_argument("--streams", type=Path, help="score only these other streams, such as make_streams.py writes")
     parser.add_argument("--made-up", action="store_true", help="instead, the budget with labels and with embeddings")
     parser.add_argument("--update", action="store_true", help="also put the tables into docs/watch-method.md")
     args = parser.parse_args()

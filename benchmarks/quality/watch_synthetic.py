@@ -1,6 +1,6 @@
 """The monitor on made-up models and traffic that it was not built on, as a Markdown table.
 
-    python benchmarks/watch_synthetic.py [--update]
+    python -m benchmarks.quality.watch_synthetic [--update]
 
 Every reference and every stream is drawn afresh, so no row occurs twice unless the traffic repeats it.
 """
@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.signal import lfilter
 from scipy.special import expit, ndtr
-from watch import AFTER, BEFORE, BUDGET, DURING, publish, watched
 
+from benchmarks.quality.watch import AFTER, BEFORE, BUDGET, DURING, publish, watched
 from leery import LeeryWarning, Monitor, Predictions
 
 REFERENCES, QUIET_ROWS = 16, 60_000

@@ -1,4 +1,4 @@
-"""The job that benchmarks/trend.py gives NannyML: trend_nannyml.py STREAM_FOLDER PERIOD_ROWS.
+"""The job that benchmarks/speed/trend.py gives NannyML: trend_nannyml.py STREAM_FOLDER PERIOD_ROWS.
 
 It computes what `leery trend` does, with its default methods: CBPE, realised performance and univariate drift.
 It draws nothing. Prints the seconds spent after the imports.

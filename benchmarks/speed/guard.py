@@ -1,7 +1,7 @@
 """The guard's speed and memory at 768 dimensions and a reference of 50,000 rows, and what its bounded size costs.
 
-    python benchmarks/guard_speed.py [--classes 10] [--cpu-time]
-    python benchmarks/guard_speed.py --cost runs/guard/tuning/mlp-mnist
+    python -m benchmarks.speed.guard [--classes 10] [--cpu-time]
+    python -m benchmarks.speed.guard --cost runs/guard/tuning/mlp-mnist
 
 Times are taken on made-up embeddings, since they do not depend on the values. `--cost` takes a model from
 guard_models.py, and compares the guard with one that keeps every row as a neighbour.
@@ -18,8 +18,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from guard import Model, by_guard, figures
 
+from benchmarks.quality.guard import Model, by_guard, figures
 from leery import Predictions
 from leery.guarding import Guard, Limits, familiarity
 

@@ -1,6 +1,6 @@
 """How close the estimate comes, and how often its range holds, against each method and NannyML's CBPE.
 
-    python benchmarks/estimate.py [--data ../shared] [--no-peer] [--misses]
+    python -m benchmarks.quality.estimate [--data ../shared] [--no-peer] [--misses]
 
 Prints the tables of docs/estimate-method.md. The weights were fitted on none of these models.
 """
@@ -11,16 +11,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import peers
 import polars as pl
-from cases import Model, load_models
-from estimate_cases import FAMILIES, LEVELS, Case, families, split, with_few_levels
 
+from benchmarks.data.models import Model, load_models
+from benchmarks.data.targets import FAMILIES, LEVELS, Case, families, split, with_few_levels
+from benchmarks.speed import peers
 from leery import Predictions, Sweep
 from leery.estimation import Estimator
 
 METHODS = {"average_confidence": "AC", "difference_of_confidences": "DoC", "atc": "ATC", "cot": "COT"}
-JOB = Path(__file__).with_name("estimate_peer.py")
+JOB = Path(__file__).parents[1] / "speed" / "estimate_peer.py"
 
 
 def judge(model: Model, family: str, reference: Predictions, cases: list[Case]) -> Iterator[dict]:

@@ -1,8 +1,8 @@
 """False alarms, delays and ends of the monitor, as the Markdown tables of docs/watch-method.md.
 
-    python benchmarks/watch.py [DATA] [--update]
+    python -m benchmarks.quality.watch [DATA] [--update]
 
-Nothing here depends on the machine's speed; watch_speed.py has that.
+Nothing here depends on the machine's speed; speed/watch.py has that.
 """
 
 import argparse
@@ -14,13 +14,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from cases import Model, load_models, many_classes, rare_positive
 from scipy.stats import gmean
-from watch_peers import Alarms, tuned_peers
 
+from benchmarks.data.models import Model, load_models, many_classes, rare_positive
+from benchmarks.quality.watch_peers import Alarms, tuned_peers
 from leery import LeeryWarning, Monitor, Predictions
 
-MANUAL = Path(__file__).parents[1] / "docs" / "watch-method.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "watch-method.md"
 BUDGET = 10_000
 BEFORE, DURING, AFTER = 300, 2000, 1000
 TRIALS = 15
@@ -178,7 +178,7 @@ def summarise(group: list[Case]) -> dict[str, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).parents[2] / "shared")
+    parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).parents[3] / "shared")
     parser.add_argument("--update", action="store_true", help="also put the tables into docs/watch-method.md")
     args = parser.parse_args()
     warnings.simplefilter("ignore", LeeryWarning)  # some budgets here are meant to be large for their reference

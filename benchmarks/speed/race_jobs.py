@@ -1,6 +1,6 @@
-"""The two sides of each race in speed.py. This file also runs in the peers' environments, so jobs import late.
+"""The two sides of each race in races.py. This file also runs in the peers' environments, so jobs import late.
 
-    python speed_jobs.py JOB ROWSxCLASSES FOLDER
+    python race_jobs.py JOB ROWSxCLASSES FOLDER
 
 A job returns its CPU seconds and its answer. Calls on arrays take the best of a few runs after a
 warm-up; commands and imports count all that they do in a new process.

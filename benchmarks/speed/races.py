@@ -1,6 +1,6 @@
 """Each job beside its peer, in one run: do the answers agree, and what did each cost?
 
-    python benchmarks/speed.py [JOB]...
+    python -m benchmarks.speed.races [JOB]...
 
 Every side runs in a process of its own, on seeded synthetic logits. Times are CPU seconds, summed
 over threads. Peers are installed on first use, which takes a few minutes.
@@ -13,15 +13,14 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import peers
-import speed_jobs
+from benchmarks.speed import peers, race_jobs
 
-SCRIPT = Path(speed_jobs.__file__)
+SCRIPT = Path(race_jobs.__file__)
 
 
 @dataclass(frozen=True)
 class Race:
-    """`ours` and `theirs` name functions of speed_jobs.py; `environment` is where `theirs` runs."""
+    """`ours` and `theirs` name functions of race_jobs.py; `environment` is where `theirs` runs."""
 
     title: str
     ours: str
@@ -64,7 +63,7 @@ def main() -> None:
     print("| Job | leery | Peak | Peer | Its time | Its peak | leery's speed |\n|---|--:|--:|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for race in chosen:
-            if race.ours in speed_jobs.READS_FILES:
+            if race.ours in race_jobs.READS_FILES:
                 peers.run("leery", SCRIPT, "write_files", race.size, folder)
             print(run(race, Path(folder)), flush=True)
 

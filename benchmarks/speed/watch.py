@@ -1,8 +1,8 @@
 """How fast the monitor is, in CPU time, as a Markdown table.
 
-    python benchmarks/watch_speed.py
+    python -m benchmarks.speed.watch
 
-`python benchmarks/speed.py watch` times the command on a large file.
+`python -m benchmarks.speed.races watch` times the command on a large file.
 """
 
 import time
