@@ -19,10 +19,11 @@ import torch
 from PIL import Image
 
 import leery
-from leery.paper import data, results, summary
+from leery.paper import data, summary
 from leery.paper.claims import spread
 from leery.paper.experiments import EXPERIMENTS
 from leery.paper.image_recipe import ImageRecipe
+from leery.paper.results import Results
 from leery.paper.scale import Scale
 from leery.paper.workspace import Workspace
 from leery.storage import Format, replacing
@@ -151,10 +152,8 @@ class Figures:
 def finished_runs(folder):
     """The folder of each seed's checkpoint."""
     places = sorted(path.parents[1] for path in folder.glob(f"**/{NAME}/findings.json"))
-    runs = {place / "work" / NAME: results.read_findings(NAME, place)["run"] for place in places}
-    return {
-        run["seed"]: work for work, run in runs.items() if run["scale"] == "cpu" and (work / "training.pt").exists()
-    }
+    runs = {place / "work" / NAME: Results(NAME, place).findings().run for place in places}
+    return {run.seed: work for work, run in runs.items() if run.scale == "cpu" and (work / "training.pt").exists()}
 
 
 def trained(recipe, sets, folder, seed):

@@ -15,7 +15,7 @@ def outcome(claim, *, shift=0.0, **audit):
         confidence = np.random.default_rng(seed).uniform(mean - 0.1, mean + 0.1, 2000)
         return Predictions.from_top(confidence, np.arange(2000) % 2)
 
-    return claim.check(claims.Evidence(audit, rows(0.8, 0), {"real": rows(0.8 + shift, 1)}))["outcome"]
+    return claim.check(claims.Evidence(audit, rows(0.8, 0), {"real": rows(0.8 + shift, 1)})).outcome
 
 
 def sweeps(**changed):

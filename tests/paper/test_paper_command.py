@@ -10,10 +10,11 @@ import torch
 from huggingface_hub import hf_hub_download
 
 import leery
-from leery.paper import beyond, repeats, results, summary
+from leery.paper import beyond, summary
 from leery.paper.data import Data, Split
 from leery.paper.experiments import EXPERIMENTS, Plan
 from leery.paper.recording import record
+from leery.paper.results import Results
 from leery.paper.scale import Scale
 from leery.paper.training import Trained
 from leery.paper.workspace import Workspace
@@ -58,13 +59,18 @@ def test_every_experiment_runs_at_smoke_scale(smoke, check_schema, tmp_path, nam
     assert any((tmp_path / "figures" / name).glob("*stream*.svg"))
 
 
+def written(out):
+    files = Results("resnet-mnist", out)
+    return files.audit(), files.findings()
+
+
 def test_a_second_run_repeats_no_work_and_refuses_another_seed(smoke, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(leery, "save_charts", lambda *_, **__: [])
     smoke("resnet-mnist")
-    first = results.read("resnet-mnist", tmp_path)
+    first = written(tmp_path)
 
     assert smoke("resnet-mnist").status == 0
-    assert results.read("resnet-mnist", tmp_path) == first  # the stages' times included
+    assert written(tmp_path) == first  # the stages' times included
 
     refused = smoke("resnet-mnist", "--seed", 1)
     assert refused.status == 2
@@ -72,7 +78,7 @@ def test_a_second_run_repeats_no_work_and_refuses_another_seed(smoke, cli, tmp_p
 
     shutil.rmtree(tmp_path / "work")
     assert cli("paper", "--recorded", "--out", tmp_path, "resnet-mnist", "--demo-data", tmp_path / "demo").status == 0
-    assert results.read("resnet-mnist", tmp_path) == first
+    assert written(tmp_path) == first
     shipped = ROOT / "src/leery/demo_data"
     assert {path.name for path in (tmp_path / "demo").iterdir()} == {path.name for path in shipped.glob("*.parquet")}
 
@@ -81,17 +87,17 @@ def test_seeds_are_counted_whether_run_together_or_added_later(smoke, cli, tmp_p
     monkeypatch.setattr(leery, "save_charts", lambda *_, **__: [])
     monkeypatch.setattr(beyond, "TRIALS", 2)
     assert smoke("resnet-mnist", "--seeds", 2).status == 0
-    together = repeats.read("resnet-mnist", tmp_path)
-    assert [each["seed"] for each in together] == [0, 1]
-    assert together[0]["figures"] != together[1]["figures"]
-    assert results.read("resnet-mnist", tmp_path)["run"]["seed"] == 0
+    together = Results("resnet-mnist", tmp_path).seeds()
+    assert [each.seed for each in together] == [0, 1]
+    assert together[0].figures != together[1].figures
+    assert Results("resnet-mnist", tmp_path).findings().run.seed == 0
 
     (tmp_path / "resnet-mnist/seeds.json").unlink()
     page = tmp_path / "page.md"
     page.write_text("Before\n\n<!-- table: Claims -->\n\n| stale |\n\nAfter\n")
     again = cli("paper", "resnet-mnist", "--recorded", "--out", tmp_path, "--add-runs", tmp_path, "--page", page)
     assert again.status == 0, again.err
-    assert repeats.read("resnet-mnist", tmp_path) == together
+    assert Results("resnet-mnist", tmp_path).seeds() == together
     assert page.read_text() == f"Before\n\n<!-- table: Claims -->\n\n{summary.tables(tmp_path)['Claims']}\nAfter\n"
 
 
@@ -115,11 +121,12 @@ def test_a_claim_is_reported_as_k_of_n_with_the_spread(two_seeds):
 
 
 def test_a_run_of_another_recipe_is_not_counted_as_a_seed(two_seeds):
-    other, before = results.read("resnet-mnist", two_seeds), repeats.read("resnet-mnist", two_seeds)
-    other["run"]["seed"], other["run"]["plan"]["recipe"]["epochs"] = 9, 20
+    files = Results("resnet-mnist", two_seeds)
+    before = files.seeds()
+    other = replace(before[0], seed=9, run=replace(before[0].run, plan=before[0].run.plan | {"n_levels": 20}))
     with pytest.raises(leery.InputError, match="seeds 0 and 9 of resnet-mnist differ in their plan"):
-        repeats.add("resnet-mnist", two_seeds, [other])
-    assert repeats.read("resnet-mnist", two_seeds) == before
+        files.add([other])
+    assert files.seeds() == before
 
 
 def test_seeds_of_a_newer_format_are_refused(two_seeds):
@@ -149,9 +156,9 @@ def test_the_monitor_catches_a_plain_shift_quickly_and_no_shift_never():
     )
     watch = beyond.time_to_alarm(reference, {"same": same, "foreign": foreign}, seed=0)
 
-    assert watch["foreign"]["missed"] == 0
-    assert 1 <= watch["foreign"]["median_rows"] <= watch["foreign"]["most_rows"] < 50
-    assert watch["same"]["missed"] >= 45
+    assert watch["foreign"].missed == 0
+    assert 1 <= watch["foreign"].median_rows <= watch["foreign"].most_rows < 50
+    assert watch["same"].missed >= 45
 
 
 def test_the_guard_is_tried_on_embeddings_and_so_sees_what_the_logits_hide(tmp_path):
@@ -172,8 +179,8 @@ def test_the_guard_is_tried_on_embeddings_and_so_sees_what_the_logits_hide(tmp_p
     _, run = record(experiment, Plan(recipe=Untrained()), data, Workspace(tmp_path, torch.device("cpu"), seed=0))
 
     caught = run["guarding_with_embeddings"]["moved"]
-    assert caught["errors_caught"] > 0.95
-    assert caught["errors_caught_by_confidence"] == pytest.approx(0.05, abs=0.01)
+    assert caught.errors_caught > 0.95
+    assert caught.errors_caught_by_confidence == pytest.approx(0.05, abs=0.01)
 
 
 def test_findings_of_format_1_still_open(tmp_path):
@@ -184,6 +191,21 @@ def test_findings_of_format_1_still_open(tmp_path):
     assert "0.819 on 2,000 rows" in tables["Runs"]
     assert "0.785 at home; multi-nli 0.653" in tables["Claims"]
     assert "0 of 50" in tables["How soon the monitor notices"]
+
+
+def test_the_files_and_the_checkpoints_of_71e9a7f_still_open():
+    folder = ROOT / "tests/fixtures/71e9a7f/paper"
+    tables = summary.tables(folder)
+    assert "| 0.778–0.785 | 0.735–0.736 | 0.617–0.653 " in tables["Beside the study"]
+    assert "| multi-nli | 1     | 0.177    | 0.202 " in tables["What the guard catches with embeddings"]
+
+    workspace = Workspace(folder / "checkpoints", torch.device("cpu"), seed=0)
+    rows = {"train": 32, "test": 75, "fashion": 30, "svhn": 30}
+    settings = {"seed": 0, "plan": EXPERIMENTS["resnet-mnist"].plans[Scale.SMOKE], "rows": rows}
+    workspace.claim(settings)
+    with pytest.raises(leery.InputError, match="another scale, seed or data"):
+        workspace.claim(settings | {"seed": 1})
+    assert workspace.stages()["training"].cpu_seconds > 0
 
 
 def test_findings_of_a_newer_format_are_refused(cli, tmp_path):

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.stats import ks_2samp
 
 from leery.auditing.views import STREAM_WINDOW
+from leery.paper.findings import Checked
 from leery.predictions import Predictions
 
 Record = Mapping[str, Any]
@@ -55,15 +56,9 @@ class Claim:
     text: str
     rule: Callable[[Evidence], Finding]
 
-    def check(self, evidence: Evidence) -> dict[str, Any]:
+    def check(self, evidence: Evidence) -> Checked:
         holds, measure, figures = self.rule(evidence)
-        return {
-            "claim": self.text,
-            "outcome": OUTCOMES[holds],
-            "evidence": in_words(measure, [figures]),
-            "measure": measure,
-            "figures": dict(figures),
-        }
+        return Checked(self.text, OUTCOMES[holds], in_words(measure, [figures]), measure, dict(figures))
 
 
 def claim(text: str) -> Callable[[Callable[[Evidence], Finding]], Claim]:

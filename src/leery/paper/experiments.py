@@ -9,6 +9,7 @@ from leery.paper import claims, data
 from leery.paper.claims import Claim
 from leery.paper.data import Data, Rows, Source
 from leery.paper.distillation import Distillation
+from leery.paper.findings import Figures
 from leery.paper.fine_tuning import FineTuning, WordTuning
 from leery.paper.image_recipe import ImageRecipe
 from leery.paper.scale import Scale
@@ -25,18 +26,6 @@ class Plan:
     n_levels: int = 40
 
 
-@dataclass(frozen=True)
-class Published:
-    """The study's table. The last two are a sweep's accuracy at the shifted set's confidence."""
-
-    confidence: float
-    accuracy: float
-    shifted_confidence: float
-    shifted_accuracy: float
-    noise_accuracy: float
-    constant_accuracy: float | None = None
-
-
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
     """All that the runner needs to know. `claims` are those made of this model alone."""
@@ -44,7 +33,7 @@ class Experiment:
     load: Callable[[Source, Rows], Data]
     perturbations: Callable[[Trained], Mapping[str, Any]]
     plans: Mapping[Scale, Plan]
-    published: Published | None
+    published: Figures | None
     claims: tuple[Claim, ...]
 
 
@@ -115,7 +104,7 @@ EXPERIMENTS = {
                 )
             ),
         },
-        published=Published(0.948, 0.755, 0.868, 0.168, 0.410),
+        published=Figures(0.948, 0.755, 0.868, 0.168, 0.410),
         claims=(claims.real_loses_more,),
     ),
     "lstm-snli": Experiment(
@@ -145,7 +134,7 @@ EXPERIMENTS = {
                 )
             ),
         },
-        published=Published(0.884, 0.781, 0.792, 0.509, 0.520),
+        published=Figures(0.884, 0.781, 0.792, 0.509, 0.520),
         claims=(claims.losses_agree, claims.confidence_settles_first),
     ),
     "bert-news": Experiment(
@@ -171,7 +160,7 @@ EXPERIMENTS = {
             ),
             Scale.FULL: Plan(recipe=_full_tuning(_BERT, tokens=512)),
         },
-        published=Published(0.962, 0.896, 0.873, 0.074, 0.585),
+        published=Figures(0.962, 0.896, 0.873, 0.074, 0.585),
         claims=(claims.real_loses_more,),
     ),
     "resnet-cifar": Experiment(
@@ -180,7 +169,7 @@ EXPERIMENTS = {
         plans=_image_plans(
             cpu=_CIFAR_RESNET, full=replace(_CIFAR_RESNET, epochs=200, learning_rate=0.2, batch_size=512)
         ),
-        published=Published(0.959, 0.850, 0.863, 0.113, 0.247, 0.474),
+        published=Figures(0.959, 0.850, 0.863, 0.113, 0.247, 0.474),
         claims=(claims.real_loses_more, claims.accuracy_settles_first, claims.turns_up_near_grey),
     ),
     "dla-cifar": Experiment(
@@ -190,7 +179,7 @@ EXPERIMENTS = {
             cpu=replace(_CIFAR_DLA, width=16, epochs=16, learning_rate=0.1, batch_size=128),
             full=replace(_CIFAR_DLA, epochs=200, learning_rate=0.2, batch_size=512),
         ),
-        published=Published(0.982, 0.948, 0.845, 0.128, 0.106, 0.516),
+        published=Figures(0.982, 0.948, 0.845, 0.128, 0.106, 0.516),
         claims=(claims.turns_up_in_both,),
     ),
     "resnet-mnist": Experiment(

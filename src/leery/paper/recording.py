@@ -1,8 +1,7 @@
 """Training an experiment's model and recording its predictions, which is all that needs torch."""
 
-import json
 import platform
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -10,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 
 import leery
-from leery.errors import InputError
 from leery.paper.beyond import caught_by_guard
 from leery.paper.data import Data, Split
 from leery.paper.experiments import Experiment, Plan
 from leery.paper.workspace import Model, Workspace
 from leery.predictions import Predictions, Sweep
 from leery.running.runner import RunOptions
+from leery.storage import codec
 
 _LOGIT_STEP = 1 / 64  # rounding to this halves the files, and moves no confidence by more than 0.004
 _BATCH_SIZE = 500
@@ -52,14 +51,14 @@ class Recording:
 
 
 def record(experiment: Experiment, plan: Plan, data: Data, workspace: Workspace) -> tuple[Recording, dict[str, Any]]:
-    """Train, predict and sweep. Also returns what it takes to repeat the run, and what it cost.
+    """Train, predict and sweep. Also returns the fields of a `Run`, but for the experiment's name and scale.
 
     Embeddings are too large to record, so the guard is tried on them here, and its result is returned with the rest.
     """
     rows = {"train": len(data.train), "test": len(data.test)}
     rows |= {name: len(split) for name, split in data.shifted.items()}
-    settings = {"seed": workspace.seed, "plan": asdict(plan), "rows": rows}
-    _claim(workspace, settings)
+    settings = {"seed": workspace.seed, "plan": codec.to_plain(plan), "rows": rows}
+    workspace.claim(settings)
 
     trained = plan.recipe.train(data, workspace)
     model = _rounded(workspace.remembering(trained.model, "predicting"))
@@ -80,7 +79,7 @@ def record(experiment: Experiment, plan: Plan, data: Data, workspace: Workspace)
         )
 
     reference, shifted = predict(data.test), {name: predict(split) for name, split in data.shifted.items()}
-    guarding = caught_by_guard(leery.audit(reference, shifted=shifted).to_dict())
+    guarding = caught_by_guard(leery.audit(reference, shifted=shifted))
     recording = Recording(
         reference.with_columns(embeddings=None),
         {name: rows.with_columns(embeddings=None) for name, rows in shifted.items()},
@@ -94,16 +93,3 @@ def record(experiment: Experiment, plan: Plan, data: Data, workspace: Workspace)
 
 def _rounded(model: Model) -> Model:
     return lambda batch: (model(batch) / _LOGIT_STEP).round() * _LOGIT_STEP
-
-
-def _claim(workspace: Workspace, settings: dict[str, Any]) -> None:
-    """Refuse another run's checkpoints, which would load without complaint."""
-    path = workspace.folder / "settings.json"
-    if not path.exists():
-        with workspace.writing(path.name) as draft:
-            draft.write_text(json.dumps(settings))
-    elif json.loads(path.read_text()) != settings:
-        raise InputError(
-            f"{workspace.folder} holds checkpoints of a run with another scale, seed or data; "
-            "delete that folder, or choose another --out"
-        )

@@ -2,19 +2,19 @@
 
 import logging
 from pathlib import Path
-from typing import Any
 
 import torch
 
 import leery
 from leery.auditing import Audit
 from leery.errors import InputError
-from leery.paper import repeats, results
 from leery.paper.beyond import caught_by_guard, time_to_alarm
 from leery.paper.claims import OF_EVERY_MODEL, Evidence
 from leery.paper.data import Source
 from leery.paper.experiments import EXPERIMENTS
+from leery.paper.findings import Findings, Run
 from leery.paper.recording import Recording, record
+from leery.paper.results import Results, as_seed
 from leery.paper.scale import Scale
 from leery.paper.workspace import Workspace
 
@@ -39,32 +39,29 @@ def run(name: str, out: Path, *, scale: Scale, data_dir: Path | None, seeds: ran
         folder = out if seed == seeds[0] else out / "work" / f"seed-{seed}"
         if len(seeds) > 1:
             _log.info("seed %d", seed)
-        provenance = _record(name, folder, scale, data_dir, seed)
-        audit = _audit(name, folder, provenance)
-        if folder == out:
-            _report(name, out, audit)
-        repeats.add(name, out, [results.read(name, folder)])
+        audit, findings = _judged(folder, _record(name, folder, scale, data_dir, seed))
+        _keep(audit, findings, folder, out)
 
 
 def audit_again(name: str, out: Path) -> None:
     """Redo everything that follows from an experiment's recorded predictions."""
-    _report(name, out, _audit(name, out, results.read_findings(name, out)["run"]))
-    repeats.add(name, out, [results.read(name, out)])
+    audit, findings = _judged(out, Results(name, out).findings().run)
+    _keep(audit, findings, out, out)
 
 
 def add_runs(name: str, out: Path, folder: Path) -> None:
     """Count the finished runs anywhere under `folder` among the seeds of the one in `out`."""
-    own = results.read_findings(name, out)["run"]["seed"]
+    own = Results(name, out).findings().run.seed
     found = []
     for place in sorted(path.parents[1] for path in folder.glob(f"**/{name}/findings.json")):
-        provenance = results.read_findings(name, place)["run"]
-        if provenance["seed"] == own:
+        other = Results(name, place).findings().run
+        if other.seed == own:
             _log.info("%s is left out, since %s has its own run of seed %d", place, out, own)
         else:
-            audit, findings = _judged(name, place, provenance)
-            found.append(audit.to_dict() | findings)
+            audit, findings = _judged(place, other)
+            found.append(as_seed(audit.to_dict(), findings))
     _log.info("%s: %d more runs under %s", name, len(found), folder)
-    repeats.add(name, out, found)
+    Results(name, out).add(found)
 
 
 def save_demo_data(out: Path, folder: Path) -> None:
@@ -72,7 +69,7 @@ def save_demo_data(out: Path, folder: Path) -> None:
     Recording.load(out / "resnet-mnist").save(folder, reference_name="reference")
 
 
-def _record(name: str, folder: Path, scale: Scale, data_dir: Path | None, seed: int) -> dict[str, Any]:
+def _record(name: str, folder: Path, scale: Scale, data_dir: Path | None, seed: int) -> Run:
     """Train, save the predictions, and say how they were made."""
     experiment = EXPERIMENTS[name]
     plan = experiment.plans[scale]
@@ -80,29 +77,28 @@ def _record(name: str, folder: Path, scale: Scale, data_dir: Path | None, seed: 
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     recording, provenance = record(experiment, plan, data, Workspace(folder / "work" / name, device, seed))
     recording.save(folder / name)
-    return {"experiment": name, "scale": scale, **provenance}
+    return Run(experiment=name, scale=scale, **provenance)
 
 
-def _audit(name: str, folder: Path, provenance: dict[str, Any]) -> Audit:
-    audit, findings = _judged(name, folder, provenance)
-    results.write(name, folder, audit=audit.to_dict(), findings=findings)
-    return audit
-
-
-def _judged(name: str, folder: Path, provenance: dict[str, Any]) -> tuple[Audit, dict[str, Any]]:
-    """The audit of the recorded predictions, and the findings."""
-    recording = Recording.load(folder / name)
+def _judged(folder: Path, run: Run) -> tuple[Audit, Findings]:
+    """The audit of a run's recorded predictions, and its findings."""
+    recording = Recording.load(folder / run.experiment)
     audit = leery.audit(recording.reference, shifted=recording.shifted, sweeps=recording.sweeps)
     evidence = Evidence(audit.to_dict(), recording.reference, recording.shifted)
-    return audit, {
-        "run": provenance,
-        "watch": time_to_alarm(recording.reference, recording.shifted, seed=provenance["seed"]),
-        "guarding": caught_by_guard(evidence.audit),
-        "claims": [claim.check(evidence) for claim in OF_EVERY_MODEL + EXPERIMENTS[name].claims],
-    }
+    return audit, Findings(
+        run=run,
+        watch=time_to_alarm(recording.reference, recording.shifted, seed=run.seed),
+        guarding=caught_by_guard(audit),
+        claims=tuple(claim.check(evidence) for claim in OF_EVERY_MODEL + EXPERIMENTS[run.experiment].claims),
+    )
 
 
-def _report(name: str, out: Path, audit: Audit) -> None:
-    leery.save_report(audit, out / f"{name}.html", model=name)
-    for path in leery.save_charts(audit, out / "figures" / name):
-        path.replace(path.with_name(path.name.partition("-")[2]))  # unnumbered, so that links to it last
+def _keep(audit: Audit, findings: Findings, folder: Path, out: Path) -> None:
+    """Write a run's files in its `folder`, and count it among the seeds in `out`, whose own run gets a report."""
+    name, plain = findings.run.experiment, audit.to_dict()
+    Results(name, folder).write(plain, findings)
+    if folder == out:
+        leery.save_report(audit, out / f"{name}.html", model=name)
+        for path in leery.save_charts(audit, out / "figures" / name):
+            path.replace(path.with_name(path.name.partition("-")[2]))  # unnumbered, so that links to it last
+    Results(name, out).add([as_seed(plain, findings)])

@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import astuple
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from leery.errors import InputError
-from leery.paper import repeats, results
 from leery.paper.claims import OUTCOMES, in_words, spread
 from leery.paper.experiments import EXPERIMENTS
+from leery.paper.findings import Caught, Figures, Findings, Seed
+from leery.paper.results import Results, as_seed
 from leery.storage import replacing
 
-Result = Mapping[str, Any]
-"""The first seed's audit and findings, and under `seeds` every seed's figures and claims."""
 Row = dict[str, object]
 
 _FIGURES = {
@@ -27,11 +25,21 @@ _FIGURES = {
 }
 
 
+class Result(NamedTuple):
+    """The first seed's audit and findings, and every seed's figures and findings."""
+
+    audit: Mapping[str, Any]
+    first: Findings
+    seeds: Sequence[Seed]
+
+
 def tables(out: Path) -> dict[str, str]:
     """Each table by its title, for the experiments that have a result in `out`."""
-    finished = {name: results.read(name, out) for name in EXPERIMENTS if results.exists(name, out)}
-    for name, result in finished.items():
-        result["seeds"] = repeats.read(name, out) or [repeats.entry(result)]
+    finished = {}
+    for files in (Results(name, out) for name in EXPERIMENTS):
+        if files.exist():
+            audit, first = files.audit(), files.findings()
+            finished[files.name] = Result(audit, first, files.seeds() or [as_seed(audit, first)])
 
     rows_by_title: dict[str, Callable[[Result], Iterator[Row]]] = {
         "Beside the study": _figures,
@@ -71,35 +79,34 @@ def fill_in(page: Path, titled: Mapping[str, str]) -> None:
 
 
 def _figures(result: Result) -> Iterator[Row]:
-    seeds = result["seeds"]
-    for name in seeds[0]["figures"]:
-        runs = [seed["figures"][name] for seed in seeds]
+    for name in result.seeds[0].figures:
+        runs = [seed.figures[name] for seed in result.seeds]
         figures = {column: _spread_of(runs, key) for column, key in _FIGURES.items()}
-        verdicts = ", ".join(dict.fromkeys(run["verdict"] for run in runs))
-        yield {"Source": f"ours, {name}", "Seeds": len(seeds), **figures, "Verdict": verdicts}
-    if published := EXPERIMENTS[result["run"]["experiment"]].published:
-        figures = dict(zip(_FIGURES, astuple(published), strict=True))
+        verdicts = ", ".join(dict.fromkeys(str(run.verdict) for run in runs))
+        yield {"Source": f"ours, {name}", "Seeds": len(runs), **figures, "Verdict": verdicts}
+    if published := EXPERIMENTS[result.first.run.experiment].published:
+        figures = {column: _spread_of([published], key) for column, key in _FIGURES.items()}
         yield {"Source": "published", "Seeds": None, **figures, "Verdict": None}
 
 
 def _claims(result: Result) -> Iterator[Row]:
-    for runs in zip(*(seed["claims"] for seed in result["seeds"]), strict=True):
-        first, outcomes = runs[0], [run["outcome"] for run in runs]
+    for runs in zip(*(seed.claims for seed in result.seeds), strict=True):
+        first, outcomes = runs[0], [run.outcome for run in runs]
         untested = outcomes.count(OUTCOMES[None])
         count = f"{outcomes.count(OUTCOMES[True])} of {len(runs)}" + f" ({untested} not testable)" * bool(untested)
-        evidence = in_words(first["measure"], [run["figures"] for run in runs]) if runs[1:] else first["evidence"]
-        yield {"Claim": first["claim"], "Reproduced": count, "Evidence": evidence}
+        evidence = in_words(first.measure, [run.figures for run in runs]) if runs[1:] else first.evidence
+        yield {"Claim": first.claim, "Reproduced": count, "Evidence": evidence}
 
 
 def _guarding(result: Result) -> Iterator[Row]:
-    return _caught("Set or sweep", [seed["guarding"] for seed in result["seeds"]])
+    return _caught("Set or sweep", [seed.guarding for seed in result.seeds])
 
 
 def _guarding_with_embeddings(result: Result) -> Iterator[Row]:
-    return _caught("Set", [seed["run"].get("guarding_with_embeddings", {}) for seed in result["seeds"]])
+    return _caught("Set", [seed.run.guarding_with_embeddings for seed in result.seeds])
 
 
-def _caught(heading: str, seeds: Sequence[Mapping[str, Any]]) -> Iterator[Row]:
+def _caught(heading: str, seeds: Sequence[Mapping[str, Caught]]) -> Iterator[Row]:
     for name in dict.fromkeys(chain(*seeds)):
         runs = [seed[name] for seed in seeds if name in seed]
         yield {
@@ -111,25 +118,25 @@ def _caught(heading: str, seeds: Sequence[Mapping[str, Any]]) -> Iterator[Row]:
         }
 
 
-def _spread_of(runs: Sequence[Mapping[str, Any]], key: str) -> str | None:
-    values = [run[key] for run in runs]
+def _spread_of(runs: Sequence[Figures | Caught], key: str) -> str | None:
+    values = [getattr(run, key) for run in runs]
     return None if set(values) == {None} else spread(values)
 
 
 def _alarms(result: Result) -> Iterator[Row]:
-    for name, watch in result["watch"].items():
+    for name, watch in result.first.watch.items():
         yield {
             "Shifted set": name,
-            "Median rows": watch["median_rows"],
-            "Most rows": watch["most_rows"],
-            "Usual signal": watch["signal"],
-            "Missed": f"{watch['missed']} of {watch['trials']}",
-            "Early": watch["early"],
+            "Median rows": watch.median_rows,
+            "Most rows": watch.most_rows,
+            "Usual signal": watch.signal,
+            "Missed": f"{watch.missed} of {watch.trials}",
+            "Early": watch.early,
         }
 
 
 def _temperatures(result: Result) -> Iterator[Row]:
-    for name, part in result["shifted"].items():
+    for name, part in result.audit["shifted"].items():
         ece = part["recalibration"]
         yield {
             "Shifted set": name,
@@ -142,19 +149,18 @@ def _temperatures(result: Result) -> Iterator[Row]:
 
 
 def _runs(result: Result) -> Iterator[Row]:
-    run = result["run"]
-    stages = run["stages"].values()
-    taught = "teacher_accuracy" in run
+    run = result.first.run
+    stages = run.stages.values()
     yield {
-        "Scale": run["scale"],
-        "Seeds": ", ".join(str(seed["seed"]) for seed in result["seeds"]),
-        "Training rows": run["rows"]["train"],
-        "Test rows": run["rows"]["test"],
-        "Rows per level": next(iter(result["sweeps"].values()))["rows"][0],
-        "Teacher's acc.": f"{run['teacher_accuracy']:.3f} on {run['teacher_test_rows']:,} rows" if taught else None,
-        "Hardware": "; ".join(sorted({hardware for stage in stages for hardware in stage["hardware"]})),
-        "Wall min.": round(sum(stage["seconds"] for stage in stages) / 60),
-        "CPU min.": round(sum(stage["cpu_seconds"] for stage in stages) / 60),
+        "Scale": run.scale,
+        "Seeds": ", ".join(str(seed.seed) for seed in result.seeds),
+        "Training rows": run.rows["train"],
+        "Test rows": run.rows["test"],
+        "Rows per level": next(iter(result.audit["sweeps"].values()))["rows"][0],
+        "Teacher's acc.": run.teacher_test_rows and f"{run.teacher_accuracy:.3f} on {run.teacher_test_rows:,} rows",
+        "Hardware": "; ".join(sorted({hardware for stage in stages for hardware in stage.hardware})),
+        "Wall min.": round(sum(stage.seconds for stage in stages) / 60),
+        "CPU min.": round(sum(stage.cpu_seconds for stage in stages) / 60),
     }
 
 

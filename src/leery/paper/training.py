@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from leery.paper.data import Data
 from leery.paper.workspace import Model, Workspace
+from leery.storage import replacing
 
 Batch = NDArray[np.int64]
 
@@ -131,16 +132,9 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, dtype=torch.bfloat16, enabled=native)
 
 
-def _save(
-    network: nn.Module,
-    optimiser: torch.optim.Optimizer,
-    step: int,
-    workspace: Workspace,
-    stage: str,
-) -> None:
-    state = {"step": step, "network": network.state_dict(), "optimiser": optimiser.state_dict()}
-    with workspace.writing(f"{stage}.pt") as path:
-        torch.save(state, path)
+def _save(network: nn.Module, optimiser: torch.optim.Optimizer, step: int, workspace: Workspace, stage: str) -> None:
+    with replacing(workspace.folder / f"{stage}.pt") as file:
+        torch.save({"step": step, "network": network.state_dict(), "optimiser": optimiser.state_dict()}, file)
 
 
 def _restore(network: nn.Module, optimiser: torch.optim.Optimizer, workspace: Workspace, stage: str) -> int:

@@ -15,6 +15,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from leery.errors import InputError
+from leery.paper.findings import Stage
+from leery.storage import codec, replacing
+
 Model = Callable[[Any], NDArray[np.float32]]
 
 
@@ -26,19 +30,21 @@ class Workspace:
     device: torch.device
     seed: int
 
-    @contextmanager
-    def writing(self, name: str) -> Iterator[Path]:
-        """A path to write to, which takes the given name only once it is whole."""
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f"partial-{path.name}")
-        yield partial
-        partial.replace(path)
+    def claim(self, settings: dict[str, Any]) -> None:
+        """Refuse another run's checkpoints, which would load without complaint."""
+        path = self.folder / "settings.json"
+        if not path.exists():
+            with replacing(path) as file:
+                file.write(codec.dumps(settings))
+        elif codec.loads(dict[str, Any], path.read_bytes()) != codec.to_plain(settings):
+            raise InputError(
+                f"{self.folder} holds checkpoints of a run with another scale, seed or data; "
+                "delete that folder, or choose another --out"
+            )
 
-    def stages(self) -> dict[str, Any]:
-        """Each stage's hardware, wall time and CPU time, summed over every sitting."""
+    def stages(self) -> dict[str, Stage]:
         path = self.folder / "stages.json"
-        return json.loads(path.read_text()) if path.exists() else {}
+        return codec.loads(dict[str, Stage], path.read_bytes()) if path.exists() else {}
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
@@ -46,12 +52,14 @@ class Workspace:
         wall, cpu = time.perf_counter(), time.process_time()
         yield
         stages = self.stages()
-        totals = stages.setdefault(stage, {"hardware": [], "seconds": 0.0, "cpu_seconds": 0.0})
-        totals["hardware"] = sorted({*totals["hardware"], self._hardware()})
-        totals["seconds"] = round(totals["seconds"] + time.perf_counter() - wall, 3)
-        totals["cpu_seconds"] = round(totals["cpu_seconds"] + time.process_time() - cpu, 3)
-        with self.writing("stages.json") as path:
-            path.write_text(json.dumps(stages))
+        so_far = stages.get(stage, Stage())
+        stages[stage] = Stage(
+            hardware=tuple(sorted({*so_far.hardware, self._hardware()})),
+            seconds=round(so_far.seconds + time.perf_counter() - wall, 3),
+            cpu_seconds=round(so_far.cpu_seconds + time.process_time() - cpu, 3),
+        )
+        with replacing(self.folder / "stages.json") as file:
+            file.write(codec.dumps(stages))
 
     def remembering(self, model: Model, stage: str) -> Model:
         """The same model, but with each batch's logits kept on disk.
@@ -62,11 +70,11 @@ class Workspace:
 
         def remembered(batch: Any) -> NDArray[np.float32]:
             content = batch.tobytes() if isinstance(batch, np.ndarray) else json.dumps(batch).encode()
-            name = f"{stage}/{hashlib.sha256(content).hexdigest()[:24]}.npy"
-            if not (self.folder / name).exists():
-                with self.timing(stage), self.writing(name) as path:
-                    np.save(path, model(batch))
-            logits: NDArray[np.float32] = np.load(self.folder / name)
+            path = self.folder / stage / f"{hashlib.sha256(content).hexdigest()[:24]}.npy"
+            if not path.exists():
+                with self.timing(stage), replacing(path) as file:
+                    np.save(file, model(batch))
+            logits: NDArray[np.float32] = np.load(path)
             return logits
 
         return remembered
