@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from leery.monitoring.detector.returning import bet_on_return
-from leery.monitoring.detector.vectors import LANES
-from leery.monitoring.detector.wealth import LEDGER, MISSES, Payoffs, Wealth, settle
+from leery.monitoring.detector.wealth import LANES, LEDGER, MISSES, Payoffs, Wealth, settle
 from leery.monitoring.fitted.bets import Bets
 from leery.monitoring.fitted.changes import GAINS
 from leery.monitoring.records import Records

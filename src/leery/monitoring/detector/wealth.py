@@ -1,15 +1,15 @@
 """The wealth of the bets on a change, and the compiled loop that settles them row by row."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from leery.monitoring.detector.vectors import LANES, add_up, filled, load, store
 from leery.monitoring.fitted.changes import GAINS
 from leery.monitoring.records import Records
 from leery.stats.compiled import jit
 
 QUIET, REACHED_BAR, BACK_TO_NORMAL = range(3)
+LANES = 8  # tables of bets are padded to a multiple of this, which the processor settles at once
 MISSES = 512
 _FOR_EVER = MISSES**2 - 1
 _CALM = 10.0  # wealth per row staked: above this, one change may only be giving way to another
@@ -67,31 +67,29 @@ def settle(readings: Records, payoffs: Payoffs, held: Wealth) -> tuple[int, int]
     """Settle the bets row by row, until something happens. Returns how many rows were used, and what happened."""
     on_ranks, on_away, on_toward, misses, rank_stakes, away_stakes, toward_stakes, on_far, far_stakes = payoffs
     ledgers, ranks, away, base, surplus, total_surplus, touched, back_by_cell, back_by_key, far, back_by_far = held
-    ledger, classes, miss = ledgers[0], filled(float(len(touched))), load(misses, GAINS)
+    ledger, classes = ledgers[0], float(len(touched))
     bar, back, back_bar, back_from, cleared = ledger.bar, ledger.back, ledger.back_bar, ledger.back_from, ledger.cleared
     step, used, outcome = ledger.steps, 0, QUIET
 
     while used < len(readings) and outcome == QUIET:
         reading = readings[np.uintp(used)]
         cell, key = reading.cell, reading.key
-        dense = _restake(ranks, rank_stakes, on_ranks, cell) + _restake(away, away_stakes, on_away, key)
+        wealth = _restake(ranks, rank_stakes, on_ranks, cell) + _restake(away, away_stakes, on_away, key)
         back += back_by_cell[cell] + back_by_key[key]
         if len(far):
-            dense = dense + _restake(far, far_stakes, on_far, reading.familiarity)
+            wealth += _restake(far, far_stakes, on_far, reading.familiarity)
             back += back_by_far[reading.familiarity]
 
-        # The bets toward one class fill one vector.
         missed = min(step - touched[key] - 1, _FOR_EVER) if touched[key] >= cleared else _FOR_EVER
-        few, many = missed % MISSES, MISSES + missed // MISSES
-        staked = load(base, 0) + load(toward_stakes, 0)
-        own = load(surplus, key * GAINS) * load(misses, few * GAINS) * load(misses, many * GAINS)
-        won = (load(on_toward, key * GAINS) - miss) * (staked + own)
-        total = load(total_surplus, 0) * miss + won
-        store(base, 0, staked * miss)
-        store(surplus, key * GAINS, own * miss + won)
-        store(total_surplus, 0, total)
+        few, many = np.uintp(missed % MISSES), np.uintp(MISSES + missed // MISSES)
+        for gain in range(GAINS):
+            miss, staked = misses[1, gain], base[gain] + toward_stakes[gain]
+            own = surplus[key, gain] * misses[few, gain] * misses[many, gain]
+            won = (on_toward[key, gain] - miss) * (staked + own)
+            total = total_surplus[gain] * miss + won
+            base[gain], surplus[key, gain], total_surplus[gain] = staked * miss, own * miss + won, total
+            wealth += classes * staked * miss + total
 
-        wealth = add_up(dense) + add_up(classes * staked * miss + total)
         touched[key], reading.wealth = step, wealth
         step, used = step + 1, used + 1
 
@@ -111,11 +109,11 @@ def settle(readings: Records, payoffs: Payoffs, held: Wealth) -> tuple[int, int]
 
 
 @jit(inline="always")
-def _restake(wealth: Records, stakes: Records, payoffs: Records, outcome: int) -> Any:
-    """`wealth[:] = (wealth + stakes) * payoffs[outcome]`, and a vector that adds up to its sum."""
-    total, first = filled(np.float32(0)), outcome * len(wealth)
-    for bet in range(0, len(wealth), LANES):
-        grown = (load(wealth, bet) + load(stakes, bet)) * load(payoffs, first + bet)
-        store(wealth, bet, grown)
-        total = total + grown
-    return total
+def _restake(wealth: Records, stakes: Records, payoffs: Records, outcome: int) -> float:
+    """`wealth[:] = (wealth + stakes) * payoffs[outcome]`, and its sum."""
+    total = np.float32(0)
+    for bet in range(len(wealth)):
+        grown = (wealth[bet] + stakes[bet]) * payoffs[outcome, bet]
+        wealth[bet] = grown
+        total += grown
+    return float(total)
