@@ -125,7 +125,28 @@ tests:
           - exp_labels: {job: leery, instance: a, outcome: failed, severity: warning}
             exp_annotations:
               summary: Batches posted to a are not being watched (failed).
-              description: Refused posts have a bad body. Failed ones could not be stored, so check the disk.
+              description: Refused is a bad body, denied a wrong token or origin, and failed a fault of the disk.
+
+  - name: posts that are denied access are lost too
+    interval: 1m
+    input_series:
+      - {series: 'leery_requests_total{job="leery", instance="a", outcome="denied"}', values: 0+5x20}
+      - {series: 'leery_label_requests_total{job="leery", instance="a", outcome="denied"}', values: 0 1+0x19}
+    alert_rule_test:
+      - alertname: LeeryLosingBatches
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: leery, instance: a, outcome: denied, severity: warning}
+            exp_annotations:
+              summary: Batches posted to a are not being watched (denied).
+              description: Refused is a bad body, denied a wrong token or origin, and failed a fault of the disk.
+      - alertname: LeeryLosingLabels
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: leery, instance: a, outcome: denied, severity: warning}
+            exp_annotations:
+              summary: Labels posted to a were not taken (denied).
+              description: The sidecar's page gives the cause.
 
   - name: a sidecar that stays down alerts, and a restart does not
     interval: 1m

@@ -7,6 +7,8 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
@@ -72,6 +74,36 @@ def test_a_stalled_body_and_a_dripping_one_are_timed_out(serve, stall):
 
     dripping = serve(constants=NEVER_TIMING_OUT | {f"{UPLOADS}.SECONDS_TO_ARRIVE": 0.2})
     assert "the body took over 0.2 seconds" in answer_on(stall(dripping, 10, 100))
+
+
+def test_stalled_headers_are_timed_out_and_a_slow_body_is_not(serve, stall):
+    server = serve(constants=NEVER_TIMING_OUT | {"leery.service.server.SECONDS_FOR_HEADERS": 0.5})
+    slow, start = stall(server, 1, 12), b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
+    for sent in (b"", start):
+        with socket.create_connection(("127.0.0.1", server.http.base_url.port), 60) as connection:
+            connection.sendall(sent)
+            assert answer_on(connection) == ""
+
+    slow.sendall(b"[[5,1,0,0]]")
+    assert slow.recv(12) == b"HTTP/1.1 200"
+    slow.sendall(start)  # a second request, whose first byte ends Uvicorn's own timer
+    assert "HTTP/1.1" not in answer_on(slow)
+
+
+def test_a_client_that_reads_only_after_sending_gets_its_refusal(serve):
+    """As the manual's does. The body is more than the sockets hold."""
+    server, token = serve("--max-body-mb", 1, env={"LEERY_TOKEN": "secret"}), {"Authorization": "Bearer secret"}
+    for status, route, headers in [
+        (413, "predictions", token),
+        (401, "labels", {}),
+        (415, "predictions", token | {"Content-Encoding": "gzip"}),
+        (404, "check", token),
+    ]:
+        with pytest.raises(HTTPError) as refusal:
+            build_opener(ProxyHandler({})).open(Request(f"{server.url}/v1/{route}", b" " * 20_000_000, headers))
+        assert (refusal.value.code, list(json.load(refusal.value))) == (status, ["detail"])
+    server.http.headers.update(token)
+    assert server.metrics()["leery_label_requests_total denied"] == 1
 
 
 def test_large_bodies_wait_their_turn_and_small_ones_pass_them(serve, model, stall):

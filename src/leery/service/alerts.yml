@@ -48,13 +48,13 @@ groups:
           summary: "No predictions have reached {{ $labels.instance }} lately, so nothing is being watched."
 
       - alert: LeeryLosingBatches
-        expr: increase(leery_requests_total{outcome=~"refused|failed"}[5m]) > 0
+        expr: increase(leery_requests_total{outcome=~"refused|denied|failed"}[5m]) > 0
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: "Batches posted to {{ $labels.instance }} are not being watched ({{ $labels.outcome }})."
-          description: "Refused posts have a bad body. Failed ones could not be stored, so check the disk."
+          description: "Refused is a bad body, denied a wrong token or origin, and failed a fault of the disk."
 
       - alert: LeerySkippingRows
         expr: increase(leery_skipped_rows_total[5m]) > increase(leery_rows_total[5m]) / 2
@@ -66,7 +66,7 @@ groups:
 
       # Labels may come once a day, so a single lost post counts.
       - alert: LeeryLosingLabels
-        expr: increase(leery_label_requests_total{outcome=~"refused|failed"}[1h]) > 0
+        expr: increase(leery_label_requests_total{outcome=~"refused|denied|failed"}[1h]) > 0
         labels:
           severity: warning
         annotations:

@@ -50,6 +50,7 @@ def create_app(
     )
     app.state.uploads = uploads
     app.add_middleware(AccessCheck, token=token, tally=tally)
+    app.add_middleware(uploads.lingering)
     app.include_router(posting.routes(sidecar, checker, uploads, worker, tally))
     app.include_router(_for_programs(sidecar))
     app.include_router(_for_prometheus(Metrics(sidecar, tally)))

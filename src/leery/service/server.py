@@ -1,5 +1,6 @@
 """Putting the application on a socket."""
 
+import asyncio
 import gc
 import logging
 import socket
@@ -8,10 +9,12 @@ from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from leery.errors import InputError, LeeryWarning
 from leery.service.uploads import Uploads
 
+SECONDS_FOR_HEADERS = 10.0
 _SECONDS_TO_FINISH = 10
 
 
@@ -27,6 +30,7 @@ def run(app: FastAPI, *, host: str, port: int) -> None:
         url = f"http://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}"
         config = uvicorn.Config(
             app,
+            http=_Connection,
             log_level="warning",
             access_log=False,
             proxy_headers=False,
@@ -52,6 +56,24 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._uploads.hurry()  # or one that has stalled would hold up the stop
         await super().shutdown(sockets)
+
+
+class _Connection(H11Protocol):
+    """Hangs up on headers that stall. Uvicorn times only the silence after an answer, and one byte ends that."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._headers_due = self.loop.call_later(SECONDS_FOR_HEADERS, self._close_if_idle)
+
+    def on_response_complete(self) -> None:
+        self._headers_due.cancel()
+        if not self.transport.is_closing():
+            self._headers_due = self.loop.call_later(SECONDS_FOR_HEADERS, self._close_if_idle)
+        super().on_response_complete()
+
+    def _close_if_idle(self) -> None:
+        if self.cycle is None or self.cycle.response_complete:
+            self.transport.close()
 
 
 def _warn_once_per_cause() -> None:

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 SECONDS_TO_STALL = 10.0
 SECONDS_TO_ARRIVE = 60.0
@@ -48,6 +49,37 @@ class Uploads:
                 yield body
         finally:
             queue.release()
+
+    def lingering(self, app: ASGIApp) -> ASGIApp:
+        """Middleware that keeps a connection open after a refusal, and discards what is left of the body.
+
+        Most clients read only when they have sent it all. To close before that would give them a broken pipe.
+        """
+
+        async def linger(scope: Scope, receive: Receive, send: Send) -> None:
+            unread = scope["type"] == "http"
+
+            async def receive_part() -> Message:
+                nonlocal unread
+                part = await receive()
+                unread = part.get("more_body", False)
+                return part
+
+            async def send_part(part: Message) -> None:
+                nonlocal unread
+                unread = unread and part.get("status") != 408 and not self._stopping  # its time is up
+                if unread and part["type"] == "http.response.body" and not part.get("more_body"):
+                    await send(part | {"more_body": True})
+                    with suppress(HTTPException):
+                        async with self._within(SECONDS_TO_ARRIVE, 408, "the body never ended"):
+                            while unread:
+                                await receive_part()
+                    part = {"type": "http.response.body"}
+                await send(part)
+
+            await app(scope, receive_part, send_part)
+
+        return linger
 
     def hurry(self) -> None:
         """The server is stopping, so bodies that are still on their way get only a moment more."""
