@@ -1,5 +1,6 @@
 """The one error and the one warning that leery raises on purpose."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -11,6 +12,11 @@ class InputError(ValueError):
 
 class LeeryWarning(UserWarning):
     """Input that leery can use, but that makes its answer less trustworthy."""
+
+
+def warn(message: str) -> None:
+    """Give a `LeeryWarning`."""
+    warnings.warn(message, LeeryWarning, stacklevel=3)
 
 
 @contextmanager

@@ -1,0 +1,152 @@
+"""A command's flags, made from the options of `ModelConfig` that it names."""
+
+import inspect
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from leery.config import READING, ModelConfig
+from leery.errors import InputError
+
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:\\|[A-Z]:/")
+_REPEATED = list[str] | None
+# Where a flag is typed otherwise than its keyword: what it takes, and what its help adds.
+_TYPED: dict[str, tuple[Any, str]] = {
+    "columns": (_REPEATED, ""),
+    "classes": (str | None, "Or a file with one a line."),
+    "positive": (str | None, ""),
+    "labels": (_REPEATED, "A file or a folder."),
+    "label_map": (_REPEATED, "For the shifted sets, or for NAME. Or a JSON file."),
+    "foreign": (_REPEATED, ""),
+    "every": (str | None, ""),
+    "by": (_REPEATED, "Repeatable."),
+    "ignore": (_REPEATED, "Repeatable."),
+    "signals": (str | None, ""),
+    "false_alarm_every": (float, ""),
+}
+
+
+def with_config(*names: str, labels_of: str = "reference") -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command flags for these options and for reading. It receives them as its keyword `config`.
+
+    A `--labels` without a NAME is for the set `labels_of`.
+    """
+    flags = [_parameter(name) for name in (*names, *READING)]
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            config = _parsed({flag.name: arguments.pop(flag.name) for flag in flags}, labels_of)
+            command(**arguments, config=config)
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != "config"]
+        vars(run)["__signature__"] = inspect.Signature(own + flags)
+        run.__annotations__ = {each.name: each.annotation for each in own + flags}
+        return run
+
+    return decorate
+
+
+def as_typed(context: typer.Context) -> Iterator[str]:
+    """The words of the reading flags that were given, for a command that reads the same files in the same way."""
+    for name in READING:
+        given = context.params[name]
+        if given is True:
+            yield _flag(name)
+        elif given is not None and given is not False:
+            for value in given if isinstance(given, list | tuple) else [given]:
+                yield from (_flag(name), str(value))
+
+
+def _flag(name: str) -> str:
+    return "--column" if name == "columns" else f"--{name.replace('_', '-')}"
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    field = ModelConfig.__dataclass_fields__[name]
+    kind, more = _TYPED.get(name, (field.type, ""))
+    flag = typer.Option(
+        _flag(name),
+        metavar=field.metadata["metavar"],
+        help=f"{field.metadata['help']} {more}".strip(),
+        rich_help_panel="Reading predictions" if name in READING else None,
+    )
+    default = None if kind is _REPEATED else field.default
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, flag])
+
+
+def _parsed(typed: dict[str, Any], labels_of: str) -> ModelConfig:
+    sets: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for name, paths in _label_files(typed.pop("labels") or [], labels_of).items():
+        sets[name]["labels"] = list(map(Path, paths)) if paths[1:] else paths[0]
+    maps = _label_maps(typed["label_map"] or [])
+    typed["label_map"] = maps.pop("", None)
+    for name, renames in maps.items():
+        sets[name]["label_map"] = renames
+    for name in typed.pop("foreign") or []:
+        sets[name]["foreign"] = True
+    typed["columns"] = _pairs(typed["columns"] or [], "--column", "ROLE=COLUMN") or None
+    if (classes := typed["classes"]) is not None:
+        typed["classes"] = classes.split(",") if "," in classes else _text(classes, "--classes").strip().splitlines()
+    if (signals := typed.get("signals")) is not None:
+        typed["signals"] = [name.strip() for name in signals.split(",")]
+    return ModelConfig(**typed, sets=dict(sets))
+
+
+def _label_files(texts: list[str], unnamed: str) -> dict[str, list[str]]:
+    files = defaultdict(list)
+    for text in texts:
+        name, equals, path = text.partition("=")
+        named = equals and not ("/" in name or "\\" in name or os.path.exists(text))  # noqa: PTH110 (as in labels/day=1)
+        files[name if named else unnamed].append(path if named else text)
+    return files
+
+
+def _label_maps(texts: list[str]) -> dict[str, dict[str, Any]]:
+    """The map for each named set, and under "" the one without a name."""
+    maps: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for text in texts:
+        named = ":" in text.partition("=")[0] and not (_WINDOWS_PATH.match(text) or _is_file(text))
+        name, renames = text.split(":", 1) if named else ("", text)
+        listed = "=" in renames and not _is_file(renames)
+        maps[name] |= _pairs(renames.split(","), "--label-map", "OLD=NEW") if listed else _map_in(renames)
+    return maps
+
+
+def _is_file(text: str) -> bool:
+    return os.path.isfile(text)  # noqa: PTH113 (pathlib raises for a long list of renames)
+
+
+def _text(path: str, flag: str) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except (OSError, ValueError):
+        raise InputError(f"{flag} has {path!r}, which is neither a list nor a UTF-8 file; see --help") from None
+
+
+def _map_in(path: str) -> dict[str, Any]:
+    text = _text(path, "--label-map")
+    with suppress(ValueError, RecursionError):
+        if isinstance(renames := json.loads(text), dict):
+            return renames
+    raise InputError(f'{path} is no JSON object; write it like {{"tabby": "cat"}}')
+
+
+def _pairs(texts: list[str], flag: str, form: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not (key and equals):
+            raise InputError(f"{flag} has {text!r}; write {form}")
+        if key in pairs:
+            raise InputError(f"{flag} gives {key!r} twice; give it once")
+        pairs[key] = value
+    return pairs

@@ -1,0 +1,230 @@
+"""The door of every verb: each of its sets may be a path, a data frame or `Predictions`."""
+
+import io
+import logging
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from leery import readers
+from leery.errors import InputError, LeeryWarning, listing, located, warn
+from leery.options import Options, Reading
+from leery.predictions import Predictions, Sweep
+from leery.predictions.classes import name_of
+from leery.readers.formats.sources import lies_on_disk, tables
+from leery.readers.formats.stream import LIVE
+from leery.readers.schema import View
+
+Features: TypeAlias = bool | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Rereadable:
+    """A log that is read anew whenever it is walked. `skim` gives the same rows at less cost: times are enough."""
+
+    read: Callable[[], Iterator[Predictions]]
+    skim: Callable[[], Iterator[Predictions]]
+
+    def __iter__(self) -> Iterator[Predictions]:
+        return self.read()
+
+
+def open_inputs(
+    reference: Any,
+    log: Any,
+    config: Reading,
+    *,
+    name: str = "log",
+    features: bool = False,
+    also: Mapping[str, str] | None = None,
+) -> tuple[Predictions, Iterable[Predictions]]:
+    """A labelled reference, and the pieces of the log that is judged by it. See `open_log`."""
+    rows = open_reference(reference, config, beside={name: log}, features=features, labelled=True)
+    return rows, open_log(log, config, like=rows, name=name, features=features, also=also)
+
+
+def open_reference(
+    source: Any,
+    config: Reading,
+    *,
+    beside: Mapping[str, Any] | None = None,
+    features: Features = False,
+    embeddings: bool = False,
+    labelled: bool = False,
+) -> Predictions:
+    """The reference, whole. `Predictions` come back as they are.
+
+    Args:
+        beside: the verb's other sets, by name. A column that the user names must be in the reference or in one of
+            these. A monitor's is called "stream", and is None if it is yet to come.
+        labelled: refuse a file or a frame that has no labels, and list the columns that may hold them.
+    """
+    beside = beside or {}
+    config.check_names(list(beside))
+    if isinstance(source, Predictions):
+        _check_decision_rule(source, config)
+        return source
+
+    def read(shared_map: bool) -> Predictions:
+        asked = _keywords(config, "reference", features, embeddings, shared_map=shared_map)
+        while True:
+            try:
+                return (readers.read_labelled if labelled else readers.read)(source, **asked)
+            except readers.MissingColumn as error:
+                if not _may_lack(error.role, asked, beside):
+                    raise
+                asked["columns"] = {role: name for role, name in asked["columns"].items() if role != error.role}
+                asked["columns"] |= {"id": None} if error.role == "id" else {}
+
+    # A stream's labels are spelt as its reference's are. Other sets' may be spelt in their own way.
+    if config.label_map and beside.keys() - {"stream"} and not _has_strangers(rows := read(shared_map=False)):
+        return rows
+    return read(shared_map=True)
+
+
+def open_log(
+    source: Any,
+    config: Reading,
+    *,
+    like: Predictions,
+    name: str = "log",
+    features: Features = False,
+    embeddings: bool = False,
+    also: Mapping[str, str] | None = None,
+) -> Iterable[Predictions]:
+    """A finished log or target in pieces, which can be walked again unless they come from a pipe or an iterator.
+
+    Args:
+        like: the reference.
+        features: their names, or True for those that the reference has too.
+        also: more columns to keep as features, each with the words that begin the error if it is missing.
+    """
+    if isinstance(source, Rereadable):
+        return source
+    if isinstance(source, Predictions) or _is_pieces(source):
+        _refuse_labels(config, name)
+        pieces = _checked([source] if isinstance(source, Predictions) else source, name)
+        return pieces if isinstance(source, Iterator) else list(pieces)
+
+    def read(features: Features, **changes: Any) -> Iterator[Predictions]:
+        asked = _keywords(config, name, features, embeddings) | changes
+        return readers.Reader(like=like, **asked).pieces(source, live=False)
+
+    if _comes_once(source):
+        return read(bool(also) or features)
+    bare: dict[str, Any] = {"labels": None, "label_map": None}
+    if features is True or also:
+        spare = readers.spare_columns(source, like=like, **_keywords(config, name, False, embeddings) | bare)
+        theirs = [] if like.features is None else like.features.columns
+        wanted = [column for column in theirs if column in spare] if features is True else features or []
+        for column, place in (also or {}).items():
+            if column not in spare:  # it may still have a role, such as the time
+                with located(place):
+                    next(_quietly(read([column], **bare)), None)
+        features = list(dict.fromkeys([*wanted, *(also or {})]))
+    if not lies_on_disk(source):
+        return list(read(features))
+    return Rereadable(read=lambda: read(features), skim=lambda: _quietly(read(False, **bare)))
+
+
+def open_set(
+    source: Any, config: Reading, *, like: Predictions, name: str, features: Features = False, embeddings: bool = False
+) -> Predictions:
+    """A shifted set, whole."""
+    if isinstance(source, Predictions):
+        _refuse_labels(config, name)
+        return source
+    return readers.read(source, like=like, **_keywords(config, name, features, embeddings))
+
+
+def open_sweep(source: Any, config: Reading, *, like: Predictions, name: str, embeddings: bool = False) -> Sweep:
+    """A sweep. Like the reference, it is spared a label map that does not name it, if it has no need of one."""
+    if isinstance(source, Sweep):
+        return source
+    if isinstance(source, Predictions):
+        raise InputError(f"the sweep {name!r} is Predictions, which have no levels; give a leery.Sweep")
+    if config.label_map:
+        sweep = readers.read_sweep(source, like=like, **_keywords(config, name, False, embeddings, shared_map=False))
+        if not any(map(_has_strangers, sweep.predictions)):
+            return sweep
+    return readers.read_sweep(source, like=like, **_keywords(config, name, False, embeddings))
+
+
+def _keywords(
+    config: Reading, name: str, features: Features, embeddings: bool, *, shared_map: bool = True
+) -> dict[str, Any]:
+    """Those of `read`, for a verb that has no use for what it does not ask for."""
+    keywords = config.keywords(name, shared_map=shared_map)
+    columns = ({} if embeddings else {"embedding": None}) | dict(keywords["columns"] or {})
+    return keywords | {"columns": columns, "features": features}
+
+
+def _may_lack(role: str, asked: dict[str, Any], beside: Mapping[str, Any]) -> bool:
+    """Whether the column that the user named for a role, and that the reference lacks, is meant for another set."""
+    if not (column := asked["columns"].get(role)):
+        return False
+    if role == "id":  # ids are for joining labels
+        return asked["labels"] is None
+    files = [
+        source for source in beside.values() if not isinstance(source, Predictions | Sweep) and not _is_pieces(source)
+    ]
+    unseen = [source is None or _comes_once(source) for source in files]
+    if any(_has_column(source, role, column) for source, hidden in zip(files, unseen, strict=True) if not hidden):
+        return True
+    if any(unseen):
+        warn(f"the reference has no column {listing([column])} for the {role}; it is looked for in the stream alone")
+    return any(unseen)
+
+
+def _has_column(source: Any, role: str, column: Any) -> bool:
+    with warnings.catch_warnings(action="ignore", category=LeeryWarning):
+        first = next(tables(source, LIVE), None)
+    return first is not None and bool(View(first, Options(columns={role: column}), None, lenient=True).chosen(role))
+
+
+def _is_pieces(source: Any) -> bool:
+    if isinstance(source, list | tuple):
+        return not source or isinstance(source[0], Predictions)
+    return isinstance(source, Iterator | Rereadable) and not isinstance(source, io.IOBase)
+
+
+def _comes_once(source: Any) -> bool:
+    return isinstance(source, io.IOBase) or (isinstance(source, str | os.PathLike) and not lies_on_disk(source))
+
+
+def _checked(pieces: Iterable[Any], name: str) -> Iterator[Predictions]:
+    for piece in pieces:
+        if not isinstance(piece, Predictions):
+            raise InputError(f"a piece of the {name} is a {type(piece).__name__}; give pieces as read_pieces does")
+        yield piece
+
+
+def _refuse_labels(config: Reading, name: str) -> None:
+    """Options that would be of no effect on rows that are read already."""
+    for option, method in (("labels", "with_labels"), ("label_map", "relabelled"), ("foreign", "as_foreign")):
+        if (value := getattr(config, option)) is not None and value is not False:
+            raise InputError(f"{option} is for a file or a frame, and the {name} is Predictions; use their {method}")
+
+
+def _check_decision_rule(reference: Predictions, config: Reading) -> None:
+    for option in ("threshold", "positive"):
+        if (value := getattr(config, option)) is not None and name_of(value) != name_of(getattr(reference, option)):
+            raise InputError(f"{option} is for a file or a frame; give it when you make the reference's Predictions")
+
+
+def _has_strangers(rows: Predictions) -> bool:
+    return bool((rows.labelled & (rows.label_index < 0)).any())
+
+
+def _quietly(pieces: Iterator[Predictions]) -> Iterator[Predictions]:
+    """Without the notes and warnings, which the reading that counts will give."""
+    notes = logging.getLogger("leery")
+    level = notes.level
+    notes.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore", category=LeeryWarning):
+            yield from pieces
+    finally:
+        notes.setLevel(level)
