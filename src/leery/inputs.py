@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from leery import readers
 from leery.errors import InputError, LeeryWarning, listing, located, warn
-from leery.options import Options, Reading
+from leery.options import LABEL_FILES, NOT_FOR_THE_REFERENCE, Options, Reading
 from leery.predictions import Predictions, Sweep
 from leery.predictions.classes import name_of
 from leery.readers.formats.sources import lies_on_disk, tables
@@ -58,7 +58,8 @@ def open_reference(
 
     Args:
         beside: the verb's other sets, by name. A column that the user names must be in the reference or in one of
-            these. A monitor's is called "stream", and is None if it is yet to come.
+            these. A monitor's is called "stream", and is None if it is yet to come. If there are none, the options
+            about labels are the reference's.
         labelled: refuse a file or a frame that has no labels, and list the columns that may hold them.
     """
     beside = beside or {}
@@ -69,6 +70,10 @@ def open_reference(
 
     def read(shared_map: bool) -> Predictions:
         asked = _keywords(config, "reference", features, embeddings, shared_map=shared_map)
+        if not beside:
+            asked |= {
+                option: value for option in NOT_FOR_THE_REFERENCE if _given(value := getattr(config, option, None))
+            }
         while True:
             try:
                 return (readers.read_labelled if labelled else readers.read)(source, **asked)
@@ -114,7 +119,7 @@ def open_log(
 
     if _comes_once(source):
         return read(bool(also) or features)
-    bare: dict[str, Any] = {"labels": None, "label_map": None}
+    bare: dict[str, Any] = {option: None for option in (*LABEL_FILES, "label_map") if hasattr(config, option)}
     if features is True or also:
         spare = readers.spare_columns(source, like=like, **_keywords(config, name, False, embeddings) | bare)
         theirs = [] if like.features is None else like.features.columns
@@ -166,7 +171,7 @@ def _may_lack(role: str, asked: dict[str, Any], beside: Mapping[str, Any]) -> bo
     if not (column := asked["columns"].get(role)):
         return False
     if role == "id":  # ids are for joining labels
-        return asked["labels"] is None
+        return all(asked.get(option) is None for option in LABEL_FILES)
     files = [
         source for source in beside.values() if not isinstance(source, Predictions | Sweep) and not _is_pieces(source)
     ]
@@ -203,8 +208,9 @@ def _checked(pieces: Iterable[Any], name: str) -> Iterator[Predictions]:
 
 def _refuse_labels(config: Reading, name: str) -> None:
     """Options that would be of no effect on rows that are read already."""
-    for option, method in (("labels", "with_labels"), ("label_map", "relabelled"), ("foreign", "as_foreign")):
-        if (value := getattr(config, option)) is not None and value is not False:
+    methods = dict.fromkeys(LABEL_FILES, "with_labels") | {"label_map": "relabelled", "foreign": "as_foreign"}
+    for option, method in methods.items():
+        if _given(getattr(config, option, None)):
             raise InputError(f"{option} is for a file or a frame, and the {name} is Predictions; use their {method}")
 
 
@@ -212,6 +218,10 @@ def _check_decision_rule(reference: Predictions, config: Reading) -> None:
     for option in ("threshold", "positive"):
         if (value := getattr(config, option)) is not None and name_of(value) != name_of(getattr(reference, option)):
             raise InputError(f"{option} is for a file or a frame; give it when you make the reference's Predictions")
+
+
+def _given(value: object) -> bool:
+    return value is not None and value is not False
 
 
 def _has_strangers(rows: Predictions) -> bool:

@@ -113,7 +113,8 @@ class Options:
 READING = tuple(each.name for each in fields(Options) if each.name != "features")
 """The options of every verb that takes a file or a frame. The verb itself knows whether it needs features."""
 
-NOT_FOR_THE_REFERENCE = ("labels", "foreign")
+LABEL_FILES = ("labels", "nonrandom_labels")
+NOT_FOR_THE_REFERENCE = (*LABEL_FILES, "foreign")
 
 
 @dataclass(frozen=True, kw_only=True)

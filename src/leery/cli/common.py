@@ -8,10 +8,12 @@ from typing import Annotated, Any
 import typer
 
 from leery.errors import InputError
+from leery.options import LABEL_FILES, Reading
 from leery.progress import error_console
 
 BAD_INPUT = 2
 GATE_FAILED = 3
+CANNOT_TELL = 4  # a gate had too little to judge by
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write an HTML report here.")]
@@ -49,6 +51,17 @@ def named_paths(pairs: list[str] | None, option: str) -> dict[str, str]:
             raise InputError(f"{option} has the name {name!r} twice; give each its own, as NAME=PATH")
         named[name] = path
     return named
+
+
+def inputs_of(config: Reading, **sets: str) -> dict[str, str]:
+    """Every path that a command reads, by the part that it plays: these sets, and their files of labels."""
+    files = dict(sets)
+    for name in sets:
+        given = [config.keywords(name).get(option) or [] for option in LABEL_FILES]
+        paths = [path for each in given for path in (each if isinstance(each, list) else [each])]
+        part = "labels" if name == "log" else f"{name} labels"
+        files |= {part if number == 1 else f"{part} {number}": str(path) for number, path in enumerate(paths, 1)}
+    return files
 
 
 def protect(inputs: Iterable[str | Path], output: Path | None) -> None:

@@ -15,6 +15,7 @@ import typer
 
 from leery.config import READING, ModelConfig
 from leery.errors import InputError
+from leery.options import LABEL_FILES
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:\\|[A-Z]:/")
 _REPEATED = list[str] | None
@@ -24,6 +25,7 @@ _TYPED: dict[str, tuple[Any, str]] = {
     "classes": (str | None, "Or a file with one a line."),
     "positive": (str | None, ""),
     "labels": (_REPEATED, "A file or a folder."),
+    "nonrandom_labels": (_REPEATED, ""),
     "label_map": (_REPEATED, "For the shifted sets, or for NAME. Or a JSON file."),
     "foreign": (_REPEATED, ""),
     "every": (str | None, ""),
@@ -85,8 +87,9 @@ def _parameter(name: str) -> inspect.Parameter:
 
 def _parsed(typed: dict[str, Any], labels_of: str) -> ModelConfig:
     sets: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-    for name, paths in _label_files(typed.pop("labels") or [], labels_of).items():
-        sets[name]["labels"] = list(map(Path, paths)) if paths[1:] else paths[0]
+    for option in LABEL_FILES:
+        for name, paths in _label_files(typed.pop(option, None) or [], labels_of).items():
+            sets[name][option] = list(map(Path, paths)) if paths[1:] else paths[0]
     maps = _label_maps(typed["label_map"] or [])
     typed["label_map"] = maps.pop("", None)
     for name, renames in maps.items():
