@@ -69,7 +69,7 @@ def open_reference(
         return source
 
     def read(shared_map: bool) -> Predictions:
-        asked = _keywords(config, "reference", features, embeddings, shared_map=shared_map)
+        asked = keywords_for(config, "reference", features, embeddings, shared_map=shared_map)
         if not beside:
             asked |= {
                 option: value for option in NOT_FOR_THE_REFERENCE if _given(value := getattr(config, option, None))
@@ -114,14 +114,14 @@ def open_log(
         return pieces if isinstance(source, Iterator) else list(pieces)
 
     def read(features: Features, **changes: Any) -> Iterator[Predictions]:
-        asked = _keywords(config, name, features, embeddings) | changes
+        asked = keywords_for(config, name, features, embeddings) | changes
         return readers.Reader(like=like, **asked).pieces(source, live=False)
 
     if _comes_once(source):
         return read(bool(also) or features)
     bare: dict[str, Any] = {option: None for option in (*LABEL_FILES, "label_map") if hasattr(config, option)}
     if features is True or also:
-        spare = readers.spare_columns(source, like=like, **_keywords(config, name, False, embeddings) | bare)
+        spare = readers.spare_columns(source, like=like, **keywords_for(config, name, False, embeddings) | bare)
         theirs = [] if like.features is None else like.features.columns
         wanted = [column for column in theirs if column in spare] if features is True else features or []
         for column, place in (also or {}).items():
@@ -141,7 +141,7 @@ def open_set(
     if isinstance(source, Predictions):
         _refuse_labels(config, name)
         return source
-    return readers.read(source, like=like, **_keywords(config, name, features, embeddings))
+    return readers.read(source, like=like, **keywords_for(config, name, features, embeddings))
 
 
 def open_sweep(source: Any, config: Reading, *, like: Predictions, name: str, embeddings: bool = False) -> Sweep:
@@ -151,13 +151,13 @@ def open_sweep(source: Any, config: Reading, *, like: Predictions, name: str, em
     if isinstance(source, Predictions):
         raise InputError(f"the sweep {name!r} is Predictions, which have no levels; give a leery.Sweep")
     if config.label_map:
-        sweep = readers.read_sweep(source, like=like, **_keywords(config, name, False, embeddings, shared_map=False))
+        sweep = readers.read_sweep(source, like=like, **keywords_for(config, name, False, embeddings, shared_map=False))
         if not any(map(_has_strangers, sweep.predictions)):
             return sweep
-    return readers.read_sweep(source, like=like, **_keywords(config, name, False, embeddings))
+    return readers.read_sweep(source, like=like, **keywords_for(config, name, False, embeddings))
 
 
-def _keywords(
+def keywords_for(
     config: Reading, name: str, features: Features, embeddings: bool, *, shared_map: bool = True
 ) -> dict[str, Any]:
     """Those of `read`, for a verb that has no use for what it does not ask for."""

@@ -189,7 +189,7 @@ def test_bad_rows_are_refused(draw, guard):
         guard.check(Predictions.from_logits([[3, 0]], embeddings=np.ones((1, 12))))
     with pytest.raises(InputError, match=r"embeddings.*nan"):
         guard.check(Predictions.from_logits([[3, 0, 0]], embeddings=np.full((1, 12), np.nan)))
-    with pytest.raises(InputError, match="give Predictions"):
+    with pytest.raises(InputError, match="fitted on embeddings"):
         guard.check(np.zeros((1, 3)))
 
 

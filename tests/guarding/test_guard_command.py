@@ -94,7 +94,7 @@ def test_row_numbers_count_the_rows_that_were_skipped(cli, loans):
         ("reference.parquet --table t.xlsx", ".csv or .parquet"),
         ("reference.parquet --save reference.parquet", "overwrite an input"),
         ("reference.parquet blind.parquet --table blind.parquet", "overwrite an input"),
-        ("reference.parquet --save t.csv --table t.csv", "its own path"),
+        ("reference.parquet --save t.csv --table t.csv", "its own file"),
         ("saved blind.parquet --reject 0.1", "already fitted"),
         ("saved --table t.csv", "name the rows"),
         ("saved narrow.parquet", "narrow.parquet: the embeddings have 5 dimensions"),

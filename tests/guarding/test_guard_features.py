@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from leery import InputError
+from leery import InputError, Predictions
 from leery.guarding import Guard
 
 
@@ -74,3 +74,39 @@ def test_embeddings_and_features_each_can_reject(draw, loans):
     guard = Guard(both(1000, 0))
     assert guard.signals == ("confidence", "embeddings", "features")
     assert rejected(guard, both(100, 5, blind=15)) > 0.9 and rejected(guard, both(100, 5, children=pl.lit(20))) > 0.9
+
+
+def test_frames_and_paths_are_read_with_their_features(loans, tmp_path):
+    def table(rows):
+        return rows.features.with_columns(risk=rows.probs[:, 1], repaid=rows.label_index)
+
+    reference, rows = loans(400), loans(100, 1, income=pl.col("income") * 3)
+    table(reference).write_parquet(tmp_path / "reference.parquet")
+    columns = {"scores": "risk", "label": "repaid"}
+    right = Guard(reference).check(rows)
+    for source in (table(reference), tmp_path / "reference.parquet"):
+        decisions = Guard(source, columns=columns).check(table(rows).to_pandas(), columns=columns)
+        assert decisions.reason.tolist() == right.reason.tolist() and "unfamiliar" in right.reason
+    assert Guard(table(reference), columns=columns, features=["income"]).features == ["income"]
+    apart = Guard(table(reference).drop("repaid"), columns={"scores": "risk"}, labels=reference.label_index)
+    assert apart.reference.accuracy == reference.correct.mean()
+    with pytest.raises(InputError, match="features is for a file or a frame"):
+        Guard(reference, features=False)
+
+
+@pytest.mark.parametrize("aim", [{"reject": 0.1}, {"accuracy": 0.97}])
+def test_the_references_order_does_not_matter(draw, loans, aim):
+    def both(count, seed):  # more rows than are kept, with many tied confidences
+        rows = draw(count, seed, features=loans(count, seed).features)
+        return Predictions.from_logits(
+            rows.logits.round(), rows.labels, embeddings=rows.embeddings, features=rows.features
+        )
+
+    reference, fresh = both(5000, 0), both(300, 1)
+    guard = Guard(reference, **aim)
+    for key in (reference.label_index, reference.confidence):
+        order = key.argsort()
+        again = Guard(reference[order], **aim)
+        assert (again.threshold, again.reference) == (pytest.approx(guard.threshold), guard.reference)
+        np.testing.assert_allclose(again.held_out.score, guard.held_out.score[order], rtol=1e-6)
+        np.testing.assert_allclose(again.check(fresh).score, guard.check(fresh).score, rtol=1e-6)

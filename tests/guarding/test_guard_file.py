@@ -46,16 +46,23 @@ def test_a_loaded_guard_decides_the_same(draw, loans, tmp_path):
         assert (loaded.to_dict(), loaded.held_out) == (guard.to_dict(), None)
 
 
-def test_format_1_opens_and_decides_as_it_did():
-    guard, expected = Guard.load(FIXTURES / "model.guard"), json.loads((FIXTURES / "expected.json").read_text())
+@pytest.mark.parametrize("path", [FIXTURES / "model.guard", FIXTURES.with_name("guard-2.guard")])
+def test_each_format_opens_and_decides_as_it_did(path):
+    guard, expected = Guard.load(path), json.loads((FIXTURES / "expected.json").read_text())
     rows = leery.read(FIXTURES / "rows.parquet")
     decisions = guard.check(rows)
-    assert guard.to_dict() == expected["guard"]
+    assert guard.to_dict() == expected["guard"] | {"format": 1, "target": None}
     assert decisions.reason.tolist() == expected["reason"] and set(expected["reason"]) == {"", "unsure", "unfamiliar"}
     np.testing.assert_allclose(decisions.score, expected["score"], rtol=1e-3, atol=1e-3)
     np.testing.assert_allclose(decisions.probs, expected["probs"], rtol=1e-6)
     folded = Familiarity.from_bytes((FIXTURES / "familiarity.npz").read_bytes())
     np.testing.assert_allclose(folded.score(rows.embeddings), expected["familiarity"], rtol=1e-3, atol=1e-3)
+
+
+def test_the_releases_guard_gives_the_releases_answer(cli):
+    release = FIXTURES.with_name("71e9a7f")
+    run = cli("guard", release / "model.guard", release / "log.csv", "--json")
+    assert run.json == json.loads((release / "guard.json").read_text())
 
 
 @pytest.mark.parametrize(("rows", "width", "megabytes"), [(20_000, 12, 0.25), (1500, 3000, 8.5)])
@@ -75,8 +82,8 @@ print(leery.Guard.load(sys.argv[1]).check(rows).accepted, {"torch", "sklearn", "
 
 def test_a_newer_format_is_refused(saved):
     with np.load(saved) as members:
-        record = json.loads(members["leery"].tobytes()) | {"format": 2}
-    with pytest.raises(InputError, match=r"format 2.*upgrade leery"):
+        record = json.loads(members["leery"].tobytes()) | {"format": 3}
+    with pytest.raises(InputError, match=r"format 3.*upgrade leery"):
         Guard.load(rewritten(saved, leery=np.frombuffer(json.dumps(record).encode(), np.uint8)))
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -29,9 +29,11 @@ def tell(message: str) -> None:
     error_console().print(message, soft_wrap=True)
 
 
-def print_json(record: dict[str, Any], *, indent: int | None = None) -> None:
+def print_json(record: object, *, indent: int | None = None) -> None:
     """Strict JSON on standard output, flushed."""
-    typer.echo(json.dumps(record, allow_nan=False, indent=indent))
+    from leery.storage.codec import to_plain
+
+    typer.echo(json.dumps(to_plain(record), indent=indent))
 
 
 def named_paths(pairs: list[str] | None, option: str) -> dict[str, str]:
@@ -64,8 +66,11 @@ def inputs_of(config: Reading, **sets: str) -> dict[str, str]:
     return files
 
 
-def protect(inputs: Iterable[str | Path], output: Path | None) -> None:
-    """Refuse to write over one of the command's own inputs."""
-    for path in map(Path, inputs):
-        if output and output.is_file() and path.is_file() and output.samefile(path):
+def protect(inputs: Iterable[str | Path], *outputs: Path | None) -> None:
+    """Refuse to write over one of the command's own inputs, or to write two things to one file."""
+    read, written = [path for path in map(Path, inputs) if path.is_file()], [path for path in outputs if path]
+    for number, output in enumerate(written):
+        if output.is_file() and any(map(output.samefile, read)):
             raise InputError(f"writing {output} would overwrite an input; choose another path")
+        if any(output.resolve() == other.resolve() for other in written[:number]):
+            raise InputError(f"two outputs are both {output}; give each its own file")

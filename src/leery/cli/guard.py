@@ -1,23 +1,16 @@
 """`leery guard`: which predictions can be trusted."""
 
-from collections.abc import Iterable
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from leery.cli.common import Json, Seed, print_json, protect, tell
-from leery.cli.reading import Reading, with_reading
-from leery.errors import InputError, located
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from leery.guarding import Decisions, Guard, Outcome
-    from leery.predictions import Predictions
-
-JSON_FORMAT = 1
+from leery.cli.common import Json, inputs_of, print_json, protect, tell
+from leery.cli.flags import with_config
+from leery.config import ModelConfig
+from leery.errors import InputError
 
 
 class Extra(StrEnum):
@@ -25,7 +18,7 @@ class Extra(StrEnum):
     FEATURES = "features"
 
 
-@with_reading
+@with_config("seed")
 def guard(
     reference: Annotated[str, typer.Argument(help="In-domain predictions to fit a guard on, or a saved guard.")],
     rows: Annotated[str | None, typer.Argument(help="Predictions to check. Flags call them `target`.")] = None,
@@ -45,107 +38,56 @@ def guard(
         Path | None, typer.Option(metavar="FILE", help="Write each row's decision here, as .csv or .parquet.")
     ] = None,
     json: Json = False,
-    seed: Seed = 0,
     *,
-    reading: Reading,
+    config: ModelConfig,
 ) -> None:
     """Accept or reject each prediction, by its confidence and by how familiar its row is."""
-    from leery.guarding import Guard
-    from leery.guarding.archive import is_archive
+    from rich.console import Console
 
-    _check_outputs([reference, rows or "", *(each.rpartition("=")[2] for each in reading.labels or [])], save, table)
+    from leery.guarding import Guard
+    from leery.guarding.logs import check_log, table_of
+    from leery.inputs import open_log, open_reference
+    from leery.report.guard.text import guard_text
+    from leery.report.tables import check_table_path, save_table
+    from leery.storage.archive import is_archive
+
+    protect(inputs_of(config, reference=reference, target=rows or "").values(), save, table)
+    if table:
+        check_table_path(table)
+    outcome = decisions = None
     if is_archive(reference):
         if reject is not None or accuracy is not None or feature or all_features or without:
             raise InputError(f"{reference} is a guard that is already fitted; to change it, fit one on the reference")
         if table and rows is None:
             raise InputError("a saved guard has no rows of its own for --table; name the rows to check after it")
-        reading = reading.labels_for("target")
-        reading.check_names(["target"])
-        fitted, own_rows = Guard.load(reference), None
+        config.check_names(["target"])
+        labels = {**config.sets.get("reference", {}), **config.sets.get("target", {})}  # a bare --labels is the rows'
+        fitted, config = Guard.load(reference), replace(config, sets={"target": labels})
     else:
         unused = dict.fromkeys(without or [])
-        own_rows = reading.reference(
+        own_rows = open_reference(
             reference,
-            beside=["target"] * (rows is not None),
+            config,
+            beside={} if rows is None else {"target": rows},
             features=all_features or feature or False,
             embeddings=Extra.EMBEDDINGS not in unused,
             labelled=accuracy is not None,
         ).with_columns(**unused)
-        fitted = Guard(own_rows, reject=reject, accuracy=accuracy, seed=seed)
-
-    outcome: Outcome | None = None
-    frames: list[pl.DataFrame] = []
+        fitted = Guard(own_rows, reject=reject, accuracy=accuracy, seed=config.seed)
+        if table and rows is None and fitted.held_out is not None:
+            decisions = table_of(fitted.held_out, own_rows)
     if rows is not None:
-        embeddings = "embeddings" in fitted.signals
-        pieces = reading.pieces(
-            rows, like=fitted.like, name="target", features=fitted.features or False, embeddings=embeddings, live=False
-        )
-        outcome, frames = _check(fitted, pieces, source=rows, tabulate=table is not None)
-    elif table and own_rows is not None and fitted.held_out is not None:
-        frames = [_frame(fitted.held_out, own_rows, start=0)]
+        features, embeddings = fitted.features or False, "embeddings" in fitted.signals
+        pieces = open_log(rows, config, like=fitted.like, name="target", features=features, embeddings=embeddings)
+        outcome, decisions = check_log(fitted, pieces, name=rows, tabulate=table is not None)
 
     if save:
         fitted.save(save)
         tell(f"Saved the guard as {save}.")
-    if table:
-        _save_table(frames, table)
-    _print(fitted, outcome, json=json)
-
-
-def _check_outputs(inputs: list[str], save: Path | None, table: Path | None) -> None:
-    from leery.report.tables import check_table_path
-
-    protect(inputs, save)
-    protect(inputs, table)
-    if table:
-        check_table_path(table)
-    if save and table and save.resolve() == table.resolve():
-        raise InputError(f"--save and --table are both {save}; give each its own path")
-
-
-def _check(
-    fitted: "Guard", pieces: Iterable["Predictions"], *, source: str, tabulate: bool
-) -> tuple["Outcome", list["pl.DataFrame"]]:
-    """A piece at a time, so that a log's embeddings are never all in memory."""
-    from leery.guarding import Outcome
-
-    outcome, frames, start = Outcome(), [], 0
-    for piece in pieces:
-        with located(source):
-            decisions = fitted.check(piece)
-        outcome += Outcome.of(decisions, piece)
-        frames += [_frame(decisions, piece, start=start)] if tabulate else []
-        start += len(piece) + len(piece.skipped)
-    if not outcome.rows:
-        raise InputError(f"{source} has no rows to check")
-    return outcome, frames
-
-
-def _frame(decisions: "Decisions", rows: "Predictions", *, start: int) -> "pl.DataFrame":
-    """With each row's place in its file first, which counts the rows that were skipped."""
-    import numpy as np
-    import polars as pl
-
-    places = start + np.delete(np.arange(len(rows) + len(rows.skipped)), rows.skipped)
-    return decisions.to_frame().insert_column(0, pl.Series("row", places))
-
-
-def _save_table(frames: list["pl.DataFrame"], path: Path) -> None:
-    import polars as pl
-
-    from leery.report.tables import save_table
-
-    decisions = pl.concat(frames, how="diagonal_relaxed")
-    save_table(decisions, path)
-    tell(f"Wrote {len(decisions):,} decisions to {path}.")
-
-
-def _print(fitted: "Guard", outcome: "Outcome | None", *, json: bool) -> None:
+    if table and decisions is not None:
+        save_table(decisions, table)
+        tell(f"Wrote {len(decisions):,} decisions to {table}.")
     if json:
-        print_json({"format": JSON_FORMAT, **fitted.to_dict(), "target": outcome and outcome.to_dict()}, indent=2)
+        print_json(fitted.summary(outcome), indent=2)
     else:
-        from rich.console import Console
-
-        from leery.report.guard_text import guard_text
-
-        Console(highlight=False).print(guard_text(fitted, outcome))
+        Console(highlight=False).print(guard_text(fitted.summary(outcome)))

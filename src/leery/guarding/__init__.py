@@ -3,6 +3,6 @@
 from leery.guarding.decisions import Decisions
 from leery.guarding.familiarity import Familiarity, Limits
 from leery.guarding.guard import Guard
-from leery.guarding.outcome import Outcome
+from leery.guarding.outcome import Outcome, Summary
 
-__all__ = ["Decisions", "Familiarity", "Guard", "Limits", "Outcome"]
+__all__ = ["Decisions", "Familiarity", "Guard", "Limits", "Outcome", "Summary"]

@@ -1,13 +1,13 @@
 """From embeddings or features to the vectors between which distances are measured."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from leery.errors import InputError, listing
 from leery.predictions.classes import name_of
-from leery.stats.arrays import Floats
+from leery.stats.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     import polars as pl
@@ -16,30 +16,20 @@ MOST_CATEGORIES = 128
 _FARTHEST = 1e6  # in standard deviations; the squares of distances must fit in a float32
 
 
-@dataclass(frozen=True)
-class UnitVectors:
+def unit_vectors(embeddings: Floats) -> Floats:
     """Each row at length 1, with one more coordinate, which is 1 for a row that has no direction.
 
     So a row of zeros is at a right angle to every other row, and is familiar only if the reference has such rows.
 
-    >>> UnitVectors(width=2)(np.array([[0.0, 2.0], [0.0, 0.0]])).tolist()
+    >>> unit_vectors(np.array([[0.0, 2.0], [0.0, 0.0]])).tolist()
     [[0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
     """
-
-    width: int
-
-    def __call__(self, embeddings: Floats) -> Floats:
-        if embeddings.shape[1] != self.width:
-            raise InputError(
-                f"the embeddings have {embeddings.shape[1]:,} dimensions, and the reference's have {self.width:,}; "
-                "take them from the same layer of the same model"
-            )
-        lengths = lengths_of(embeddings)
-        directed = lengths > 0
-        vectors = np.zeros((len(embeddings), self.width + 1), np.float32)
-        np.divide(embeddings, lengths[:, None], out=vectors[:, :-1], where=directed[:, None])
-        vectors[:, -1] = ~directed
-        return vectors
+    lengths = lengths_of(embeddings)
+    directed = lengths > 0
+    vectors = np.zeros((len(embeddings), embeddings.shape[1] + 1), np.float32)
+    np.divide(embeddings, lengths[:, None], out=vectors[:, :-1], where=directed[:, None])
+    vectors[:, -1] = ~directed
+    return vectors
 
 
 def lengths_of(embeddings: Floats) -> Floats:
@@ -68,7 +58,7 @@ class Feature:
         if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
             return None
         numbers = _numbers(column)
-        known = np.zeros(1) if np.isnan(numbers).all() else numbers[~np.isnan(numbers)]
+        known = np.zeros(1) if np.isnan(numbers).all() else np.sort(numbers[~np.isnan(numbers)])
         spread = known.std() if known.max() > known.min() else abs(known[0]) or 1.0  # a constant is its own unit
         return cls(column.name, "boolean" if column.dtype == pl.Boolean else "number", known.mean(), spread)
 
@@ -85,24 +75,47 @@ class Feature:
 
 
 @dataclass(frozen=True)
-class TableVectors:
-    """The coordinates of each of a table's features, side by side."""
+class Encoder:
+    """Makes unit vectors of embeddings of one `width`, or else sets the coordinates of `features` side by side."""
 
-    features: tuple[Feature, ...]
+    width: int = 0
+    features: tuple[Feature, ...] = ()
 
     @classmethod
-    def fit(cls, table: "pl.DataFrame") -> Self:
-        features = tuple(filter(None, map(Feature.fit, table)))
-        if not features:
+    def fit(cls, rows: Any) -> Self:
+        """`rows` are embeddings, as an array, or features, as a Polars frame."""
+        if isinstance(rows, np.ndarray):
+            return cls(width=rows.shape[1])
+        if not (features := tuple(filter(None, map(Feature.fit, rows)))):
             raise InputError(
-                f"no feature ({listing(table.columns)}) is a number, a boolean or text; give others, or none"
+                f"no feature ({listing(rows.columns)}) is a number, a boolean or text; give others, or none"
             )
-        return cls(features)
+        return cls(features=features)
 
-    def __call__(self, table: "pl.DataFrame") -> Floats:
-        if absent := [feature.name for feature in self.features if feature.name not in table]:
+    def __call__(self, rows: Any) -> Floats:
+        if not self.features:
+            if rows.shape[1] != self.width:
+                raise InputError(
+                    f"the embeddings have {rows.shape[1]:,} dimensions, and the reference's have {self.width:,}; "
+                    "take them from the same layer of the same model"
+                )
+            return unit_vectors(rows)
+        if absent := [feature.name for feature in self.features if feature.name not in rows]:
             raise InputError(f"the rows lack the features {listing(absent)}, which the guard was fitted on; add them")
-        return np.concatenate([feature(table[feature.name]) for feature in self.features], axis=1, dtype=np.float32)
+        return np.concatenate([feature(rows[feature.name]) for feature in self.features], axis=1, dtype=np.float32)
+
+    def order_of(self, rows: Any, classes: Ints) -> Ints:
+        """The rows' places, sorted by what they hold. So what is drawn from them owes nothing to how they came."""
+        if not self.features:
+            whole_rows = np.ascontiguousarray(rows).view(f"V{rows.itemsize * self.width}")[:, 0]
+            by_row = whole_rows.argsort()
+            return by_row[classes[by_row].argsort(kind="stable")]
+        import polars as pl
+
+        order: Ints = rows.select(
+            pl.arg_sort_by(pl.Series(classes), *(rows[each.name] for each in self.features))
+        ).to_numpy()[:, 0]
+        return order
 
     def blank_row(self) -> "pl.DataFrame":
         """A row of missing values, which shows a reader the names and types."""

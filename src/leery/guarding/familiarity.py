@@ -1,18 +1,17 @@
 """`Familiarity`: how like the reference a row's embedding, or its features, are."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from leery.errors import InputError
-from leery.guarding import archive
 from leery.guarding.distances import Mahalanobis, Neighbours, blocks
-from leery.guarding.encoders import Feature, TableVectors, UnitVectors, lengths_of
+from leery.guarding.encoders import Encoder, lengths_of
 from leery.guarding.ranks import LogRank
 from leery.stats.arrays import Floats, Ints
-from leery.storage import Format
+from leery.storage import Format, archive
 
 FEWEST_ROWS = 20
 LENGTH_POWER = 0.5
@@ -47,7 +46,7 @@ class Familiarity:
     True
     """
 
-    encoder: UnitVectors | TableVectors
+    encoder: Encoder
     dimensions: int
     neighbours: Neighbours
     mahalanobis: Mahalanobis
@@ -64,8 +63,9 @@ class Familiarity:
         if len(rows) < FEWEST_ROWS:
             raise InputError(f"the reference has {len(rows)} rows; give at least {FEWEST_ROWS}, and better a thousand")
         limits = limits or Limits()
-        encoder = UnitVectors(rows.shape[1]) if isinstance(rows, np.ndarray) else TableVectors.fit(rows)
-        fitted, rest = np.split(np.random.default_rng(seed).permutation(len(rows)), [limits.fitted_rows])
+        encoder = Encoder.fit(rows)
+        shuffled = np.random.default_rng(seed).permutation(encoder.order_of(rows, classes))
+        fitted, rest = np.split(shuffled, [limits.fitted_rows])
 
         def vectors_of(chosen: Ints) -> Floats:
             return folded(encoder(rows[chosen]), limits.dimensions)
@@ -97,24 +97,11 @@ class Familiarity:
         return lowest
 
     def to_bytes(self) -> bytes:
-        return archive.pack(asdict(self), _FORMAT)
+        return archive.pack(self, _FORMAT)
 
     @classmethod
     def from_bytes(cls, packed: bytes) -> Self:
-        return archive.unpack(packed, _FORMAT, cls.from_record)
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`."""
-        encoder = record["encoder"]
-        features = tuple(Feature(**each) for each in encoder.get("features", ()))
-        return cls(
-            TableVectors(features) if features else UnitVectors(**encoder),
-            record["dimensions"],
-            Neighbours(**record["neighbours"]),
-            Mahalanobis(**record["mahalanobis"]),
-            tuple(LogRank(**each) for each in record["ranks"]),
-        )
+        return archive.unpack(cls, packed, _FORMAT, remedy="fit and save it again")
 
 
 def _distances(rows: Any, near: Floats, far: Floats) -> list[Floats]:

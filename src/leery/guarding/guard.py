@@ -1,7 +1,6 @@
 """`Guard`: fitted on the reference, it accepts or rejects each prediction."""
 
-import warnings
-from dataclasses import asdict
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -9,21 +8,30 @@ from typing import Any, Self
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning, located
-from leery.guarding import archive
+from leery.errors import InputError, located, warn
 from leery.guarding.decisions import Decisions
-from leery.guarding.encoders import TableVectors
 from leery.guarding.familiarity import FEWEST_ROWS
-from leery.guarding.outcome import Outcome
+from leery.guarding.outcome import Outcome, Summary
 from leery.guarding.scoring import Scorer, Scores
 from leery.guarding.thresholds import threshold_for_accuracy, threshold_for_share
+from leery.options import Reading
 from leery.predictions import Predictions
 from leery.stats.arrays import Floats
 from leery.stats.softmax import softmax
-from leery.storage import Format, replacing
+from leery.storage import Format, archive, codec, replacing
 
-FORMAT = Format("the guard")
+FORMAT = Format("the guard", 2, migrations={1: lambda record: record})  # 2 only writes fields that have defaults
 USUAL_REJECT = 0.05
+
+
+@dataclass(frozen=True)
+class _Saved:
+    reject: float | None
+    accuracy: float | None
+    threshold: float
+    reference: Outcome
+    example: np.ndarray
+    scorer: Scorer
 
 
 class Guard:
@@ -40,10 +48,12 @@ class Guard:
     ['', 'unsure', 'unfamiliar']
 
     Args:
-        reference: in-domain predictions on rows that the model was not trained on. Labels calibrate the probabilities.
+        reference: in-domain predictions on rows that the model was not trained on, as `Predictions`, a frame or a
+            path. Labels calibrate the probabilities.
         reject: the share of in-domain rows to reject. It is 0.05 unless `accuracy` is given.
         accuracy: what the accepted in-domain rows must reach, with 90% assurance. It is an error if no threshold does.
         seed: picks the rows that are kept from a large reference.
+        options: those of `read`, for a frame or a path. `features` is True unless you say otherwise.
 
     Attributes:
         threshold: the lowest score that is accepted.
@@ -52,9 +62,22 @@ class Guard:
     """
 
     def __init__(
-        self, reference: Predictions, *, reject: float | None = None, accuracy: float | None = None, seed: int = 0
+        self,
+        reference: Any,
+        *,
+        reject: float | None = None,
+        accuracy: float | None = None,
+        seed: int = 0,
+        **options: Any,
     ) -> None:
         self.reject, self.accuracy = _checked_aim(reject, accuracy)
+        if _needs_reading(reference, options):
+            from leery.inputs import open_reference
+
+            config = Reading(**{"features": True} | options)
+            reference = open_reference(
+                reference, config, features=config.features, embeddings=True, labelled=accuracy is not None
+            )
         _check_reference(reference, for_accuracy=accuracy is not None)
         self._example = _example_of(reference)
         share = self.reject or USUAL_REJECT
@@ -95,14 +118,19 @@ class Guard:
     @cached_property
     def like(self) -> Predictions:
         """Stands for the reference when rows are read: `leery.read(path, like=guard.like)`."""
-        encoders = (each.encoder for each in self._scorer.familiarities.values())
-        return self._example.with_columns(
-            features=next((each.blank_row() for each in encoders if isinstance(each, TableVectors)), None)
-        )
+        by_features = self._scorer.familiarities.get("features")
+        return self._example.with_columns(features=by_features and by_features.encoder.blank_row())
 
-    def check(self, rows: Predictions) -> Decisions:
-        """Decide on each row by itself. Labels play no part, and the guard does not change."""
-        _check_type(rows, "rows")
+    def check(self, rows: Any, **options: Any) -> Decisions:
+        """Decide on each row by itself. Labels play no part, and the guard does not change.
+
+        `rows` are `Predictions`, or a frame or a path with the `options` of `read`.
+        """
+        if _needs_reading(rows, options):
+            from leery.inputs import open_set
+
+            uses: dict[str, Any] = {"features": self.features or False, "embeddings": "embeddings" in self.signals}
+            rows = open_set(rows, Reading(**options), like=self.like, name="target", **uses)
         if rows.spec.complete != self._example.spec.complete:
             raise InputError(
                 f"the rows hold {_KINDS[rows.kind]}, and the guard was fitted on {_KINDS[self._example.kind]}; "
@@ -125,29 +153,29 @@ class Guard:
             ids=rows.ids,
         )
 
+    def summary(self, target: Outcome | None = None) -> Summary:
+        """What the guard was asked for, what it uses, and how it does on the reference and on any target."""
+        return Summary(
+            reject=self.reject,
+            accuracy=self.accuracy,
+            threshold=self.threshold,
+            temperature=self.temperature,
+            classes=self.classes,
+            signals=self.signals,
+            features=self.features,
+            reference=self.reference,
+            target=target,
+        )
+
     def to_dict(self) -> dict[str, Any]:
-        """What the guard was asked for, what it uses, and how it does on the reference."""
-        return {
-            "reject": self.reject,
-            "accuracy": self.accuracy,
-            "threshold": self.threshold,
-            "temperature": self.temperature,
-            "classes": list(self.classes),
-            "signals": list(self.signals),
-            "features": self.features,
-            "reference": self.reference.to_dict(),
-        }
+        """The `summary`, as schemas/guard.json describes it."""
+        plain: dict[str, Any] = codec.to_plain(self.summary())
+        return plain
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, at exactly this path. It holds some of the reference's embeddings or features."""
-        record = {
-            "reject": self.reject,
-            "accuracy": self.accuracy,
-            "threshold": self.threshold,
-            "reference": asdict(self.reference),
-            "example": np.frombuffer(self._example.to_bytes(), np.uint8),
-            "scorer": asdict(self._scorer),
-        }
+        example = np.frombuffer(self._example.to_bytes(), np.uint8)
+        record = _Saved(self.reject, self.accuracy, self.threshold, self.reference, example, self._scorer)
         with replacing(path) as file:
             file.write(archive.pack(record, FORMAT))
 
@@ -158,16 +186,12 @@ class Guard:
             packed = Path(path).read_bytes()
         except OSError as error:
             raise InputError(f"cannot read the guard {path}: {error.strerror}") from error
-        with located(path):
-            return archive.unpack(packed, FORMAT, cls._from_record)
-
-    @classmethod
-    def _from_record(cls, record: dict[str, Any]) -> Self:
         guard = cls.__new__(cls)
-        guard.reject, guard.accuracy, guard.threshold = record["reject"], record["accuracy"], record["threshold"]
-        guard.reference, guard.held_out = Outcome(**record["reference"]), None
-        guard._example = Predictions.from_bytes(record["example"].tobytes())
-        guard._scorer = Scorer.from_record(record["scorer"])
+        with located(path):
+            saved = archive.unpack(_Saved, packed, FORMAT, remedy="fit and save it again")
+            guard._example, guard._scorer = Predictions.from_bytes(saved.example.tobytes()), saved.scorer
+        guard.reject, guard.accuracy, guard.threshold = saved.reject, saved.accuracy, saved.threshold
+        guard.reference, guard.held_out = saved.reference, None
         return guard
 
 
@@ -190,15 +214,14 @@ def _checked_aim(reject: float | None, accuracy: float | None) -> tuple[float | 
     return USUAL_REJECT if reject is None else float(reject), None
 
 
-def _check_type(rows: object, what: str) -> None:
-    if not isinstance(rows, Predictions):
-        raise InputError(
-            f"{what} is of type {type(rows).__name__}; give Predictions, from Predictions.from_logits or leery.read"
-        )
+def _needs_reading(rows: object, options: dict[str, Any]) -> bool:
+    """Only then are the readers loaded, so a guard that serves needs no Polars."""
+    if isinstance(rows, Predictions) and options:
+        raise InputError(f"{next(iter(options))} is for a file or a frame, and these are Predictions; leave it out")
+    return not isinstance(rows, Predictions)
 
 
 def _check_reference(reference: Predictions, *, for_accuracy: bool) -> None:
-    _check_type(reference, "the reference")
     if len(reference) < FEWEST_ROWS:
         raise InputError(f"the reference has {len(reference)} rows; give at least {FEWEST_ROWS}, and better a thousand")
     if reference.spec.foreign:
@@ -225,9 +248,7 @@ def _warn_if_tied(outcome: Outcome, reject: float | None) -> None:
         reject is not None
         and abs(outcome.unsure + outcome.unfamiliar - reject * outcome.rows) > 1 + reject * outcome.rows / 4
     ):
-        warnings.warn(
+        warn(
             f"many of the reference's rows have equal scores, so the guard rejects {outcome.rejected:.1%} of them, "
-            f"and not {reject:.1%}; log the outputs with more digits, or add embeddings or features",
-            LeeryWarning,
-            stacklevel=3,
+            f"and not {reject:.1%}; log the outputs with more digits, or add embeddings or features"
         )

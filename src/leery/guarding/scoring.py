@@ -103,17 +103,6 @@ class Scorer:
         scaled: Floats = POWER * log_ranks - (POWER - 1) * np.log(self.parity)
         return scaled
 
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`."""
-        return cls(
-            record["temperature"],
-            LogRank(**record["confidence_rank"]),
-            record["gen_rank"] and LogRank(**record["gen_rank"]),
-            {source: Familiarity.from_record(each) for source, each in record["familiarities"].items()},
-            record["parity"],
-        )
-
 
 def _gen(logits: Floats, temperature: float) -> Floats:
     gen = np.empty(len(logits))

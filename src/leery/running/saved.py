@@ -5,10 +5,10 @@ run with another model, other data or another seed is refused and never mixed in
 """
 
 import hashlib
-import json
 import logging
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -24,12 +24,18 @@ from leery.running.inputs import take
 from leery.running.job import Job
 from leery.running.runner import Runner
 from leery.running.work import BLOCK
-from leery.storage import Format, replacing
+from leery.storage import Format, archive, codec, replacing
 
 FORMAT = Format("the saved run")
 _REMEDY = "save this run in another folder, or delete that one"
 _TOLERANCE = 2e-3  # the same model on another device, or with another batch size, agrees this closely
 _COLUMNS_KEPT = 16
+
+
+@dataclass(frozen=True)
+class _Record:
+    format: int
+    parts: dict[str, dict[str, Any]]
 
 
 class SavedRun:
@@ -51,7 +57,7 @@ class SavedRun:
 
     def write_claims(self) -> None:
         with replacing(self._record) as file:
-            file.write(json.dumps({"format": FORMAT.version, "parts": self._origins}).encode())
+            file.write(codec.dumps(_Record(FORMAT.version, self._origins)))
 
     def load(self, part: str) -> Predictions | None:
         from leery.readers import read
@@ -108,13 +114,9 @@ def _origin(job: Job, levels: Sequence[float], answers: Predictions) -> dict[str
 
 
 def _read_origins(record: Path) -> dict[str, dict[str, Any]]:
-    try:
-        fields = json.loads(record.read_bytes())
-        return {part: dict(origin) for part, origin in FORMAT.upgraded(fields, fields["format"])["parts"].items()}
-    except InputError:
-        raise
-    except (OSError, ValueError, TypeError, KeyError, AttributeError):
-        raise InputError(f"this is not the record of a saved run; {_REMEDY}") from None
+    with archive.readable(FORMAT, _REMEDY):
+        fields = codec.loads(dict, record.read_bytes())
+        return codec.from_plain(_Record, FORMAT.upgraded(fields, fields["format"])).parts
 
 
 def _same(ours: Any, theirs: Any) -> bool:

@@ -6,14 +6,14 @@ from rich.table import Table
 from rich.text import Text
 
 from leery.errors import listing
-from leery.guarding import Guard, Outcome
+from leery.guarding import Summary
 from leery.guarding.thresholds import ASSURANCE
 from leery.report.numbers import percent
 
 
-def guard_text(guard: Guard, target: Outcome | None) -> Group:
+def guard_text(guard: Summary) -> Group:
     """What is rejected, what the guard goes by, and a table of the reference beside the target."""
-    outcomes = {"reference": guard.reference} | ({} if target is None else {"target": target})
+    outcomes = {"reference": guard.reference} | ({} if guard.target is None else {"target": guard.target})
     lines = {
         "Rows": [f"{each.rows:,}" for each in outcomes.values()],
         "Rejected": [percent(each.rejected) for each in outcomes.values()],
@@ -32,11 +32,11 @@ def guard_text(guard: Guard, target: Outcome | None) -> Group:
         table.add_column(name, justify="right", no_wrap=True)
     for name, cells in lines.items():
         table.add_row(name, *cells)
-    return Group(Text(_headline(guard, target), "bold"), Text(f"{_signals(guard)} {_calibration(guard)}"), table)
+    return Group(Text(_headline(guard), "bold"), Text(f"{_signals(guard)} {_calibration(guard)}"), table)
 
 
-def _headline(guard: Guard, target: Outcome | None) -> str:
-    usual = f"{percent(guard.reference.rejected)} of in-domain rows"
+def _headline(guard: Summary) -> str:
+    usual, target = f"{percent(guard.reference.rejected)} of in-domain rows", guard.target
     found = usual if target is None else f"{percent(target.rejected)} of the target's rows, against {usual}"
     if guard.accuracy is None:
         return f"The guard rejects {found}."
@@ -44,7 +44,7 @@ def _headline(guard: Guard, target: Outcome | None) -> str:
     return f"The guard rejects {found}. {promise}, with {ASSURANCE:.0%} assurance."
 
 
-def _signals(guard: Guard) -> str:
+def _signals(guard: Summary) -> str:
     others = ["the embeddings"] * ("embeddings" in guard.signals)
     others += [f"the features {listing(guard.features)}"] * bool(guard.features)
     if others:
@@ -55,7 +55,7 @@ def _signals(guard: Guard) -> str:
     )
 
 
-def _calibration(guard: Guard) -> str:
+def _calibration(guard: Summary) -> str:
     if guard.temperature is not None:
         return f"Probabilities are calibrated at a temperature of {guard.temperature:.2f}."
     return "Probabilities are not calibrated: that takes every class's score, and labels that show some errors."
