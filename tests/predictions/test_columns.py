@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 import leery.predictions
 from leery import InputError, LeeryWarning, Predictions
-from leery.predictions import LabelsById
+from leery.labels import Delivery, LabelCounts
+from leery.predictions import LabelJoin
 
 PETS = ["cat", "dog", "owl"]
 
@@ -134,14 +135,26 @@ def test_labels_add_up_and_are_counted(caplog):
     caplog.set_level(logging.INFO, "leery")
     rows = numbered(4).with_labels([0], [True]).with_labels([3, 3, 0, 77, 1, 2], [0, 0.0, 1, 1, None, -1])
     assert rows.labels.tolist() == [1, None, None, 0]
-    assert "3 of 4 labels matched a row by id; 1 has an id that no row has" in caplog.text
+    assert "2 of 3 labels matched a row by id; 1 has an id that no row has" in caplog.text
+
+
+def test_a_corrected_label_wins():
+    rows = numbered(3, labels=[0, 0, 0])
+    assert rows.with_labels([1, 2, 2, 0], [1, 1, 0, "unsure"]).labels.tolist() == [0, 1, 0]
+    timed = rows.with_labels([2, 2, 9], [1, 0, 0], labelled_at=["2026-02-01", "2026-01-01", None])
+    assert timed.labels.tolist() == [0, 0, 1]
+    assert timed.label_counts == LabelCounts(given=2, matched=1, corrected=1)
+
+
+def test_complaints_speak_for_their_own_rows_alone_even_if_they_were_sampled_too():
+    rows = numbered(3).with_labels([0, 1], [1, 1], random=False).with_labels([1, 2], [1, 1], [0.1, 0.1])
+    assert rows.chance.tolist() == [1, 1, 0.1]
 
 
 @pytest.mark.parametrize(
     ("rows", "ids", "labels", "message"),
     [
-        (numbered(), [1, 2, 1], [0, 0, 1], "the id 1 has two different labels, '0', '1'"),
-        (numbered(labels=[0] * 6), [4], [1], "the id 4 has two different labels"),
+        (numbered(3, ids=[5, 6, 5]), [5, 5], [0, 1], "the id 5 is on more than one row and has two different labels"),
         (numbered(), ["004"], [1], "none of the 1 labels matches a row: their ids look like '004', and the rows' like"),
         (numbered(), [1, 2], ["", None], "every label is blank"),
         (numbered(), [1, None], [1, 1], "row 1 has no id"),
@@ -160,7 +173,7 @@ def test_an_id_on_two_rows_is_warned_of():
 
 
 def test_a_sample_of_rows_without_ids_goes_by_place_in_the_input():
-    source = LabelsById([4, 2], [1, 0], chance=[0.5, 0.5])
+    source = LabelJoin(Delivery.of([4, 2], [1, 0], chance=[0.5, 0.5]))
     pieces = [Predictions.from_probs([0.1, np.nan, 0.3], skip_bad=True), Predictions.from_probs([0.4, 0.5, 0.6])]
     assert [piece.labelled_from(source).labels.tolist() for piece in pieces] == [[None, 0], [None, 1, None]]
 

@@ -97,7 +97,6 @@ def test_a_folder_of_daily_files_is_joined_to_every_piece(tmp_path, small_pieces
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        ({"id": [1, 2, 3, 4, 1], "label": [1, 0, 1, 0, 0]}, "id 1 has two different labels"),
         ({"id": ["x", "y"], "label": [1, 0]}, "none of the 2 labels matches"),
         ({"id": [1], "a": [1], "b": [0]}, "--column label=NAME"),
     ],
@@ -158,7 +157,10 @@ def test_labels_by_id_name_a_lone_scores_classes():
 )
 def test_labels_in_a_request(body):
     found = read_labels(body, label_map={"tabby": "cat"})
-    assert dict(zip(found.ids, found.labels, strict=True)) == {"a": "cat", "b": "dog"}
+    assert {key: name for key, name in zip(found.ids, found.labels.to_list(), strict=True) if name} == {
+        "a": "cat",
+        "b": "dog",
+    }
 
 
 def test_labels_that_have_yet_to_arrive(tmp_path):

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leery.errors import InputError, LeeryWarning, listing
-from leery.predictions import checks, convert
-from leery.predictions.classes import checked_names, obvious_positive, positions_as_names, sort_names
+from leery.labels import FOREIGN, UNLABELLED, Labels, convert
+from leery.labels.classes import checked_names, obvious_positive, positions_as_names, sort_names
+from leery.predictions import checks, inputs
 from leery.predictions.columns import Columns
 from leery.predictions.deciding import decide, two_columns
-from leery.predictions.labels import FOREIGN, UNLABELLED, Labels
 from leery.predictions.spec import Kind, Naming, Spec, checked_rule
 from leery.stats.arrays import Bools, Floats, Ints
 
@@ -24,8 +24,8 @@ _EXTRAS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "chance": (convert.to_chances, "chances"),
     "time": (convert.to_times, "times"),
     "ids": (convert.to_ids, "ids"),
-    "features": (convert.to_features, "rows of features"),
-    "embeddings": (convert.to_embeddings, "embeddings"),
+    "features": (inputs.to_features, "rows of features"),
+    "embeddings": (inputs.to_embeddings, "embeddings"),
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leery.errors import InputError
-from leery.predictions.labels import Labels
+from leery.labels import Labels
 from leery.stats.arrays import Floats, Ints
 
 if TYPE_CHECKING:

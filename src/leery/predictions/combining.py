@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from leery.errors import InputError, listing
-from leery.predictions.classes import is_integer
+from leery.labels import Labels
+from leery.labels.classes import is_integer
 from leery.predictions.columns import Columns
 from leery.predictions.deciding import decide
-from leery.predictions.labels import Labels
 from leery.predictions.spec import Naming, Spec, checked_rule
 from leery.stats.arrays import Floats, Ints
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leery.predictions.classes import name_order
+from leery.labels.classes import name_order
 from leery.predictions.spec import Spec
 from leery.stats.arrays import Floats, Ints
 from leery.stats.softmax import odds_against, top_and_odds, top_class

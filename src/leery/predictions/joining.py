@@ -1,16 +1,15 @@
-"""`LabelsById`: labels that arrive apart from their rows, for any of them, in any order."""
+"""`LabelJoin`: one delivery of labels, taken through a ledger onto a whole log."""
 
 import logging
-import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning, listing
-from leery.predictions import convert
+from leery.errors import InputError, listing, warn
+from leery.labels import Delivery, LabelCounts, LabelLedger, Labels, convert
 from leery.predictions.columns import Columns
-from leery.predictions.labels import UNLABELLED, Labels
+from leery.predictions.repeats import fingerprints
 from leery.predictions.spec import Spec
 from leery.stats.arrays import Floats, Ints
 
@@ -20,137 +19,106 @@ if TYPE_CHECKING:
 _log = logging.getLogger("leery")
 
 
-class LabelsById:
-    """One set of labels, to be joined onto rows or onto one piece of a log after another. Then `report` it.
+class LabelJoin:
+    """Gives the labels to one piece of a log after another. `note` each piece, and `report` after the last."""
 
-    Blank labels are left out, and an id may come twice if its label is the same. An integer matches its own
-    decimal text.
-
-    Attributes:
-        ids: sorted, and each there once. `labels` and `chance` are in the same order.
-    """
-
-    def __init__(self, ids: Any, labels: Any, chance: Any = None) -> None:
-        keys, named = convert.to_ids(ids), Labels.of(labels)
-        chances = None if chance is None else convert.to_chances(chance)
-        for what, column in (("labels", named), ("chances", chances)):
-            if column is not None and len(column) != len(keys):
-                raise InputError(f"there are {len(column):,} {what} for {len(keys):,} ids; give one per id")
-        named = Labels.join([named])  # so that equal names have equal codes
-        given = np.array([name != "" for name in named.names], dtype=bool)[named.codes]
-        if (nameless := given & keys.is_null().to_numpy()).any():
-            raise InputError(f"the label in row {nameless.argmax()} has no id; give it one, or leave it out")
-        order = keys.arg_sort().to_numpy()
-        order = order[given[order]]
-        order = order[_first_of_each(keys[order], named[order])]
-        self.ids, self.labels = keys[order], named[order]
-        self.chance = None if chances is None else chances[order]
-        self._hits = np.zeros(len(order), dtype=np.int32)
-        self._indexes: dict[bool, tuple[pl.Series, Ints, Ints]] = {}  # the ids, their sorted hashes, and that order
-        self._rows = 0
+    def __init__(self, delivery: Delivery) -> None:
+        self._delivery, self._ledger, self._entered = delivery, LabelLedger(), False
+        self._noted, self._rows = LabelCounts(), 0
+        self._takers: list[tuple[Ints, Ints]] = []  # the keys and fingerprints of the rows that have taken a label
         self._example: Any = None
 
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    @property
-    def matched(self) -> int:
-        """How many of the labels have found a row so far."""
-        return int(np.count_nonzero(self._hits))
-
-    def look_up(self, ids: "pl.Series") -> tuple[Labels, Floats | None]:
-        """The label of each of these ids, blank where there is none, and its chance."""
-        if self._example is None and len(ids):
-            self._example = ids[0]
-        rows, found = self._find(ids)
-        np.add.at(self._hits, found, 1)
-        labels = Labels(np.full(len(ids), len(self.labels.names), dtype=np.int32), (*self.labels.names, ""))
-        labels.codes[rows] = self.labels.codes[found]
-        if self.chance is None:
-            return labels, None
-        chance = np.full(len(ids), np.nan)
-        chance[rows] = self.chance[found]
-        return labels, chance
+    def look_up(
+        self, ids: "pl.Series", own: Labels | None, chance: Floats | None, classes: tuple[str, ...], *, positions: bool
+    ) -> tuple[Labels, Floats | None]:
+        """The labels and chances of the rows with these ids, given those that stand beside them."""
+        if not self._entered and len(ids):
+            self._ledger.add(self._delivery.spelt_as(classes, positions=positions))
+            self._entered, self._example = True, ids[0]
+        own = None if own is None else own.spelt_as(classes, positions=positions)
+        labels, chance = self._ledger.onto(self._ledger.keys_of(ids), own, chance)
+        return Labels.missing(len(ids)) if labels is None else labels, chance
 
     def onto(self, spec: Spec, columns: Columns, skipped: Ints) -> Columns:
-        """The next rows, with these labels added to any that they have."""
+        """The next rows, with their labels."""
         ids = self._ids_of(columns, skipped)
         self._rows += len(columns) + len(skipped)
-        labels, chance = self.look_up(ids)
-        in_model_order = spec.kind != "top" and spec.naming != "unordered"
-        spelt = labels.spelt_as(spec.classes, positions=in_model_order)
-        both = Labels.join([columns.labels or Labels.missing(len(columns)), spelt])
-        kept, new = both[: len(columns)], both[len(columns) :]
-        rows = np.flatnonzero(new.index_in(spec.classes) != UNLABELLED)
-        new = new[rows]
-        clash = (kept[rows].index_in(spec.classes) != UNLABELLED) & (kept.codes[rows] != new.codes)
-        if clash.any():
-            at = int(clash.argmax())
-            raise _two_labels(ids[int(rows[at])], both.names[kept.codes[rows[at]]], both.names[new.codes[at]])
-        kept.codes[rows] = new.codes
+        labels, chance = self.look_up(ids, columns.labels, columns.chance, spec.classes, positions=spec.numbered)
+        return replace(columns, labels=labels, chance=chance)
 
-        if chance is not None and columns.chance is not None:
-            chance = np.where(np.isnan(chance), columns.chance, chance)
-        return replace(columns, labels=kept, chance=columns.chance if chance is None else chance)
+    def note(self, spec: Spec, columns: Columns) -> LabelCounts:
+        """Remember which of these rows took a label. Returns what has been counted since the last piece."""
+        if columns.ids is not None and columns.labels is not None:
+            rows = np.flatnonzero(columns.labels.named(bool))
+            keys = self._ledger.keys_of(columns.ids.gather(rows))
+            self._takers.append((keys, fingerprints(spec, columns, rows, keys)))
+        counts, self._noted = self._ledger.counts - self._noted, self._ledger.counts
+        return counts
 
     def report(self) -> None:
         """Say how many labels matched. It is an error if none did."""
-        if not len(self):
-            raise InputError("every label is blank among those given to join by id; fill in at least one")
-        if not self.matched:
+        counts = self._ledger.counts
+        if self._entered and not counts.given:
+            raise InputError("every label is blank or no answer among those given to join by id; fill in at least one")
+        if not counts.matched:
             raise InputError(
-                f"none of the {len(self):,} labels matches a row: their ids look like {self.ids[0]!r}, and the rows' "
-                f"like {self._example!r}; give both the same ids, or name the column with --column id=NAME"
+                f"none of the {counts.given or len(self._delivery):,} labels matches a row: their ids look like "
+                f"{self._delivery.ids.drop_nulls()[0]!r}, and the rows' like {self._example!r}; give both the same "
+                "ids, or name the column with --column id=NAME"
             )
-        unknown = len(self) - self.matched
-        rest = f"; {unknown:,} {'has an id' if unknown == 1 else 'have ids'} that no row has" if unknown else ""
-        _log.info("%s of %s labels matched a row by id%s", f"{self.matched:,}", f"{len(self):,}", rest)
-        if len(repeated := np.flatnonzero(self._hits > 1)):
-            warnings.warn(
-                f"{len(repeated):,} labelled ids ({listing(self.ids[repeated[:3]])}) are on more than one row, and "
-                "each such row took the label; if they are different predictions, give each its own id",
-                LeeryWarning,
-                stacklevel=3,
+        self._check_shared_ids()
+        others = {
+            f"{'has an id' if counts.unmatched == 1 else 'have ids'} that no row has": counts.unmatched,
+            "corrected another": counts.corrected,
+            "more gave no answer": counts.no_answer,
+        }
+        rest = "".join(f"; {count:,} {what}" for what, count in others.items() if count)
+        _log.info("%s of %s labels matched a row by id%s", f"{counts.matched:,}", f"{counts.given:,}", rest)
+
+    def _check_shared_ids(self) -> None:
+        """An id on several rows, such as a customer's, gives its label to all. Two labels are then no correction."""
+        if not self._takers:
+            return
+        keys, prints = map(np.concatenate, zip(*self._takers, strict=True))
+        ordered = np.sort(keys)
+        if (ordered[1:] == ordered[:-1]).any():  # a row that was delivered twice is one row
+            ordered = np.sort(keys[np.unique(prints, return_index=True)[1]])
+        shared = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+        if len(doubtful := self._named(self._ledger.corrected_among(shared))):
+            raise InputError(
+                f"the id {doubtful[0]!r} is on more than one row and has two different labels, so there is no telling "
+                "which is for which; give each row an id of its own, or name that column with --column id=NAME"
             )
+        if len(ids := self._named(shared)):
+            warn(
+                f"{len(ids):,} labelled ids ({listing(ids[:3])}) are on more than one row, and each such row took the "
+                "label; if they are different predictions, give each its own id"
+            )
+
+    def _named(self, keys: Ints) -> "pl.Series":
+        """The ids, among the labels', that have these keys."""
+        ids = self._delivery.ids if len(keys) else self._delivery.ids.clear()
+        return ids.filter(np.isin(self._ledger.keys_of(ids), keys)).unique(maintain_order=True)
 
     def _ids_of(self, columns: Columns, skipped: Ints) -> "pl.Series":
         """Rows without ids go by their places in the input, if the labels have a `chance`, as `leery.sample` gives."""
         if columns.ids is not None:
             return columns.ids
-        if len(columns) and (self.chance is None or not self.ids.dtype.is_integer()):
+        if len(columns) and (np.isnan(self._delivery.chance).all() or not self._delivery.ids.dtype.is_integer()):
             raise InputError("the rows have no ids to join labels by; give them ids (ids=, or --column id=NAME)")
         return convert.to_ids(self._rows + np.delete(np.arange(len(columns) + len(skipped)), skipped))
 
-    def _find(self, ids: "pl.Series") -> tuple[Ints, Ints]:
-        """The rows that have a label here, and where each one's label is."""
-        if not len(self) or not len(ids):
-            return np.empty(0, np.intp), np.empty(0, np.intp)
-        as_text = ids.dtype != self.ids.dtype
-        if as_text not in self._indexes:
-            keys = self.ids.cast(str) if as_text else self.ids
-            hashes = keys.hash().to_numpy()
-            order = hashes.argsort()
-            self._indexes[as_text] = keys, hashes[order], order
-        keys, hashes, order = self._indexes[as_text]
-        ids = ids.cast(str) if as_text else ids
-        wanted = ids.hash().to_numpy()
-        rows = wanted.argsort()  # a search in order stays in the processor's cache
-        place = np.minimum(np.searchsorted(hashes, wanted[rows]), len(hashes) - 1)
-        hit = hashes[place] == wanted[rows]
-        rows, found = rows[hit], order[place[hit]]
-        same = keys.gather(found).eq_missing(ids.gather(rows)).to_numpy()
-        return rows[same], found[same]
 
+class LabelsById(LabelJoin):
+    """Until `cli.watching` has moved to the monitor's ledger."""
 
-def _first_of_each(ids: "pl.Series", labels: Labels) -> Ints:
-    """Where each run of equal ids begins."""
-    again = ids.eq_missing(ids.shift(1)).to_numpy()
-    clash = again & (labels.codes != np.roll(labels.codes, 1))
-    if clash.any():
-        at = int(clash.argmax())
-        raise _two_labels(ids[at], labels.names[labels.codes[at - 1]], labels.names[labels.codes[at]])
-    return np.flatnonzero(~again)
+    def __init__(self, ids: Any, labels: Any, chance: Any = None) -> None:
+        super().__init__(Delivery.of(ids, labels, chance))
+        self.ids, self.labels, self.chance = ids, labels, chance
 
+    def __len__(self) -> int:
+        return len(self._delivery)
 
-def _two_labels(key: Any, first: str, second: str) -> InputError:
-    return InputError(f"the id {key!r} has two different labels, {listing(sorted((first, second)))}; keep one")
+    @property
+    def matched(self) -> int:
+        return self._ledger.counts.matched

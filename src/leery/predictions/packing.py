@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leery.errors import InputError
+from leery.labels import Labels
+from leery.labels.convert import to_ids
 from leery.predictions.building import Built
 from leery.predictions.columns import Columns
-from leery.predictions.convert import to_ids
-from leery.predictions.labels import Labels
 from leery.predictions.spec import Spec
 from leery.storage import Format
 

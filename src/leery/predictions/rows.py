@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leery.errors import InputError, listing
-from leery.predictions import building, combining, packing, saving
+from leery.labels import FOREIGN, UNLABELLED, Delivery, LabelCounts, Strays
+from leery.labels.classes import is_integer, name_of
+from leery.labels.keys import keys_of
+from leery.predictions import building, combining, packing, repeats, saving
 from leery.predictions.checks import refuse_probs_as_logits
-from leery.predictions.classes import is_integer, name_of
 from leery.predictions.columns import Columns
-from leery.predictions.joining import LabelsById
-from leery.predictions.labels import FOREIGN, UNLABELLED
+from leery.predictions.joining import LabelJoin
 from leery.predictions.spec import Kind, Spec
 from leery.stats.arrays import Bools, Floats, Ints
 from leery.stats.softmax import as_logits, log_odds_from_logits, log_odds_from_probs, softmax
@@ -36,11 +37,15 @@ class Predictions:
         spec: what holds for all the rows.
         columns: what each row has.
         skipped: where in the input the rows were that `skip_bad` dropped.
+        duplicates: how many rows were dropped for having been delivered twice.
+        label_counts: what became of the labels that were joined by id, if any were.
     """
 
     spec: Spec
     columns: Columns
     skipped: Ints = field(default_factory=lambda: building.NO_ROWS)
+    duplicates: int = 0
+    label_counts: LabelCounts | None = None
 
     @classmethod
     def from_logits(
@@ -85,7 +90,7 @@ class Predictions:
         Args:
             scores: rows × classes. A single column is a binary model's score for its `positive` class.
             labels: a class name per row. Integers are positions if no class has an integer name.
-                Empty means unlabelled, and so do −1 and −100 unless they are classes.
+                Empty means unlabelled, and so do −1, −100, "unsure" and the like, unless they are classes.
             classes: the columns' names. By default a data frame's own, or else 0, 1, 2, ...
             threshold: a binary model decides on its positive class from this probability up.
             positive: that class. By default the one named 1, true, yes or positive, or else the second.
@@ -132,7 +137,8 @@ class Predictions:
         """The rows of all the parts, in order, with classes bound by name."""
         spec, columns = combining.concat([(part.spec, part.columns) for part in parts])
         starts = np.cumsum([0] + [len(part) + len(part.skipped) for part in parts[:-1]])
-        return cls(spec, columns, np.concatenate([p.skipped + start for p, start in zip(parts, starts, strict=True)]))
+        skipped = np.concatenate([part.skipped + start for part, start in zip(parts, starts, strict=True)])
+        return cls(spec, columns, skipped, sum(p.duplicates for p in parts), _total([p.label_counts for p in parts]))
 
     def __len__(self) -> int:
         return len(self.columns.confidence)
@@ -266,25 +272,52 @@ class Predictions:
         correct: Bools = self.label_index == self.predicted_index
         return correct
 
-    def with_labels(self, ids: Any, labels: Any, chance: Any = None) -> Self:
-        """With labels joined by id, beside any that the rows have. They may be for any of the rows, in any order.
+    def with_labels(
+        self, ids: Any, labels: Any = None, chance: Any = None, *, labelled_at: Any = None, random: bool = True
+    ) -> Self:
+        """With labels joined by id. They may be for any of the rows, in any order, and correct any that those have.
 
-        Ids that no row has are counted in the log. It is an error if nothing matches, or if an id gets two
-        different labels. Give `chance`, each row's probability of having been picked, if it is known.
+        Ids that no row has are counted in `label_counts`. It is an error if nothing matches.
 
         >>> rows = Predictions.from_probs([0.9, 0.2, 0.6], ids=["a", "b", "c"])
-        >>> rows.with_labels(["c", "a"], [0, 1]).labels.tolist()
+        >>> rows.with_labels(["c", "a", "c"], [1, 1, 0]).labels.tolist()
         [1, None, 0]
+
+        Args:
+            chance: each row's probability of having been picked for labelling, if it is known.
+            labelled_at: when each label was given. Of two for one id the later wins, by this or else by their order.
+            random: False if the rows were labelled because of how they turned out, as with complaints. Each label then
+                speaks for its own row alone.
         """
-        source = LabelsById(ids, labels, chance)
-        labelled = self.labelled_from(source)
-        source.report()
+        join = LabelJoin(Delivery.of(ids, labels, chance, labelled_at=labelled_at, random=random))
+        labelled = self.labelled_from(join)
+        join.report()
         return labelled
 
-    def labelled_from(self, source: LabelsById) -> Self:
-        """`with_labels` for one piece of a log. Call `source.report()` after the last."""
-        columns = source.onto(self.spec, self.columns, self.skipped)
-        return replace(self, spec=replace(self.spec, foreign=False), columns=columns)
+    def labelled_from(self, join: LabelJoin) -> Self:
+        """`with_labels` for one piece of a log. Call `join.report()` after the last."""
+        columns = join.onto(self.spec, self.columns, self.skipped)
+        counts = _total([self.label_counts, join.note(self.spec, columns)])
+        return replace(self, spec=replace(self.spec, foreign=False), columns=columns, label_counts=counts)
+
+    def distinct(self) -> Self:
+        """Without the rows that were delivered twice: those with the id, the time and the outputs of an earlier one."""
+        if self.columns.ids is None:
+            return self
+        keys = keys_of(self.columns.ids)
+        return self.without_repeats(repeats.repeats_in(self.spec, self.columns, keys), keys)
+
+    def without_repeats(self, again: Bools, keys: Ints) -> Self:
+        """Without the rows that have come `again`, as if the input had never held them. `keys` are the ids'."""
+        if not again.any():
+            return self
+        kept_before = np.append(0, np.cumsum(~again))[self.skipped - np.arange(len(self.skipped))]
+        return replace(
+            self,
+            columns=repeats.without(again, self.spec, self.columns, keys),
+            skipped=kept_before + np.arange(len(self.skipped)),
+            duplicates=self.duplicates + int(np.count_nonzero(again)),
+        )
 
     def relabelled(self, label_map: Mapping[Any, Any]) -> Self:
         """With labels renamed. Those that the map leaves out stay as they are."""
@@ -297,7 +330,7 @@ class Predictions:
         return self.without_labels().with_spec(foreign=True)
 
     def without_labels(self) -> Self:
-        return self.with_spec(foreign=False).with_columns(labels=None, chance=None)
+        return replace(self, label_counts=None).with_spec(foreign=False).with_columns(labels=None, chance=None)
 
     def with_positive(self, positive: Any) -> Self:
         """A binary model's predictions, with another class counted as the positive one."""
@@ -326,22 +359,17 @@ class Predictions:
         """Refuse labels that would make accuracy meaningless.
 
         In a reference, every label must be a class. Elsewhere at least one must, unless the set is
-        declared foreign.
+        declared foreign, and none may be in doubt between a misspelt class, no answer and a new class.
         """
-        outside = self.label_index == FOREIGN
-        if self.columns.labels is None or not outside.any():
-            return
-        strangers, classes = listing(self.columns.labels[outside].used()), listing(self.classes)
-        if reference:
+        strays = Strays()
+        strays.add(None if self.spec.foreign else self.columns.labels, self.classes)
+        if reference and (new := strays.new_classes):
             raise InputError(
-                f"{np.count_nonzero(outside):,} labels ({strangers}; first in row {np.argmax(outside)}) are not "
-                f"among the classes ({classes}); name the classes, or give a label map (--label-map, or relabelled())"
+                f"{new.total():,} labels ({listing(new)}; first in row {np.argmax(self.label_index == FOREIGN)}) are "
+                f"not among the classes ({listing(self.classes)}); name the classes, or give a label map (--label-map, "
+                "or relabelled()), in which OLD= means no answer"
             )
-        if not (self.label_index >= 0).any():
-            raise InputError(
-                f"no label ({strangers}) is one of the classes ({classes}); give a label map (--label-map, or "
-                "relabelled()), or declare the set wholly foreign (--foreign, or as_foreign())"
-            )
+        strays.check(self.classes, sound=bool((self.label_index >= 0).any()))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a Parquet file that `leery.read` opens, at exactly this path."""
@@ -361,6 +389,10 @@ def _extras(labels: Any, time: Any, ids: Any, features: Any, embeddings: Any, ch
         "embeddings": embeddings,
         "chance": chance,
     }
+
+
+def _total(counts: list[LabelCounts | None]) -> LabelCounts | None:
+    return sum(filter(None, counts), LabelCounts()) if any(counts) else None
 
 
 @lru_cache(maxsize=16)

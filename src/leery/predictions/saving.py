@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from leery.errors import InputError
+from leery.labels import Labels
+from leery.labels.classes import is_integer
 from leery.predictions import building
-from leery.predictions.classes import is_integer
 from leery.predictions.columns import Columns
-from leery.predictions.labels import Labels
 from leery.predictions.spec import Kind, Naming, Spec
 from leery.stats.arrays import Floats
 from leery.storage import Format, replacing

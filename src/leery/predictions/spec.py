@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
 from leery.errors import InputError, listing
-from leery.predictions.classes import name_of, obvious_positive
+from leery.labels.classes import name_of, obvious_positive
 from leery.predictions.task import Task
 
 Kind: TypeAlias = Literal["logits", "probs", "top_k", "top"]
@@ -34,6 +34,11 @@ class Spec:
     def complete(self) -> bool:
         """Whether every class has a score."""
         return self.kind in ("logits", "probs")
+
+    @property
+    def numbered(self) -> bool:
+        """Whether the classes are in the model's order, so that a label may be a position in it."""
+        return self.kind != "top" and self.naming != "unordered"
 
     @property
     def task(self) -> Task:

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from leery.errors import InputError, located
+from leery.labels.convert import to_floats
 from leery.predictions import saving
-from leery.predictions.convert import to_floats
 from leery.predictions.rows import Predictions
 
 

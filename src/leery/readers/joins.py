@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, LeeryWarning
-from leery.predictions import Predictions, convert
+from leery.labels import UNLABELLED, Delivery, Labels, convert
+from leery.predictions import Predictions
 from leery.predictions.checks import SLACK
-from leery.predictions.joining import LabelsById
-from leery.predictions.labels import UNLABELLED, Labels
+from leery.predictions.joining import LabelJoin
 from leery.readers import cells
 from leery.readers.formats.table import Table
 from leery.readers.keywords import NAMES, is_index, is_key, keyword, role_of
@@ -56,17 +56,21 @@ class ById:
     def __init__(self, file: LabelFile, key: str | None, theirs: str) -> None:
         self.key, self.labels, self._ids = key, file.labels(theirs), file.ids(theirs)
         self._chance, self._confidence = file.numbers("chance"), None if key else file.numbers("confidence")
-        self._index: LabelsById | None = None
+        self._index: LabelJoin | None = None
 
     def beside(self, table: Table, own: Labels | None, classes: tuple[str, ...]) -> tuple[Labels, Floats | None]:
         """The labels of a table's rows, and their chances. Rows that get none keep their `own`."""
         if self._index is None:
-            self._index = LabelsById(self._ids, cells.without_missing(self.labels, classes), self._chance)
-        labels, chance = self._index.look_up(convert.to_ids(_ids_in(table, self.key)))
+            self._index = LabelJoin(Delivery.of(self._ids, cells.without_missing(self.labels, classes), self._chance))
+        labels, chance = self._index.look_up(
+            convert.to_ids(_ids_in(table, self.key)), None, None, classes, positions=False
+        )
         return labels if own is None else _together(labels, own, table, classes), chance
 
     def check_row_numbers(self, rows: Predictions, table: Table) -> None:
         """Ids that are taken for row numbers must lead to rows with the confidence that stands beside them."""
+        if self._index is not None:
+            self._index.note(rows.spec, rows.columns)
         if self._confidence is None:
             return
         places = np.delete(_ids_in(table, None).to_numpy(), rows.skipped)

@@ -3,15 +3,14 @@
 import io
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing, located
-from leery.predictions.classes import name_of
-from leery.predictions.joining import LabelsById
-from leery.predictions.labels import Labels
+from leery.labels import Delivery, Labels
+from leery.labels.classes import name_of
 from leery.readers import cells
 from leery.readers.formats.sources import Empty, tables
 from leery.readers.formats.stream import WHOLE
@@ -24,19 +23,11 @@ from leery.stats.arrays import Floats
 _DEFUSED = r"^'('*\s*[=+\-@])"  # how leery's own tables keep a spreadsheet from taking text for a formula
 
 
-class KeyedLabels(NamedTuple):
-    """Labels with their ids and, if it was given, each row's chance of having been picked."""
-
-    ids: Any
-    labels: Any
-    chance: Floats | None
-
-
-def read_labels(source: Any, *, empty_ok: bool = False, **options: Any) -> KeyedLabels:
+def read_labels(source: Any, *, empty_ok: bool = False, random: bool = True, **options: Any) -> Delivery:
     """The labels that are filled in, from a file, a folder, an object, or the bytes of a request.
 
-    >>> read_labels(b"id,label\\n7,cat\\n8,\\n")
-    KeyedLabels(ids=array([7]), labels=array(['cat'], dtype=object), chance=None)
+    >>> read_labels(b"id,label\\n7,cat\\n8,\\n").labels.to_list()
+    ['cat', '']
 
     Of the options of `read`, `columns` and `label_map` apply. With `empty_ok`, a file or folder may have none yet.
     """
@@ -45,12 +36,10 @@ def read_labels(source: Any, *, empty_ok: bool = False, **options: Any) -> Keyed
     except Empty:
         if not empty_ok:
             raise
-        return KeyedLabels(np.empty(0, np.int64), np.empty(0, object), None)
+        return Delivery.of([], [])
     if file.key is None:
         raise InputError(f"the labels have no ids among {listing(file.names)}; add a column called id")
-    joined = LabelsById(file.ids(file.key), file.labels(file.key), file.numbers("chance"))
-    names = np.array(joined.labels.names, dtype=object)[joined.labels.codes]
-    return KeyedLabels(joined.ids.to_numpy(), names, joined.chance)
+    return Delivery.of(file.ids(file.key), file.labels(file.key), file.numbers("chance"), random=random)
 
 
 def labels_in_order(source: Any, **options: Any) -> Labels:

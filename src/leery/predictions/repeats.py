@@ -1,0 +1,74 @@
+"""Rows that were delivered twice: the same id, with the same time and outputs."""
+
+import zlib
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from leery.labels import NO_ID, Delivery, LabelLedger
+from leery.labels.keys import search
+from leery.predictions.columns import Columns
+from leery.predictions.spec import Spec
+from leery.stats.arrays import Bools, Ints
+
+_NO_TIME = np.iinfo(np.int64).min  # as NumPy writes NaT
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ ÷ the golden ratio, which spreads a change over the higher bits
+_HALF = np.uint64(32)
+_BLOCK = 1 << 16  # rows whose temporaries stay in the processor's cache
+
+
+def fingerprints(spec: Spec, columns: Columns, rows: slice | Ints, keys: Ints) -> Ints:
+    """64 bits for each of these rows, from the `keys` of their ids, their times, decisions and confidences."""
+    sureness = columns.confidence if columns.odds_against is None else columns.odds_against
+    parts = (
+        _class_numbers(spec.classes)[columns.predicted_index[rows]],
+        np.asarray(sureness[rows], np.float64).view(np.uint64),
+        np.int64(_NO_TIME).view(np.uint64) if columns.time is None else columns.time[rows].view(np.uint64),
+    )
+    mixed = keys.view(np.uint64) * _SCRAMBLE
+    for part in parts:
+        mixed ^= mixed >> _HALF
+        mixed += part
+        mixed *= _SCRAMBLE
+    return mixed.view(np.int64)
+
+
+def repeats_in(spec: Spec, columns: Columns, keys: Ints) -> Bools:
+    """Which rows repeat an earlier one. A row without an id never does."""
+    if (keys[1:] > keys[:-1]).all():  # as most logs count their rows
+        return np.zeros(len(keys), dtype=bool)
+    prints = np.empty(len(keys), np.int64)
+    for start in range(0, len(keys), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        prints[block] = fingerprints(spec, columns, block, keys[block])
+    return repeated(prints, np.sort(prints)) & (keys != NO_ID)
+
+
+def repeated(values: Ints, ordered: Ints) -> Bools:
+    """Which values have come before. `ordered` is the same values, sorted."""
+    again = np.zeros(len(values), dtype=bool)
+    if len(several := ordered[1:][ordered[1:] == ordered[:-1]]):
+        places, which = search(several, values)
+        again[places] = True
+        again[places[np.unique(which, return_index=True)[1]]] = False
+    return again
+
+
+def without(repeats: Bools, spec: Spec, columns: Columns, keys: Ints) -> Columns:
+    """The other rows. A repeat's label, which may be newer, goes to its first delivery if that is among them."""
+    kept = columns[~repeats]
+    if columns.labels is None:
+        return kept
+    again, ledger = np.flatnonzero(repeats), LabelLedger()
+    chance = None if columns.chance is None else columns.chance[again]
+    later = Delivery.of(fingerprints(spec, columns, again, keys[again]), columns.labels[again], chance)
+    ledger.add(later.spelt_as(spec.classes, positions=False))
+    labels, chance = ledger.onto(fingerprints(spec, kept, slice(None), keys[~repeats]), kept.labels, kept.chance)
+    return replace(kept, labels=labels, chance=chance)
+
+
+@lru_cache(maxsize=16)
+def _class_numbers(classes: tuple[str, ...]) -> Ints:
+    """By name, since the pieces of a log of winners each have an order of their own."""
+    return np.array([zlib.crc32(name.encode()) for name in classes], dtype=np.uint64)

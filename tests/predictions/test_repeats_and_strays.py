@@ -1,0 +1,102 @@
+"""A row that is delivered twice counts once, and a label that is no class is sorted out."""
+
+import unicodedata
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from leery import InputError, LeeryWarning, Predictions
+from leery.labels import Strays
+from leery.predictions import SeenRows, SeenState, aligned
+from leery.storage import Format, archive
+
+ROW = st.tuples(
+    st.sampled_from([1, 2, "007", "7", None]), st.sampled_from([0.3, 0.7, 0.9]), st.sampled_from([0, 5, None])
+)
+
+
+def logged(rows):
+    ids, probs, times = map(list, zip(*rows, strict=True))
+    time = None if set(times) == {None} else np.array(times, dtype=float)
+    return Predictions.from_probs(np.c_[probs], ids=ids, time=time, features={"row": list(map(str, rows))})
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(st.lists(ROW, min_size=1, max_size=8), min_size=1, max_size=4))
+def test_a_row_counts_once_however_the_log_is_cut(batches):
+    every = [row for batch in batches for row in batch]
+    expected = [str(row) for i, row in enumerate(every) if row[0] is None or row not in every[:i]]
+    seen = SeenRows()
+    for rows in logged(every).distinct(), Predictions.concat([seen.unseen(logged(batch)) for batch in batches]):
+        assert (rows.features["row"].to_list(), rows.duplicates) == (expected, len(every) - len(expected))
+
+
+@pytest.mark.parametrize("step", [1, 7, 300])
+def test_a_stream_remembers_the_same_rows_however_it_is_cut_or_stored(step):
+    ids = np.random.default_rng(0).integers(60, size=300)
+    rows, seen, form, kept = Predictions.from_probs(np.full(300, 0.8), ids=ids), SeenRows(20), Format("it"), []
+    for start in range(0, 300, step):
+        kept += seen.unseen(rows[start : start + step]).ids.tolist()
+        if start % 49 == 0:
+            seen = SeenRows(20, archive.unpack(SeenState, archive.pack(seen.state, form), form, remedy=""))
+    assert kept == [each for i, each in enumerate(ids) if each not in ids[max(0, i // 20 - 1) * 20 : i]]
+
+
+def test_a_long_log_that_is_replayed():
+    rows = Predictions.from_probs(np.full(9000, 0.8), ids=np.arange(9000), time=np.arange(9000) // 10)
+    seen = SeenRows()
+    assert [len(seen.unseen(rows[start : start + 1500])) for start in (0, 1495, 2995, 100, 4000)] == [
+        1500,
+        1495,
+        1500,
+        0,
+        1005,
+    ]
+
+
+def test_logits_whose_confidence_rounds_to_one_are_still_told_apart():
+    assert len(Predictions.from_logits([[0, 50], [0, 60], [0, 50]], ids=[1, 1, 1]).distinct()) == 2
+
+
+def test_a_second_delivery_may_bring_the_label_and_skipped_rows_keep_their_places():
+    probs, ids = [0.9, 0.9, np.nan, 0.2, 0.2, np.nan], [1, 1, 2, 3, 3, 4]
+    rows = Predictions.from_probs(probs, [None, 1, 0, 0, None, 0], ids=ids, skip_bad=True).distinct()
+    assert (rows.labels.tolist(), rows.skipped.tolist()) == ([1, 0], [1, 3])
+
+
+def pets(*labels, classes=("cat", "dog")):
+    return Predictions.from_probs([[0.8, 0.2]] * len(labels), list(labels), classes=classes)
+
+
+def test_new_classes_and_no_answers_are_told_apart():
+    strays = Strays()
+    with pytest.warns(LeeryWarning, match=r"2 labels that are no class \('eel'\)"):
+        pieces = list(
+            aligned([pets("eel", "Unsure", "?"), pets("cat", "eel", "can’t tell")], pets("cat"), strays=strays)
+        )
+    assert Predictions.concat(pieces).labelled.tolist() == [True, False, False, True, True, False]
+    assert (strays.new_classes, strays.no_answers) == ({"eel": 2}, {"Unsure": 1, "?": 1, "can’t tell": 1})
+
+
+def test_a_class_may_have_any_name():
+    rows = pets("skip", "other", classes=("skip", "other"))
+    assert next(aligned([rows], rows)).correct.tolist() == [True, False]
+    rows.check_labels(reference=True)
+
+
+def test_doubtful_labels_are_asked_about_once_and_the_map_answers():
+    pieces = [pets("cat", "catt"), pets("other", "Unknown", "eel")]
+    with pytest.raises(InputError, match=r"'catt', 'other', 'Unknown' are no class.*'catt=cat,other=,Unknown='"):
+        list(aligned(pieces, pets("cat")))
+    rows = Predictions.concat(pieces).relabelled({"catt": "cat", "other": "new_other", "Unknown": ""})
+    rows.check_labels()
+    assert rows.label_index.tolist() == [0, 0, -2, -1, -2]
+
+
+def test_accents_may_be_encoded_either_way():
+    composed, apart = (unicodedata.normalize(form, "café") for form in ("NFC", "NFD"))
+    for name, label in (composed, apart), (apart, composed):
+        rows = Predictions.from_probs([[0.8, 0.2]] * 2, [label, None], classes=[name, "tea"], ids=[1, 2])
+        assert rows.with_labels([2], [label]).correct.all()
