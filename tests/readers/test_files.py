@@ -60,6 +60,13 @@ def test_files_as_people_save_them(habit, write):
     assert rows.labels.tolist() == [3, 3, None]
 
 
+@pytest.mark.parametrize("order", ["le", "be"])
+@pytest.mark.parametrize("text", [CLEAN.replace(",", "\t").replace("\n", "\r\n"), "[0.25, 0.75]\n[0.9, 0.1]\n[0.6, 0.4]\n"])
+def test_utf16_as_excel_and_powershell_save_it(text, order, write):
+    rows = leery.read(write(f"\ufeff{text}".encode(f"utf-16-{order}"), "p.txt"))
+    assert rows.scores.tolist() == [[0.25, 0.75], [0.9, 0.1], [0.6, 0.4]]
+
+
 @pytest.mark.parametrize(
     ("text", "confidence"),
     [
@@ -86,7 +93,7 @@ def test_a_first_row_of_numbers_is_told_from_a_header(text, confidence, write):
         ("p.csv", CLEAN + "0.5,0.5,3,3\n", "has 4 cells"),
         ("p.csv", CLEAN + '0.5,0.5,"3\n', "quotation mark"),
         ("p.csv", CLEAN.encode() + b"0.5,0.5,caf\xe9\n", "row 3 .*UTF-8"),
-        ("p.csv", CLEAN.encode("utf-16"), "UTF-8"),
+        ("p.csv", CLEAN.encode("utf-16-le"), "UTF-8"),
         ("p.csv", "prob\n0,91\n0,25\n", "has 2 cells where 1"),
         ("p.csv", "1.5,-0.5,1\n0.5,2.5,0\n", "--column label=2"),
         ("p.csv", "prob_a,prob_a\n0.5,0.5\n", "used twice"),

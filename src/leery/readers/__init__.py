@@ -1,16 +1,18 @@
 """The way in for predictions that users already have.
 
-A source goes through it once, in one direction. `formats` turns bytes or an object into tables, `schema` decides
-from the first of those what the columns mean, and `extract` takes `Predictions` out of each by that `Schema`.
+A source goes through it once, in one direction. `sources` finds the rows that are new, `formats` turns their bytes
+or an object into tables, `schema` decides from the first of those what the columns mean, and `extract` takes
+`Predictions` out of each by that `Schema`.
 """
 
-from leery.readers.formats.sources import read_table
 from leery.readers.labelfile import labels_in_order, read_labels
 from leery.readers.options import Options
 from leery.readers.reading import Reader, read, read_body, read_labelled, read_pieces, read_sweep, spare_columns
 from leery.readers.schema import MissingColumn, Schema
+from leery.readers.sources import Cursor, read_table
 
 __all__ = [
+    "Cursor",
     "MissingColumn",
     "Options",
     "Reader",

@@ -173,6 +173,10 @@ def ids(column: pl.Series, *, typed: bool) -> pl.Series:
     text = as_text(column)
     if column.dtype.is_float() or not typed:
         text = text.str.strip_chars().str.replace(r"^(-?\d+)[.,]0+$|^NaN$", "$1").replace("", None)
+    return integers_or_text(text)
+
+
+def integers_or_text(text: pl.Series) -> pl.Series:
     whole = text.cast(pl.Int64, strict=False)
     return whole if whole.cast(pl.String).equals(text) else text
 

@@ -18,6 +18,19 @@ def check_classes(count: int) -> None:
         )
 
 
+def check_line(size: int) -> None:
+    if size > LINE_BYTES:
+        raise InputError(f"a line passes the limit of {LINE_BYTES >> 20} MiB; write one prediction per line")
+
+
+def check_document(size: int) -> None:
+    if size > DOCUMENT_BYTES:
+        raise InputError(
+            f"it must be read whole, and passes the limit of {DOCUMENT_BYTES >> 30} GiB for that; "
+            "save it as a Parquet file, or as JSON Lines"
+        )
+
+
 def check_cells(rows: int, classes: int) -> None:
     """Rows that each name a few classes or keys are held with a column for every one that occurs."""
     check_classes(classes)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,9 +13,10 @@ from leery.predictions import Predictions
 from leery.predictions.combining import refuse_labels_in_doubt
 from leery.predictions.labels import Labels
 from leery.readers import cells, times
+from leery.readers.batches import unbatched
 from leery.readers.doubts import Doubts
 from leery.readers.extract import extract
-from leery.readers.formats import sources
+from leery.readers.formats import Needs
 from leery.readers.formats.stream import Pace
 from leery.readers.formats.table import BadRow, Table
 from leery.readers.joins import ById, InOrder, join_of
@@ -50,7 +50,7 @@ class Pass:
     ) -> None:
         self.schema, self.taken_for = schema, ""
         self.likely_labels: list[str] = []
-        self._options, self._like, self._live, self._request = options, like, live, request
+        self._options, self.like, self._live, self._request = options, like, live, request
         self._label_file = None if options.labels is None or options.foreign else LabelFile(options.labels, options)
         self._join: InOrder | ById | None = None
         self._current, self._names = schema, [""]
@@ -60,10 +60,18 @@ class Pass:
     @property
     def _model(self) -> Predictions | None:
         """What classes are bound to: the reference, or else the source's own first rows."""
-        return self._first if self._like is None else self._like
+        return self._first if self.like is None else self.like
 
-    def tables(self, source: Any, pace: Pace) -> Iterator[Table]:
-        return sources.tables(source, pace, self._like, self._wants)
+    def needs(self, pace: Pace) -> Needs:
+        return Needs(pace, self._wants, self.prepared, self._known_by)
+
+    def prepared(self, table: Table) -> Table:
+        return unbatched(View(table, self._options, self.like))
+
+    def _known_by(self, table: Table) -> tuple[str, ...]:
+        """Outputs, times and ids. Labels may be filled in later."""
+        schema = self._schema_for(table) or self._current
+        return tuple(filter(None, (*schema.scores[:4], schema.time, schema.id) if schema else table.names))
 
     def _wants(self, name: str) -> bool:
         """Whether later tables of this file need a column."""
@@ -83,14 +91,14 @@ class Pass:
             levels = cells.numbers(table[schema.level]) if schema and schema.level else None
             yield rows, None if levels is None else np.delete(levels, rows.skipped)
 
-    def pieces(self, table: Table) -> Iterator[Predictions]:
-        """In pieces of bounded size. The rows before a bad one come out before its error does."""
+    def pieces(self, table: Table) -> Iterator[tuple[Predictions, int]]:
+        """In pieces of bounded size, each with the row after it. The rows before a bad one come before its error."""
         schema = self._schema_for(table)
         step = _RANKED_ROWS if schema is not None and schema.shape == "ranking" else table.rows
         for start in range(0, table.rows, step):
             part = table if step >= table.rows else table.part(start, start + step)
             try:
-                yield self._rows_of(part, schema)
+                yield self._rows_of(part, schema), part.start + part.rows
             except BadRow as error:
                 if error.row:
                     yield from self.pieces(part.part(0, error.row))
@@ -160,7 +168,7 @@ class Pass:
             self._first, self.taken_for = rows[:20], f"{schema}; {self._about_labels(table, schema, rows)}"
         if self.schema is None and schema.settled:
             self.schema = schema
-        if self._model is not None and (self._like is not None or rows.spec.complete):
+        if self._model is not None and (self.like is not None or rows.spec.complete):
             rows = rows.aligned_to(self._model)
         if isinstance(self._join, ById):
             self._join.check_row_numbers(rows, table)
@@ -171,7 +179,7 @@ class Pass:
         """What comes of a table without one usable row."""
         if not self._options.skip_bad:
             raise table.bad_row(0, table.faults[0])
-        model = self._like if self._first is None else self._first
+        model = self.like if self._first is None else self._first
         empty = Predictions.from_top([], []) if model is None else model[:0].without_labels()
         return replace(empty, skipped=np.arange(table.rows))
 
@@ -183,8 +191,8 @@ class Pass:
         elif table.header is not None and table.has("chance"):
             chance = cells.numbers(table["chance"])
         lone = schema.width == 1 if table.header is None else table.header.lone
-        if lone and self._like is not None and schema.classes is not None:
-            refuse_labels_in_doubt(labels, schema.classes, self._like.spec)
+        if lone and self.like is not None and schema.classes is not None:
+            refuse_labels_in_doubt(labels, schema.classes, self.like.spec)
         return labels, chance
 
     def _about_labels(self, table: Table, schema: Schema, rows: Predictions) -> str:
@@ -192,7 +200,7 @@ class Pass:
             return "declared foreign"
         if self._join is not None or schema.label:
             return "labels given apart" if self._join else f"labels in {schema.label!r}"
-        self.likely_labels = roles.likely_labels(self.view(table), schema, rows) if self._like is None else []
+        self.likely_labels = roles.likely_labels(self.view(table), schema, rows) if self.like is None else []
         hint = f" (if they are in {listing(self.likely_labels, most=3)}, say --column label=NAME)"
         return "no column of labels" + hint * bool(self.likely_labels)
 

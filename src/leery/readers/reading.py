@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,16 +14,18 @@ from leery.errors import InputError, LeeryWarning, listing
 from leery.predictions import Predictions, Sweep
 from leery.readers import limits
 from leery.readers.formats import objects
-from leery.readers.formats.sources import lies_on_disk
 from leery.readers.formats.stream import LIVE, WHOLE
 from leery.readers.options import Options
 from leery.readers.reader import Pass, at
 from leery.readers.schema import Schema, infer, roles
+from leery.readers.sources import Cursor, Source, lies_on_disk, source_of, tables
+from leery.readers.sources.cursor import Batch
 from leery.stats.arrays import Floats
 
 log = logging.getLogger("leery")
 _LOST_ROWS = 100  # a stream that is skipped whole must not pass for a quiet one
 _TRIAL_ROWS = 1000
+_Piece = TypeVar("_Piece")
 
 
 def read(source: Any, *, like: Predictions | None = None, **options: Any) -> Predictions:
@@ -85,7 +87,7 @@ def spare_columns(source: Any, *, like: Predictions | None = None, **options: An
     """The columns that `features=True` would take. It looks at the first rows alone, and uses up those of a pipe."""
     reader = Pass(Options(**options), like)
     with warnings.catch_warnings(action="ignore", category=LeeryWarning):  # reading the source will give them
-        for table in reader.tables(source, LIVE):
+        for table in tables(source, reader.needs(LIVE), like):
             with at(table.file):
                 return roles.spare(view := reader.view(table), infer(view))
     return []
@@ -99,15 +101,29 @@ class Reader:
 
     Attributes:
         schema: None until some rows have settled it.
+        seen: how many rows of its source `since` has passed over so far.
     """
 
     def __init__(self, *, like: Predictions | None = None, schema: Schema | None = None, **options: Any) -> None:
         self.schema, self._like, self._options = schema, like, Options(**options)
+        self._source: Source | None = None
+
+    @property
+    def seen(self) -> int:
+        return 0 if self._source is None else self._source.seen
 
     def pieces(self, source: Any, *, live: bool = True) -> Iterator[Predictions]:
         """See `read_pieces`. A source that is not `live` is finished, so its last line counts as it is."""
-        pieces = self._pieces(source, live)
+        reader = Pass(self._options, self._like, self.schema, live=True)
+        batches = map(Batch, tables(source, reader.needs(LIVE if live else WHOLE), self._like))
+        pieces = (piece for piece, _ in self._pieces(reader, batches, _name(source), live=live))
         return _one_ahead(pieces) if lies_on_disk(source) else pieces
+
+    def since(self, source: str | os.PathLike[str], cursor: Cursor) -> Iterator[tuple[Predictions, Cursor]]:
+        """The pieces of a live source that are new since a cursor, each with the cursor after it."""
+        reader = Pass(self._options, self._like, self.schema, live=True)
+        self._source = source_of(source, reader.needs(LIVE))
+        return _one_ahead(self._pieces(reader, self._source.read(cursor), _name(source), live=True))
 
     def body(self, body: Any) -> Predictions:
         """One request's decoded JSON. No string in it is taken for a path.
@@ -120,15 +136,16 @@ class Reader:
         if table.rows == 0:
             raise InputError("there are no rows; send at least one")
         reader = Pass(self._options, self._like, self.schema, live=True, request=True)
-        rows = reader.read(table)
+        rows = reader.read(reader.prepared(table))
         self.schema = reader.schema
         return rows
 
-    def _pieces(self, source: Any, live: bool) -> Iterator[Predictions]:
-        reader, name = Pass(self._options, self._like, self.schema, live=True), _name(source)
+    def _pieces(
+        self, reader: Pass, batches: Iterator[Batch], name: str, *, live: bool
+    ) -> Iterator[tuple[Predictions, Cursor]]:
         told, lost, rows, skipped = False, 0, 0, 0
-        for table in reader.tables(source, LIVE if live else WHOLE):
-            for piece in reader.pieces(table):
+        for table, after in batches:
+            for piece, end in reader.pieces(table):
                 if reader.taken_for and not told:
                     log.info("%s: %s", name or "predictions", reader.taken_for)
                     told = True
@@ -136,14 +153,14 @@ class Reader:
                 if lost - len(piece.skipped) < _LOST_ROWS <= lost:
                     _warn(f"{_LOST_ROWS} rows on end were skipped; read them without --skip-bad to see why")
                 self.schema, rows, skipped = reader.schema, rows + len(piece), skipped + len(piece.skipped)
-                yield piece
+                yield piece, after(end - table.start)
         if skipped and not live:
             _warn(f"{name or 'predictions'}: skipped {skipped:,} malformed rows")
         with at(name):
             reader.finish(None if live else rows + skipped)
 
 
-def _one_ahead(pieces: Iterator[Predictions]) -> Iterator[Predictions]:
+def _one_ahead(pieces: Iterator[_Piece]) -> Iterator[_Piece]:
     """The same pieces, each read in a thread while the caller works on the one before."""
     with ThreadPoolExecutor(1, "leery-reader") as thread:
         piece = next(pieces, None)
@@ -165,7 +182,7 @@ def _opening_of(body: Any) -> Any:
 
 def _read_whole(source: Any, reader: Pass) -> tuple[Predictions, Floats | None]:
     parts, found, scores = [], [], None
-    for part, level in reader.whole(reader.tables(source, WHOLE)):
+    for part, level in reader.whole(tables(source, reader.needs(WHOLE), reader.like)):
         if _name(source) and len(part) and part.spec.complete:  # most of the memory, so they are never held twice
             part, scores = part.with_columns(scores=None), _grown(scores, part.scores)
         parts.append(part)

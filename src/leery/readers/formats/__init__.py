@@ -1,1 +1,92 @@
-"""From bytes or an object to tables, one file per format. What the columns mean is for `schema` to find."""
+"""From the bytes of one file to tables. `FORMATS` lists the kinds of file that leery reads."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from leery.errors import InputError, located
+from leery.readers.formats import arrays, delimited, jsontext, parquet
+from leery.readers.formats.stream import Pace, Stream
+from leery.readers.formats.table import START, Anchor, Table
+
+
+class Damaged(InputError):
+    """A file is not what its first bytes promise, perhaps because it is not yet all there."""
+
+
+class Format(NamedTuple):
+    """Binary formats are known by their first bytes alone. Text is known by its suffix, or else by its look."""
+
+    suffixes: tuple[str, ...]
+    opening: re.Pattern[bytes]
+    tables: Callable[[Stream], Iterator[Table]]
+    text: bool = False
+
+
+FORMATS = (
+    Format((".parquet", ".pq"), re.compile(b"PAR1"), parquet.parquet_tables),
+    Format((".npy",), re.compile(b"\x93NUMPY"), arrays.npy_tables),
+    Format((".npz",), re.compile(b"PK[\x03\x05]"), arrays.npz_tables),
+    Format((".json", ".jsonl", ".ndjson"), re.compile(rb'\s*[\[{]|.*\n\{"'), jsontext.json_tables, text=True),
+    Format((".csv", ".tsv"), re.compile(b""), delimited.delimited_tables, text=True),
+)
+_DAMAGE = (
+    EOFError,
+    UnicodeError,
+    zlib.error,
+    zipfile.BadZipFile,
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the one who reads a source tells it. A source knows nothing of predictions itself.
+
+    Attributes:
+        wants: whether a column will be looked at. Those that will not may be left out of later tables.
+        prepared: a table as it is to be counted and given out.
+        known_by: a few columns of a table that tell its rows from others, and will not change.
+    """
+
+    pace: Pace
+    wants: Callable[[str], bool] = lambda name: True
+    prepared: Callable[[Table], Table] = lambda table: table
+    known_by: Callable[[Table], tuple[str, ...]] = lambda table: tuple(table.names)
+
+
+def file_tables(source: Any, name: str, needs: Needs, wanted_from: Anchor = START) -> Iterator[Table]:
+    """The rows of a path or an open binary file. None of the tables is empty."""
+    path = source if isinstance(source, Path) else None
+    with reading(name), path.open("rb", buffering=1 << 16) if path else nullcontext(source) as file:
+        buffered = file if hasattr(file, "peek") else io.BufferedReader(io.BytesIO(file.read()))
+        stream = Stream(buffered, needs.pace, path, needs.wants, wanted_from)
+        looks = [each for each in FORMATS if each.opening.match(stream.head)]
+        named = [each for each in FORMATS if each.text and stream.suffix in each.suffixes]
+        for found in (named[0] if named and looks[0].text else looks[0]).tables(stream):
+            if found.rows:
+                table = needs.prepared(found)
+                yield replace(table, file=name, start=stream.rows, anchor=stream.anchor)
+                stream.rows += table.rows
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Whatever goes wrong with a file becomes an `InputError` that names it."""
+    with located(name):
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"it cannot be read ({error.strerror or error}); check the file") from None
+        except _DAMAGE as error:
+            cause = str(error).partition("\n")[0]
+            raise Damaged(f"it is damaged or cut short ({cause}); save it again") from None

@@ -13,7 +13,7 @@ from leery.errors import InputError
 from leery.readers import limits
 from leery.readers.formats import objects
 from leery.readers.formats.stream import Stream
-from leery.readers.formats.table import Table
+from leery.readers.formats.table import Anchor, Table
 
 
 def npy_tables(stream: Stream) -> Iterator[Table]:
@@ -25,7 +25,9 @@ def npy_tables(stream: Stream) -> Iterator[Table]:
         return
     limits.check_classes(array.size // len(array))
     step = max(1, stream.pace.piece_bytes * len(array) // max(1, array.nbytes))
-    for start in range(0, len(array), step):
+    stream.rows = stream.wanted_from.row
+    for start in range(stream.rows, len(array), step):
+        stream.anchor = Anchor(start)
         whole = mapped(stream.path) if stream.path else array
         yield objects.array_table(np.array(whole[start : start + step]))
 

@@ -13,30 +13,29 @@ from leery.readers.formats.table import Table
 
 
 def delimited_tables(stream: Stream) -> Iterator[Table]:
-    dialect, held, line = None, b"", 1
-    for block, last in _with_end(stream):
-        text = held + block
+    dialect, held = None, b""
+    for block, lines in stream.blocks():
+        text, line = _last_lines(block, live=stream.pace.live) if stream.ended else block, lines.start
         if dialect is None:
-            if (dialect := find_dialect(text, last=last)) is None:
-                held = text
+            if (dialect := find_dialect(text, last=stream.ended)) is None:
+                stream.put_back(text)
                 continue
-            text, line = text[dialect.start :], line + len(text[: dialect.start].splitlines())
-        table, held = _parse(text, dialect, line, last=last and not stream.pace.live)
-        line += count_of(b"\n", text) - held.count(b"\n")
+            if stream.skip_ahead():
+                continue
+            text, line = text.split(b"\n", dialect.start)[-1], line + dialect.start
+        table, held = _parse(text, dialect, line, last=stream.ended and not stream.pace.live)
+        stream.put_back(held)
         yield replace(table, titled=dialect.titled, typed=False)
-    if dialect and held:
+    if held:
         warn_half_written("the last row ends inside a quoted cell")
 
 
-def _with_end(stream: Stream) -> Iterator[tuple[bytes, bool]]:
-    """Each block, with whether it is the last. A last line without an end goes with the last block."""
-    for block in stream.blocks():
-        if block.endswith(b"\n"):
-            yield block, False
-        elif not stream.half_written(block):
-            yield block + b"\n", True
-            return
-    yield b"", True
+def _last_lines(text: bytes, *, live: bool) -> bytes:
+    """What is left at the end of a file, which is all of one whose lines end as old Macs end them."""
+    whole, end, rest = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n").rpartition(b"\n")
+    if live and rest.strip():
+        warn_half_written("the last line has no line end")
+    return whole + end if live or not rest else whole + end + rest + b"\n"
 
 
 def _parse(text: bytes, dialect: Dialect, line: int, *, last: bool) -> tuple[Table, bytes]:
@@ -70,25 +69,24 @@ def _parse_clean(text: bytes, dialect: Dialect) -> pl.DataFrame | None:
 
 def _parse_each(text: bytes, dialect: Dialect, line: int, *, last: bool) -> tuple[Table, bytes]:
     """Record by record, since Polars does not say which row it could not read."""
-    width, held = len(dialect.names), b""
+    width, held, written = len(dialect.names), b"", text.split(b"\n")[:-1]
     rows: list[list[str]] = []
     lines, faults = [], {}
     # A quotation mark that is still open when whole rows follow it was cut short, and is not waited for.
-    final = text[text.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace")
-    cells = final.split(dialect.separator)
-    moved_on = len(cells) == width and any(map(is_number, cells)) and '"' not in final
-    for record in records_in(text, dialect.separator):
+    cells = written[-1].decode(errors="replace").split(dialect.separator)
+    moved_on = len(cells) == width and any(map(is_number, cells)) and b'"' not in written[-1]
+    for record in records_in(written, dialect.separator):
         fault = record.fault
-        if record.open_ended and not (last or moved_on) and len(text) - record.start < limits.LINE_BYTES:
-            held = text[record.start :]
+        if record.open_ended and not (last or moved_on) and len(text) < limits.LINE_BYTES // 2:
+            held = b"\n".join([*written[record.start :], b""])
             break
-        if not (fault or record.filled or text.startswith(b'""', record.start)):
+        if not (fault or record.filled or written[record.start].startswith(b'""')):
             continue
         if not fault and not len(record.filled) <= width <= len(record.cells):
             fault = f"has {len(record.cells)} cells where {width} are expected; mend or drop that row"
         if fault:
             faults[len(rows)] = fault
         rows.append([""] * width if fault else record.cells[:width])
-        lines.append(line + record.line)
+        lines.append(line + record.start)
     frame = pl.DataFrame(rows, schema=dict.fromkeys(dialect.names, pl.String), orient="row")
     return Table.of(frame.select(pl.all().replace("", None)), faults=faults, lines=lines), held

@@ -1,35 +1,34 @@
 """How a CSV file is written: its separator, its header, and where one record ends and the next begins."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 from leery.errors import InputError
 from leery.predictions.checks import in_unit_range
 from leery.predictions.classes import is_integer, name_of
+from leery.readers import limits
 from leery.readers.cells import MISSING, is_number, numbers
-from leery.readers.formats.stream import count_of
 from leery.readers.formats.table import column_names
 from leery.readers.keywords import families, role_of
 
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier wins
 _SAMPLE_ROWS = 50
 _BLANK_LINES = 10_000
-_QUOTED = r'(?:[^"]++|"")*+'
-_LINE_END = r"(?:\r\n?|\n|\Z)"
 _LIST = re.compile(r"\s*\[ ?-?\d[^\], ]*[, ][^\]]*\]\s*")
 _NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 _OPEN_QUOTE = "has a quotation mark that is not closed properly; mend or drop that row"
 
 
 class Record(NamedTuple):
-    """The cells of text[start:stop], or what is wrong with them. If `open_ended`, a quoted cell may yet be closed."""
+    """The cells of lines[start:stop], or what is wrong with them. If `open_ended`, a quoted cell may yet be closed."""
 
     start: int
     stop: int
-    line: int
     cells: list[str]
     fault: str | None = None
     open_ended: bool = False
@@ -44,7 +43,7 @@ class Record(NamedTuple):
 
 
 class Dialect(NamedTuple):
-    """The rows begin at byte `start`."""
+    """The rows begin after `start` lines."""
 
     separator: str
     names: list[str]
@@ -52,26 +51,24 @@ class Dialect(NamedTuple):
     start: int
 
 
-def records_in(text: bytes, separator: str) -> Iterator[Record]:
-    """Split text into cells. A faulty record costs one line, however many its quotation mark swallowed."""
-    cell = rf' *+(?:"({_QUOTED})" *?|(?!")([^{separator}\r\n]*+))'
-    before = f"(?:{cell}[{separator}])*"
-    whole, open_ended = (re.compile(f"{before}{end}".encode()) for end in (cell + _LINE_END, rf' *"{_QUOTED}\Z'))
-    each_cell, line_end = re.compile(f"{cell}[{separator}]"), re.compile(_LINE_END.encode())
-    start = line = 0
-    while start < len(text):
-        match = whole.match(text, start)
-        stop = (match or next(line_end.finditer(text, start))).end()
+def records_in(lines: list[bytes], separator: str) -> Iterator[Record]:
+    """Split lines into cells. A faulty record costs one line, however many its quotation mark swallowed."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
+    split, start = partial(csv.reader, delimiter=separator, skipinitialspace=True), 0
+    while start < len(lines):
+        first, reader = start, split((lines[at].decode() + "\n" for at in range(start, len(lines))), strict=True)
         try:
-            found = each_cell.findall(text[start:stop].decode().rstrip("\r\n") + separator)
-            cells, fault = [plain or quoted.replace('""', '"') for quoted, plain in found], None
+            for cells in reader:
+                yield Record(start, start := first + reader.line_num, cells)
+            return
         except UnicodeDecodeError:
-            cells, fault = [], _NOT_UTF8
-        if match:
-            yield Record(start, stop, line, cells, fault)
-        else:
-            yield Record(start, stop, line, [], _OPEN_QUOTE, bool(open_ended.match(text, start)))
-        start, line = stop, line + max(1, text.count(b"\n", start, stop))
+            yield Record(start, start + 1, [], _NOT_UTF8)
+        except csv.Error as error:
+            text = lines[start].decode()
+            closed = text.count('"') % 2 == 0 and '" ' in text and "\r" not in text.rstrip()  # and then padded
+            cells, fault = (next(split([text])), None) if closed else ([], _OPEN_QUOTE)
+            yield Record(start, start + 1, cells, fault, not closed and "end of data" in str(error))
+        start += 1
 
 
 def find_dialect(text: bytes, *, last: bool) -> Dialect | None:
@@ -79,14 +76,15 @@ def find_dialect(text: bytes, *, last: bool) -> Dialect | None:
     opening = text[:1000].partition(b"\n")[0]
     if b"\0" in opening or opening.decode(errors="replace").startswith("\ufffd"):
         raise InputError("it is neither UTF-8 text, Parquet, .npy nor .npz; save it as one of them")
-    samples = {separator: _sample(text, separator) for separator in _SEPARATORS}
+    lines = text.split(b"\n", _BLANK_LINES + 1)[:-1]
+    samples = {separator: _sample(lines, separator) for separator in _SEPARATORS}
     separator = max(samples, key=lambda separator: _fit(samples[separator], separator))
     if any(record.cells[1:] and _LIST.fullmatch(",".join(record.cells)) for record in samples[","][-1:]):
         separator = "\t"  # a lone column of lists, which needed no quotation marks
     elif not _fit(samples[separator], separator):
         separator = ","
     records = samples[separator]
-    if not records and count_of(b"\n", text) > _BLANK_LINES:
+    if not records and len(lines) > _BLANK_LINES:
         raise InputError(f"it begins with over {_BLANK_LINES:,} blank lines, which is the limit; remove them")
     if not records:
         return None
@@ -104,7 +102,7 @@ def find_dialect(text: bytes, *, last: bool) -> Dialect | None:
     if not (begun or last or len(records) == _SAMPLE_ROWS):
         return None
     above = records[at - 1]
-    if not titled and at and 2 * len(above.filled) >= width and not text.startswith(b"#", above.start):
+    if not titled and at and 2 * len(above.filled) >= width and not lines[above.start].startswith(b"#"):
         first, titled = above, True  # decimal commas may have cut its rows' cells in two; the rows will say so
     if titled:
         titles = [first.filled[0].removeprefix("# "), *first.filled[1:]] if first.filled else []
@@ -112,10 +110,9 @@ def find_dialect(text: bytes, *, last: bool) -> Dialect | None:
     return Dialect(separator, column_names(range(len(first.filled))), False, first.start)
 
 
-def _sample(text: bytes, separator: str) -> list[Record]:
+def _sample(lines: list[bytes], separator: str) -> list[Record]:
     """The first records that are not blank."""
-    records = islice(records_in(text, separator), _BLANK_LINES)
-    wanted = (record for record in records if record.fault or record.filled)
+    wanted = (record for record in records_in(lines, separator) if record.fault or record.filled)
     return list(islice(wanted, _SAMPLE_ROWS))
 
 

@@ -1,24 +1,21 @@
 """JSON and JSON Lines. A line holds one prediction, or a batch of them."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
-import numpy as np
+import msgspec
 import polars as pl
 
 from leery.errors import InputError
 from leery.readers.formats import objects, replies
-from leery.readers.formats.stream import Stream, count_of
+from leery.readers.formats.stream import Stream, warn_half_written
 from leery.readers.formats.table import Table
 
 _MANY_LINES = 200
-_TELLING_LINES = 100
-_NESTED_LIST = re.compile(rb"\[[^\[\]]*+\[")
 _TOO_DEEP = "is nested too deeply to be predictions"
 
 
@@ -32,17 +29,17 @@ def json_tables(stream: Stream) -> Iterator[Table]:
     if _is_document(stream):
         yield _document_table(stream.everything())
         return
-    first = 1
-    for block in stream.blocks():
-        rows = count_of(b"\n", block)
-        if (frame := _parse_alike(block, rows)) is not None:
-            yield Table.of(frame, lines=range(first, first + rows))
+    stream.skip_ahead()
+    for block, numbers in stream.blocks():
+        if len(numbers) >= _MANY_LINES and (frame := _parse_alike(block)) is not None and len(frame) == len(numbers):
+            yield Table.of(frame, lines=numbers)
+            continue
+        written = enumerate(block.split(b"\n"), numbers.start)
+        lines = [_parse(text, number) for number, text in written if text.strip()]
+        if stream.ended and stream.pace.live and lines and lines[0].fault:
+            warn_half_written("the last line has no line end")
         else:
-            lines = [_parse(text, number) for number, text in enumerate(block.split(b"\n"), first) if text.strip()]
-            if lines and lines[-1].fault and stream.half_written(block):
-                return
             yield from _tables(lines)
-        first += rows
 
 
 def _is_document(stream: Stream) -> bool:
@@ -68,54 +65,40 @@ def _document_table(text: bytes) -> Table:
         raise InputError(f"it {_TOO_DEEP}; give a list of rows") from None
 
 
-def _parse_alike(block: bytes, rows: int) -> pl.DataFrame | None:
+def _parse_alike(block: bytes) -> pl.DataFrame | None:
     """The quick way, for many records that are built alike. None if they are not, or if any is faulty.
 
-    Polars takes the keys from the first lines and passes over any others in silence, so the keys are counted.
+    Polars takes the keys from the first lines and passes over any others in silence, so msgspec looks for those.
     """
-    if rows < _MANY_LINES:
-        return None
-    opening = block[: block.index(b"\n")]
-    first = _parse(opening, 0).value
+    first = _parse(block[: block.index(b"\n")], 0).value
     if not isinstance(first, dict) or objects.is_batch(first) or replies.rows_in(first) is not None:
         return None
-    if any(key != key.strip() for key in first):
-        return None
-    keys, usual = _colons(block), _colons(opening)
-    with suppress(pl.exceptions.PolarsError):
-        if keys == rows * usual or count_of(b"{", block) == rows:  # nested records may each have keys of their own
-            frame = pl.read_ndjson(block, infer_schema_length=_TELLING_LINES)
-            unread = _unexplained(keys, block, frame) - rows * _unexplained(usual, opening, frame.head(1))
-            if frame.height == rows and not unread:
-                return frame
-    with suppress(pl.exceptions.PolarsError):
-        if count_of(b"{", block) == rows and not _NESTED_LIST.search(block):
-            frame = pl.read_ndjson(block, infer_schema_length=None)
-            return frame if frame.height == rows else None
+    with suppress(pl.exceptions.PolarsError, ValueError, RecursionError):
+        frame = pl.read_ndjson(block)
+        msgspec.json.Decoder(_only_the_keys_of(pl.Struct(frame.schema))).decode_lines(block)
+        return frame if all(name == name.strip() for name in frame.columns) else None
     return None
 
 
-def _colons(text: bytes) -> int:
-    """Those that may end a key. In times and addresses they follow a digit or a letter."""
-    array = np.frombuffer(text, np.uint8)
-    return int(np.count_nonzero((array[1:] == ord(":")) & (array[:-1] <= ord('"'))))
-
-
-def _unexplained(colons: int, text: bytes, frame: pl.DataFrame) -> int:
-    """The colons that lead neither to one of the frame's values nor to a null."""
-    left = colons - _fields_in(frame.to_struct())
-    return left and left - text.count(b"null")
-
-
-def _fields_in(column: pl.Series) -> int:
-    if isinstance(column.dtype, pl.Struct):
-        return sum(len(each) - each.null_count() + _fields_in(each) for each in column.drop_nulls().struct.unnest())
-    return _fields_in(column.explode()) if isinstance(column.dtype, pl.List) and column.dtype.inner.is_nested() else 0
+def _only_the_keys_of(dtype: Any) -> Any:
+    """A type that takes any value, as long as its records have no further keys."""
+    if isinstance(dtype, pl.List) and dtype.inner.is_nested():
+        return list[_only_the_keys_of(dtype.inner)] | None  # type: ignore[misc]
+    if not isinstance(dtype, pl.Struct):
+        return msgspec.Raw
+    fields = [
+        (f"key{at}", _only_the_keys_of(each.dtype), msgspec.field(default=None, name=each.name))
+        for at, each in enumerate(dtype.fields)
+    ]
+    return msgspec.defstruct("Record", fields, forbid_unknown_fields=True, gc=False) | None
 
 
 def _parse(text: bytes, number: int) -> _Line:
     try:
-        return _Line(number, json.loads(text.decode()), None)
+        try:
+            return _Line(number, msgspec.json.decode(text), None)
+        except ValueError:  # Python writes NaN, which is no JSON
+            return _Line(number, json.loads(text.decode()), None)
     except ValueError as error:
         fault = f"is not JSON ({getattr(error, 'msg', error)})"
     except RecursionError:
@@ -124,12 +107,11 @@ def _parse(text: bytes, number: int) -> _Line:
 
 
 def _tables(lines: list[_Line]) -> Iterator[Table]:
-    rows = [line._replace(value=row) for line in lines for row in replies.rows_in(line.value) or [line.value]]
+    rows = [_Line(at, row, fault) for at, value, fault in lines for row in replies.rows_in(value) or [value]]
     for batches, group in groupby(rows, key=lambda line: objects.is_batch(line.value)):
         run = list(group)
         if batches:
-            for line in run:
-                yield _batch_table(line)
+            yield from map(_batch_table, run)
         else:
             faults = {row: line.fault for row, line in enumerate(run) if line.fault}
             table = objects.rows_table([line.value for line in run])

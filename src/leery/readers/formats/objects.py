@@ -102,7 +102,9 @@ def is_batch(value: Any) -> bool:
         role = role_of(name)
         if isinstance(item, list) and item and (role or len(value) == 1):
             flat = not isinstance(item[0], list | dict)
-            if role in _ONE_PER_ROW if flat else is_batch(item):
+            # Labels beside a record are those of the scores inside it, which `batches` will find.
+            beside = role == "label" and dict in (kinds := [*map(type, value.values())]) and kinds.count(list) == 1
+            if role in _ONE_PER_ROW and not beside if flat else is_batch(item):
                 return True
     return False
 
@@ -124,9 +126,10 @@ def _dict_table(source: Mapping[Any, Any], like: Predictions | None) -> Table:
     classes = _pop_classes(lists)
     if _is_record(source, lists, like):
         return replace(rows_table([dict(source)]), classes=classes)
-    if len(lists) == 1 and _holds_records(only := next(iter(lists.values()))):
-        return _records_table(only)
-    return columns_table(source)
+    only = next(iter(lists.values()))
+    table = _records_table(only) if len(lists) == 1 and _holds_records(only) else columns_table(source)
+    times = {str(name): value for name, value in source.items() if role_of(str(name)) == "time" and not _is_list(value)}
+    return table.with_constants({name: column_of([value]) for name, value in times.items() if isinstance(value, str | int | float)})
 
 
 def _are_row_numbers(keys: Iterable[Any]) -> bool:

@@ -1,20 +1,24 @@
 """An open file or pipe, unpacked if need be, and its lines in blocks."""
 
+import codecs
 import gzip
 import io
+import re
 import warnings
-from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning
+from leery.errors import LeeryWarning
 from leery.readers import limits
+from leery.readers.formats.table import START, Anchor
 
 _GZIP = b"\x1f\x8b"
+_ROTATED = re.compile(r"(.+?\.[a-z]+)(?:[._-]\d[\dT._:-]*)?(?:\.(?:gz|bz2|xz|zst))?", re.I)
 _BUFFER_BYTES = 1 << 16
 _STRETCH_BYTES = 2 << 20
 
@@ -37,62 +41,87 @@ LIVE = Pace(4 << 20, live=True)
 
 
 class Stream:
-    """Bytes that are read once, from the start.
+    """Bytes that are read once, forwards.
 
     Attributes:
         head: the first of them, to tell the format by.
-        suffix: the file's suffix in lower case, not counting .gz.
+        suffix: the file's suffix in lower case, not counting those that packing and rotating added.
         path: the file, if these are its bytes as they lie on disk.
         wants: whether a column will be looked at. A format may leave out those that will not.
+        wanted_from: a format may leave out the rows before this, and then sets `rows`.
+        rows: how many come before the next table.
+        anchor: where reading could begin again to reach the next table, if not just at the start.
+        ended: whether the latest block of lines is the last.
     """
 
-    def __init__(self, file: Any, pace: Pace, path: Path | None, wants: Callable[[str], bool]) -> None:
-        packed = file.peek(len(_GZIP)).startswith(_GZIP)
-        if packed and not (pace.live or file.seekable()):
-            file = io.BytesIO(file.read())  # so that it can be read twice
-            path = None
-        self.pace, self.wants = pace, wants
-        self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
-        self.path = path if file.seekable() and not packed else None
+    def __init__(
+        self, file: Any, pace: Pace, path: Path | None, wants: Callable[[str], bool], wanted_from: Anchor = START
+    ) -> None:
+        self.pace, self.wants, self.wanted_from = pace, wants, wanted_from
+        self.suffix = Path(unrotated(path.name).lower()).suffix if path else ""
         self._trickles = pace.live and not file.seekable()
-        self.file = io.BufferedReader(_Unpacked(file), _BUFFER_BYTES) if packed else file
-        self.head: bytes = self.file.peek(_BUFFER_BYTES).removeprefix(BOM_UTF8)
+        if file.peek(len(_GZIP)).startswith(_GZIP):
+            file = _file_of(_unpacked(file if pace.live or file.seekable() else io.BytesIO(file.read())))
+        if file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            chunks = iter(partial(file.read1, _BUFFER_BYTES), b"")
+            file = _file_of(text.encode() for text in codecs.iterdecode(chunks, "utf-16"))
+        if file.peek(3).startswith(codecs.BOM_UTF8):
+            file.read(3)
+        self._file, self.path = file, path if file.seekable() else None
+        self.head: bytes = file.peek(_BUFFER_BYTES)
+        self.rows, self.ended = 0, False
+        self.anchor = START
+        self._rest, self._byte, self._line = bytearray(), 0, 1  # what is read but not given out, and where it begins
 
     def everything(self) -> bytes:
         """All the bytes, for a format that cannot be read in pieces."""
         data = bytearray()
-        while chunk := self.file.read(self.pace.piece_bytes):
+        while chunk := self._file.read(self.pace.piece_bytes):
             data += chunk
-            if len(data) > limits.DOCUMENT_BYTES:
-                raise InputError(
-                    f"it must be read whole, and passes the limit of {limits.DOCUMENT_BYTES >> 30} GiB for that; "
-                    "save it as a Parquet file, or as JSON Lines"
-                )
-        return bytes(data).removeprefix(BOM_UTF8)
+            limits.check_document(len(data))
+        return bytes(data)
 
-    def blocks(self) -> Iterator[bytes]:
-        """Whole lines, many at a time. Only the last block can lack a line end, and it is then one line."""
-        read = self.file.read1 if self._trickles else self.file.read
-        rest, mark = bytearray(), BOM_UTF8
-        while chunk := read(self.pace.piece_bytes):
-            end = chunk.rfind(b"\n") + 1
-            if len(rest) + (chunk.find(b"\n") if end else len(chunk)) > limits.LINE_BYTES:
-                raise InputError(
-                    f"a line passes the limit of {limits.LINE_BYTES >> 20} MiB; write one prediction per line"
-                )
-            if end:
-                yield b"".join([rest, memoryview(chunk)[:end]]).removeprefix(mark)
-                rest, mark = bytearray(), b""
-            rest += chunk[end:]
-        if rest:
-            yield bytes(rest).removeprefix(mark)
+    def blocks(self) -> Iterator[tuple[bytes, range]]:
+        """Whole lines, many at a time, with their numbers. What is left at the end comes last, and may be empty."""
+        read = self._file.read1 if self._trickles else self._file.read
+        while not self.ended:
+            chunk = read(self.pace.piece_bytes)
+            self.ended, end = not chunk, chunk.rfind(b"\n") + 1
+            limits.check_line(len(self._rest) + (chunk.find(b"\n") if end else len(chunk)))
+            if chunk and not end:
+                self._rest += chunk
+                continue
+            block, self._rest = b"".join([self._rest, memoryview(chunk)[:end]]), bytearray(chunk[end:])
+            self.anchor = Anchor(self.rows, self._byte, self._line)
+            self._byte, self._line = self._byte + len(block), self._line + count_of(b"\n", block)
+            yield block, range(self.anchor.line, self._line)
 
-    def half_written(self, block: bytes) -> bool:
-        """Whether to leave this block for a later run, because its writer may not have finished it."""
-        unfinished = self.pace.live and not (block.endswith(b"\n") or block.isspace())
-        if unfinished:
-            warn_half_written("the last line has no line end")
-        return unfinished
+    def put_back(self, lines: bytes) -> None:
+        """The end of the latest block, to begin the next with."""
+        self._rest[:0] = lines
+        self._byte, self._line = self._byte - len(lines), self._line - lines.count(b"\n")
+
+    def skip_ahead(self) -> bool:
+        """Go on with the lines at `wanted_from`, if those are yet to be read."""
+        ahead = self.wanted_from.byte - self._byte - len(self._rest)
+        if ahead < 0 or not self.wanted_from.byte:
+            return False
+        if self._file.seekable():
+            self._file.seek(ahead, io.SEEK_CUR)
+        else:
+            while ahead and (chunk := self._file.read(min(ahead, _STRETCH_BYTES))):
+                ahead -= len(chunk)
+        self._rest, (self.rows, self._byte, self._line) = bytearray(), self.wanted_from
+        return True
+
+
+def unrotated(name: str) -> str:
+    """The name that a log had before it was rotated or packed.
+
+    >>> [unrotated(name) for name in ("app.jsonl.2.gz", "app.csv-20260131", "run.2.csv.gz")]
+    ['app.jsonl', 'app.csv', 'run.2.csv']
+    """
+    return match[1] if (match := _ROTATED.fullmatch(name)) else name
 
 
 def count_of(byte: bytes, text: bytes) -> int:
@@ -104,48 +133,41 @@ def warn_half_written(sign: str) -> None:
     warnings.warn(f"{sign}, so it may be half written; it is left out until it is whole", LeeryWarning, stacklevel=2)
 
 
-class _Unpacked(io.RawIOBase):
+def _unpacked(file: Any, *, rehearse: bool = True) -> Iterator[bytes]:
     """A gzip file's content, for as long as its size stays believable.
 
     Parsing all that the limit allows is slow. So once a stretch unpacks unbelievably well, a file that can be read
     twice is first unpacked to its end and thrown away, which is quick.
     """
+    packed = _Pulled(iter(partial(file.read1, io.DEFAULT_BUFFER_SIZE), b""))
+    content, marks = gzip.GzipFile(fileobj=packed, mode="rb"), (0, 0)
+    start = file.tell() if rehearse and file.seekable() else None
+    while chunk := content.read1(_BUFFER_BYTES):
+        limits.check_unpacked(content.tell(), packed.count)
+        if start is not None and (stretch := content.tell() - marks[0]) > _STRETCH_BYTES:
+            if stretch > limits.PACKING_RATIO * (packed.count - marks[1]):
+                place, _ = file.tell(), file.seek(start)
+                sum(map(len, _unpacked(file, rehearse=False)))
+                start, _ = None, file.seek(place)
+            marks = content.tell(), packed.count
+        yield chunk
 
-    def __init__(self, file: Any, *, rehearse: bool = True) -> None:
-        self._file, self._packed = file, _Counted(file)
-        self._content = gzip.GzipFile(fileobj=self._packed, mode="rb")  # type: ignore[call-overload]
-        self._may_rehearse = rehearse and file.seekable()
-        self._marks = 0, 0
+
+def _file_of(chunks: Iterator[bytes]) -> io.BufferedReader:
+    return io.BufferedReader(_Pulled(chunks), _BUFFER_BYTES)
+
+
+class _Pulled(io.RawIOBase):
+    """Chunks as a file, which counts the bytes that are read, since a pipe cannot say where it is."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._left, self.count = chunks, b"", 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        count: int = self._content.readinto1(memoryview(buffer)[:_BUFFER_BYTES])
-        unpacked, packed = self._content.tell(), self._packed.count
-        limits.check_unpacked(unpacked, packed)
-        if self._may_rehearse and (stretch := unpacked - self._marks[0]) > _STRETCH_BYTES:
-            if stretch > limits.PACKING_RATIO * (packed - self._marks[1]):
-                self._rehearse()
-            self._marks = unpacked, packed
-        return count
-
-    def _rehearse(self) -> None:
-        self._may_rehearse, place = False, self._file.tell()
-        self._file.seek(place - self._packed.count)
-        content = _Unpacked(self._file, rehearse=False)
-        while content.read(_BUFFER_BYTES):
-            pass
-        self._file.seek(place)
-
-
-class _Counted:
-    """Counts the bytes that are read, since a pipe cannot say where it is."""
-
-    def __init__(self, file: Any) -> None:
-        self._file, self.count = file, 0
-
-    def read(self, size: int) -> bytes:
-        data: bytes = self._file.read(size)
-        self.count += len(data)
-        return data
+        chunk = self._left or next(self._chunks, b"")
+        size = min(len(buffer), len(chunk))
+        buffer[:size], self._left, self.count = chunk[:size], chunk[size:], self.count + size
+        return size

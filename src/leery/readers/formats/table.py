@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -16,6 +16,17 @@ from leery.readers import limits, values
 NAMELESS = "values"
 """The name of the one column of a bare array or list."""
 _MOST_PATHS = 500
+
+
+class Anchor(NamedTuple):
+    """A place in a file where reading can begin. Only text has a byte and a line."""
+
+    row: int
+    byte: int = 0
+    line: int = 1
+
+
+START = Anchor(0)
 
 
 class BadRow(InputError):
@@ -38,6 +49,7 @@ class Table:
         header: what `Predictions.save` noted.
         file: where the rows came from.
         start: how many rows of that file came before these, and `before`, how many rows of earlier files.
+        anchor: a place in that file at or before these rows.
     """
 
     columns: dict[str, pl.Series]
@@ -51,6 +63,7 @@ class Table:
     file: str = ""
     start: int = 0
     before: int = 0
+    anchor: Anchor = START
 
     @classmethod
     def of(cls, frame: pl.DataFrame, **about: Any) -> Self:
@@ -67,12 +80,15 @@ class Table:
     def __getitem__(self, name: str) -> pl.Series:
         """A column, or a path into one, such as `choices[0].logprobs`. It is empty where a record lacks it."""
         if name not in self._found:
-            heads = [head for head in self.names if name.startswith((f"{head}.", f"{head}["))]
-            if not heads:
+            if (head := self.column_of(name)) not in self.columns:
                 return pl.Series([None] * self.rows)
-            head = max(heads, key=len)
             self._found[name] = values.inside(self.columns[head], name.removeprefix(head))
         return self._found[name]
+
+    def column_of(self, path: str) -> str:
+        """The column that a path goes into."""
+        heads = (head for head in self.names if path == head or path.startswith((f"{head}.", f"{head}[")))
+        return max(heads, key=len, default=path)
 
     def has(self, name: str) -> bool:
         return name in self.columns or (("." in name or "[" in name) and self[name].null_count() < self.rows)
@@ -113,6 +129,12 @@ class Table:
         if self.faults:
             row = min(self.faults)
             raise InputError(f"{self.place(row)} {self.faults[row]}")
+
+    def with_constants(self, values: Mapping[str, pl.Series]) -> Self:
+        """With columns that have one value each, as the keys of a partition do. A file's own columns stay."""
+        new = {name: each.new_from_index(0, self.rows) for name, each in values.items() if name not in self.columns}
+        new = new if self.typed else {name: each.cast(pl.String) for name, each in new.items()}
+        return replace(self, columns=self.columns | new) if new and self.titled else self
 
     def part(self, start: int, stop: int) -> Self:
         stop = min(stop, self.rows)

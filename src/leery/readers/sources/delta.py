@@ -1,0 +1,116 @@
+"""A Delta table as a source. What is new between two versions is the rows of the files added, less those removed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import polars as pl
+
+from leery.errors import InputError, require
+from leery.readers.formats import Needs, reading
+from leery.readers.formats.parquet import in_pieces
+from leery.readers.formats.table import Table
+from leery.readers.sources.cursor import Batch, Cursor
+
+_NOTHING = -1  # the version before the first
+
+
+class _Position(NamedTuple):
+    """All up to version `since` was read, and `done` of the rows from there to `until`: `total` rows in all."""
+
+    since: int = _NOTHING
+    until: int = _NOTHING
+    done: int = 0
+    total: int = 0
+
+
+class Delta:
+    """Compacting the table, deleting rows and filling in labels bring nothing new."""
+
+    def __init__(self, name: str, needs: Needs) -> None:
+        require("deltalake", extra="delta", purpose=f"{name} is a Delta table, and reading it")
+        self._name, self._needs, self.seen = name, needs, 0
+
+    def read(self, cursor: Cursor | None) -> Iterator[Batch]:
+        from deltalake import DeltaTable
+        from deltalake.exceptions import DeltaError
+
+        with reading(self._name):
+            try:
+                yield from self._since(DeltaTable(self._name), cursor or Cursor())
+            except (DeltaError, FileNotFoundError) as error:
+                remedy = "; if it was vacuumed since the last run, start a new state" * bool(self.seen)
+                raise InputError(f"the Delta table cannot be read ({error}){remedy}") from None
+
+    def _since(self, delta: Any, cursor: Cursor) -> Iterator[Batch]:
+        name, latest = delta.metadata().id, delta.version()
+        since, until, done, total = _Position(*cursor.positions.get(name, ()))
+        self.seen = total
+
+        def after(at: _Position, last: int | None, count: int) -> Cursor:
+            at = at._replace(done=at.done + count, total=at.total + count)
+            at = at._replace(since=at.until, done=0) if count == last else at
+            return replace(cursor, positions=cursor.positions | {name: at})
+
+        for old, new, skip in ((since, until, done), (until, latest, 0)):
+            row = 0
+            for table, following in pairwise(chain(self._between(delta, old, new), [None])):
+                assert table is not None
+                if row + table.rows > skip:
+                    part = replace(table.part(max(0, skip - row), table.rows), file=self._name, start=total)
+                    at = _Position(old, new, max(row, skip), total)
+                    yield Batch(part, partial(after, at, None if following else part.rows))
+                    total += part.rows
+                row += table.rows
+
+    def _between(self, delta: Any, old: int, new: int) -> Iterator[Table]:
+        before, now = (self._files(delta, version) if old != new else {} for version in (old, new))
+        added = [scan for file, scan in now.items() if file not in before]
+        removed = [scan for file, scan in before.items() if file not in now]
+        if added and removed:
+            first = self._needs.prepared(Table.of(pl.concat(added, how="diagonal_relaxed").head(1000).collect()))
+            added = [_less(added, removed, [first.column_of(name) for name in self._needs.known_by(first)])]
+        frames = (frame for scan in added for frame in in_pieces(scan, self._needs.pace, self._needs.wants))
+        return (self._needs.prepared(Table.of(frame)) for frame in frames if frame.height)
+
+    def _files(self, delta: Any, version: int) -> dict[tuple[str, int], pl.LazyFrame]:
+        """The rows of each, the oldest first, by its path and by how many of them are marked as deleted."""
+        if version == _NOTHING:
+            return {}
+        delta.load_as_version(version)
+        folder, found = Path(self._name).resolve(), {}
+        names = {
+            each.metadata.get("delta.columnMapping.physicalName", each.name): each.name
+            for each in delta.schema().fields
+        }
+        marked = "deletionVectors" in (delta.protocol().reader_features or ())
+        vectors = pl.DataFrame(delta.deletion_vectors()).iter_rows() if marked else ()
+        kept = {Path(unquote(uri)).name: pl.Series(vector) for uri, vector in vectors}
+        for file in pl.DataFrame(delta.get_add_actions(flatten=True)).sort("modification_time", "path").to_dicts():
+            path = folder / unquote(file["path"])
+            scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            deleted = (~kept[path.name]).arg_true() if path.name in kept else pl.Series(dtype=pl.UInt32)
+            scan = scan.filter(~pl.int_range(pl.len()).is_in(deleted.implode())) if len(deleted) else scan
+            keys = {key.removeprefix("partition."): pl.lit(file[key]) for key in file if key.startswith("partition.")}
+            found[str(path), len(deleted)] = scan.with_columns(**keys).rename(names, strict=False)
+        return found
+
+
+def _less(added: list[pl.LazyFrame], removed: list[pl.LazyFrame], columns: list[str]) -> pl.LazyFrame:
+    """Rows are compared by some columns, and one that was removed cancels one that was added."""
+    ours, theirs = (
+        pl.concat(scans, how="diagonal_relaxed")
+        .with_columns(_row=pl.struct(pl.selectors.by_name(set(columns))).hash())
+        .with_columns(_copy=pl.int_range(pl.len()).over("_row"))
+        for scans in (added, removed)
+    )
+    return (
+        ours.join(theirs, on=["_row", "_copy"], how="anti", maintain_order="left")
+        .drop("_row", "_copy")
+        .collect()
+        .lazy()
+    )

@@ -1,0 +1,81 @@
+"""The files that a path, a folder or a pattern stands for: oldest first, each with the keys of its partition."""
+
+import glob
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+
+from leery.errors import InputError, listing
+from leery.readers import cells
+from leery.readers.formats import FORMATS
+from leery.readers.formats.stream import unrotated
+from leery.readers.sources.cursor import Empty
+
+Keys = dict[str, pl.Series]
+"""Each is a column of one value."""
+
+_SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.suffixes)
+_COUNTED_BACK = re.compile(r"\.(\d{1,5})(\.[a-z]\w*)?")  # logrotate's .1 is newer than its .2.gz
+_JOB = re.compile(r"part-.*?([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})")  # Spark starts each job at part-00000
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def files_in(name: str) -> dict[Path, Keys]:
+    if os.path.isdir(name):  # noqa: PTH112 (Path("") would be the current folder)
+        inside = [path for path in Path(name).rglob("*") if path.is_file() and not _hidden(path.relative_to(name))]
+        files = _ending_in(_SUFFIXES, inside) or _ending_in((".log",), inside)
+        if not files:
+            endings = listing(_SUFFIXES, most=20)
+            raise Empty(f"{name}: the folder has no file ending in {endings}; name the files with a pattern")
+        return _with_keys(_oldest_first(files), len(Path(name).parts))
+    if os.path.lexists(name):
+        return {Path(name): {}}
+    matches = map(Path, glob.glob(os.path.expanduser(name), recursive=True))  # noqa: PTH111, PTH207
+    if not (files := [path for path in matches if path.is_file()]):
+        raise InputError(f"{name[:500]}: there is no such file; check the path")
+    if tables := [folder for folder in {each for path in files for each in path.parents} if is_delta(folder)]:
+        raise InputError(f"{name}: these are files of a Delta table, which keeps old ones too; give {tables[0]} itself")
+    return _with_keys(_oldest_first(files), 0)
+
+
+def is_delta(folder: Path) -> bool:
+    return os.path.isdir(folder / "_delta_log")  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+
+
+def _hidden(path: Path) -> bool:
+    return any(part.startswith((".", "_")) and "=" not in part for part in path.parts)
+
+
+def _ending_in(suffixes: tuple[str, ...], files: list[Path]) -> list[Path]:
+    return [path for path in files if unrotated(path.name).lower().endswith(suffixes)]
+
+
+def _oldest_first(files: list[Path]) -> list[Path]:
+    """By name, with part-2 before part-10; but a log after its rotated copies, and Spark's jobs as they were run."""
+    jobs = {path: (path.parent, match[1]) for path in files if (match := _JOB.match(path.name))}
+    written = {jobs[path]: path.stat().st_mtime for path in sorted(jobs, reverse=True)}
+
+    def natural(text: object) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(text))
+
+    def place(path: Path) -> tuple[str, float, str]:
+        if path in jobs:
+            return natural(path.with_name("part-")), written[jobs[path]], natural(path.name)
+        added = path.name.removeprefix(log := unrotated(path.name))
+        age = int(count[1]) if (count := _COUNTED_BACK.fullmatch(added)) else 0 if added else -1
+        return natural(path.with_name(log)), -age, natural(added)
+
+    return sorted(files, key=place)
+
+
+def _with_keys(files: list[Path], depth: int) -> dict[Path, Keys]:
+    """From folders such as region=east, below some depth. A key is an integer if it is one in all of them."""
+    found = [dict(part.split("=", 1) for part in path.parent.parts[depth:] if "=" in part) for path in files]
+    keys = {}
+    for key in dict.fromkeys(key for each in found for key in each):
+        values = [None if each.get(key, _NO_VALUE) == _NO_VALUE else unquote(each[key]) for each in found]
+        keys[unquote(key)] = cells.integers_or_text(pl.Series(values, dtype=pl.String))
+    return {path: {key: column[at : at + 1] for key, column in keys.items()} for at, path in enumerate(files)}
