@@ -13,9 +13,9 @@ from leery.errors import InputError, LeeryWarning, listing, located, warn
 from leery.options import LABEL_FILES, NOT_FOR_THE_REFERENCE, Options, Reading
 from leery.predictions import Predictions, Sweep
 from leery.predictions.classes import name_of
-from leery.readers.formats.sources import lies_on_disk, tables
 from leery.readers.formats.stream import LIVE
 from leery.readers.schema import View
+from leery.readers.sources import lies_on_disk, tables
 
 Features: TypeAlias = bool | Sequence[str]
 

@@ -61,7 +61,9 @@ def test_files_as_people_save_them(habit, write):
 
 
 @pytest.mark.parametrize("order", ["le", "be"])
-@pytest.mark.parametrize("text", [CLEAN.replace(",", "\t").replace("\n", "\r\n"), "[0.25, 0.75]\n[0.9, 0.1]\n[0.6, 0.4]\n"])
+@pytest.mark.parametrize(
+    "text", [CLEAN.replace(",", "\t").replace("\n", "\r\n"), "[0.25, 0.75]\n[0.9, 0.1]\n[0.6, 0.4]\n"]
+)
 def test_utf16_as_excel_and_powershell_save_it(text, order, write):
     rows = leery.read(write(f"\ufeff{text}".encode(f"utf-16-{order}"), "p.txt"))
     assert rows.scores.tolist() == [[0.25, 0.75], [0.9, 0.1], [0.6, 0.4]]

@@ -5,8 +5,8 @@ or an object into tables, `schema` decides from the first of those what the colu
 `Predictions` out of each by that `Schema`.
 """
 
+from leery.options import Options
 from leery.readers.labelfile import labels_in_order, read_labels
-from leery.readers.options import Options
 from leery.readers.reading import Reader, read, read_body, read_labelled, read_pieces, read_sweep, spare_columns
 from leery.readers.schema import MissingColumn, Schema
 from leery.readers.sources import Cursor, read_table

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from leery.readers.options import Outputs
+from leery.options import Outputs
 
 # Spelt as `keyword` spells them. Where a table has several of one role, the earlier wins.
 KEYWORDS = {

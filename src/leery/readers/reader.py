@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing, located
+from leery.options import Options
 from leery.predictions import Predictions
 from leery.predictions.combining import refuse_labels_in_doubt
 from leery.predictions.labels import Labels
@@ -21,7 +22,6 @@ from leery.readers.formats.stream import Pace
 from leery.readers.formats.table import BadRow, Table
 from leery.readers.joins import ById, InOrder, join_of
 from leery.readers.labelfile import LabelFile
-from leery.readers.options import Options
 from leery.readers.schema import Schema, View, completed, fits, infer, roles
 from leery.stats.arrays import Floats
 

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from leery.errors import InputError, LeeryWarning, listing
+from leery.options import Options
 from leery.predictions import Predictions, Sweep
 from leery.readers import limits
 from leery.readers.formats import objects
 from leery.readers.formats.stream import LIVE, WHOLE
-from leery.readers.options import Options
 from leery.readers.reader import Pass, at
 from leery.readers.schema import Schema, infer, roles
 from leery.readers.sources import Cursor, Source, lies_on_disk, source_of, tables

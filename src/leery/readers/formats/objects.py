@@ -129,7 +129,9 @@ def _dict_table(source: Mapping[Any, Any], like: Predictions | None) -> Table:
     only = next(iter(lists.values()))
     table = _records_table(only) if len(lists) == 1 and _holds_records(only) else columns_table(source)
     times = {str(name): value for name, value in source.items() if role_of(str(name)) == "time" and not _is_list(value)}
-    return table.with_constants({name: column_of([value]) for name, value in times.items() if isinstance(value, str | int | float)})
+    return table.with_constants(
+        {name: column_of([value]) for name, value in times.items() if isinstance(value, str | int | float)}
+    )
 
 
 def _are_row_numbers(keys: Iterable[Any]) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from leery.errors import InputError, listing
+from leery.options import Outputs
 from leery.predictions.classes import is_integer
 from leery.readers.cells import class_name
 from leery.readers.keywords import families, last_key, outputs_named
-from leery.readers.options import Outputs
 from leery.readers.schema.record import Shape
 from leery.readers.schema.view import View
 

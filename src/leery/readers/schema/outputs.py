@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, LeeryWarning
+from leery.options import Outputs
 from leery.predictions import Predictions
 from leery.predictions.checks import in_unit_range, sound_probs
 from leery.readers.formats.table import NAMELESS
 from leery.readers.keywords import last_key, role_of
-from leery.readers.options import Outputs
 from leery.readers.rankings import probabilities
 from leery.stats.arrays import Floats
 

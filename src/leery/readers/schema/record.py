@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self, TypeAlias
 
 from leery.errors import InputError, listing
+from leery.options import Outputs
 from leery.predictions import Kind
 from leery.predictions.spec import Naming
 from leery.readers.cells import FeatureType
 from leery.readers.formats.table import NAMELESS
-from leery.readers.options import Outputs
 from leery.storage import Format
 
 Shape: TypeAlias = Literal["columns", "list", "ranking", "top"]
