@@ -43,7 +43,7 @@ class Group:
         self.views = [self.estimator.outlook(counts) for counts in self.counts]
 
     def at(self, weights: Weights) -> Iterator[outputs.Outlook]:
-        profile, area = self.estimator.profile, None  # without the reference's ROC AUC, none is worked out
+        profile, area = self.estimator.profile, {}  # without the reference's ROC AUC, none is worked out
         for counts, view in zip(self.counts, self.views, strict=True):
             yield outputs.outlook(profile, counts, view.shift, view.match, area, weights)
 

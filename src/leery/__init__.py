@@ -16,7 +16,8 @@ words.writer = lambda: import_module("leery.report")
 _PACKAGES = {
     "auditing": "Audit audit audit_model",
     "errors": "InputError LeeryWarning",
-    "estimation": "Estimate estimate",
+    "estimating": "estimate",
+    "estimation": "Estimate",
     "guarding": "Decisions Guard",
     "models": "load_model",
     "monitoring": "Episode Event Monitor Timeline",
@@ -36,8 +37,8 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; a test keeps
     from leery.auditing import audit_model as audit_model
     from leery.errors import InputError as InputError
     from leery.errors import LeeryWarning as LeeryWarning
+    from leery.estimating import estimate as estimate
     from leery.estimation import Estimate as Estimate
-    from leery.estimation import estimate as estimate
     from leery.guarding import Decisions as Decisions
     from leery.guarding import Guard as Guard
     from leery.models import load_model as load_model

@@ -40,7 +40,8 @@ def test_a_reference_without_labels_is_bad_input(cli, model, saved):
 def test_late_labels_lead_and_a_bare_flag_is_explained(cli, model, saved, tmp_path):
     reference, target = saved("reference", model(2000, ids=range(2000))), model(1000, ids=range(5000, 6000))
     late = tmp_path / "late.csv"
-    late.write_text("id,label\n" + "".join(f"{5000 + row},{(target.predicted[row] + 1) % 10}\n" for row in range(100)))
+    wrong = "".join(f"{5000 + row},{(target.predicted[row] + 1) % 10}\n" for row in range(0, 1000, 10))
+    late.write_text(f"id,label\n{wrong}")
     path = saved("target", target.without_labels())
     run = cli("estimate", reference, path, "--labels", f"target={late}")
     figure = float(run.out.removeprefix("Accuracy is about ").partition("%")[0])

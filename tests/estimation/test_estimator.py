@@ -10,12 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leery import Estimate, InputError, Predictions, Sweep, estimate
-from leery.estimation import Estimator, HarmRule
+from leery.estimation import Estimator, HarmRule, judge
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "estimator-1.json"
 
 
 def without_truth(guess):
+    guess = replace(guess, state=None, judgement=None)
     return replace(guess, measured=None, labelled_rows=0, true_accuracy=None, true_precision=None, true_recall=None)
 
 
@@ -41,7 +42,7 @@ def test_any_rows_give_an_ordered_range_that_labels_do_not_touch(check_schema, c
     guess = estimate(reference, target, sweeps=sweeps)
     check_schema(guess.to_dict(), "estimate")
     assert guess.low <= guess.accuracy <= guess.high
-    assert guess.recall is None or guess.recall_range[0] <= guess.recall <= guess.recall_range[1]
+    assert all(each.value is None or each.low <= each.value <= each.high for each in guess.metrics.values())
     assert Estimate.from_dict(json.loads(json.dumps(guess.to_dict()))) == guess
 
     rebuilt = Estimator.from_bytes(Estimator.fit(reference, sweeps=sweeps).to_bytes())
@@ -70,7 +71,7 @@ def test_any_labels_on_any_periods_give_ordered_ranges_and_a_state(classes, data
             assert metric.value is None or 0 <= metric.low <= metric.value <= metric.high <= 1
         right, open_rows = rows.correct.sum(), (~rows.labelled).sum()
         assert right - 1e-6 <= each.metrics["accuracy"].value * len(rows) <= right + open_rows + 1e-6
-    assert HarmRule().judge(found[-1], estimator.reference_metrics, changed=False).state == "unknown"
+    assert judge(found, HarmRule().limits(estimator, strict=False))[-1].state == "unknown"
 
 
 def test_the_order_of_rows_and_columns_does_not_matter(model):
@@ -115,7 +116,7 @@ def test_classes_that_the_reference_never_saw_earn_no_credit(model):
 
 def test_unlabelled_rows_count_for_neither_the_reference_nor_the_truth(model):
     reference, target = model(1000), model(400)
-    padded = [Predictions.concat([rows, model(200, signal=0).without_labels()]) for rows in (reference, target)]
+    padded = [Predictions.concat([rows, model(200).without_labels()]) for rows in (reference, target)]
     assert estimate(padded[0], target) == estimate(reference, target)
     partly = estimate(reference, padded[1])
     assert (partly.rows, partly.labelled_rows, partly.true_accuracy) == (600, 400, target.correct.mean())
@@ -135,7 +136,6 @@ def test_bad_input_is_named(model):
         ((rows.as_foreign(), rows), None, "reference is declared foreign"),
         ((rows.relabelled({0: "cat"}), rows), None, "the reference: .*'cat'"),
         ((rows, rows[:0]), None, "target has no rows"),
-        ((rows, rows.logits), None, "target is a ndarray"),
         ((rows, model(100, classes=3)), None, "the target: .*3 columns"),
         ((rows, rows), {"blur": unlabelled}, "'blur': it has no labels"),
         ((rows, rows), [unlabelled], "give a dictionary"),
@@ -156,6 +156,6 @@ def test_a_saved_estimator_opens_and_a_newer_or_damaged_one_is_refused():
 
 def test_an_estimator_of_version_2_opens_whole():
     estimator = Estimator.from_bytes(FIXTURE.with_name("estimator-2.json").read_bytes())
-    assert (estimator.classes, estimator.reference_metrics["accuracy"].value) == (("no", "yes"), 0.75)
-    assert (estimator.roc_auc, [level.level for level in estimator.levels]) == (0.75, [0, 1])
+    assert (estimator.task.classes, estimator.reference.metrics["accuracy"].value) == (("no", "yes"), 0.75)
+    assert (estimator.ranked["roc_auc"], [level.level for level in estimator.levels]) == (0.75, [0, 1])
     assert Estimator.from_bytes(estimator.to_bytes()).to_bytes() == estimator.to_bytes()

@@ -128,7 +128,9 @@ def test_precision_and_recall_follow_the_threshold_and_the_prevalence(model, pre
     guesses = [trial() for _ in range(25)]
     for name in ("precision", "recall"):
         best, truth, ends = (
-            np.array([getattr(guess, field) for guess in guesses]) for field in (name, f"true_{name}", f"{name}_range")
+            np.array([guess.metrics[name].value for guess in guesses]),
+            np.array([getattr(guess, f"true_{name}") for guess in guesses]),
+            np.array([(guess.metrics[name].low, guess.metrics[name].high) for guess in guesses]),
         )
         assert np.abs(best - truth).mean() < 0.07
         assert np.mean((ends[:, 0] <= truth) & (truth <= ends[:, 1])) >= 0.8
@@ -139,7 +141,7 @@ def test_a_model_that_stops_finding_positives_keeps_its_accuracy_and_loses_its_r
     rare = {"classes": 2, "margin": 2, "mix": [0.98, 0.02]}
     guess = estimate(model(8000, **rare, threshold=0.95), model(3000, **rare, favour=10))
     assert guess.accuracy > 0.95
-    assert (guess.precision, guess.recall, guess.true_recall) == (None, 0, 0)
+    assert (guess.metrics["precision"].value, guess.metrics["recall"].value, guess.true_recall) == (None, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -164,10 +166,10 @@ def test_positives_that_pass_for_negatives_are_within_the_range():
         return Predictions.from_logits(lead, fraud, threshold=0.1)
 
     guesses = [estimate(rows(20_000, 1), rows(5000, visible)) for visible in (0, 0.3) for _ in range(10)]
-    assert np.mean([guess.recall_range[0] <= guess.true_recall for guess in guesses]) >= 0.8
+    assert np.mean([guess.metrics["recall"].low <= guess.true_recall for guess in guesses]) >= 0.8
     assert np.mean([guess.low <= guess.true_accuracy for guess in guesses]) >= 0.8
     assert "now go unseen" in guesses[0].reason
-    assert estimate(rows(20_000, 1), Predictions.from_logits([-9.0] * 10)).recall is None
+    assert estimate(rows(20_000, 1), Predictions.from_logits([-9.0] * 10)).metrics["recall"].value is None
 
 
 def test_a_population_that_narrows_within_the_reference_is_not_damage(model):
@@ -204,8 +206,8 @@ def test_the_range_of_precision_reaches_0_when_every_flag_may_be_false(model):
     drifted = Predictions.from_logits(negatives.logits + np.array([0, 3]), negatives.labels)
     for target in (negatives, drifted):
         guess = estimate(reference, target)
-        assert guess.true_precision == guess.precision_range[0] == 0
-    assert estimate(reference, model(5000, **rare)).precision_range[0] > 0.3
+        assert guess.true_precision == guess.metrics["precision"].low == 0
+    assert estimate(reference, model(5000, **rare)).metrics["precision"].low > 0.3
 
 
 @pytest.mark.parametrize("name", Weights._fields)
@@ -215,7 +217,7 @@ def test_every_fitted_weight_earns_its_place(model, name):
     def figures(weights):
         counts = estimator.count(target.without_labels())
         seen = estimator.outlook(counts)
-        view = outputs.outlook(estimator.profile, counts, seen.shift, seen.match, None, weights)
+        view = outputs.outlook(estimator.profile, counts, seen.shift, seen.match, {}, weights)
         return outputs.spans(estimator.profile, view)[0][metric]
 
     def better_than_it_looks(rows):

@@ -5,8 +5,9 @@ import pytest
 from sklearn import metrics
 
 from leery import LeeryWarning, Predictions, estimate
-from leery.estimation import METRICS, Counts, Estimator, HarmRule
+from leery.estimation import Counts, Estimator, HarmRule, judge
 from leery.estimation import counts as counting
+from leery.metrics import METRICS
 
 pytestmark = pytest.mark.filterwarnings("ignore:the labels show")
 
@@ -50,7 +51,7 @@ def test_with_every_row_labelled_the_figures_are_scikit_learns(model, options, t
     for found, truth in [
         (estimate(reference, target).measured.metrics, by_scikit_learn(target)),
         (estimator.assess([in_pieces])[0].metrics, by_scikit_learn(target)),
-        (estimator.reference_metrics, by_scikit_learn(reference)),
+        (estimator.reference.metrics, by_scikit_learn(reference)),
     ]:
         assert {name: found[name].value for name in METRICS} == pytest.approx(truth, abs=1e-12)
     exact = estimator.assess([in_pieces])[0].metrics.values()
@@ -63,19 +64,19 @@ def test_without_labels_every_metric_is_near_the_truth_in_a_harder_population(mo
     target = pool[np.random.default_rng(1).random(len(pool)) < 1.25 - pool.confidence]
     estimator, truth = Estimator.fit(reference), by_scikit_learn(target)
     found = estimator.assess([estimator.count(target.without_labels())])[0].metrics
-    assert estimator.reference_metrics["accuracy"].value - truth["accuracy"] > 0.04
+    assert estimator.reference.metrics["accuracy"].value - truth["accuracy"] > 0.04
     assert {name: found[name].value for name in METRICS} == pytest.approx(truth, abs=0.02)
     assert all(found[name].low <= truth[name] <= found[name].high for name in METRICS)
 
 
 def test_labels_that_contradict_the_outputs_win_and_are_warned_of(model):
     reference, rows = model(3000), model(3000)
-    target = keeping(spoilt(rows, np.arange(3000) % 6 > 0), np.arange(60))
+    target = keeping(spoilt(rows, np.arange(3000) % 6 > 0), np.arange(0, 2940, 49))
     with pytest.warns(LeeryWarning, match="the labels show an accuracy of 1"):
         guess = estimate(reference, target)
     assert guess.measured.disagrees and guess.measured.low < 0.15 < guess.measured.high < 0.3
     assert guess.accuracy == estimate(reference, rows.without_labels()).accuracy > 0.85
-    assert not estimate(reference, keeping(rows, np.arange(60))).measured.disagrees
+    assert not estimate(reference, keeping(rows, np.arange(0, 2940, 49))).measured.disagrees
 
 
 @pytest.mark.parametrize("classes", [2, 6])
@@ -83,7 +84,7 @@ def test_pooled_labels_beat_the_labels_alone_and_their_ranges_hold(model, classe
     rng, options = np.random.default_rng(0), {"classes": classes, "margin": 2}
     estimator = Estimator.fit(model(5000, **options))
     periods = [spoilt(model(800, **options), rng.random(800) < 0.1 + 0.06 * np.sin(t / 6)) for t in range(60)]
-    found = estimator.assess([estimator.count(keeping(period, np.arange(50))) for period in periods])
+    found = estimator.assess([estimator.count(keeping(period, np.arange(0, 800, 16))) for period in periods])
     truth = [by_scikit_learn(period) for period in periods]
     for name in METRICS:
         holds = [
@@ -92,15 +93,15 @@ def test_pooled_labels_beat_the_labels_alone_and_their_ranges_hold(model, classe
         assert np.mean(holds) >= 0.85, name
     accuracy = np.array([each["accuracy"] for each in truth])
     error = np.abs([each.metrics["accuracy"].value for each in found] - accuracy).mean()
-    assert error < 0.65 * np.abs([period.correct[:50].mean() for period in periods] - accuracy).mean()
+    assert error < 0.65 * np.abs([period.correct[::16].mean() for period in periods] - accuracy).mean()
 
 
 def test_one_bad_period_is_not_pooled_away(model):
     estimator, periods = Estimator.fit(model(5000)), [model(800) for _ in range(30)]
     periods[12] = spoilt(periods[12], np.arange(800) % 2 == 0)
-    found = estimator.assess([estimator.count(keeping(period, np.arange(50))) for period in periods])
+    found = estimator.assess([estimator.count(keeping(period, np.arange(0, 800, 15))) for period in periods])
     assert found[12].metrics["accuracy"].value == pytest.approx(periods[12].correct.mean(), abs=0.08)
-    states = [HarmRule().judge(each, estimator.reference_metrics, changed=False).state for each in found]
+    states = [each.state for each in judge(found, HarmRule().limits(estimator))]
     assert states[12] == "hurt" and states.count("steady") >= 28
 
 
@@ -108,11 +109,11 @@ def test_a_period_whose_labels_are_late_borrows_only_what_its_neighbours_plainly
     estimator = Estimator.fit(model(5000))
     for share, basis, state in [(0, "outputs", "steady"), (0.25, "both", "at_risk")]:
         periods = [spoilt(model(800), np.arange(800) % 100 < 100 * share) for _ in range(8)]
-        labelled = [keeping(period, np.arange(200 if t < 7 else 0)) for t, period in enumerate(periods)]
+        labelled = [keeping(period, np.arange(0, 800 if t < 7 else 0, 4)) for t, period in enumerate(periods)]
         last = estimator.assess([estimator.count(period) for period in labelled])[-1]
         assert last.metrics["accuracy"].value == pytest.approx(periods[-1].correct.mean(), abs=0.05)
         assert last.metrics["accuracy"].basis == basis
-        assert HarmRule().judge(last, estimator.reference_metrics, changed=False).state == state
+        assert judge([last], HarmRule().limits(estimator))[0].state == state
 
 
 def test_labels_on_the_least_confident_tenth_speak_for_that_tenth(model):

@@ -5,37 +5,30 @@ from typing import Annotated
 import typer
 
 import leery
-from leery.cli.common import Json, Seed, Sweeps, named_paths, print_json
-from leery.cli.reading import Reading, with_reading
+from leery.cli.common import Json, Sweeps, named_paths, print_json
+from leery.cli.flags import with_config
+from leery.config import HARM, ModelConfig
 from leery.errors import InputError
 
 
-@with_reading
+@with_config(*HARM, "seed")
 def estimate(
     reference: Annotated[str, typer.Argument(help="In-domain predictions, with labels.")],
     target: Annotated[str, typer.Argument(help="The predictions in question. Late labels: --labels target=PATH.")],
     sweep: Sweeps = None,
     json: Json = False,
-    seed: Seed = 0,
     *,
-    reading: Reading,
+    config: ModelConfig,
 ) -> None:
     """Estimate how a model is doing, from its outputs and from any labels that there are."""
-    paths = named_paths(sweep, "--sweep")
+    from rich.console import Console
+
+    from leery.report.estimate.text import estimate_text
+
     try:
-        in_domain = reading.reference(reference, beside=["target", *paths], labelled=True)
+        guess = leery.estimate(reference, target, sweeps=named_paths(sweep, "--sweep"), config=config)
     except InputError as error:
-        if reading.labels_for("target").labels == (reading.labels or []):
+        if "labels" not in config.sets.get("reference", {}) or not str(error).startswith(reference):
             raise
         raise InputError(f"{error}. A bare --labels is the reference's; the target's is --labels target=PATH") from None
-    sweeps = {name: reading.sweep(name, path, like=in_domain) for name, path in paths.items()}
-    pieces = reading.pieces(target, like=in_domain, name="target", live=False)
-    guess = leery.estimate(in_domain, pieces, sweeps=sweeps, seed=seed)
-    if json:
-        print_json(guess.to_dict(), indent=2)
-    else:
-        from rich.console import Console
-
-        from leery.report.estimate_text import estimate_text
-
-        Console(highlight=False).print(estimate_text(guess))
+    print_json(guess.to_dict(), indent=2) if json else Console(highlight=False).print(estimate_text(guess))

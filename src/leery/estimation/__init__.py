@@ -1,25 +1,33 @@
 """A model's performance from its outputs and whatever labels there are, and the rule that calls a fall harm."""
 
+from leery.estimation.aligning import aligned
 from leery.estimation.counts import Counts
-from leery.estimation.estimating import aligned, estimate
 from leery.estimation.estimator import Estimator
-from leery.estimation.harm import FEWEST_ROWS, NAMES, STATES, HarmRule, Judgement, State
-from leery.estimation.metrics import METRICS
-from leery.estimation.result import Estimate, Measured, Performance
+from leery.estimation.harm import HarmRule
+from leery.estimation.judging import judge
+from leery.estimation.performance import Performance
+from leery.estimation.result import Commonest, Estimate, Measured
+from leery.estimation.states import FEWEST_ROWS, HARMED, STATES, Judgement, Limit, State
+from leery.metrics import METRICS
+
+NAMES = {name: metric.title for name, metric in METRICS.items()}
 
 __all__ = [
     "FEWEST_ROWS",
+    "HARMED",
     "METRICS",
     "NAMES",
     "STATES",
+    "Commonest",
     "Counts",
     "Estimate",
     "Estimator",
     "HarmRule",
     "Judgement",
+    "Limit",
     "Measured",
     "Performance",
     "State",
     "aligned",
-    "estimate",
+    "judge",
 ]

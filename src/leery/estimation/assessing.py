@@ -3,32 +3,64 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from leery.estimation import outputs, pooling, reason
-from leery.estimation.correction import Correction, Share
+from leery.estimation import outputs, pooling
+from leery.estimation.correction import Correction
 from leery.estimation.counts import Counts
-from leery.estimation.metrics import METRICS
 from leery.estimation.outputs import Outlook
+from leery.estimation.performance import Performance
 from leery.estimation.profile import Profile
-from leery.estimation.result import Performance
 from leery.estimation.shift import PLAIN, SURE_ERRORS
-from leery.metrics import Basis, Figure, Span
+from leery.estimation.signs import Signs
+from leery.metrics import METRICS, Basis, Figure, Span, Sums
+from leery.metrics.figures import spanning
+from leery.metrics.table import effective_rows, values
 
-_UNDEFINED = dict.fromkeys(METRICS, Figure.of(None, "outputs"))
-NO_ROWS = Performance(rows=0, labelled_rows=0, metrics=_UNDEFINED, from_outputs=_UNDEFINED, reason="There are no rows.")
+
+def no_rows() -> Performance:
+    undefined = _figures({}, "outputs")
+    return Performance(rows=0, labelled_rows=0, metrics=undefined, from_outputs=undefined)
+
+
+def of_reference(profile: Profile, ranked: dict[str, float]) -> Performance:
+    """With the sampling error of the reference's own rows."""
+    sums = Sums(profile.confusion, profile.positive)
+    spans = {name: spanning(value) for name, value in (values(sums) | ranked).items()}
+    rows = effective_rows(sums)
+    figures = _figures({name: span and span.with_sampling(rows[name]) for name, span in spans.items()}, "labels")
+    recall, class_rows = profile.by_class(profile.confusion)
+    return Performance(
+        rows=round(profile.rows),
+        labelled_rows=round(profile.rows),
+        metrics=figures,
+        from_outputs=figures,
+        effective_rows=rows,
+        class_recall=recall,
+        class_rows=class_rows,
+    )
+
+
+def __getattr__(name: str) -> Performance:
+    if name != "NO_ROWS":
+        raise AttributeError(name)
+    return no_rows()
 
 
 def from_outputs(profile: Profile, counts: Counts, view: Outlook) -> Performance:
-    spans, effective_rows = outputs.spans(profile, view)
-    metrics, departure = _metrics(spans, "outputs"), min(1.0, view.shift.unexplained.less(SURE_ERRORS) / PLAIN)
+    spans, rows = outputs.spans(profile, view)
+    figures, departure = _figures(spans, "outputs"), min(1.0, view.shift.unexplained.less(SURE_ERRORS) / PLAIN)
+    binary = profile.positive is not None
+    recall, class_rows = profile.by_class(profile.confusion_at(view.predicted, view.accuracy)) if binary else ((), ())
     return Performance(
         rows=counts.rows,
         labelled_rows=counts.labelled_rows,
-        metrics=metrics,
-        from_outputs=metrics,
-        effective_rows=effective_rows,
+        metrics=figures,
+        from_outputs=figures,
+        effective_rows=rows,
+        class_recall=recall,
+        class_rows=class_rows,
         departure=departure,
         moved=view.shift.total.less(SURE_ERRORS) > PLAIN,
-        reason=reason.explain(view, departure),
+        signs=Signs.of(view, departure),
     )
 
 
@@ -40,7 +72,7 @@ def with_labels(
     pooled = {name: pooling.pooled([each[name] for each in readings], ordered=ordered) for name in readings[0]}
     corrected = []
     for at, (period, performance) in enumerate(zip(periods, so_far, strict=True)):
-        shares: dict[Share, Span | None] = {name: spans[at] for name, spans in pooled.items()}
+        shares = {name: spans[at] for name, spans in pooled.items()}
         if period.counts.labelled_rows:
             alone = {name: pooling.alone(reading) for name, reading in readings[at].items()}
             performance = _with_own_labels(period, performance, shares, alone, classes)
@@ -53,31 +85,32 @@ def with_labels(
 def _with_own_labels(
     period: Correction,
     performance: Performance,
-    shares: Mapping[Share, Span | None],
-    alone: Mapping[Share, Span | None],
+    shares: Mapping[str, Span | None],
+    alone: Mapping[str, Span | None],
     classes: tuple[str, ...],
 ) -> Performance:
+    recall, class_rows = period.recalls()
+    performance = replace(performance, class_recall=recall, class_rows=class_rows)
     if performance.labelled_rows == performance.rows:
-        exact = _metrics(period.spans(shares), "labels")
-        rows = period.known.effective_rows(period.profile.positive)
+        exact = _figures(period.spans(shares), "labels")
+        rows = effective_rows(Sums(period.known, period.profile.positive))
         return replace(performance, metrics=exact, from_labels=exact, effective_rows=rows)
-    share = period.unspoken
     return replace(
         performance,
-        metrics=_metrics(period.spans(shares), "both"),
-        from_labels=_metrics(period.spans(alone), "labels"),
-        unspoken_share=share,
-        unspoken=reason.unspoken(*period.unspoken_cells(), share, classes) if share else None,
+        metrics=_figures(period.spans(shares), "both"),
+        from_labels=_figures(period.spans(alone), "labels"),
+        unspoken_share=period.selection.unspoken / performance.rows,
+        drawn=period.selection.basis,
+        gaps=period.selection.gaps(classes),
     )
 
 
-def _borrowed(period: Correction, performance: Performance, shares: Mapping[Share, Span | None]) -> dict[str, Figure]:
+def _borrowed(period: Correction, performance: Performance, shares: Mapping[str, Span | None]) -> dict[str, Figure]:
     """For a period without labels: only the metrics that other periods' labels have moved."""
     by_class = shares.get("positives") or shares.get("negatives") if "positives" in shares else shares["accuracy"]
-    moved = dict.fromkeys(METRICS, by_class) | {"accuracy": shares["accuracy"], "roc_auc": shares["roc_auc"]}
-    new = _metrics(period.spans(shares), "both")
-    return {name: new[name] if moved[name] else old for name, old in performance.metrics.items()}
+    new = _figures(period.spans(shares), "both")
+    return {name: new[name] if shares.get(name, by_class) else old for name, old in performance.metrics.items()}
 
 
-def _metrics(spans: Mapping[str, Span | None], basis: Basis) -> dict[str, Figure]:
-    return {name: Figure.of(spans[name], basis) for name in METRICS}
+def _figures(spans: Mapping[str, Span | None], basis: Basis) -> dict[str, Figure]:
+    return {name: Figure.of(spans.get(name), basis) for name in METRICS}

@@ -5,9 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from leery.estimation.cells import sums
 from leery.estimation.profile import Profile
-from leery.stats.arrays import Floats, Ints
+from leery.stats.arrays import Floats, Ints, sums
 
 _CUTS = np.array([0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])  # deciles, and finer where errors are
 BANDS = len(_CUTS) + 1

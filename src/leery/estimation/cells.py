@@ -28,11 +28,6 @@ def bins_of(log_odds: Floats) -> Ints:
     return bins
 
 
-def sums(index: Ints, weights: Floats | Ints | None, size: int) -> Floats:
-    """`np.bincount`, in floats, with at least `size` sums."""
-    return np.bincount(index, weights, size).astype(np.float64, copy=False)
-
-
 def signed_log_odds(cells: Ints, positive: int) -> Floats:
     """The positive class's log-odds, at the middle of each cell."""
     return np.where(cells // BINS == positive, 1, -1) * LOG_ODDS[cells % BINS]

@@ -1,32 +1,32 @@
 """The estimate with labels: prediction-powered inference (Angelopoulos et al. 2023).
 
 Labelled rows count as they are. For the others, the outputs' estimate is corrected by its mean error on the labelled
-rows that speak for them. Rows that no label speaks for keep the outputs' estimate and its range.
+rows that speak for them. Rows of a kind that no label speaks for keep the outputs' estimate and its range. Where the
+labels cover only a stretch of the time, they are worth less, and the range reaches back towards the outputs' estimate.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
 
 import numpy as np
 
-from leery.estimation.cells import BINS, signed_log_odds, sums
+from leery.estimation.cells import BINS, signed_log_odds
 from leery.estimation.counts import Counts
-from leery.estimation.metrics import Confusion, roc_auc
-from leery.estimation.outputs import Outlook, cell_accuracy, with_mean
+from leery.estimation.outputs import Outlook, cell_accuracy, scaled, with_mean
 from leery.estimation.pooling import Reading
 from leery.estimation.profile import Profile
-from leery.estimation.selection import Selection, selection
+from leery.estimation.selection import Selection
+from leery.metrics import METRICS, Confusion, Sums
 from leery.metrics.figures import Span, spanning
-from leery.stats.arrays import Bools, Floats, Ints
+from leery.metrics.sums import rankings
+from leery.metrics.table import values
+from leery.stats.arrays import Bools, Floats, Ints, sums
 from leery.stats.intervals import Z90
-
-Share: TypeAlias = Literal["accuracy", "positives", "negatives", "roc_auc"]
-"""What is pooled over periods: accuracy, a binary model's accuracy within each predicted class, and ROC AUC."""
 
 _LEAST_VARIANCE = 0.01  # calibration may have broken, so no row is trusted to be surer than 99%
 _MOST_WORTH = 2.0  # and for the same reason no label is worth more than two bare ones
+_DRIFT = 0.04  # by how much the outputs' error differs between two stretches of a period, on the development streams
 _CLASS_ROWS = 10  # a class needs this many labels before they count as much as what all the classes' labels say
 
 
@@ -38,37 +38,39 @@ class Correction:
     counts: Counts
     view: Outlook
 
-    def readings(self) -> dict[Share, Reading]:
-        found: dict[Share, Reading] = {"accuracy": self._reading(self._selection.spoken), "roc_auc": self._area()}
+    def readings(self) -> dict[str, Reading]:
+        """What is pooled over periods: accuracy, a binary model's within each predicted class, and ranking metrics."""
+        found = {"accuracy": self._reading(self.selection.spoken)} | {name: self._ranked(name) for name in self._ranks}
         for share, rows in self._strata().items():
-            found[share] = self._reading(rows & self._selection.spoken)
+            found[share] = self._reading(rows & self.selection.spoken)
         return found
 
-    def spans(self, shares: Mapping[Share, Span | None]) -> dict[str, Span | None]:
+    def spans(self, shares: Mapping[str, Span | None]) -> dict[str, Span | None]:
         """Every metric, given what pooling made of the `readings`."""
         overall = self._metrics({"accuracy": np.ones(len(self._classes), dtype=bool)}, shares)
         if self.profile.positive is not None:
             found = self._metrics(self._strata(), shares) | {"accuracy": overall["accuracy"]}
         else:
             found = {name: span and self._with_class_noise(name, span) for name, span in overall.items()}
-        return found | {"roc_auc": self._whole_area(shares["roc_auc"])}
+        return found | {name: self._whole_ranked(name, shares[name]) for name in self._ranks}
 
-    @property
-    def unspoken(self) -> float:
-        """The share of the rows that have no label, and that no label speaks for."""
-        return float(self._unlabelled[~self._selection.spoken].sum() / self.counts.rows)
-
-    def unspoken_cells(self) -> tuple[Ints, Ints]:
-        """Those rows' cells, and the cells of the rest."""
-        spoken = self._selection.spoken
-        return self.counts.cells[~spoken], self.counts.cells[spoken]
+    def recalls(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """Each class's recall by the weighted labels, and how many random labels of that class those are worth."""
+        profile, selection, labelled = self.profile, self.selection, self.counts.labelled
+        weights, rest = 1 + selection.weights, self._unlabelled * ~(selection.spoken & selection.weights.any())
+        rows, right = (sums(self._classes, each, profile.size) for each in (rest, rest * self._expected))
+        drawn = Confusion.of(labelled.cells // BINS, labelled.labels, profile.size, weights)
+        confusion = drawn.plus(profile.confusion_at(rows, right / np.maximum(rows, 1)))
+        worth = drawn.actual**2 / np.maximum(sums(labelled.labels, weights**2, profile.size), 1e-12)
+        # A class that is never predicted has no recall on any of its rows, however few of them have labels.
+        return profile.by_class(confusion, np.where(self.view.predicted > 0, worth, drawn.actual))
 
     @cached_property
     def known(self) -> Confusion:
         """Of the labelled rows."""
         return Confusion.of(self.counts.labelled.cells // BINS, self.counts.labelled.labels, self.profile.size)
 
-    def _strata(self) -> dict[Share, Bools]:
+    def _strata(self) -> dict[str, Bools]:
         if self.profile.positive is None:
             return {}
         flagged = self._classes == self.profile.positive
@@ -89,41 +91,62 @@ class Correction:
         variance = expected * (1 - expected) + _LEAST_VARIANCE
         noise = float(squares @ variance) / float(weight.sum()) ** 2
         worth = (predicted * (1 - predicted) + _LEAST_VARIANCE) / noise
-        return Reading(predicted, doubt, measured, min(worth, _MOST_WORTH * float(count.sum())))
+        worth = min(worth, _MOST_WORTH * float(count.sum()))
+        return Reading(predicted, doubt, measured, self._discounted(worth, predicted, doubt))
 
-    def _metrics(self, strata: Mapping[Share, Bools], shares: Mapping[Share, Span | None]) -> dict[str, Span | None]:
+    def _discounted(self, labels: float, share: float, doubt: float) -> float:
+        """What labels are worth for the whole period, if the stretch that they leave out may have drifted."""
+        drift = self.selection.out_of_time**2 * (_DRIFT**2 + doubt**2)
+        return labels / (1 + labels * drift / (share * (1 - share) + _LEAST_VARIANCE))
+
+    def _allowing_for_the_rest(self, share: Span, cells: Bools) -> Span:
+        """The rows that the labels do not cover may be just as their outputs suggest.
+
+        And labels that are too few for their chances may be those of the errors alone, with none left among the rest.
+        """
+        selection, expected = self.selection, self._mean(cells, self._expected[cells])
+        if not selection.uncovered:
+            return share
+        back = share.value + selection.uncovered * (expected - share.value)
+        if selection.short and not selection.out_of_time:
+            back = min(max(expected, back), 1 - (1 - selection.short) * (1 - share.value))
+        return share.widened(Span(min(back, share.value), share.value, max(back, share.value)))
+
+    def _metrics(self, strata: Mapping[str, Bools], shares: Mapping[str, Span | None]) -> dict[str, Span | None]:
         """Each stratum, and then the rows that no share covers, is moved to each end of its range in turn."""
         view, classes, open_rows = self.view, self._classes, self._unlabelled > 0
         best, rest, ends = self._expected.copy(), open_rows.copy(), []
         for name, cells in strata.items():
-            cells = cells & open_rows & self._selection.spoken
+            cells = cells & open_rows & self.selection.spoken
             if (share := shares[name]) is not None and cells.any():
-                share = share.with_sampling(float(self._unlabelled[cells].sum()))
+                share = self._allowing_for_the_rest(share, cells).with_sampling(float(self._unlabelled[cells].sum()))
                 low, best[cells], high = (self._scaled(cells, mean) for mean in share)
                 ends.append((cells, low, high))
                 rest &= ~cells
         if rest.any():
-            span = Span(*(float(self._mean(rest, end[classes[rest]])) for end in (view.low, view.accuracy, view.high)))
+            least, plain, most = (self._mean(rest, end[classes[rest]]) for end in (view.low, view.accuracy, view.high))
+            moved = self._mean(rest, best[rest]) - plain if self._reported.any() else 0.0
+            span = Span(least + min(moved, 0), plain + moved, most + max(moved, 0))
             span = span.with_sampling(1 / (1 / self._unlabelled[rest].sum() + 1 / self.profile.rows))
             ends.append((rest, self._scaled(rest, span.low), self._scaled(rest, span.high)))
 
-        values = self._confusion(best).metrics(self.profile.positive)
-        found = {name: spanning(value) for name, value in values.items()}
+        at_best = self._values(best)
+        found = {name: spanning(value) for name, value in at_best.items()}
         for cells, *both in ends:
-            moved = [self._confusion(_put(best, cells, end)).metrics(self.profile.positive) for end in both]
+            at_ends = [self._values(_put(best, cells, end)) for end in both]
             for metric, so_far in found.items():
-                by_this = spanning(values[metric], *(each[metric] for each in moved))
+                by_this = spanning(at_best[metric], *(each[metric] for each in at_ends))
                 found[metric] = so_far and by_this and so_far.widened(by_this)
         return found
 
-    def _confusion(self, accuracy: Floats) -> Confusion:
-        """All the rows, if the unlabelled ones in each cell are this accurate."""
+    def _values(self, accuracy: Floats) -> dict[str, float | None]:
+        """Of all the rows, if the unlabelled ones in each cell are this accurate."""
         profile, size = self.profile, self.profile.size
         rows = sums(self._classes, self._unlabelled, size)
         right = sums(self._classes, self._unlabelled * accuracy, size)
         if profile.positive is None:
             right = self._shared_out(right, rows)
-        return self.known.plus(profile.confusion_at(rows, right / np.maximum(rows, 1)))
+        return values(Sums(self.known.plus(profile.confusion_at(rows, right / np.maximum(rows, 1))), profile.positive))
 
     def _shared_out(self, right: Floats, rows: Floats) -> Floats:
         """With many classes: the same number of hits, shared between the classes as their own labels suggest."""
@@ -138,83 +161,96 @@ class Correction:
         if name == "accuracy" or not self._unlabelled.any():
             return span
         labels = self.known.predicted + _CLASS_ROWS * (self.view.predicted > 0)
-        rows = Confusion(labels, labels, labels).effective_rows(None)[name]
+        rows = METRICS[name].rows(Sums(Confusion(labels, labels, labels), None))
         return span.with_sampling(rows / (self._unlabelled.sum() / self.counts.rows) ** 2)
 
     def _scaled(self, cells: Bools, mean: float) -> Floats:
         return with_mean(self._expected[cells], self._unlabelled[cells], mean)
 
-    def _mean(self, cells: Bools, values: Floats) -> float:
-        return float(np.average(values, weights=self._unlabelled[cells]))
+    def _mean(self, cells: Bools, shares: Floats) -> float:
+        return float(np.average(shares, weights=self._unlabelled[cells]))
 
-    def _area(self) -> Reading:
-        """ROC AUC is no mean over rows, so the labels measure it directly, where they speak for every row."""
-        span = self.view.roc_auc
+    @property
+    def _ranks(self) -> list[str]:
+        return [name for name, metric in METRICS.items() if metric.ranks]
+
+    def _ranked(self, name: str) -> Reading:
+        """A ranking metric is no mean over rows, so the labels measure it directly, where they speak for every kind."""
+        span, measured = self.view.ranked.get(name), METRICS[name].value(self._weighted)
         predicted, doubt = (0.5, 1.0) if span is None else (span.value, (span.high - span.low) / (2 * Z90))
-        if self._measured_area is None or self.unspoken or not self._unlabelled.any():
-            return Reading(predicted, doubt, predicted, 0.0)
         weight, _, squares, count = (float(each.sum()) for each in self._by_cell)
-        evenness = weight**2 / squares / count if squares else 0.0
-        rows = evenness * self.known.effective_rows(self.profile.positive)["roc_auc"]
-        return Reading(predicted, doubt, self._measured_area, rows)
+        if measured is None or not weight or not self.selection.spoken.all() or not self._unlabelled.any():
+            return Reading(predicted, doubt, predicted, 0.0)
+        rows = weight**2 / squares / count * METRICS[name].rows(self._weighted)
+        return Reading(predicted, doubt, measured, self._discounted(rows, predicted, doubt))
 
-    def _whole_area(self, pooled: Span | None) -> Span | None:
-        """The measured area and the pooled one, by the shares of the rows with labels and without."""
-        share, measured = self.counts.labelled_rows / self.counts.rows, self._measured_area
+    def _whole_ranked(self, name: str, pooled: Span | None) -> Span | None:
+        """The measured value and the pooled one, by the shares of the rows with labels and without."""
+        share, measured = self.counts.labelled_rows / self.counts.rows, METRICS[name].value(self._weighted)
         if share == 1:
             return spanning(measured)
-        rest = pooled or self.view.roc_auc
+        rest = pooled or self.view.ranked.get(name)
         rest = rest and rest.with_sampling(self.counts.rows)
-        if rest is None or measured is None or pooled is None:
+        if rest is None or measured is None or pooled is None or self.selection.uncovered:
             return rest
         value, scale = share * measured + (1 - share) * rest.value, np.sqrt(1 - share)
         return Span(value - scale * (rest.value - rest.low), value, value + scale * (rest.high - rest.value))
 
     @cached_property
-    def _measured_area(self) -> float | None:
+    def _weighted(self) -> Sums:
+        """The labelled rows, ranked with the weight of the rows that they speak for."""
         rows, positive = self.counts.scored, self.profile.positive
         scores = rows.scores
         if scores is None and positive is not None:
             scores = signed_log_odds(rows.cells, positive)[:, None]
         if scores is None or not len(rows):
-            return None
+            return Sums(self.known, positive)
         weights = np.ones(len(rows))
         if self._unlabelled.any():
-            weights += self._selection.weigh(np.searchsorted(self.counts.cells, rows.cells), rows.chance)
-        return roc_auc(scores, rows.labels, weights, positive)
+            weights += self.selection.weigh(np.searchsorted(self.counts.cells, rows.cells), rows.chance)
+        return Sums(self.known, positive, rankings(scores, rows.labels, weights, positive))
 
     @cached_property
     def _classes(self) -> Ints:
         return self.counts.cells // BINS
 
     @cached_property
-    def _places(self) -> Ints:
-        """By label: its cell's place."""
-        return np.searchsorted(self.counts.cells, self.counts.labelled.cells)
+    def selection(self) -> Selection:
+        return Selection(self.counts)
+
+    @property
+    def _unlabelled(self) -> Floats:
+        return self.selection.unlabelled
 
     @cached_property
-    def _unlabelled(self) -> Floats:
-        return self.counts.sizes - sums(self._places, None, len(self.counts.cells))
+    def _reported(self) -> Bools:
+        """By label: whether it was not drawn at random, as a complaint's is not."""
+        reported: Bools = self.counts.labelled.chance == 1
+        return reported
 
     @cached_property
     def _expected(self) -> Floats:
-        return cell_accuracy(self.profile, self.view, self.counts.cells)
-
-    @cached_property
-    def _selection(self) -> Selection:
-        return selection(self.counts, self._places, self._unlabelled)
+        """By the outputs. Errors that were reported are among those expected, and so leave fewer for the other rows."""
+        expected, labelled = cell_accuracy(self.profile, self.view, self.counts.cells), self.counts.labelled
+        if not self._reported.any():
+            return expected
+        predicted, size = labelled.cells // BINS, self.profile.size
+        surplus = self._reported * (expected[self.selection.places] - (labelled.labels == predicted))
+        rows, right = (sums(self._classes, each, size) for each in (self._unlabelled, self._unlabelled * expected))
+        mean, wanted = (each / np.maximum(rows, 1) for each in (right, right + sums(predicted, surplus, size)))
+        return scaled(expected, mean[self._classes], wanted.clip(0, 1)[self._classes])
 
     @cached_property
     def _by_cell(self) -> tuple[Floats, Floats, Floats, Floats]:
         """Sums over the labels: of weights, of weighted errors of the outputs, of squared weights, and their number."""
-        labelled, places, size = self.counts.labelled, self._places, len(self.counts.cells)
-        weight = self._selection.weigh(places, labelled.chance)
+        labelled, places, size = self.counts.labelled, self.selection.places, len(self.counts.cells)
+        weight = self.selection.weights
         surprise = (labelled.labels == labelled.cells // BINS) - self._expected[places]
         total, errors, squares = (sums(places, each, size) for each in (weight, weight * surprise, weight**2))
         return total, errors, squares, sums(places[weight > 0], None, size)
 
 
-def _put(values: Floats, where: Bools, new: Floats) -> Floats:
-    values = values.copy()
-    values[where] = new
-    return values
+def _put(shares: Floats, where: Bools, new: Floats) -> Floats:
+    shares = shares.copy()
+    shares[where] = new
+    return shares

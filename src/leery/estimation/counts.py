@@ -1,14 +1,15 @@
 """`Counts`: what the estimator keeps of a set of rows. They add, so a log of any length can be read in pieces."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
+from leery.estimation.stretches import When
 from leery.stats.arrays import Floats, Ints
 
-_MOST_SCORES = 4_000_000  # 32 MB. Past this, ROC AUC is taken on every second labelled row, then every fourth, ...
+_MOST_SCORES = 4_000_000  # 32 MB. Past this, rankings are taken on every second labelled row, then every fourth, ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,7 @@ class Labelled:
     cells: Ints
     labels: Ints
     chance: Floats
+    times: Ints
     scores: Floats | None = None
 
     def __len__(self) -> int:
@@ -27,7 +29,8 @@ class Labelled:
         if step == 1:
             return self
         scores = None if self.scores is None else self.scores[::step].copy()
-        return Labelled(self.cells[::step].copy(), self.labels[::step].copy(), self.chance[::step].copy(), scores)
+        cells, labels, chance, times = (each[::step].copy() for each in self._columns)
+        return Labelled(cells, labels, chance, times, scores)
 
     @classmethod
     def join(cls, parts: Sequence["Labelled"]) -> "Labelled":
@@ -35,15 +38,15 @@ class Labelled:
         if len(parts) == 1:
             return parts[0]
         scores = [part.scores for part in parts if part.scores is not None]
-        return cls(
-            np.concatenate([part.cells for part in parts]),
-            np.concatenate([part.labels for part in parts]),
-            np.concatenate([part.chance for part in parts]),
-            np.concatenate(scores) if len(scores) == len(parts) else None,
-        )
+        cells, labels, chance, times = map(np.concatenate, zip(*(part._columns for part in parts), strict=True))
+        return cls(cells, labels, chance, times, np.concatenate(scores) if len(scores) == len(parts) else None)
+
+    @property
+    def _columns(self) -> tuple[Any, ...]:
+        return self.cells, self.labels, self.chance, self.times
 
 
-NO_LABELS = Labelled(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))
+NO_LABELS = Labelled(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32), np.empty(0, np.int64))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,22 +56,24 @@ class Counts:
     Attributes:
         cells: those that have rows, in order.
         sizes: the rows in each, labelled or not.
+        when: how the rows are spread over time.
         labelled: every labelled row, without scores.
         scored: one in `step` of the labelled rows, with scores.
     """
 
     cells: Ints
     sizes: Ints
+    when: When
     labelled: Labelled = NO_LABELS
     scored: Labelled = NO_LABELS
     step: int = 1
 
     @classmethod
-    def of(cls, cells: Ints, labelled: Labelled = NO_LABELS) -> "Counts":
+    def of(cls, cells: Ints, times: Ints = NO_LABELS.times, labelled: Labelled = NO_LABELS) -> "Counts":
+        """Rows that have no labels, and to which no others will be added, need no `times`."""
         sizes = np.bincount(cells)
         used = np.flatnonzero(sizes)
-        bare = Labelled(labelled.cells, labelled.labels, labelled.chance)
-        return cls(used, sizes[used], bare, labelled)._thinned()
+        return cls(used, sizes[used], When.of(times), replace(labelled, scores=None), labelled)._thinned()
 
     @classmethod
     def total(cls, parts: Sequence["Counts"]) -> "Counts":
@@ -78,7 +83,8 @@ class Counts:
         sizes = np.bincount(places, np.concatenate([part.sizes for part in parts]), len(cells)).astype(np.int64)
         step = max(part.step for part in parts)
         scored = Labelled.join([part.scored.every(step // part.step) for part in parts])
-        return cls(cells, sizes, Labelled.join([part.labelled for part in parts]), scored, step)._thinned()
+        when, labelled = When.total([part.when for part in parts]), Labelled.join([part.labelled for part in parts])
+        return cls(cells, sizes, when, labelled, scored, step)._thinned()
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts.total([self, other])
@@ -94,4 +100,4 @@ class Counts:
     def _thinned(self) -> Self:
         if self.scored.scores is None or self.scored.scores.size <= _MOST_SCORES:
             return self
-        return type(self)(self.cells, self.sizes, self.labelled, self.scored.every(2), 2 * self.step)._thinned()
+        return replace(self, scored=self.scored.every(2), step=2 * self.step)._thinned()

@@ -8,22 +8,30 @@ from typing import Any, Self
 import numpy as np
 
 from leery.errors import InputError, located
-from leery.estimation import assessing, landmarks, outputs, reason, saving
-from leery.estimation.cells import BINS
+from leery.estimation import assessing, landmarks, outputs, saving
+from leery.estimation.cells import BINS, bins_of
 from leery.estimation.correction import Correction
 from leery.estimation.counts import Counts, Labelled
+from leery.estimation.harm import HarmRule
+from leery.estimation.judging import judge
 from leery.estimation.landmarks import Landmarks, Level
 from leery.estimation.methods import Baseline, Published, temperature_of
-from leery.estimation.metrics import METRICS, Confusion, roc_auc
 from leery.estimation.outputs import Outlook
+from leery.estimation.performance import Performance
 from leery.estimation.profile import Profile
-from leery.estimation.result import Estimate, Measured, Performance
+from leery.estimation.result import Commonest, Estimate, Measured
+from leery.estimation.selection import Selection
 from leery.estimation.shift import Comparer
-from leery.metrics.figures import Figure, spanning
+from leery.metrics import METRICS, Confusion, Figure, Sums
+from leery.metrics.sums import rankings
+from leery.metrics.table import values
 from leery.predictions import Predictions, Sweep
 from leery.predictions.labels import UNLABELLED
+from leery.predictions.task import Task
 from leery.stats.arrays import Floats, Ints
+from leery.stats.intervals import wilson
 from leery.stats.softmax import softmax
+from leery.storage import archive, codec
 
 _SUREST = 0.1  # `label_value` takes no row to be wrong less often than this, in case calibration has broken
 
@@ -33,19 +41,21 @@ class Estimator:
     """What a labelled reference, and perhaps some sweeps, say about performance. It keeps none of their rows.
 
     Attributes:
-        roc_auc: the reference's.
+        ranked: the reference's values of the metrics that rank rows.
         tempered: quantiles of the reference's log-odds at other temperatures.
         unscaled: with `scaled`, what the published methods need.
+        unspoken_share: of the reference's rows, those of a kind that none of its labels speaks for.
     """
 
     profile: Profile
-    classes: tuple[str, ...]
-    roc_auc: float | None
+    task: Task
+    ranked: dict[str, float]
     tempered: Floats | None
     levels: tuple[Level, ...]
     unscaled: Baseline
     scaled: Baseline | None
     seed: int
+    unspoken_share: float = 0.0
 
     @classmethod
     def fit(
@@ -61,11 +71,11 @@ class Estimator:
         rows = reference if reference.labelled.all() else reference[reference.labelled]
         if (rows.label_index < 0).any():
             raise InputError("the reference is declared foreign; give in-domain rows with their labels")
-        positive = None if rows.positive is None else rows.classes.index(rows.positive)
+        task, cells = rows.spec.task, rows.predicted_index.astype(np.int64) * BINS + bins_of(rows.log_odds)
         bare = cls(
-            profile=Profile.of(rows.log_odds, rows.predicted_index, rows.label_index, len(rows.classes), positive),
-            classes=rows.classes,
-            roc_auc=None,
+            profile=Profile.of(cells, rows.label_index, len(task.classes), task.positive),
+            task=task,
+            ranked={},
             tempered=landmarks.tempered(rows, seed),
             levels=(),
             unscaled=Baseline.of(rows, None),
@@ -73,23 +83,35 @@ class Estimator:
             seed=seed,
         )
         levels = tuple(bare._levels(reference, {} if sweeps is None else sweeps))
-        return replace(bare, roc_auc=bare._exact_auc(bare.count(rows)), levels=levels)
+        fitted = replace(bare, ranked=bare._ranked(bare.count(rows)), levels=levels)
+        return fitted if rows is reference else fitted._weighted(Selection(fitted.count(reference)))
 
     @classmethod
     def from_bytes(cls, state: bytes) -> Self:
-        return cls(**saving.loads(state))
+        with archive.readable(saving.FORMAT, "start again from the reference"):
+            fields = codec.loads(dict, state)
+            return codec.from_plain(cls, saving.FORMAT.upgraded(fields, fields["format"]))
 
     def to_bytes(self) -> bytes:
         """JSON from which `from_bytes` rebuilds an estimator that gives the same answers."""
-        return saving.dumps(self)
+        return codec.dumps({"format": saving.FORMAT.version} | codec.to_plain(self))
 
     @cached_property
+    def reference(self) -> Performance:
+        return assessing.of_reference(self.profile, self.ranked)
+
+    @property
     def reference_metrics(self) -> dict[str, Figure]:
-        """With the sampling error of the reference's own rows."""
-        confusion, positive = self.profile.confusion, self.profile.positive
-        values, rows = confusion.metrics(positive) | {"roc_auc": self.roc_auc}, confusion.effective_rows(positive)
-        spans = {name: spanning(values[name]) for name in METRICS}
-        return {name: Figure.of(span and span.with_sampling(rows[name]), "labels") for name, span in spans.items()}
+        return self.reference.metrics
+
+    @cached_property
+    def commonest(self) -> Commonest | None:
+        """The commonest class, unless the model is clearly more accurate on the reference than always answering it."""
+        profile, at = self.profile, int(self.profile.class_mix.argmax())
+        share = float(profile.class_mix[at])
+        if wilson(profile.accuracy, profile.rows)[0] > share:
+            return None
+        return Commonest(name=self.task.classes[at], share=share, accuracy=profile.accuracy)
 
     @cached_property
     def cell_classes(self) -> Ints:
@@ -104,6 +126,12 @@ class Estimator:
         """Calibrated confidence."""
         return self.profile.calibrated[cells]
 
+    def weights(self, rows: Predictions) -> Floats:
+        """How many rows each row's label stands for, itself among them. It is 0 for a row without a label."""
+        weights = np.zeros(len(rows))
+        weights[rows.labelled] = 1 + Selection(self.count(rows)).weights
+        return weights
+
     def label_value(self, rows: Predictions) -> Floats:
         """How much a label on each row is worth: the standard deviation of its being right (Neyman's allocation)."""
         cells = self.cells_of(rows.log_odds, rows.predicted_index)
@@ -111,22 +139,27 @@ class Estimator:
         value: Floats = np.sqrt(right * (1 - right))
         return value
 
-    def count(self, rows: Predictions) -> Counts:
-        """Of rows that are aligned to the reference, with whatever labels they have."""
-        log_odds, known = rows.log_odds, rows.labelled
+    def count(self, rows: Predictions, when: Any = None) -> Counts:
+        """Of rows that are aligned to the reference, with whatever labels they have.
+
+        `when` has their times, or else their places in a log. By default, the rows' own times or order.
+        """
+        log_odds, known, times = rows.log_odds, rows.labelled, _times(rows.time if when is None else when, len(rows))
         cells = self.cells_of(log_odds, rows.predicted_index)
         if not known.any():
-            return Counts.of(cells)
+            return Counts.of(cells, times)
         labels = self._labels(rows.label_index[known], rows.predicted_index[known])
-        chance = _chances(rows.chance, known)
-        return Counts.of(cells, Labelled(cells[known], labels, chance, self._scores(rows, log_odds, known)))
+        chance, scores = _chances(rows.chance, known), self._scores(rows, log_odds, known)
+        return Counts.of(cells, times, Labelled(cells[known], labels, chance, times[known], scores))
 
-    def count_cells(self, cells: Ints, label_index: Ints | None = None, chance: Floats | None = None) -> Counts:
-        """The same from cells alone, for a stream. ROC AUC then goes by bins, and for many classes by the outputs."""
+    def count_cells(
+        self, cells: Ints, label_index: Ints | None = None, chance: Floats | None = None, when: Any = None
+    ) -> Counts:
+        """The same from cells alone, for a stream. Rankings then go by bins, and for many classes by the outputs."""
         if label_index is None or not (known := label_index != UNLABELLED).any():
             return Counts.of(cells)
-        labels = self._labels(label_index[known], cells[known] // BINS)
-        return Counts.of(cells, Labelled(cells[known], labels, _chances(chance, known)))
+        labels, times = self._labels(label_index[known], cells[known] // BINS), _times(when, len(cells))
+        return Counts.of(cells, times, Labelled(cells[known], labels, _chances(chance, known), times[known]))
 
     def assess(self, periods: Sequence[Counts], *, ordered: bool = True) -> list[Performance]:
         """Each period's metrics. Their labels are pooled: among neighbours if they are `ordered` in time."""
@@ -135,75 +168,84 @@ class Estimator:
         found = [assessing.from_outputs(self.profile, *each) for each in zip(used, views, strict=True)]
         if any(counts.labelled_rows for counts in used):
             corrections = [Correction(self.profile, *each) for each in zip(used, views, strict=True)]
-            found = assessing.with_labels(corrections, found, self.classes, ordered=ordered)
+            found = assessing.with_labels(corrections, found, self.task.classes, ordered=ordered)
         in_turn = iter(found)
-        return [next(in_turn) if counts.rows else assessing.NO_ROWS for counts in periods]
+        return [next(in_turn) if counts.rows else assessing.no_rows() for counts in periods]
 
     def outlook(self, counts: Counts) -> Outlook:
         """What the outputs alone suggest, in the detail that `assess` sums up."""
         shift = self._comparer.compare(counts)
-        return outputs.outlook(self.profile, counts, shift, self._landmarks.match(counts, shift), self.roc_auc)
+        return outputs.outlook(self.profile, counts, shift, self._landmarks.match(counts, shift), self.ranked)
 
-    def estimate(self, target: Predictions, *, methods: bool = True) -> Estimate:
-        """The estimate for rows that are aligned to the reference. The published `methods` take most of the time."""
-        return self.estimate_pieces([target], methods=methods)
+    def estimate(
+        self, target: Predictions | Iterable[Predictions], *, rule: HarmRule | None = None, methods: bool = True
+    ) -> Estimate:
+        """For rows that are aligned to the reference, whole or in pieces. Only their labels cost memory.
 
-    def estimate_pieces(self, pieces: Iterable[Predictions], *, methods: bool = True) -> Estimate:
-        """The same for a target that comes piece by piece. Only its labelled rows cost memory."""
+        With a `rule` the estimate has a state. The published `methods` take most of the time.
+        """
         counts, published = Counts.total([]), Published(self.unscaled, self.scaled, self.seed)
-        for piece in pieces:
-            counts += self.count(piece)
+        for piece in [target] if isinstance(target, Predictions) else target:
+            counts += self.count(piece, counts.rows + np.arange(len(piece)) if piece.time is None else piece.time)
             if methods:
                 published.add(piece)
-        guess = self._estimate(counts)
+        guess = self._estimate(counts, rule)
         if not methods:
             return guess
-        return replace(
-            guess,
-            methods=published.estimates(self.profile.class_mix),
-            temperature=published.baseline.temperature,
-            reason=guess.reason + (reason.WITHOUT_SCORES if published.baseline is self.unscaled else ""),
-        )
+        found = published.estimates(self.profile.class_mix)
+        return replace(guess, methods=found, temperature=published.baseline.temperature)
 
     def estimate_from(self, log_odds: Floats, predicted_index: Ints) -> Estimate:
         """The estimate without labels or published methods, from the only two attributes of a target that it reads."""
-        return self._estimate(Counts.of(self.cells_of(log_odds, predicted_index)))
+        return self._estimate(Counts.of(self.cells_of(log_odds, predicted_index)), None)
 
-    def _estimate(self, counts: Counts) -> Estimate:
+    def _weighted(self, selection: Selection) -> Self:
+        """For a reference whose labels are no random sample of it: each is weighted by the rows it speaks for."""
+        if selection.basis == "random":
+            return self
+        rows, weights = selection.counts.labelled, 1 + selection.weights
+        weights *= weights.sum() / (weights @ weights)  # so that they add up to what they are worth
+        profile = Profile.of(rows.cells, rows.labels, self.profile.classes, self.profile.positive, weights)
+        unspoken = selection.unlabelled @ ~selection.spoken / selection.counts.rows
+        return replace(self, profile=profile, unspoken_share=float(unspoken))
+
+    def _estimate(self, counts: Counts, rule: HarmRule | None) -> Estimate:
         if counts.rows == 0:
             raise InputError("the target has no rows; give at least one")
         (found,) = self.assess([counts])
-        binary = self.profile.positive is not None
-        figures: dict[str, Any] = {}
-        for name, metric in found.from_outputs.items():
-            if name == "accuracy":
-                figures |= {"accuracy": metric.value, "low": metric.low, "high": metric.high}
-            elif metric.value is not None and (binary or name not in ("precision", "recall")):
-                figures |= {name: metric.value, f"{name}_range": (metric.low, metric.high)}
-        if counts.labelled_rows:
-            figures |= self._truth(counts.labelled) | {"measured": _measured(found)}
+        judgement = judge([found], rule.limits(self, strict=rule != HarmRule()))[0] if rule else None
+        free = found.from_outputs["accuracy"].span
+        plain = values(Sums(self._confusion(counts.labelled), self.task.positive))
+        assert free is not None
+        binary = self.task.positive is not None
         return Estimate(
-            **figures,
-            reason=found.reason,
+            accuracy=free.value,
+            low=free.low,
+            high=free.high,
+            metrics=found.from_outputs,
+            signs=found.signs,
+            state=judgement.state if judgement else None,
+            judgement=judgement,
             rows=counts.rows,
             reference_accuracy=self.profile.accuracy,
+            commonest=self.commonest,
             departure=found.departure,
+            measured=_measured(found) if counts.labelled_rows else None,
             labelled_rows=counts.labelled_rows,
+            true_accuracy=plain["accuracy"],
+            true_precision=plain["precision"] if binary else None,
+            true_recall=plain["recall"] if binary else None,
         )
-
-    def _truth(self, rows: Labelled) -> dict[str, float | None]:
-        plain = self._confusion(rows).metrics(self.profile.positive)
-        names = ["accuracy"] if self.profile.positive is None else ["accuracy", "precision", "recall"]
-        return {f"true_{name}": plain[name] for name in names}
 
     def _confusion(self, rows: Labelled) -> Confusion:
         return Confusion.of(rows.cells // BINS, rows.labels, self.profile.size)
 
-    def _exact_auc(self, counts: Counts) -> float | None:
-        rows = counts.scored
-        if rows.scores is None:
-            return None
-        return roc_auc(rows.scores, rows.labels, np.ones(len(rows)), self.profile.positive)
+    def _ranked(self, counts: Counts) -> dict[str, float]:
+        """Of rows that all have labels."""
+        rows, positive = counts.scored, self.task.positive
+        ranked = () if rows.scores is None else rankings(rows.scores, rows.labels, np.ones(len(rows)), positive)
+        found = values(Sums(self._confusion(rows), positive, ranked))
+        return {name: value for name, value in found.items() if value is not None and METRICS[name].ranks}
 
     def _labels(self, labels: Ints, predicted: Ints) -> Ints:
         """As positions in the profile's tables, where a label that is no class of the reference comes last."""
@@ -223,10 +265,7 @@ class Estimator:
         return softmax(scores[known]) if rows.kind == "logits" else scores[known, : self.profile.classes]
 
     def _levels(self, reference: Predictions, sweeps: Mapping[str, Sweep]) -> Iterator[Level]:
-        if not isinstance(sweeps, Mapping):
-            raise InputError(f"sweeps is a {type(sweeps).__name__}; give a dictionary from names to sweeps")
         for name, sweep in sweeps.items():
-            expect(sweep, Sweep, f"the sweep {name!r}")
             with located(f"the sweep {name!r}"):
                 levels = [(at, rows[rows.labelled]) for at, rows in sweep.aligned_to(reference) if rows.labelled.any()]
                 if not levels:
@@ -234,7 +273,7 @@ class Estimator:
                 for level, rows in levels:
                     rows.check_labels()
                     counts = self.count(rows)
-                    yield Level.of(str(name), level, counts, self._confusion(counts.labelled), self._exact_auc(counts))
+                    yield Level.of(str(name), level, counts, self._confusion(counts.labelled), self._ranked(counts))
 
     @cached_property
     def _comparer(self) -> Comparer:
@@ -242,7 +281,7 @@ class Estimator:
 
     @cached_property
     def _landmarks(self) -> Landmarks:
-        return Landmarks.of(self.profile, self.tempered, self.levels, self.roc_auc)
+        return Landmarks.of(self.profile, self.tempered, self.levels, self.ranked)
 
 
 def expect(value: object, kind: type, what: str) -> None:
@@ -254,10 +293,14 @@ def _chances(chance: Floats | None, known: Any) -> Floats:
     return np.full(np.count_nonzero(known), np.nan, np.float32) if chance is None else chance[known].astype(np.float32)
 
 
+def _times(when: Any, rows: int) -> Ints:
+    times: Ints = np.arange(rows) if when is None else np.asarray(when).astype(np.int64)
+    return times
+
+
 def _measured(found: Performance) -> Measured:
-    now, free = found.metrics["accuracy"], found.from_outputs["accuracy"]
-    assert now.value is not None and now.low is not None and now.high is not None
-    assert free.low is not None and free.high is not None
+    now, free = found.metrics["accuracy"].span, found.from_outputs["accuracy"].span
+    assert now is not None and free is not None
     return Measured(
         accuracy=now.value,
         low=now.low,
@@ -265,5 +308,5 @@ def _measured(found: Performance) -> Measured:
         metrics=found.metrics,
         disagrees=now.high < free.low or now.low > free.high,
         unspoken_share=found.unspoken_share,
-        unspoken=found.unspoken,
+        gaps=found.gaps,
     )

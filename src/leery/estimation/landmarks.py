@@ -12,13 +12,13 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from leery.estimation.cells import BINS, LOG_ODDS, bins_of, sums
+from leery.estimation.cells import BINS, LOG_ODDS, bins_of
 from leery.estimation.counts import Counts
-from leery.estimation.metrics import Confusion
 from leery.estimation.profile import Profile
 from leery.estimation.shift import Shift
+from leery.metrics import Confusion
 from leery.predictions import Predictions
-from leery.stats.arrays import Floats
+from leery.stats.arrays import Floats, sums
 from leery.stats.softmax import as_logits, log_odds_from_logits, odds_against
 
 _KNOTS = np.arange(-3, 3.1, 0.5)  # log₂ of the temperatures at which the reference is worked out
@@ -38,20 +38,23 @@ _EVIDENCE = (5.0, 1.0)  # log Bayes factors that Kass and Raftery (1995) call ve
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """One level of one sweep. `bins` is the cumulative share of its rows, and the last two are by predicted class."""
+    """One level of one sweep. `bins` is the cumulative share of its rows, and the last two are by predicted class.
+
+    `ranked`, here and below, has the values of the metrics that rank rows.
+    """
 
     sweep: str
     level: float
     rows: int
-    roc_auc: float | None
+    ranked: dict[str, float]
     bins: Floats
     shares: Floats
     accuracy: Floats
 
     @classmethod
-    def of(cls, sweep: str, level: float, counts: Counts, confusion: Confusion, roc_auc: float | None) -> Self:
+    def of(cls, sweep: str, level: float, counts: Counts, confusion: Confusion, ranked: dict[str, float]) -> Self:
         shares = confusion.predicted / counts.rows
-        return cls(sweep, level, counts.rows, roc_auc, _cumulative(counts), shares, _by_class(confusion))
+        return cls(sweep, level, counts.rows, ranked, _cumulative(counts), shares, _by_class(confusion))
 
 
 class Match(NamedTuple):
@@ -60,10 +63,10 @@ class Match(NamedTuple):
     For a sweep, `level` is the nearest, and `slack` is how far the accuracy may be from this.
     """
 
-    kind: Literal["class mix", "temperature", "sweep"]
+    kind: Literal["class_mix", "temperature", "sweep"]
     weight: float
     accuracy: Floats
-    roc_auc: float | None
+    ranked: dict[str, float]
     level: Level | None = None
     slack: float = 0.0
 
@@ -103,15 +106,15 @@ class Landmarks:
     at_temperatures: Floats | None
     at_tilts: Floats
     levels: Sequence[Level]
-    roc_auc: float | None
+    ranked: dict[str, float]
 
     @classmethod
-    def of(cls, profile: Profile, knots: Floats | None, levels: Sequence[Level], roc_auc: float | None) -> Self:
+    def of(cls, profile: Profile, knots: Floats | None, levels: Sequence[Level], ranked: dict[str, float]) -> Self:
         """`knots` are from `tempered`."""
         usual = profile.table.sum(axis=0) / profile.rows
         tilted = usual * np.exp(np.outer(_TILTS, np.minimum(LOG_ODDS, 30)))
         at_tilts = (tilted / tilted.sum(axis=1, keepdims=True)).cumsum(axis=1)
-        return cls(profile, usual.cumsum(), None if knots is None else _between(knots), at_tilts, levels, roc_auc)
+        return cls(profile, usual.cumsum(), None if knots is None else _between(knots), at_tilts, levels, ranked)
 
     def match(self, counts: Counts, shift: Shift) -> Match | None:
         """The landmark that the target is most like, if it is much more like that than like the reference."""
@@ -138,7 +141,7 @@ class Landmarks:
         profile = self.profile
         mass = profile.count * mix[profile.label] / profile.class_mix[profile.label]
         confusion = Confusion.of(profile.predicted, profile.label, profile.size, mass)
-        return Match("class mix", weight, _by_class(confusion), self.roc_auc)
+        return Match("class_mix", weight, _by_class(confusion), self.ranked)
 
     def _temperature(self, weight: float, at_temperatures: Floats, bins: Floats, rows: int) -> Match:
         """A model that is guessing can look much like a recalibrated one, and to miss that would be the worse fault.
@@ -154,7 +157,7 @@ class Landmarks:
 
         evidence = (best_fit(at_temperatures) - best_fit(self.at_tilts)) / (1 / rows + 1 / self.profile.rows)
         weight *= _ramp(evidence, _EVIDENCE)
-        return Match("temperature", weight, _by_class(self.profile.confusion), self.roc_auc)
+        return Match("temperature", weight, _by_class(self.profile.confusion), self.ranked)
 
     def _among_levels(self, bins: Floats, shares: Floats, rows: int, from_reference: float) -> Match:
         """A target usually lies between levels, so the nearest few are averaged, by inverse distance."""
@@ -166,7 +169,7 @@ class Landmarks:
         spread = np.average([(shares @ (each.accuracy - accuracy)) ** 2 for each in levels], weights=weights)
         slack = 2 * math.sqrt(spread + 0.25 / nearest.rows) + distances.min() / 2
         weight = _ramp(distances.min() / from_reference, _ALIKE)
-        return Match("sweep", weight, accuracy, nearest.roc_auc, nearest, slack)
+        return Match("sweep", weight, accuracy, nearest.ranked, nearest, slack)
 
 
 def _between(knots: Floats) -> Floats:
@@ -191,7 +194,7 @@ def _cumulative(counts: Counts) -> Floats:
     return sums(counts.cells % BINS, counts.sizes / counts.rows, BINS).cumsum()
 
 
-def _apart(shares: Floats, rows: int, others: Floats, other_rows: int) -> float:
+def _apart(shares: Floats, rows: int, others: Floats, other_rows: float) -> float:
     """The share of rows whose predicted class would have to change, less what chance explains."""
     by_chance = shares * (1 - shares) / rows + others * (1 - others) / other_rows
     excess = max(0.0, float(((shares - others) ** 2 - 2 * by_chance).sum()))

@@ -8,19 +8,22 @@ reference, and allows that every row whose confidence is uncovered, or has risen
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from leery.estimation.areas import binary_auc, macro_auc
-from leery.estimation.cells import BINS, sums
+from leery.estimation.areas import binary, macro
+from leery.estimation.cells import BINS
 from leery.estimation.counts import Counts
 from leery.estimation.landmarks import Match
 from leery.estimation.profile import Profile
 from leery.estimation.shift import PLAIN, Shift
+from leery.metrics import Sums
 from leery.metrics.figures import Span, deviation, spanning
-from leery.stats.arrays import Floats, Ints
+from leery.metrics.table import effective_rows, values
+from leery.stats.arrays import Floats, Ints, sums
 
 
 class Weights(NamedTuple):
@@ -70,7 +73,7 @@ class Outlook:
     high: Floats
     lowest: Floats
     unseen: bool
-    roc_auc: Span | None
+    ranked: dict[str, Span]
 
     def overall(self, accuracy: Floats) -> float:
         return float(self.predicted @ accuracy / self.predicted.sum())
@@ -81,10 +84,10 @@ def outlook(
     counts: Counts,
     shift: Shift,
     match: Match | None,
-    roc_auc: float | None,
+    ranked: Mapping[str, float],
     weights: Weights = WEIGHTS,
 ) -> Outlook:
-    """`roc_auc` is the reference's."""
+    """`ranked` has the reference's values of the metrics that rank rows."""
     classes = counts.cells // BINS
     predicted = sums(classes, counts.sizes, profile.size)
     calibrated = sums(classes, counts.sizes * profile.calibrated[counts.cells], profile.size) / np.maximum(predicted, 1)
@@ -106,20 +109,19 @@ def outlook(
     if (unseen := _if_unseen(profile, predicted)) is not None:
         low, lowest = np.minimum(low, unseen), np.minimum(lowest, unseen)
     if profile.positive is None:
-        lowest, area = low, macro_auc(profile, predicted, (low, accuracy, high), roc_auc)
+        lowest, area = low, macro(profile, predicted, (low, accuracy, high), ranked)
     else:
-        area = binary_auc(profile, counts, guessed, roc_auc, match, (weights.down * root, weights.up * root))
+        area = binary(profile, counts, guessed, ranked, match, (weights.down * root, weights.up * root))
     return Outlook(shift, match, predicted, calibrated, low, accuracy, high, lowest, unseen is not None, area)
 
 
 def spans(profile: Profile, view: Outlook) -> tuple[dict[str, Span | None], dict[str, float]]:
     """Each metric with its range, sampling error included, and each one's effective rows in the target."""
-    low, best, high = (profile.confusion_at(view.predicted, each) for each in (view.lowest, view.accuracy, view.high))
-    at_low, at_high = low.metrics(profile.positive), high.metrics(profile.positive)
-    at_low["accuracy"] = view.overall(view.low)
-    found = {name: spanning(at, at_low[name], at_high[name]) for name, at in best.metrics(profile.positive).items()}
-    found["roc_auc"] = view.roc_auc
-    here, there = best.effective_rows(profile.positive), profile.confusion.effective_rows(profile.positive)
+    ends = view.lowest, view.accuracy, view.high
+    low, best, high = (Sums(profile.confusion_at(view.predicted, end), profile.positive) for end in ends)
+    at_low, at_high = values(low) | {"accuracy": view.overall(view.low)}, values(high)
+    found = {name: spanning(at, at_low[name], at_high[name]) for name, at in values(best).items()} | view.ranked
+    here, there = effective_rows(best), profile.effective_rows
     both = {name: rows * there[name] / (rows + there[name]) if rows else 0.0 for name, rows in here.items()}
     return {name: span and _for_few(span.with_sampling(both[name]), here[name]) for name, span in found.items()}, here
 
@@ -127,19 +129,19 @@ def spans(profile: Profile, view: Outlook) -> tuple[dict[str, Span | None], dict
 def cell_accuracy(profile: Profile, view: Outlook, cells: Ints) -> Floats:
     """Calibrated confidence, scaled within each class so that its mean is the outlook's."""
     classes = cells // BINS
-    return _scaled(profile.calibrated[cells], view.calibrated[classes], view.accuracy[classes])
+    return scaled(profile.calibrated[cells], view.calibrated[classes], view.accuracy[classes])
 
 
-def with_mean(values: Floats, weights: Floats, mean: float) -> Floats:
+def with_mean(shares: Floats, weights: Floats, mean: float) -> Floats:
     """Shares, scaled towards 0 or towards 1 until they have this mean."""
-    return _scaled(values, float(weights @ values / weights.sum()), mean)
+    return scaled(shares, float(weights @ shares / weights.sum()), mean)
 
 
-def _scaled(values: Floats, mean: Floats | float, wanted: Floats | float) -> Floats:
-    down = values * wanted / np.maximum(mean, 1e-12)
-    up = 1 - (1 - values) * (1 - wanted) / np.maximum(1 - mean, 1e-12)
-    scaled: Floats = np.where(wanted < mean, down, up).clip(0, 1)
-    return scaled
+def scaled(shares: Floats, mean: Floats | float, wanted: Floats | float) -> Floats:
+    down = shares * wanted / np.maximum(mean, 1e-12)
+    up = 1 - (1 - shares) * (1 - wanted) / np.maximum(1 - mean, 1e-12)
+    moved: Floats = np.where(wanted < mean, down, up).clip(0, 1)
+    return moved
 
 
 def _best_guess(profile: Profile, calibrated: Floats, shift: Shift, weights: Weights) -> tuple[Floats, float]:
@@ -194,7 +196,7 @@ def _least_possible(profile: Profile, shares: Floats) -> Floats:
 
 def _root_divergence(shift: Shift, match: Match | None) -> float:
     """What a new class mix plainly explains does not count."""
-    explained = match.weight if match is not None and match.kind == "class mix" else 0.0
+    explained = match.weight if match is not None and match.kind == "class_mix" else 0.0
     return math.sqrt(shift.total_by_class + explained * (shift.unexplained_by_class - shift.total_by_class))
 
 

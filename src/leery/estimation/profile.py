@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
-from leery.estimation.cells import BINS, LOG_ODDS, bins_of, sums
-from leery.estimation.metrics import Confusion
-from leery.stats.arrays import Floats, Ints
-from leery.stats.isotonic import isotonic
+from leery.estimation.cells import BINS, LOG_ODDS, bins_of
+from leery.metrics import Confusion, Sums
+from leery.metrics.table import effective_rows
+from leery.stats.arrays import Floats, Ints, sums
 
 _BORROWED_ROWS = 10  # of the curve for all classes, added to each class's own, so that a rare class has one too
 
@@ -29,14 +30,13 @@ class Profile:
     positive: int | None
     cell: Ints
     label: Ints
-    count: Ints
+    count: Floats
     coarse: Ints | None = None
 
     @classmethod
-    def of(cls, log_odds: Floats, predicted: Ints, labels: Ints, classes: int, positive: int | None) -> Self:
-        cells = predicted.astype(np.int64) * BINS + bins_of(log_odds)
-        seen, count = np.unique(cells * classes + labels, return_counts=True)
-        return cls(classes, positive, seen // classes, seen % classes, count)
+    def of(cls, cells: Ints, labels: Ints, classes: int, positive: int | None, weights: Floats | None = None) -> Self:
+        seen, place = np.unique(cells.astype(np.int64) * classes + labels, return_inverse=True)
+        return cls(classes, positive, seen // classes, seen % classes, sums(place, weights, len(seen)))
 
     def cells_of(self, log_odds: Floats, predicted: Ints) -> Ints:
         cells = bins_of(log_odds)
@@ -49,8 +49,8 @@ class Profile:
         return self.classes + 2
 
     @cached_property
-    def rows(self) -> int:
-        return int(self.count.sum())
+    def rows(self) -> float:
+        return float(self.count.sum())
 
     @cached_property
     def predicted(self) -> Ints:
@@ -59,6 +59,10 @@ class Profile:
     @cached_property
     def confusion(self) -> Confusion:
         return Confusion.of(self.predicted, self.label, self.size, self.count)
+
+    @cached_property
+    def effective_rows(self) -> dict[str, float]:
+        return effective_rows(Sums(self.confusion, self.positive))
 
     @cached_property
     def accuracy(self) -> float:
@@ -98,6 +102,12 @@ class Profile:
         made_up = each / (1 - self._smooth_mix)
         return Confusion(predicted, right, right + as_seen + self._smooth_mix * (made_up.sum() - made_up))
 
+    def by_class(self, confusion: Confusion, rows: Floats | None = None) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """The recall of each of the reference's classes, and its rows, unless they are worth only so many `rows`."""
+        _, right, actual = (each[: self.classes] for each in confusion)
+        rows = actual if rows is None else rows[: self.classes]
+        return tuple((right / np.maximum(actual, 1e-12)).tolist()), tuple(rows.tolist())
+
     @cached_property
     def _errors(self) -> tuple[Ints, Ints, Floats]:
         wrong = self.predicted != self.label
@@ -110,14 +120,15 @@ class Profile:
         mix: Floats = counts / counts.sum()
         return mix
 
-    def _by_cell(self, weights: Ints) -> Floats:
+    def _by_cell(self, weights: Floats) -> Floats:
         return sums(self.cell, weights, (self.classes + 1) * BINS).reshape(-1, BINS)
 
 
 def _rising(right: Floats, rows: Floats) -> Floats:
     """Accuracy by bin, never falling. Below the bins that have rows, it is no more than the model's own confidence."""
     used = np.flatnonzero(rows)
-    curve = np.interp(np.arange(BINS), used, isotonic(right[used], rows[used]))
+    rising = isotonic_regression(right[used] / rows[used], weights=rows[used]).x
+    curve: Floats = np.interp(np.arange(BINS), used, rising)
     below = slice(used[0])
     curve[below] = np.minimum(curve[below], 1 / (1 + np.exp(-LOG_ODDS[below])))
     return curve

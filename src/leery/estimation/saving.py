@@ -1,16 +1,10 @@
-"""An estimator's fields as JSON, which a monitor keeps in its state."""
+"""The versions of a saved estimator, which a monitor keeps in its state."""
 
-import json
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from leery.errors import InputError
 from leery.estimation.cells import BINS, bins_of
-from leery.estimation.landmarks import Level
-from leery.estimation.methods import Baseline
-from leery.estimation.profile import Profile
 from leery.storage import Format
 
 
@@ -39,33 +33,14 @@ def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
     return kept | {"profile": profile, "classes": names, "roc_auc": None, "tempered": None, "levels": []}
 
 
-FORMAT = Format("the saved estimator", 2, migrations={1: _from_version_1})
+def _from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 had ROC AUC as its one metric that ranks rows, and no task."""
+
+    def ranked(record: dict[str, Any]) -> dict[str, Any]:
+        return record | {"ranked": {} if record["roc_auc"] is None else {"roc_auc": record["roc_auc"]}}
+
+    task = {"classes": fields["classes"], "positive": fields["profile"]["positive"]}
+    return ranked(fields) | {"task": task, "levels": list(map(ranked, fields["levels"]))}
 
 
-def dumps(estimator: Any) -> bytes:
-    return json.dumps({"format": FORMAT.version, **asdict(estimator)}, default=np.ndarray.tolist).encode()
-
-
-def loads(state: bytes) -> dict[str, Any]:
-    """The arguments of `Estimator`."""
-    try:
-        fields = json.loads(state)
-        fields = FORMAT.upgraded(fields, fields.pop("format"))
-        return {
-            "profile": Profile(**_with_arrays(fields["profile"])),
-            "classes": tuple(fields["classes"]),
-            "roc_auc": fields["roc_auc"],
-            "tempered": fields["tempered"] and np.array(fields["tempered"]),
-            "levels": tuple(Level(**_with_arrays(level)) for level in fields["levels"]),
-            "unscaled": Baseline(**fields["unscaled"]),
-            "scaled": fields["scaled"] and Baseline(**fields["scaled"]),
-            "seed": fields["seed"],
-        }
-    except InputError:
-        raise
-    except (ValueError, TypeError, KeyError, AttributeError, IndexError):
-        raise InputError("the saved estimator is damaged; start again from the reference") from None
-
-
-def _with_arrays(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: np.array(value) if isinstance(value, list) else value for name, value in fields.items()}
+FORMAT = Format("the saved estimator", 3, migrations={1: _from_version_1, 2: _from_version_2})

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from leery.estimation.bands import Bands, Divergence, divergences
-from leery.estimation.cells import BINS, bins_of, sums
+from leery.estimation.cells import BINS, bins_of
 from leery.estimation.counts import Counts
 from leery.estimation.profile import Profile
-from leery.stats.arrays import Floats, Ints
+from leery.stats.arrays import Floats, Ints, sums
 
 _NARROWEST = 10  # a population may narrow to a tenth of the reference and still be covered by it
 SURE_ERRORS = 3  # standard errors, beyond which a difference is not put down to chance

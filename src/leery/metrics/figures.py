@@ -25,6 +25,12 @@ class Figure:
         low, value, high = span.ordered()
         return cls(value, low, high, basis)
 
+    @property
+    def span(self) -> "Span | None":
+        if self.value is None or self.low is None or self.high is None:
+            return None
+        return Span(self.low, self.value, self.high)
+
 
 class Span(NamedTuple):
     """A figure between the ends of its 90% range."""

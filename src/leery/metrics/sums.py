@@ -47,6 +47,11 @@ class Ranking(NamedTuple):
     def pairs(self) -> float:
         return float(self.positives.sum()) * float(self.negatives.sum())
 
+    @property
+    def tied(self) -> "Ranking":
+        """The same rows, if all had one score."""
+        return Ranking(self.positives.sum(keepdims=True), self.negatives.sum(keepdims=True))
+
 
 @dataclass(frozen=True, eq=False)
 class Sums:

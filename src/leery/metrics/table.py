@@ -20,11 +20,10 @@ class Metric:
 
     Attributes:
         name: as options and JSON spell it. `title` is what a sentence calls it.
-        value: from the sums of some rows; None where it is undefined.
+        value: from the sums of some rows; None where it is undefined, or has no meaning for their task.
         rows: the number of rows at which a plain share would be as noisy as it is.
         ranks: whether it reads the rankings, and not the confusion.
         percent: whether people write it as a percentage.
-        tasks: the names of the tasks for which it has a meaning.
     """
 
     name: str
@@ -34,7 +33,6 @@ class Metric:
     higher_is_better: bool = True
     ranks: bool = False
     percent: bool = True
-    tasks: tuple[str, ...] = ("binary", "multiclass")
 
     @classmethod
     def share(cls, name: str, title: str, parts: Callable[[Sums], tuple[Floats, Floats]], **options: Any) -> Self:
@@ -95,6 +93,21 @@ METRICS = {
     ]
 }
 """As scikit-learn defines them. Precision, recall, F1 and ROC AUC are the positive class's, or else macro averages."""
+
+
+def values(sums: Sums) -> dict[str, float | None]:
+    """Every metric of some rows.
+
+    >>> import numpy as np
+    >>> from leery.metrics import Confusion
+    >>> values(Sums(Confusion.of(np.array([1, 1, 0, 0]), np.array([1, 0, 0, 0]), 2), positive=1))["precision"]
+    0.5
+    """
+    return {name: metric.value(sums) for name, metric in METRICS.items()}
+
+
+def effective_rows(sums: Sums) -> dict[str, float]:
+    return {name: metric.rows(sums) for name, metric in METRICS.items()}
 
 
 def metric_named(name: object) -> Metric:

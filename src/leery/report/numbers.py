@@ -1,5 +1,6 @@
 """How figures and their names are written, in the terminal and on the page."""
 
+from leery.metrics import METRICS, Figure
 from leery.stats.arrays import Range
 
 MISSING = "–"
@@ -19,6 +20,25 @@ def percent(share: float | None) -> str:
 
 def decimal(value: float | None, places: int = 3) -> str:
     return MISSING if value is None else f"{value:.{places}f}"
+
+
+def figure(metric: str, value: float | None) -> str:
+    """A metric's value as people write it.
+
+    >>> figure("accuracy", 0.8123), figure("roc_auc", 0.8123), figure("recall", None)
+    ('81.2%', '0.812', '–')
+    """
+    return percent(value) if METRICS[metric].percent else decimal(value)
+
+
+def about(metric: str, found: Figure) -> str:
+    """With its range, unless it is exact.
+
+    >>> about("accuracy", Figure(0.8, 0.75, 0.84, "both"))
+    'about 80.0% (75.0% to 84.0%)'
+    """
+    value, low, high = (figure(metric, each) for each in (found.value, found.low, found.high))
+    return value if found.low == found.high else f"about {value} ({low} to {high})"
 
 
 def percent_range(interval: Range | None) -> str:

@@ -5,30 +5,33 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from leery.estimation import METRICS, NAMES, Estimate, Measured
-from leery.report.numbers import percent, percent_range, title_of
+from leery.estimation import Estimate, Measured
+from leery.metrics import METRICS, Figure
+from leery.report.numbers import decimal_range, figure, percent, percent_range, title_of
 from leery.report.terminal import plain
-from leery.stats.arrays import Range
 
 
 def estimate_text(guess: Estimate) -> Group:
     """The best figure and what it rests on, then a table of the metrics and the published methods."""
     context = f"The reference's is {percent(guess.reference_accuracy)}. The target has {_rows(guess.rows)}."
     from_outputs = _about(guess.accuracy, guess.low, guess.high)
+    state = [plain(f"State: {judged.state}. {judged.reason}")] if (judged := guess.judgement) else []
+    state += [plain(guess.commonest.sentence)] if guess.commonest else []
     if guess.measured is None:
         lines = [Text.assemble((f"Accuracy is {from_outputs}.", "bold"), " ", context), plain(guess.reason)]
-        return Group(*lines, _table(guess))
+        return Group(*lines, *state, _table(guess))
     lines = [Text.assemble((_with_labels(guess, guess.measured), "bold"), " ", context)]
     lines += [plain(guess.measured.unspoken)] if guess.measured.unspoken else []
     verdict = ", which the labels contradict" if guess.measured.disagrees else ""
-    return Group(*lines, plain(f"The outputs alone suggest {from_outputs}{verdict}. {guess.reason}"), _table(guess))
+    lines.append(plain(f"The outputs alone suggest {from_outputs}{verdict}. {guess.reason}"))
+    return Group(*lines, *state, _table(guess))
 
 
 def _with_labels(guess: Estimate, measured: Measured) -> str:
     if guess.labelled_rows == guess.rows:
         return f"Accuracy is {percent(measured.accuracy)}, with every row labelled."
-    figure = _about(measured.accuracy, measured.low, measured.high)
-    return f"Accuracy is {figure}, by the outputs and the labels of {_rows(guess.labelled_rows)}."
+    best = _about(measured.accuracy, measured.low, measured.high)
+    return f"Accuracy is {best}, by the outputs and the labels of {_rows(guess.labelled_rows)}."
 
 
 def _table(guess: Estimate) -> Table:
@@ -38,23 +41,20 @@ def _table(guess: Estimate) -> Table:
     headings = headings if guess.measured else []
     for heading in (*headings, "from outputs", "90% range"):
         table.add_column(heading, justify="right", no_wrap=True)
-    for name in METRICS:
-        value, interval = _from_outputs(guess, name)
-        measured = guess.measured.metrics[name] if guess.measured else None
-        cells = []
-        if measured is not None:
-            ends = None if measured.low is None or measured.high is None else (measured.low, measured.high)
-            cells = [percent(measured.value), percent_range(ends)][: len(headings)]
-        if value is not None or (measured is not None and measured.value is not None):
-            table.add_row(NAMES[name][0].upper() + NAMES[name][1:], *cells, percent(value), percent_range(interval))
+    for name, metric in METRICS.items():
+        found = [each.metrics[name] for each in (guess.measured, guess) if each]
+        if any(each.value is not None for each in found):
+            measured = _cells(name, found[0])[: len(headings)]
+            table.add_row(metric.title[0].upper() + metric.title[1:], *measured, *_cells(name, found[-1]))
     table.add_section()
-    for method, figure in guess.methods.items():
-        table.add_row(title_of(method), *[""] * len(headings), percent(figure), style="dim")
+    for method, value in guess.methods.items():
+        table.add_row(title_of(method), *[""] * len(headings), percent(value), style="dim")
     return table
 
 
-def _from_outputs(guess: Estimate, name: str) -> tuple[float | None, Range | None]:
-    return getattr(guess, name), (guess.low, guess.high) if name == "accuracy" else getattr(guess, f"{name}_range")
+def _cells(name: str, found: Figure) -> list[str]:
+    ends = found.span and (found.span.low, found.span.high)
+    return [figure(name, found.value), (percent_range if METRICS[name].percent else decimal_range)(ends)]
 
 
 def _about(value: float, low: float, high: float) -> str:

@@ -1,0 +1,88 @@
+"""`Performance`: how a model did on one set of rows, such as a period or a segment."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from leery.estimation.signs import Signs
+from leery.estimation.states import Limit
+from leery.metrics import Basis, Figure, Span
+from leery.stats.arrays import Range
+from leery.words import Worded
+
+Drawn: TypeAlias = Literal["random", "chance", "outputs"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gaps:
+    """Which of the unlabelled rows no label speaks for.
+
+    Attributes:
+        classes: predicted classes that have no label. None stands for one that the reference lacks.
+        confidence: in the other classes, a range of confidence: `all` of its rows, or some.
+        stretch: the share of the rows that lie in a stretch of time with few labels or none.
+        chance_conflict: whether the labels' chances say that they stand for far fewer rows than there are, or far
+            more. That number is `chance_rows`.
+        not_random: whether every label is declared to speak for its own row alone.
+    """
+
+    classes: tuple[str | None, ...] = ()
+    confidence: Range | None = None
+    all: bool = False
+    stretch: float = 0.0
+    chance_conflict: bool = False
+    chance_rows: int = 0
+    not_random: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Performance(Worded):
+    """Every metric of the table, by name.
+
+    Attributes:
+        metrics: the best that can be said, from outputs and labels together.
+        from_outputs: without any label.
+        from_labels: from these rows' own labels, with nothing borrowed from other periods. Empty if there are none.
+        effective_rows: for each metric, the rows at which a plain share would be as noisy.
+        class_recall: of each of the reference's classes, on so many effective `class_rows`. Without labels, only a
+            binary model's outputs say anything of it, and for other models both are empty.
+        departure: from 0, where the outputs look like the reference's up to their class mix, to 1, where they do not.
+        moved: whether the outputs plainly differ from the reference's, in class mix or otherwise.
+        signs: what the outputs showed, and what was assumed. `reason` says it in words.
+        drawn: how the labels were taken to be picked: at `random`, by their `chance`, or by the rows' `outputs`.
+        unspoken_share: of the rows, those that no label speaks for, if there are labels. `gaps` says which, and
+            `unspoken` says it in words.
+    """
+
+    rows: int
+    labelled_rows: int
+    metrics: dict[str, Figure]
+    from_outputs: dict[str, Figure]
+    from_labels: dict[str, Figure] = field(default_factory=dict)
+    effective_rows: dict[str, float] = field(default_factory=dict)
+    class_recall: tuple[float, ...] = ()
+    class_rows: tuple[float, ...] = ()
+    departure: float = 0.0
+    moved: bool = False
+    signs: Signs | None = None
+    reason: str = field(init=False)
+    drawn: Drawn = "random"
+    unspoken_share: float = 0.0
+    gaps: Gaps | None = None
+    unspoken: str | None = field(init=False)
+
+    def reading(self, limit: Limit) -> tuple[Figure, float, Figure | None]:
+        """The figure that a limit is about, its effective rows, and the same figure from these rows' labels alone."""
+        if limit.position is None:
+            name = limit.metric
+            return self.metrics[name], self.effective_rows.get(name, 0.0), self.from_labels.get(name)
+        figure = self.recall_of(limit.position)
+        rows = self.class_rows[limit.position] if self.class_rows else 0.0
+        return figure, rows, figure if self.labelled_rows else None
+
+    def recall_of(self, position: int) -> Figure:
+        """Of the class at this position among the reference's."""
+        basis: Basis = "labels" if self.labelled_rows == self.rows else "both" if self.labelled_rows else "outputs"
+        if not self.class_rows or not (rows := self.class_rows[position]):
+            return Figure.of(None, basis)
+        span = Span(*[self.class_recall[position]] * 3)
+        return Figure.of(span if basis == "labels" else span.with_sampling(rows), basis)

@@ -1,0 +1,76 @@
+"""What the rule for harm answers: a `State`, and the limit and the figure that led to it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self, TypeAlias, get_args
+
+from leery.metrics import METRICS, Figure
+from leery.words import Worded
+
+State: TypeAlias = Literal["steady", "changed", "at_risk", "hurt", "unknown"]
+STATES: tuple[State, ...] = get_args(State)
+"""From the best to the worst, and then `unknown`."""
+HARMED: tuple[State, ...] = ("at_risk", "hurt")
+FEWEST_ROWS = 30
+"""Fewer rows are never called steady: by the usual rule of thumb, a share of them has no useful range."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limit:
+    """One way of being harmed: a metric that was `usual` in the reference goes past `floor`.
+
+    Attributes:
+        kind: what set the floor: the margin, twice the reference's errors, or half of a class's recall.
+        rows: how many of the reference's rows `usual` is worth.
+        of_class: that class, which is at `position` among the reference's.
+    """
+
+    kind: Literal["margin", "errors", "class"]
+    metric: str
+    usual: float
+    floor: float
+    rows: float
+    of_class: str | None = None
+    position: int | None = None
+
+    @property
+    def margin(self) -> float:
+        return self.fall(self.floor)
+
+    def fall(self, value: float) -> float:
+        """By how much a value is worse than the reference's."""
+        return METRICS[self.metric].fall(self.usual, value)
+
+    def allowing(self, fall: float) -> Self:
+        """The same limit, once a fall of this size is let pass."""
+        step = fall if METRICS[self.metric].higher_is_better else -fall
+        return replace(self, usual=min(max(self.usual - step, 0.0), 1.0), floor=self.floor - step)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judgement(Worded):
+    """A period's state, and what it rests on.
+
+    Attributes:
+        limit: the one that was passed, or else the main one. None if the reference has no figure to compare with.
+        figure: that limit's metric, on the `rows` that were judged, of which `labelled_rows` have labels.
+        before: with `after`, how many neighbouring periods those rows take in.
+        doubt: why the state is `unknown`: too few rows, a metric without a value, or a fall that may be chance.
+    """
+
+    state: State
+    limit: Limit | None
+    figure: Figure
+    rows: int
+    labelled_rows: int
+    before: int = 0
+    after: int = 0
+    doubt: Literal["few_rows", "undefined", "chance"] | None = None
+    reason: str = field(init=False)
+
+    @property
+    def harmed(self) -> bool:
+        return self.state in HARMED
+
+    @property
+    def fall(self) -> float | None:
+        return None if self.limit is None or self.figure.value is None else self.limit.fall(self.figure.value)

@@ -1,0 +1,1 @@
+"""An estimate, and the rule for harm, as sentences and terminal text."""
