@@ -126,9 +126,9 @@ def _dict_table(source: Mapping[Any, Any], like: Predictions | None) -> Table:
     classes = _pop_classes(lists)
     if _is_record(source, lists, like):
         return replace(rows_table([dict(source)]), classes=classes)
-    only = next(iter(lists.values()))
+    only = next(iter(lists.values()), None)
     table = _records_table(only) if len(lists) == 1 and _holds_records(only) else columns_table(source)
-    times = {str(name): value for name, value in source.items() if role_of(str(name)) == "time" and not _is_list(value)}
+    times = {str(name): value for name, value in source.items() if role_of(str(name)) == "time"}
     return table.with_constants(
         {name: column_of([value]) for name, value in times.items() if isinstance(value, str | int | float)}
     )
