@@ -49,10 +49,16 @@ class Stream:
 
 
 def load_streams(root: Path) -> list[Stream]:
-    folders = [path.parent for path in sorted(root.glob("*/reference.parquet"))]
+    """Those of classifiers. A regressor's and a multi-label model's are passed over."""
+    folders = [path.parent for path in sorted(root.glob("*/reference.parquet")) if _of_a_classifier(path)]
     if not folders:
         raise SystemExit(f"no streams under {root}; benchmarks/data/make_streams.py makes some")
     return [load_stream(folder) for folder in folders]
+
+
+def _of_a_classifier(reference: Path) -> bool:
+    columns = pl.read_parquet_schema(reference)
+    return "prediction" not in columns and not columns["label"].is_nested()
 
 
 def load_stream(folder: Path) -> Stream:
