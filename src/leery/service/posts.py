@@ -92,8 +92,7 @@ class Parser:
 
     def _labels(self, body: bytes) -> LateLabels:
         found = read_labels(body, columns=self.options.get("columns"), label_map=self.options.get("label_map"))
-        chance = None if found.chance is None else found.chance.tolist()
-        return LateLabels(found.ids.tolist(), found.labels.tolist(), chance)
+        return LateLabels(found.ids.to_list(), found.labels.to_list(), found.to_plain()["chance"])
 
     def _rebaseline(self, body: bytes) -> Rebaseline:
         match request := _decoded(body.strip() or b"{}"):
