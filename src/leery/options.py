@@ -70,6 +70,9 @@ class Options:
     threshold: float | None = option(None, "P", "A binary model decides on its positive class from here up.")
     positive: Any = option(None, "CLASS", "A binary model's positive class.")
     labels: Any = option(None, "[NAME=]PATH", "Labels that lie apart, joined by id or else taken in order.")
+    nonrandom_labels: Any = option(
+        None, "[NAME=]PATH", "Labels that were not drawn at random, such as complaints. Each speaks for its row alone."
+    )
     features: bool | Sequence[str] = option(
         False, "COLUMN", "The columns to keep as features, or True for all that have no role.", _features
     )
@@ -82,6 +85,10 @@ class Options:
         for each in fields(self):
             if (check := each.metadata.get("check")) and (value := getattr(self, each.name)) is not each.default:
                 object.__setattr__(self, each.name, check(each.name, value))
+
+    @property
+    def labels_apart(self) -> bool:
+        return self.labels is not None or self.nonrandom_labels is not None
 
     @classmethod
     def takes(cls, *names: str) -> Callable[[Callable[..., Result]], Callable[..., Result]]:

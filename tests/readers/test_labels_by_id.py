@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 import leery
 from leery import InputError, LeeryWarning, Predictions
 from leery.cli.reading import Reading
+from leery.labels import LabelCounts
 from leery.readers import read_body, read_labelled, read_labels, spare_columns
 from leery.readers.formats.stream import Pace
 
@@ -53,24 +55,25 @@ def test_a_key_that_only_groups_rows_keeps_them_in_order():
 def test_a_frames_index_is_a_key_unless_it_was_reset():
     labels = ",label\n3,1\n0,0\n2,1\n1,0\n"
     assert leery.read(csv(",prob\n0,0.2\n3,0.9\n1,0.2\n2,0.7\n"), labels=csv(labels)).correct.all()
-    with pytest.warns(LeeryWarning, match="taken in order"):
-        assert leery.read(csv(",prob\n0,0.9\n1,0.2\n2,0.7\n3,0.4\n"), labels=csv(labels)).correct.all()
+    reset = ",prob\n0,0.9\n1,0.2\n2,0.7\n3,0.4\n"
+    with pytest.raises(InputError, match="in another order"):
+        leery.read(csv(reset), labels=csv(labels))
+    assert leery.read(csv(reset), labels=csv(labels), columns={"id": None}).correct.all()
+    assert leery.read(csv(reset), labels=csv(",label\n31,1\n5,0\n2,1\n17,0\n")).correct.all()
+    assert leery.read(csv(",prob\n31,0.9\n0,0.2\n2,0.7\n"), labels=csv(",label\n0,1\n1,0\n2,1\n")).correct.all()
 
 
-def test_some_labels_are_added_to_the_rows_own_and_all_replace_them():
+def test_labels_given_apart_correct_the_rows_own():
     log = {"id": [1, 2, 3], "prob_a": [0.9] * 3, "prob_b": [0.1] * 3, "label": ["a", "NA", None]}
     assert leery.read(log, labels={"id": [2, 1], "label": [1, 0]}).labels.tolist() == ["a", "b", None]
     assert leery.read(log, labels={"id": [1, 2, 3], "label": [1, 1, 1]}).labels.tolist() == ["b"] * 3
     other = {"id": [1], "label": ["b"], "by": ["me"]}
-    with pytest.raises(InputError, match=r"row 0 has two different labels.*--column label="):
-        leery.read(log, labels=other)
+    assert leery.read(log, labels=other).label_counts == LabelCounts(given=1, matched=1, corrected=1)
+    assert leery.read(log, labels={"id": [1, 2], "label": ["unsure", 0]}).labels.tolist() == ["a", "a", None]
     assert leery.read(log, labels=other, columns={"label": None}).labels.tolist() == ["b", None, None]
 
 
 def test_ids_under_two_names():
-    assert leery.read(
-        {"user_id": [1, 1, 2, 2], "prob": PROB}, labels={"id": range(4), "label": [1, 0] * 2}
-    ).correct.all()
     log = {"event_id": list("abcd"), "prob": PROB}
     assert leery.read(log, labels={"id": ["d", "a"], "label": [0, 1]}).labels.tolist() == [1, None, None, 0]
     log = {"ref": [5, 6, 7, 8], "prob": PROB}
@@ -106,6 +109,93 @@ def test_labels_that_cannot_be_joined(labels, message):
         leery.read({"id": [1, 2, 3, 4], "prob": PROB}, labels=labels)
 
 
+@pytest.mark.parametrize(
+    ("log", "labels"),
+    [
+        ({"request_id": list("abcd")}, {"source-ref": ["s3://d", "s3://c", "s3://b", "s3://a"]}),
+        ({"request_id": list("abcd")}, {"annotator": ["me"] * 4}),
+        ({"ref": [1, 2, 3, 4]}, {"id": [4, 3, 2, 1]}),
+        ({"age": [31, 32, 33, 33]}, {"age": [33, 33, 32, 31]}),
+        ({"user_id": [1, 1, 2, 2]}, {"id": [0, 1, 2, 3]}),
+        ({}, {"file": list("dcba")}),
+    ],
+)
+def test_only_a_bare_list_is_taken_in_order_unasked(log, labels):
+    log, labels = log | {"prob": PROB}, labels | {"label": [1, 0, 1, 0]}
+    with pytest.raises(InputError, match=r"no column of ids that the rows have too.*--column id= "):
+        leery.read(log, labels=labels)
+    assert leery.read(log, labels=labels, columns={"id": None}).correct.all()
+    assert leery.read(log, labels={"label": labels["label"]}).correct.all()
+
+
+@pytest.mark.parametrize(
+    ("log", "theirs"),
+    [
+        ({"request_id": [1, 2, 3, 4]}, "request_id"),
+        ({"id": [1, 2, 3, 4]}, "prediction_id"),
+        ({"id": [4, 2, 3, 1], "request_id": [1, 2, 3, 4]}, "request_id"),
+        ({"id": [1, 2, 3, 4], "order_id": [1, 2, 3, 4]}, "order_id"),
+        ({"request_id": [1, 2, 3, 4], "order_id": [1, 2, 3, 4]}, "order_id"),
+    ],
+)
+def test_an_exports_own_ids_are_not_the_rows(log, theirs):
+    export = {"id": [1, 2, 3, 4], theirs: [4, 3, 2, 1], "annotator": [1] * 4, "label": [0, 1, 0, 1]}
+    assert leery.read(log | {"prob": PROB}, labels=export).correct.all()
+    if theirs != "order_id":
+        assert read_labels(export).ids.to_list() == [4, 3, 2, 1]
+
+
+def test_ids_that_may_be_an_exports_own_are_asked_about():
+    log, export = {"id": [1, 2, 3, 4], "prob": PROB}, {"id": [1, 2, 3], "log_id": [3, 2, 1], "label": [1, 0, 1]}
+    for read in lambda: leery.read(log, labels=export), lambda: read_labels(export):
+        with pytest.raises(InputError, match="--column id=id or --column id=log_id"):
+            read()
+    assert read_labels(export, columns={"id": "log_id"}).ids.to_list() == [3, 2, 1]
+
+
+@pytest.mark.parametrize("spelt", [lambda each: each.bytes, str])
+def test_uuids_in_bytes_match_their_text(spelt, tmp_path):
+    ids = [uuid.uuid5(uuid.NAMESPACE_OID, name) for name in "abcd"]
+    pl.DataFrame({"id": [each.bytes for each in ids], "prob": PROB}).write_parquet(tmp_path / "log")
+    pl.DataFrame({"id": [spelt(each) for each in ids[::-1]], "label": [0, 1, 0, 1]}).write_parquet(tmp_path / "labels")
+    rows = leery.read(tmp_path / "log", labels=tmp_path / "labels")
+    assert rows.correct.all() and rows.ids.tolist() == list(map(str, ids))
+    assert rows.with_labels([ids[0].bytes], [0]).with_labels([ids[1]], [1]).labels.tolist() == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize("when", ["labelled_at", "Updated At"])
+def test_the_latest_label_wins_over_the_later_file(when, tmp_path):
+    (tmp_path / "1.csv").write_text(f"id,outcome,{when}\n1,1,2026-04-02\n2,1,2026-04-01\n3,0,\n")
+    (tmp_path / "2.csv").write_text(f"id,outcome,{when}\n1,0,2026-04-01\n2,0,2026-04-02\n3,1,\n9,1,\n")
+    rows = leery.read({"id": [1, 2, 3, 4], "prob": PROB}, labels=tmp_path)
+    assert (rows.labels.tolist(), rows.label_counts) == ([1, 0, 1, None], LabelCounts(4, 3, 3))
+    with pytest.raises(InputError, match="'last week', so there is no telling"):
+        read_labels(f"id,label,{when}\n1,1,last week\n".encode())
+
+
+def test_a_log_that_came_twice_takes_corrected_labels_once(small_pieces):
+    log = "id,prob\n" + "1,0.9\n2,0.2\n3,0.7\n" * 2
+    rows = leery.read(csv(log), labels={"id": [3, 1, 3], "label": [0, 1, 1]})
+    assert (rows.labels.tolist(), rows.duplicates, rows.label_counts) == ([1, None, 1], 3, LabelCounts(2, 2, 1))
+
+
+def test_labels_that_were_not_drawn_at_random():
+    log, complaints = {"id": [1, 2, 3, 4], "prob": PROB}, {"id": [2, 3], "label": [1, 0]}
+    rows = leery.read(log, labels={"id": [1, 2], "label": [1, 0], "chance": [0.5] * 2}, nonrandom_labels=complaints)
+    assert (rows.labels.tolist(), rows.chance[:3].tolist()) == ([1, 1, 0, None], [0.5, 1, 1])
+    assert leery.read(log, nonrandom_labels=complaints).chance[1:3].tolist() == [1, 1]
+    for found in read_labels(complaints, random=False), read_labels(complaints | {"random": False}):
+        assert found.chance.tolist() == [1, 1]
+
+
+def test_no_answer_is_not_a_third_class_and_a_class_may_be_called_skip():
+    log = {"id": [1, 2, 3], "prob_fraud": PROB[:3]}
+    rows = leery.read(log, labels={"id": [1, 2, 3], "label": ["fraud", "ok", "unsure"]})
+    assert rows.labels.tolist() == ["fraud", "ok", None]
+    winners = {"id": [1, 2], "predicted": ["skip", "play"], "confidence": [0.9, 0.8]}
+    assert leery.read(winners, labels={"id": [2, 1], "label": ["play", "skip"]}).correct.all()
+
+
 TODO = "id,period,predicted,confidence,chance,label\n{},w1,1,0.7,0.5,0\n{},w1,1,0.9,0.25,1\n{},w1,0,0.6,0.5,\n"
 
 
@@ -127,6 +217,8 @@ def test_a_half_filled_sample_is_a_labels_file(log, todo):
 def test_a_samples_ids_are_not_taken_for_row_numbers_if_they_are_none():
     with pytest.raises(InputError, match=r"confidences differ.*--column id=NAME"):
         leery.read({"order": [1, 3, 0, 2], "prob": PROB}, labels=csv(TODO.format(0, 1, 2)))
+    with pytest.raises(InputError, match="are not its ids, since the confidences differ"):
+        leery.read({"id": [1, 2, 3, 4], "prob": PROB}, labels=csv(TODO.format(1, 2, 3)))
 
 
 def test_labels_as_numpy_writes_them():
@@ -164,7 +256,7 @@ def test_labels_in_a_request(body):
 
 
 def test_labels_that_have_yet_to_arrive(tmp_path):
-    for source in tmp_path, b"", b"id,label\n":
+    for source in tmp_path, b"", b"id,label\n", b"[]", b'{"ids": [], "labels": []}':
         assert len(read_labels(source, empty_ok=True).ids) == 0
         with pytest.raises(InputError, match=r"empty|no file"):
             read_labels(source)

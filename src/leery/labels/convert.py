@@ -108,6 +108,8 @@ def to_ids(values: Any) -> "pl.Series":
     ids = values.alias("id") if isinstance(values, pl.Series) else _as_series(values)
     if ids.dtype.is_nested():
         raise InputError("ids holds lists or records; give one integer or text per row")
+    if ids.dtype == pl.Binary:
+        ids = _bytes_as_text(ids)
     if ids.dtype.is_float():
         ids = ids.fill_nan(None)
         if ((ids != ids.floor()) | (ids.abs() > _EXACT_IN_FLOATS)).any():
@@ -120,6 +122,14 @@ def to_ids(values: Any) -> "pl.Series":
     return text.replace("", None) if (text == "").any() else text
 
 
+def _bytes_as_text(ids: "pl.Series") -> "pl.Series":
+    """Printable ones as they are, and others in hexadecimal: 16 bytes as a UUID is written."""
+    digits = ids.bin.encode("hex")
+    printable = digits.str.contains("^(?:[2-7].)*$")
+    spelt = digits.str.replace("^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5")
+    return spelt.scatter(printable.arg_true(), ids.filter(printable).cast(str)) if printable.any() else spelt
+
+
 def _as_series(values: Any) -> "pl.Series":
     import polars as pl
 
@@ -129,6 +139,8 @@ def _as_series(values: Any) -> "pl.Series":
         raise InputError(f"ids has shape {array.shape}; give one integer or text per row")
     if array.dtype.kind in "iufUS":
         return pl.Series("id", array.copy())
+    if isinstance(next((value for value in array if value is not None), None), bytes):
+        return pl.Series("id", [value if isinstance(value, bytes) else None for value in array], dtype=pl.Binary)
     listed = [_id_of(value) for value in array.tolist()]
     if all(value is None or (isinstance(value, int) and abs(value) < 2**63) for value in listed):
         return pl.Series("id", listed, dtype=pl.Int64)
@@ -141,5 +153,4 @@ def _id_of(value: Any) -> int | str | None:
         return value
     if isinstance(value, float) and value.is_integer() and abs(value) <= _EXACT_IN_FLOATS:
         return int(value)
-    text = value.decode() if isinstance(value, bytes) else str(value)
-    return None if text in ("None", "nan", "<NA>") else text
+    return None if (text := str(value)) in ("None", "nan", "<NA>") else text

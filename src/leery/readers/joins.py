@@ -1,35 +1,40 @@
-"""How labels from a file of their own find their rows: by a key that both have, or else by their order."""
+"""How labels from a file of their own meet a source's rows: by a key that both have or, for a bare list, in order."""
 
-import warnings
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from leery.errors import InputError, LeeryWarning
-from leery.labels import UNLABELLED, Delivery, Labels, convert
-from leery.predictions import Predictions
+from leery.errors import InputError, listing
+from leery.labels import Labels, convert
+from leery.labels.keys import keys_of, search
+from leery.predictions import LabelJoin, Predictions
 from leery.predictions.checks import SLACK
-from leery.predictions.joining import LabelJoin
 from leery.readers import cells
 from leery.readers.formats.table import Table
 from leery.readers.keywords import NAMES, is_index, is_key, keyword, role_of
-from leery.readers.labelfile import LabelFile
-from leery.readers.schema import View
+from leery.readers.labelfile import MOSTLY, LabelFile, counts_rows, tells_apart
+from leery.readers.schema import Schema, View
 from leery.stats.arrays import Floats
 
 _ONE_EACH = "give one per row, under a header called label, or give both files a column of ids (--column id=NAME)"
-_MOSTLY = 0.9
+_IN_ORDER = "if they are one for each row, in the rows' order, say --column id= (columns={'id': None})"
+_FEW = 0.1  # of a sample's rows may have another confidence, such as those that share an id
+
+Key = tuple[str | None, str]
+"""A column of the source, or None for its row numbers, and the column of the labels that holds the same."""
 
 
 class InOrder:
     """One label for each row. A `key` that both have, under the name `theirs` in the file, confirms the order."""
 
-    def __init__(self, file: LabelFile, key: str | None, theirs: str | None) -> None:
-        self.key, self.labels, self._chance = key, file.labels(theirs), file.numbers("chance")
+    def __init__(self, file: LabelFile, key: str | None = None, theirs: str | None = None) -> None:
+        self.key, self.labels, self._chance = key, file.labels(theirs), file.chance()
         self._ids = None if theirs is None else file.ids(theirs).cast(pl.String)
 
-    def beside(self, table: Table, own: Labels | None, classes: tuple[str, ...]) -> tuple[Labels, Floats | None]:
-        """The labels of a table's rows, in place of their `own`, and their chances."""
+    def beside(self, view: View, schema: Schema, chance: Floats | None) -> tuple[Labels, Floats | None]:
+        """The labels of a table's rows, in place of their own, and their chances."""
+        table = view.table
         rows = slice(table.before + table.start, table.before + table.start + table.rows)
         if rows.stop > len(self.labels):
             raise InputError(f"there are only {len(self.labels):,} labels for at least {rows.stop:,} rows; {_ONE_EACH}")
@@ -41,6 +46,9 @@ class InOrder:
                     "sort both files the same way, or give each row an id of its own (--column id=NAME)"
                 )
         return self.labels[rows], None if self._chance is None else self._chance[rows]
+
+    def noted(self, rows: Predictions, table: Table) -> Predictions:
+        return rows
 
     def finish(self, rows: int | None) -> None:
         """`rows` is how many the source has, unless it may yet grow."""
@@ -54,112 +62,166 @@ class ById:
     """Labels for any of the rows, by the source's column `key` or, without one, by row number."""
 
     def __init__(self, file: LabelFile, key: str | None, theirs: str) -> None:
-        self.key, self.labels, self._ids = key, file.labels(theirs), file.ids(theirs)
-        self._chance, self._confidence = file.numbers("chance"), None if key else file.numbers("confidence")
-        self._index: LabelJoin | None = None
+        self._delivery = file.delivery(theirs)
+        self.key, self.labels = key, self._delivery.labels
+        self._sample = _Sample(self._delivery.ids, file.numbers("confidence")) if _is_sample(file) else None
+        self._join: LabelJoin | None = None
 
-    def beside(self, table: Table, own: Labels | None, classes: tuple[str, ...]) -> tuple[Labels, Floats | None]:
-        """The labels of a table's rows, and their chances. Rows that get none keep their `own`."""
-        if self._index is None:
-            self._index = LabelJoin(Delivery.of(self._ids, cells.without_missing(self.labels, classes), self._chance))
-        labels, chance = self._index.look_up(
-            convert.to_ids(_ids_in(table, self.key)), None, None, classes, positions=False
-        )
-        return labels if own is None else _together(labels, own, table, classes), chance
+    def beside(self, view: View, schema: Schema, chance: Floats | None) -> tuple[Labels, Floats | None]:
+        """The labels of a table's rows, and their chances. Rows that get none keep their own."""
+        classes, own = _classes_so_far(view, schema), view.labels(schema.label)
+        if self._join is None:
+            self._join = LabelJoin(replace(self._delivery, labels=cells.without_missing(self.labels, classes)))
+        own = None if own is None else cells.without_missing(own, classes)
+        numbered = schema.naming == "named" and (schema.width or 0) > 1  # elsewhere, `extract` must see the numbers
+        return self._join.look_up(_ids_in(view.table, self.key), own, chance, classes, positions=numbered)
 
-    def check_row_numbers(self, rows: Predictions, table: Table) -> None:
-        """Ids that are taken for row numbers must lead to rows with the confidence that stands beside them."""
-        if self._index is not None:
-            self._index.note(rows.spec, rows.columns)
-        if self._confidence is None:
-            return
-        places = np.delete(_ids_in(table, None).to_numpy(), rows.skipped)
-        _, ours, theirs = np.intersect1d(places, cells.numbers(self._ids), return_indices=True)
-        if 2 * np.count_nonzero(np.abs(rows.confidence[ours] - self._confidence[theirs]) > SLACK) > len(ours):
-            raise InputError(
-                "it has no ids, and the labels' ids are not its row numbers either, since the confidences differ; "
-                "give the log that the sample was drawn from, or name its ids with --column id=NAME"
-            )
+    def noted(self, rows: Predictions, table: Table) -> Predictions:
+        """The rows that a table has become, with the counts of their labels."""
+        assert self._join is not None
+        if self._sample is not None:
+            ids = rows.columns.ids if self.key else pl.Series(np.delete(_ids_in(table, None).to_numpy(), rows.skipped))
+            self._sample.compare(ids, rows)
+        return replace(rows, label_counts=self._join.note(rows.spec, rows.columns))
 
     def finish(self, rows: int | None) -> None:
         """Say how many labels matched."""
-        if self._index is not None:
-            self._index.report()
+        if self._sample is not None and self._sample.differ > _FEW * self._sample.found:
+            raise InputError(
+                f"the labels' ids are not its {'ids' if self.key else 'row numbers'}, since the confidences differ on "
+                f"{self._sample.differ:,} of {self._sample.found:,} rows; give the sample with the ids that it was "
+                "written with, and the log that it was drawn from, or name the log's ids with --column id=NAME"
+            )
+        if self._join is not None:
+            self._join.report()
+
+
+class _Sample:
+    """A sample's ids must lead to rows with the confidence that stands beside them. A tool may have renumbered it."""
+
+    def __init__(self, ids: pl.Series, confidence: Floats) -> None:
+        keys = keys_of(ids)[~np.isnan(confidence)]
+        order = keys.argsort()
+        self._keys, self._confidence = keys[order], confidence[~np.isnan(confidence)][order]
+        self.found = self.differ = 0
+
+    def compare(self, ids: pl.Series | None, rows: Predictions) -> None:
+        if ids is not None:
+            among, places = search(self._keys, keys_of(ids))
+            ours, theirs = rows.confidence[among], self._confidence[places]
+            alike = np.abs(ours - theirs) <= SLACK
+            if len(rows.classes) == 2:  # under another threshold, the confidence is the other class's
+                alike |= np.abs(1 - ours - theirs) <= SLACK
+            self.found, self.differ = self.found + len(among), self.differ + int(np.count_nonzero(~alike))
 
 
 def join_of(file: LabelFile, view: View) -> InOrder | ById:
     """The way that a source's first table shows."""
-    key, theirs = _shared_key(file, view)
-    if theirs is None:
-        return InOrder(file, None, None)
-    if key is not None and _only_groups_rows(_ids_in(view.table, key), file.ids(theirs), key):
+    columns = view.options.columns or {}
+    if "id" in columns and not columns["id"]:
+        return ById(file, None, "id") if _is_sample(file) else InOrder(file)
+    if (found := _named_key(file, view) if "id" in columns else _likely_key(file, view)) is None:
+        if others := [name for name in file.others if not is_index(name)]:
+            raise InputError(
+                f"the labels have {listing(others)} beside them, but no column of ids that the rows have too; give "
+                f"both files one of the same name, or name it with --column id=NAME. Or, {_IN_ORDER}"
+            )
+        return InOrder(file)
+    key, theirs = found
+    if key is not None and _only_groups_rows(_ids_in(view.table, key), file.ids(theirs)):
         return InOrder(file, key, theirs)
     return ById(file, key, theirs)
 
 
-def _only_groups_rows(ours: pl.Series, theirs: pl.Series, key: str) -> bool:
+def _only_groups_rows(ours: pl.Series, theirs: pl.Series) -> bool:
     """Whether a key repeats, as a customer's id would, and comes in the same order in both."""
     alike = len(ours) <= len(theirs) and not (ours.cast(pl.String) != theirs.head(len(ours)).cast(pl.String)).any()
-    return alike and (ours if keyword(key) in NAMES["id"] else theirs).is_duplicated().any()
+    return alike and ours.is_duplicated().any()
 
 
-def _shared_key(file: LabelFile, view: View) -> tuple[str | None, str | None]:
-    """The key's column in the source and in the labels. Only the second, if the labels' ids are row numbers."""
-    ours, columns = view.column("id"), view.options.columns or {}
-    if "id" in columns:
-        if columns["id"] and not view.chosen("id"):
-            raise view.missing([columns["id"]], "id")
-        return (ours, file.key) if ours and file.key else (None, None)
-    if file.key == "id" and "chance" in map(keyword, file.names):  # as `leery sample` writes it
-        return "custom_id" if "custom_id" in view.names else ours, "id"
-
-    others = [name for name in file.names if file.names[1:] and not (role_of(name) or keyword(name) == "chance")]
-    pairs = [(mine, name) for name in others for mine in view.matches(name)[:1]]
-    if not any(is_key(name) for _, name in pairs) and file.key and keyword(file.key) in NAMES["id"]:
-        pairs += [(mine, file.key) for mine in filter(is_key, view.names)]
-    ranked = [(worth, mine, name) for mine, name in pairs if (worth := _worth(file, view.table, mine, name))]
-    return max(ranked)[1:] if ranked else (None, None)
+def _is_sample(file: LabelFile) -> bool:
+    """Whether it is as `leery sample` writes it."""
+    return file.key == "id" and "chance" in map(keyword, file.names)
 
 
-def _worth(file: LabelFile, table: Table, mine: str, name: str) -> tuple[float, bool] | None:
-    """How well two columns do as a key: by how many of its values differ, and then by its name. None if they don't."""
+def _named_key(file: LabelFile, view: View) -> Key | None:
+    """The user has named the column in at least one of the two. The other's is its own column of ids."""
+    wanted = (view.options.columns or {})["id"]
+    ours = view.column("id")
+    if ours is None or not (view.chosen("id") or wanted in file.names):
+        raise view.missing([wanted], "id")
+    return None if file.key is None else (ours, file.key)
+
+
+def _likely_key(file: LabelFile, view: View) -> Key | None:
+    """By the columns' names. Their values can only rule a column out."""
+    table, own = view.table, view.column("id")
+    if _is_sample(file):
+        return "custom_id" if "custom_id" in view.names else own, "id"
+    names = [name for name in file.others if not role_of(name) and (keyword(name) != "id" or name == file.key)]
+    shared = [
+        (mine, name) for name in names for mine in view.matches(name)[:1] if _could_be_key(file, table, mine, name)
+    ]
+    pairs = list(shared)
+    if file.key and keyword(file.key) in NAMES["id"] and not view.matches(file.key):
+        keys = [own] if own else [name for name in view.names if is_key(name) and _distinct(table, name) > MOSTLY]
+        pairs += [(keys[0], file.key)] if len(keys) == 1 else []
+
+    def worth(pair: tuple[str, str]) -> tuple[bool, bool, bool, float]:
+        distinct, word = _distinct(table, pair[0]), keyword(pair[1])
+        return distinct > MOSTLY or word in NAMES["id"], pair in shared, word in NAMES["id"], distinct
+
+    for pair in sorted(pairs, key=worth, reverse=True):
+        witnesses = [other for other in shared if other != pair and is_key(other[1])]
+        if keyword(pair[1]) == "id" or is_index(pair[1]):  # each file may have numbered its own lines
+            if any(_contradicts(file, table, pair, other) for other in witnesses):
+                continue
+            if not witnesses:
+                file.refuse_own_numbering(pair[1])
+        return pair
+    return None
+
+
+def _could_be_key(file: LabelFile, table: Table, mine: str, name: str) -> bool:
+    """Of two columns with one name: whether that is an id's or index's, or they tell rows apart, as file names do."""
     if not cells.is_plain(table[mine]) or cells.has_fractions(table[mine]):
-        return None
-    ours, theirs = _ids_in(table, mine), file.ids(name).cast(pl.String)
-    distinct, named = theirs.n_unique() / len(theirs), is_key(name) and keyword(name) == keyword(mine)
-    overlap = ours.cast(pl.String).is_in(theirs.implode()).sum() / min(len(ours), len(theirs))
-    enough = _MOSTLY if ours.dtype.is_integer() else 0  # integers also meet by chance
-    by_values = min(distinct, ours.n_unique() / len(ours)) > _MOSTLY and overlap > enough
-    if is_index(mine) and ours.equals(_ids_in(table, None)):  # it was reset, perhaps after the rows were shuffled
-        if by_values and not ours.cast(pl.String).equals(theirs.head(len(ours))):
-            message = (
-                f"the labels are taken in order, though their column {name!r} is in another order than the rows'; "
-                f"to join them by it, say --column 'id={name}'"
+        return False
+    ours, theirs = _ids_in(table, mine), file.ids(name)
+    if is_key(name):
+        return True
+    if not is_index(name):
+        return tells_apart(ours) if ours.dtype == pl.String else ours.n_unique() == len(ours)  # it may be a quantity
+    if ours.equals(_ids_in(table, None)):  # it was reset, perhaps after the rows were shuffled
+        if not counts_rows(theirs) and not theirs.is_sorted() and counts_rows(theirs.sort()) and theirs.min() == 0:
+            raise InputError(
+                f"the labels' index, {name!r}, is in another order than the rows'; to join them by it, say "
+                f"--column 'id={name}'. Or, {_IN_ORDER}"
             )
-            warnings.warn(message, LeeryWarning, stacklevel=2)
-        return None
-    return (distinct, named) if named or by_values else None
+        return False
+    return not counts_rows(theirs) or bool(ours.cast(pl.String).is_in(theirs.cast(pl.String).implode()).all())
+
+
+def _contradicts(file: LabelFile, table: Table, key: tuple[str, str], other: tuple[str, str]) -> bool:
+    """Whether most of the rows and labels that a key brings together differ in another column of ids."""
+    ours = pl.DataFrame({"key": _ids_in(table, key[0]), "ours": _ids_in(table, other[0])}).cast(pl.String)
+    theirs = pl.DataFrame({"key": file.ids(key[1]), "theirs": file.ids(other[1])}).cast(pl.String)
+    met = ours.unique("key").join(theirs, on="key").drop_nulls()
+    return 2 * (met["ours"] != met["theirs"]).sum() > len(met)
+
+
+def _classes_so_far(view: View, schema: Schema) -> tuple[str, ...]:
+    """Those that a label may be. A log of winners shows them as it goes."""
+    winners = cells.names(view.table[schema.scores[0]]).used() if schema.shape == "top" else []
+    known = schema.classes or (() if view.like is None else view.like.classes)
+    return tuple(dict.fromkeys(filter(None, (*known, *winners))))
+
+
+def _distinct(table: Table, name: str) -> float:
+    """The share of the rows that a column tells apart."""
+    return table[name].n_unique() / table.rows if cells.is_plain(table[name]) else 0.0
 
 
 def _ids_in(table: Table, key: str | None) -> pl.Series:
     """Without a key, the rows' numbers."""
     start = table.before + table.start
-    return cells.ids(table[key], typed=table.typed) if key else pl.Series(np.arange(start, start + table.rows))
-
-
-def _together(given: Labels, own: Labels, table: Table, classes: tuple[str, ...]) -> Labels:
-    """Labels for every row replace the rows' own. Labels for some are added to those, and must agree with them."""
-    both = Labels.join(
-        [cells.without_missing(each, classes).spelt_as(classes, positions=True) for each in (given, own)]
-    )
-    known = (both.index_in(classes) != UNLABELLED).reshape(2, -1)
-    new, old = both.codes.reshape(2, -1)
-    if known[0].all():
-        return given
-    for row in np.flatnonzero(known.all(axis=0) & (new != old))[:1]:
-        raise InputError(
-            f"{table.place(int(row))} has two different labels, {both.names[old[row]]!r} beside it and "
-            f"{both.names[new[row]]!r} in the labels; keep one or, to go by the labels alone, say --column label="
-        )
-    written = Labels.join([given, own])
-    return Labels(np.where(known[0], written.codes[: len(given)], written.codes[len(given) :]), written.names)
+    return convert.to_ids(cells.ids(table[key], typed=table.typed) if key else np.arange(start, start + table.rows))

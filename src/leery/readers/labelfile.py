@@ -2,66 +2,91 @@
 
 import io
 from dataclasses import replace
+from functools import cached_property
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing, located
-from leery.labels import Delivery, Labels
-from leery.labels.classes import name_of
-from leery.readers import cells
-from leery.readers.formats.sources import Empty, tables
+from leery.labels import Delivery, Labels, convert, name_of
+from leery.options import Options
+from leery.readers import cells, times
 from leery.readers.formats.stream import WHOLE
 from leery.readers.formats.table import Table
 from leery.readers.keywords import is_index, is_key, keyword, role_of
-from leery.readers.options import Options
 from leery.readers.schema import View
-from leery.stats.arrays import Floats
+from leery.readers.sources import Empty, tables
+from leery.stats.arrays import Bools, Floats
 
 _DEFUSED = r"^'('*\s*[=+\-@])"  # how leery's own tables keep a spreadsheet from taking text for a formula
+_WHEN = ("labelledat", "labeledat", "annotatedat", "updatedat")
+_ABOUT_A_LABEL = ("chance", "random", *_WHEN)
+_OF_A_PREDICTION = ("requestid", "predictionid", "rowid")
+MOSTLY = 0.9  # of its values differ, in a column that tells rows apart
 
 
 def read_labels(source: Any, *, empty_ok: bool = False, random: bool = True, **options: Any) -> Delivery:
-    """The labels that are filled in, from a file, a folder, an object, or the bytes of a request.
+    """Labels with their ids, from a file, a folder, an object, or the bytes of a request.
 
     >>> read_labels(b"id,label\\n7,cat\\n8,\\n").labels.to_list()
     ['cat', '']
 
-    Of the options of `read`, `columns` and `label_map` apply. With `empty_ok`, a file or folder may have none yet.
+    Of the options of `read`, `columns` and `label_map` apply. With `empty_ok`, there may be none yet. See
+    `Predictions.with_labels` for `random`.
     """
     try:
-        file = LabelFile(io.BytesIO(source) if isinstance(source, bytes) else source, Options(**options))
+        file = LabelFile(io.BytesIO(source) if isinstance(source, bytes) else source, None, Options(**options))
     except Empty:
         if not empty_ok:
             raise
         return Delivery.of([], [])
     if file.key is None:
         raise InputError(f"the labels have no ids among {listing(file.names)}; add a column called id")
-    return Delivery.of(file.ids(file.key), file.labels(file.key), file.numbers("chance"), random=random)
+    file.refuse_own_numbering(file.key)
+    return Delivery.of(file.delivery(file.key), random=random)
 
 
 def labels_in_order(source: Any, **options: Any) -> Labels:
     """One label for each row of something else, such as a model's inputs."""
-    return LabelFile(source, Options(**options)).labels(None)
+    return LabelFile(source, None, Options(**options)).labels(None)
 
 
 class LabelFile:
-    """The columns of one source of labels, which may be several files. `key` is the one that looks like ids."""
+    """The columns of some labels, which may lie in several files. The `nonrandom` ones come last.
 
-    def __init__(self, source: Any, options: Options) -> None:
-        several = isinstance(source, list) and source and all(isinstance(each, PurePath) for each in source)
-        found = [table for each in (source if several else [source]) for table in tables(each, WHOLE)]
-        if not found:
+    Attributes:
+        key: the column that holds the rows' ids, as far as the file itself shows.
+    """
+
+    def __init__(self, source: Any, nonrandom: Any, options: Options) -> None:
+        drawn, reported = _tables_of(source), _tables_of(nonrandom)
+        if not drawn and not reported:
             raise Empty("the labels given are empty; give at least one")
-        for table in found:
-            with located(table.file or "labels"):
-                table.refuse_faults()
         named = {role: name for role, name in (options.columns or {}).items() if name}  # "none" is about the rows
-        self._views = [View(table, replace(options, columns=named), None, lenient=True) for table in found]
-        self.names = found[0].names
-        self.key = self._views[0].column("id") or next(filter(is_key, self.names), None)
+        self._views = [View(table, replace(options, columns=named), None, lenient=True) for table in drawn + reported]
+        self._drawn = sum(table.rows for table in drawn)
+        self._ids: dict[str, pl.Series] = {}
+        self.names, self.key = self._views[0].names, _key_in(self._views[0])
+
+    @classmethod
+    def of(cls, options: Options) -> Self | None:
+        """The labels that these options give apart, if they give any."""
+        wanted = options.labels_apart and not options.foreign
+        return cls(options.labels, options.nonrandom_labels, options) if wanted else None
+
+    @cached_property
+    def others(self) -> list[str]:
+        """The columns that are not about the label, so that they may tell which row it is for."""
+        label = _label_column(self._views[0], None)
+        return [name for name in self.names if name != label and keyword(name) not in _ABOUT_A_LABEL]
+
+    def delivery(self, key: str) -> Delivery:
+        """All that it holds, with the ids in the column `key`."""
+        ids = self.ids(key)
+        when = np.concatenate([_labelled_at(view) for view in self._views])
+        return Delivery.of(ids, self.labels(key), self.chance(), labelled_at=when)
 
     def labels(self, key: str | None) -> Labels:
         """As the user has mapped them. `key` is known to be no column of labels."""
@@ -69,27 +94,80 @@ class LabelFile:
         return labels.mapped(self._views[0].options.label_map or {})
 
     def ids(self, key: str) -> pl.Series:
-        parts = []
-        for view in self._views:
-            if (name := next(iter(view.matches(key)), None) or view.column("id")) is None:
-                raise InputError(f"{view.table.file}: it has no column {key!r}; give every file of labels the same ids")
-            parts.append(cells.ids(_as_written(view.table, name), typed=view.table.typed).to_frame("id"))
-        return pl.concat(parts, how="vertical_relaxed").to_series()
+        if key not in self._ids:
+            parts = []
+            for view in self._views:
+                by_name = [] if key == self.key == "id" else view.matches(key)  # another file's `id` may be its own
+                if (name := by_name[0] if by_name else _key_in(view)) is None:
+                    raise InputError(f"{view.table.file}: it has no column {key!r}; give every file of labels ids")
+                parts.append(cells.ids(_as_written(view.table, name), typed=view.table.typed).to_frame("id"))
+            self._ids[key] = convert.to_ids(pl.concat(parts, how="vertical_relaxed").to_series())
+        return self._ids[key]
 
-    def numbers(self, name: str) -> Floats | None:
-        """A column such as `chance`, which only some of the files may have."""
-        if not any(view.matches(name) for view in self._views):
-            return None
+    def chance(self) -> Floats | None:
+        """Each line's, which is 1 where it was not drawn at random. None if no line has one."""
+        chance = self.numbers("chance")
+        chance[self._drawn :] = 1
+        chance[np.concatenate([_not_random(view) for view in self._views])] = 1
+        return None if np.isnan(chance).all() else chance
+
+    def numbers(self, name: str) -> Floats:
+        """A column such as `chance`, which is NaN in the files that lack it."""
         return np.concatenate([cells.numbers(view.table[(view.matches(name) or [name])[0]]) for view in self._views])
+
+    def refuse_own_numbering(self, key: str) -> None:
+        """A column `id` that just counts the lines may be the export's own, if another could be the rows' ids."""
+        if keyword(key) != "id" or self._views[0].chosen("id") or not counts_rows(self.ids(key)):
+            return
+        table = self._views[0].table
+        for other in filter(is_key, self.names):
+            if other != key and cells.is_plain(table[other]) and tells_apart(table[other]):
+                raise InputError(
+                    f"the labels' column {key!r} just counts their lines, so the rows' ids may be in {other!r}; "
+                    f"say which it is, with --column id={key} or --column id={other}"
+                )
+
+
+def tells_apart(column: pl.Series) -> bool:
+    """Whether its values differ from row to row, but for a few that may have come twice."""
+    return column.n_unique() > MOSTLY * len(column)
+
+
+def counts_rows(ids: pl.Series) -> bool:
+    """Whether each is one more than the one before. Two may be so by chance."""
+    return len(ids) > 2 and ids.dtype.is_integer() and bool((ids.diff() == 1).all())
+
+
+def _tables_of(source: Any) -> list[Table]:
+    several = isinstance(source, list) and source and all(isinstance(each, PurePath) for each in source)
+    sources = source if several else [] if source is None else [source]
+    found = [table for each in sources for table in tables(each, WHOLE)]
+    for table in found:
+        with located(table.file or "labels"):
+            table.refuse_faults()
+    return [table for table in found if table.rows > 1 or any(table[name].to_list() != [[]] for name in table.names)]
+
+
+def _key_in(view: View) -> str | None:
+    """A tool that exports labels numbers them in `id`, and then has the rows' ids in a column such as `request_id`."""
+    key = view.column("id") or next(filter(is_key, view.names), None)
+    if key is None or view.chosen("id"):
+        return key
+    other = next((name for name in view.names if keyword(name) in _OF_A_PREDICTION), None)
+    numbered = other and keyword(key) == "id" and cells.ids(view.table[key], typed=view.table.typed).dtype.is_integer()
+    return other if numbered else key
+
+
+def _label_column(view: View, key: str | None) -> str | None:
+    others = [name for name in view.names if not (is_index(name) or is_key(name) or keyword(name) in _ABOUT_A_LABEL)]
+    others = [name for name in others if name != key]
+    return others[0] if len(others) == 1 else view.column("label")
 
 
 def _labels_in(view: View, key: str | None) -> Labels:
     table = view.table
-    others = [name for name in table.names if not (is_index(name) or is_key(name) or keyword(name) == "chance")]
-    others = [name for name in others if name != key]
     with located(table.file or "labels"):
-        name = others[0] if len(others) == 1 else view.column("label")
-        if name is None:
+        if (name := _label_column(view, key)) is None:
             raise InputError(f"no column of labels was found among {listing(table.names)}; say --column label=NAME")
         labels = cells.names(_as_written(table, name))
     # A bare list of names has lost its first to the header.
@@ -97,6 +175,28 @@ def _labels_in(view: View, key: str | None) -> Labels:
     if bare and not role_of(name) and name_of(name) in labels.names:
         return Labels.join([Labels.of([name]), labels])
     return labels
+
+
+def _labelled_at(view: View) -> times.Times:
+    """The latest of the times that a line gives for its label."""
+    table, latest = view.table, np.full(view.table.rows, "NaT", "datetime64[us]")
+    for name in (name for name in table.names if keyword(name) in _WHEN):
+        when = times.parsed(table[name], None, times.day_first(table[name]))
+        text = cells.as_text(table[name].filter(np.isnat(when))).drop_nulls()
+        if len(unread := text.filter(~text.str.strip_chars().is_in(["", "NaT", *cells.MISSING]))):
+            raise InputError(
+                f"{table.file or 'labels'}: column {name!r} has {unread[0][:60]!r}, so there is no telling which "
+                "label is the latest; write times like 2026-01-31T09:30:00Z"
+            )
+        latest = np.fmax(latest, when)
+    return latest
+
+
+def _not_random(view: View) -> Bools:
+    """The lines whose column `random` says no."""
+    if not (names := view.matches("random")):
+        return np.zeros(view.table.rows, dtype=bool)
+    return cells.names(view.table[names[0]]).named(lambda word: word.casefold() in ("false", "no", "0"))
 
 
 def _as_written(table: Table, name: str) -> pl.Series:

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing, located
+from leery.labels import Labels
 from leery.options import Options
 from leery.predictions import Predictions
 from leery.predictions.combining import refuse_labels_in_doubt
-from leery.predictions.labels import Labels
 from leery.readers import cells, times
 from leery.readers.batches import unbatched
 from leery.readers.doubts import Doubts
@@ -51,7 +51,7 @@ class Pass:
         self.schema, self.taken_for = schema, ""
         self.likely_labels: list[str] = []
         self._options, self.like, self._live, self._request = options, like, live, request
-        self._label_file = None if options.labels is None or options.foreign else LabelFile(options.labels, options)
+        self._label_file = LabelFile.of(options)
         self._join: InOrder | ById | None = None
         self._current, self._names = schema, [""]
         self._first: Predictions | None = None
@@ -153,7 +153,7 @@ class Pass:
 
     def _take(self, table: Table, schema: Schema) -> Predictions:
         options = self._options
-        saved = table.header if options.labels is None else None
+        saved = None if options.labels_apart else table.header
         labels, chance = self._labels(table, schema)
         rows = extract(table, schema, labels, chance, skip_bad=options.skip_bad)
         if self._first is None and len(rows) == 0:  # what was decided on rows that were all skipped does not hold
@@ -170,8 +170,8 @@ class Pass:
             self.schema = schema
         if self._model is not None and (self.like is not None or rows.spec.complete):
             rows = rows.aligned_to(self._model)
-        if isinstance(self._join, ById):
-            self._join.check_row_numbers(rows, table)
+        if self._join is not None:
+            rows = self._join.noted(rows, table)
         self._doubts.look_at(rows, table, schema)
         return rows
 
@@ -184,12 +184,9 @@ class Pass:
         return replace(empty, skipped=np.arange(table.rows))
 
     def _labels(self, table: Table, schema: Schema) -> tuple[Labels | None, Floats | None]:
-        in_table = schema.label if self._join is None or isinstance(self._join, ById) else None
-        labels, chance = View(table, self._options, None).labels(in_table), None
-        if self._join is not None:
-            labels, chance = self._join.beside(table, labels, schema.classes or ())
-        elif table.header is not None and table.has("chance"):
-            chance = cells.numbers(table["chance"])
+        view = View(table, self._options, self._model)
+        chance = cells.numbers(table["chance"]) if table.header is not None and table.has("chance") else None
+        labels, chance = self._join.beside(view, schema, chance) if self._join else (view.labels(schema.label), chance)
         lone = schema.width == 1 if table.header is None else table.header.lone
         if lone and self.like is not None and schema.classes is not None:
             refuse_labels_in_doubt(labels, schema.classes, self.like.spec)

@@ -38,12 +38,12 @@ def read(source: Any, *, like: Predictions | None = None, **options: Any) -> Pre
         source: a path, a folder or pattern of shards, "-" for standard input, an array or tensor, a data
             frame, a list of records, a dict of columns, or what a Hugging Face pipeline or Trainer returns.
         like: the reference. The result has its classes, in its order, and its threshold.
-        options: `columns`, `classes`, `outputs`, `threshold`, `positive`, `labels`, `features`, `label_map`,
-            `foreign`, `time_format` and `skip_bad`; docs/inputs.md describes them.
+        options: `columns`, `classes`, `outputs`, `threshold`, `positive`, `labels`, `nonrandom_labels`,
+            `features`, `label_map`, `foreign`, `time_format` and `skip_bad`; docs/inputs.md describes them.
 
     What the source was taken for goes to the "leery" logger.
     """
-    return _unswept(source, *_read_whole(source, Pass(Options(**options), like)))
+    return _one_set(source, *_read_whole(source, Pass(Options(**options), like)))
 
 
 def read_sweep(source: Any, *, like: Predictions | None = None, **options: Any) -> Sweep:
@@ -73,7 +73,7 @@ def read_body(body: Any, *, like: Predictions, **options: Any) -> Predictions:
 def read_labelled(source: Any, *, like: Predictions | None = None, **options: Any) -> Predictions:
     """`read`, for predictions that are of no use without labels. The refusal lists the columns that may hold them."""
     reader = Pass(Options(**options), like)
-    rows = _unswept(source, *_read_whole(source, reader))
+    rows = _one_set(source, *_read_whole(source, reader))
     if not rows.labelled.any():
         likely = f"; {listing(reader.likely_labels)} could hold them" if reader.likely_labels else ""
         with at(_name(source)):
@@ -206,13 +206,16 @@ def _grown(array: Floats | None, more: Any) -> Floats:
     return array
 
 
-def _unswept(source: Any, rows: Predictions, level: Floats | None) -> Predictions:
+def _one_set(source: Any, rows: Predictions, level: Floats | None) -> Predictions:
+    """Each row once. A sweep, whose rows come again at every level, is refused."""
     if level is not None and len(levels := np.unique(level)) > 1 and levels[0] >= 0 and levels[-1] <= 1:
         with at(_name(source)):
             raise InputError(
                 f"it is a sweep, with {len(levels):,} levels; read it with --sweep or read_sweep or, to pool its "
                 "rows, say --column level= (columns={'level': None})"
             )
+    if (rows := rows.distinct()).duplicates:
+        log.info("%s: %s rows came twice, and count once", _name(source) or "predictions", f"{rows.duplicates:,}")
     return rows
 
 
