@@ -18,13 +18,13 @@ from leery.stats.arrays import Floats
 FeatureType: TypeAlias = Literal["number", "boolean", "text", "other"]
 SAMPLE_ROWS = 1000
 MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"])
-_TRUTH = {"true": True, "false": False, "1": True, "0": False}
+_TRUTH = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
 _FEW_ROWS = 200  # Python is quicker than Polars' queries up to here
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*")
 _WHOLE = re.compile(r"-?\d+,00?|-?\d\.\d+[eE]\+0\d")  # as a spreadsheet or numpy.savetxt writes a whole number
 _ITEM = r"[^\s,;\[\]]+"  # of a list as JSON, Python or NumPy prints it
 _LIST = r"(?s)^\s*(\[.*\]|[^\[,]*,.*[.,eE].*)\s*$"  # or without its brackets, unless that could be a decimal comma
-_NO_QUANTITY = r"^[-+]?0\d|^[-+]?[1-9]\d{0,2},\d{3}$|^\d{19,}$"  # 007 is a code, and 1,234 could be two amounts
+_NO_QUANTITY = r"^[-+]?0\d|^\d{19,}$"  # 007 is a code
 
 
 def is_number(text: str) -> bool:
@@ -196,17 +196,32 @@ def feature_type(column: pl.Series, *, typed: bool = True) -> FeatureType | None
 
 
 def feature(column: pl.Series, wanted: FeatureType | None) -> pl.Series:
-    """A column as a feature of some type, with nulls where a value is of no such type."""
+    """A column as a feature of some type. If a value is of no such type the column stays text, and loses nothing."""
     if column.dtype != pl.Object and (wanted in (None, "other") or feature_type(column) in (None, wanted)):
         return column.cast(pl.Null) if column.dtype == pl.String and wanted in ("number", "boolean") else column
-    text = as_text(column)
+    if wanted not in ("number", "boolean"):
+        return as_text(column)
+    text = _given(as_text(column))
     if wanted == "boolean":
-        return text.str.strip_chars().str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
-    if wanted != "number":
+        truths = text.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
+        return truths if truths.null_count() == text.null_count() else text
+    if (whole := text.cast(pl.Int64, strict=False)).null_count() == text.null_count():
+        return whole
+    values = pl.Series(numbers(text), nan_to_null=True)
+    return values if values.null_count() == text.null_count() else text
+
+
+def ungrouped(text: pl.Series, *, decimal_comma: bool) -> pl.Series:
+    """Without the marks between thousands, unless the column has such marks in other places too.
+
+    >>> [ungrouped(pl.Series(["1,234", "1 234"]), decimal_comma=comma).to_list() for comma in (False, True)]
+    [['1234', '1234'], ['1,234', '1234']]
+    """
+    marks, point = ("[. '’\u00a0\u202f]", ",") if decimal_comma else ("[, '’\u00a0\u202f]", "[.]")
+    grouped = text.str.contains(rf"^[-+−]?[1-9]\d{{0,2}}({marks}\d{{3}})+({point}\d*)?$")
+    if not grouped.any() or (text.str.contains(marks) & ~grouped).any():
         return text
-    text = _given(text)
-    whole = text.cast(pl.Int64, strict=False)
-    return whole if whole.null_count() == text.null_count() else pl.Series(numbers(text), nan_to_null=True)
+    return text.str.replace_all(marks, "")
 
 
 def _given(text: pl.Series) -> pl.Series:

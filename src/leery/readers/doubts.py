@@ -1,4 +1,4 @@
-"""What later rows may show to be amiss, though they can be read: logged decisions, times, features, embeddings."""
+"""What later rows may show to be amiss, though they can be read: logged decisions, times and embeddings."""
 
 import warnings
 from collections.abc import Callable
@@ -22,7 +22,7 @@ class Doubts:
 
     def __init__(self, *, strict: bool) -> None:
         decisions = partial(_other_decisions, strict=strict)
-        self._checks: list[_Check] = [decisions, _unread_times, _unread_features, _unread_embeddings]
+        self._checks: list[_Check] = [decisions, _unread_times, _unread_embeddings]
 
     def look_at(self, rows: Predictions, table: Table, schema: Schema) -> None:
         for check in list(self._checks):
@@ -60,16 +60,6 @@ def _unread_times(rows: Predictions, table: Table, schema: Schema) -> str | None
         f"column {schema.time!r} has times such as {example!r} that are unreadable or could mean two dates, so they "
         "are left out; say how they are written, as in --time-format '%d/%m/%Y %H:%M'"
     )
-
-
-def _unread_features(rows: Predictions, table: Table, schema: Schema) -> str | None:
-    features = rows.features
-    for name, held in schema.features:
-        if features is not None and features[name].null_count() > table.feature(name).null_count():
-            lost = table.feature(name).gather(_kept(rows, table)).filter(features[name].is_null())
-            if (example := cells.first_given(lost)) is not None:
-                return f"the feature {name!r} began with {held}s, so values such as {example!r} count as missing"
-    return None
 
 
 def _unread_embeddings(rows: Predictions, table: Table, schema: Schema) -> str | None:

@@ -59,7 +59,10 @@ def _in_file(error: RowError, table: Table, schema: Schema, faults: Faults) -> B
 def _beside_the_scores(table: Table, schema: Schema) -> Extras:
     extras: Extras = {}
     if schema.time:
-        time = times.parsed(table[schema.time], schema.time_format, schema.day_first)
+        written = table[schema.time]
+        if schema.clock:
+            written = cells.as_text(written) + " " + cells.as_text(table[schema.clock]).fill_null("")
+        time = times.parsed(written, schema.time_format, schema.day_first)
         extras["time"] = None if np.isnat(time).all() else time
     if schema.id:
         extras["ids"] = cells.ids(table[schema.id], typed=table.typed)

@@ -1,6 +1,8 @@
 """Times, however they are spelt. How a value is read never depends on the values beside it."""
 
 import re
+from contextlib import suppress
+from datetime import UTC, date, datetime
 
 import numpy as np
 import polars as pl
@@ -11,21 +13,15 @@ from leery.predictions.convert import counted_times
 from leery.readers import cells
 
 Times = NDArray[np.datetime64]
+_CLOCK = (
+    r"(?<hour>\d\d?)(?::(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?|(?<minute_>\d\d)(?<second_>\d\d))"
+    r" ?(?<half>[AaPp][Mm])? ?(?:Z|UTC|GMT)?(?:(?<hours>[+-]\d\d):?(?<minutes>\d\d)?)?(?: ?(?:UTC|GMT))?"
+)
+_PARTS = rf"^(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?(?<day>.+?)(?:[T, :]+{_CLOCK}| ?UTC| ?GMT)?$"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.(\d+))?(Z|[+-].+|)")
-_PARTS = (
-    r"^(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?(?<day>.+?)"
-    r"(?:[T, ]+(?<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?|\d{6})"
-    r" ?(?:Z|(?<hours>[+-]\d\d):?(?<minutes>\d\d)?)?)?(?: ?(?:UTC|GMT))?$"
-)
-# fmt: off
-_DAYS = (
-    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d-%b-%Y",
-    "%d-%b-%y", "%Y%m%d",
-)
-# fmt: on
-_ORDERS = {True: ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"), False: ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")}
-_EITHER_ORDER = re.compile(r"(^|\s)\d\d?[/-]\d\d?[/-]\d\d")
-_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H%M%S")
+_DAY = re.compile(r"(\d{4})(\d\d)(\d\d)|(\d{1,4}|[a-z]+)[-/. ]+(\d\d?|[a-z]+)[-/., ]+(\d{1,4})", re.I)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_AS_IN_POLARS = re.compile(r"(?:[^%]|%[YmdyaAbBz]|%H.?%M(?:.?%S(?:\.%f)?)?|%I:%M(?::%S)? ?%p|%s)+")
 _SPREADSHEET_DAYS = (36_526, 73_051)  # how a spreadsheet numbers the days from 2000 to 2100
 _MICROSECONDS = pl.Datetime("us")
 
@@ -39,47 +35,28 @@ def parsed(column: pl.Series, time_format: str | None, day_first: bool | None) -
     """
     if column.dtype in (pl.Date, pl.Datetime):
         return column.cast(_MICROSECONDS).to_numpy()
-    if time_format is not None:  # as strptime takes it: Polars spells fractions otherwise, and wants minutes with hours
-        minutes = " %M" if "%H" in time_format and "%M" not in time_format else ""
-        return _by_format(_text(column) + " 00" * bool(minutes), time_format.replace(".%f", "%.f") + minutes)
+    if time_format is not None:
+        return _by_strptime(_text(column), time_format)
     if column.dtype.is_numeric():
         return counted_times(cells.numbers(column))
     if column.dtype == pl.String and (times := _in_iso(column)) is not None:
         return times
     text = _text(column)
     counted = counted_times(cells.numbers(text))
-    if np.count_nonzero(np.isnat(counted)) == text.null_count():
-        return counted
-    return np.where(np.isnat(counted), _spelt_out(text, day_first).to_numpy(), counted)
-
-
-def _in_iso(text: pl.Series) -> Times | None:
-    """The usual case, at a fraction of the cost. None unless every time is written as the first is."""
-    if not (first := _ISO.fullmatch(next(iter(cells.first_values(text, 1)), ""))):
-        return None
-    gap, digits, zone = first.groups("")
-    fixed = f".%{len(digits)}f" if len(digits) in (3, 6, 9) else "%.f" * bool(digits)  # four times as quick as %.f
-    for fraction in dict.fromkeys([fixed, "%.f"]):
-        spelling = f"%Y-%m-%d{gap}%H:%M:%S{fraction}{zone if zone in ('', 'Z', '+00:00') else '%#z'}"
-        if np.count_nonzero(np.isnat(times := _by_format(text, spelling, cache=False))) == text.null_count():
-            return times
-    return None
+    return counted if _all_read(counted, text) else np.where(np.isnat(counted), _spelt_out(text, day_first), counted)
 
 
 def needs_an_order(column: pl.Series) -> bool:
     """Whether it has dates that could have the day or the month first."""
-    sample = column if len(column) <= cells.SAMPLE_ROWS else column.gather_every(len(column) // cells.SAMPLE_ROWS)
-    return column.dtype == pl.String and any(map(_EITHER_ORDER.search, filter(None, sample.to_list())))
+    sample = column.gather_every(1 + len(column) // cells.SAMPLE_ROWS)
+    return column.dtype == pl.String and sample.str.contains(r"(^|\s)\d\d?[/-]\d\d?[/-]\d\d").any()
 
 
 def day_first(column: pl.Series) -> bool | None:
     """Whether the day comes before the month, if some date shows that and none shows the opposite."""
-    if not needs_an_order(column):
-        return None
-    days = _text(column).str.extract(_PARTS).unique()
-    first, second = (pl.select(_day(pl.lit(days), _ORDERS[order]).is_not_null()).to_series() for order in _ORDERS)
-    shown = bool((first & ~second).any()), bool((second & ~first).any())
-    return shown[0] if shown[0] != shown[1] else None
+    days = _text(column).str.extract(_PARTS).drop_nulls().unique() if needs_an_order(column) else ()
+    shown = {order for day in days for order in (True, False) if _date(day, order) and not _date(day, not order)}
+    return shown.pop() if len(shown) == 1 else None
 
 
 def counts_days(column: pl.Series) -> bool:
@@ -93,29 +70,86 @@ def _text(column: pl.Series) -> pl.Series:
     return (text.str.strip_suffix(".0") if column.dtype.is_float() else text).replace("", None)
 
 
-def _by_format(text: pl.Series, spelling: str, *, cache: bool = True) -> Times:
+def _all_read(times: Times, text: pl.Series) -> bool:
+    return bool(np.count_nonzero(np.isnat(times)) == text.null_count())
+
+
+def _by_polars(text: pl.Series, spelling: str, *, cache: bool = True) -> Times:
+    times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=cache).cast(_MICROSECONDS).to_numpy()
+    return np.where(times < np.datetime64("1900"), np.datetime64("NaT"), times)  # %Y would take 24 for the year 24
+
+
+def _in_iso(text: pl.Series) -> Times | None:
+    """The usual case, at a fraction of the cost. None unless every time is written as the first is."""
+    if not (first := _ISO.fullmatch(next(iter(cells.first_values(text, 1)), ""))):
+        return None
+    gap, digits, zone = first.groups("")
+    fixed = f".%{len(digits)}f" if len(digits) in (3, 6, 9) else "%.f" * bool(digits)  # four times as quick as %.f
+    for fraction in dict.fromkeys([fixed, "%.f"]):
+        spelling = f"%Y-%m-%d{gap}%H:%M:%S{fraction}{zone if zone in ('', 'Z', '+00:00') else '%#z'}"
+        if _all_read(times := _by_polars(text, spelling, cache=False), text):
+            return times
+    return None
+
+
+def _by_strptime(text: pl.Series, time_format: str) -> Times:
+    """Polars is far quicker, so it goes first where it means the same by a format. It also knows %s."""
+    times = np.full(len(text), np.datetime64("NaT", "us"))
+    if _AS_IN_POLARS.fullmatch(time_format):
+        with suppress(pl.exceptions.PolarsError):
+            times = _by_polars(text, time_format.replace(".%f", "%.f").replace("%z", "%#z"))
+    (left,) = (np.isnat(times) & text.is_not_null().to_numpy() & (time_format != "%s")).nonzero()
+    found = {value: _moment(value, time_format) for value in text.gather(left).unique()}
+    times[left] = text.gather(left).replace_strict(found, default=None, return_dtype=_MICROSECONDS).to_numpy()
+    return times
+
+
+def _moment(text: str, time_format: str) -> datetime | None:
     try:
-        times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=cache).cast(_MICROSECONDS)
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"the time format {spelling!r} cannot be used ({error}); mend --time-format") from None
-    found = times.to_numpy()
-    return np.where(found < np.datetime64("1900"), np.datetime64("NaT"), found)  # %Y would take 24 for the year 24
+        moment = datetime.strptime(text, time_format)
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError, re.error) as error:
+        if isinstance(error, re.error) or str(error).startswith("stray") or "bad directive" in str(error):
+            raise InputError(f"the time format {time_format!r} cannot be used ({error}); mend --time-format") from None
+        return None
 
 
-def _spelt_out(text: pl.Series, day_first: bool | None) -> pl.Series:
-    day, clock = pl.col("day"), pl.col("clock").str.replace(",", ".").str.replace(" ?([AaPp])", " $1")
-    if day_first is None:
-        first, second = (_day(day, spellings) for spellings in _ORDERS.values())
-        ordered = pl.when(first.is_null()).then(second).when(second.is_null()).then(first)
+def _spelt_out(text: pl.Series, day_first: bool | None) -> Times:
+    """A log has many times but few days, so only the clock is read row by row."""
+
+    def number(*names: str) -> pl.Expr:
+        return pl.coalesce(names).str.replace(",", ".").cast(float).fill_null(0)
+
+    parts = text.str.extract_groups(_PARTS).struct.unnest()
+    days = {day: _date(day, day_first) for day in parts["day"].drop_nulls().unique()}
+    half, minute, second = pl.col("half").str.to_lowercase(), number("minute", "minute_"), number("second", "second_")
+    hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * (half == "pm"))
+    ahead = 60 * number("hours") + number("minutes") * (1 - 2 * pl.col("hours").str.starts_with("-").fill_null(False))
+    clock = pl.duration(microseconds=(1e6 * (60 * (60 * hour + minute - ahead) + second)).round().cast(int))
+    day = pl.col("day").replace_strict(days, default=None, return_dtype=pl.Date).cast(_MICROSECONDS)
+    sound = (number("hour") < 24) & (minute < 60) & (second < 61)
+    return parts.select(pl.when(sound).then(day + clock)).to_series().to_numpy()
+
+
+def _date(text: str, day_first: bool | None) -> date | None:
+    """A year, a month and a day in any usual order. None if it is no date, or could be two.
+
+    >>> [str(_date(text, None)) for text in ("Feb 1, 2026", "1.2.26", "13/2/2026", "1/2/2026")]
+    ['2026-02-01', '2026-02-01', '2026-02-13', 'None']
+    """
+    if not (match := _DAY.fullmatch(text)):
+        return None
+    a, b, c = filter(None, match.groups())
+    if a.isdecimal() and len(a) == 4:
+        readings = [(a, b, c)]
+    elif a.isalpha() or b.isalpha() or "." in text:
+        readings = [(c, a, b) if a.isalpha() else (c, b, a)]
     else:
-        ordered = _day(day, _ORDERS[day_first])  # type: ignore[assignment]
-    time = pl.coalesce(clock.fill_null("0:00").str.to_time(spelling, strict=False) for spelling in _CLOCKS)
-    minutes = pl.col("hours").str.head(1) + pl.col("minutes").fill_null("0")
-    ahead = pl.duration(hours=pl.col("hours").cast(int).fill_null(0), minutes=minutes.cast(int).fill_null(0))
-    moment = pl.coalesce(_day(day, _DAYS), ordered).dt.combine(time) - ahead
-    return text.str.extract_groups(_PARTS).struct.unnest().select(moment.cast(_MICROSECONDS)).to_series()
-
-
-def _day(text: pl.Expr, spellings: tuple[str, ...]) -> pl.Expr:
-    dates = (text.str.to_date(spelling, strict=False) for spelling in spellings)
-    return pl.coalesce(pl.when(date.dt.year() >= 1900).then(date) for date in dates)
+        readings = [(c, b, a)] * (day_first is not False) + [(c, a, b)] * (day_first is not True)
+    dates = set()
+    for year, month, day in readings:
+        with suppress(ValueError):
+            century = 0 if len(year) != 2 else 2000 if int(year) < 69 else 1900  # as strptime has it
+            named = month.isalpha() and _MONTHS.index(month[:3].lower()) + 1
+            dates.add(date(century + int(year), named or int(month), int(day)))
+    return dates.pop() if len(dates) == 1 and min(dates).year >= 1900 else None

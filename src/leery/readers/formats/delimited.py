@@ -25,7 +25,7 @@ def delimited_tables(stream: Stream) -> Iterator[Table]:
             text, line = text.split(b"\n", dialect.start)[-1], line + dialect.start
         table, held = _parse(text, dialect, line, last=stream.ended and not stream.pace.live)
         stream.put_back(held)
-        yield replace(table, titled=dialect.titled, typed=False)
+        yield replace(table, titled=dialect.titled, typed=False, decimal_comma=dialect.decimal_comma)
     if held:
         warn_half_written("the last row ends inside a quoted cell")
 

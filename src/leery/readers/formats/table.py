@@ -11,7 +11,8 @@ import polars as pl
 
 from leery.errors import InputError, listing
 from leery.predictions.saving import Header
-from leery.readers import limits, values
+from leery.readers import cells, limits, values
+from leery.readers.keywords import keyword
 
 NAMELESS = "values"
 """The name of the one column of a bare array or list."""
@@ -44,7 +45,7 @@ class Table:
         faults: what is wrong with each row that could not be parsed. Its cells are empty.
         lines: each row's line in a text file.
         titled: False if the columns had no names, and theirs only count them.
-        typed: False if the format has only text, as CSV does.
+        typed: False if the format has only text, as CSV does. Its numbers may then have a `decimal_comma`.
         classes: class names that came beside the columns.
         header: what `Predictions.save` noted.
         file: where the rows came from.
@@ -58,6 +59,7 @@ class Table:
     lines: Sequence[int] | None = None
     titled: bool = True
     typed: bool = True
+    decimal_comma: bool = False
     classes: Sequence[Any] | None = None
     header: Header | None = None
     file: str = ""
@@ -108,9 +110,17 @@ class Table:
         keys = (path.removeprefix("features.") for path in self.paths if path.startswith("features."))
         return {key: self[f"features.{key}"] for key in (keys if "features" in self.names else ())}
 
+    def has_feature(self, name: str) -> bool:
+        return name in self.features or self.has(name) or keyword(name) in map(keyword, [*self.features, *self.names])
+
     def feature(self, name: str) -> pl.Series:
+        """The column of that name, or else one that differs only in case and punctuation."""
+        if name not in self.features and not self.has(name):
+            name = next((each for each in (*self.features, *self.names) if keyword(each) == keyword(name)), name)
         column = self.features[name] if name in self.features else self[name]
-        return column if self.typed or column.dtype != pl.String else column.str.strip_chars()
+        if column.dtype != pl.String or self.typed:
+            return column
+        return cells.ungrouped(column.str.strip_chars(), decimal_comma=self.decimal_comma)
 
     def place(self, row: int) -> str:
         """Where a row is: its number in the whole source, from 0, and its line or its row in this file."""

@@ -1,7 +1,7 @@
 """`Schema`: all that was decided about a source, as plain data."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeAlias
 
 from leery.errors import InputError, listing
@@ -10,7 +10,7 @@ from leery.predictions import Kind
 from leery.predictions.spec import Naming
 from leery.readers.cells import FeatureType
 from leery.readers.formats.table import NAMELESS
-from leery.storage import Format
+from leery.storage import Format, codec
 
 Shape: TypeAlias = Literal["columns", "list", "ranking", "top"]
 FORMAT = Format("the schema")
@@ -34,6 +34,7 @@ class Schema:
         decided: whether `predicted` holds the model's own decisions. Otherwise it is only checked.
         needs_embedding: whether a row without one is a bad row. Otherwise it costs its table the embeddings.
         features: the name and type of each.
+        clock: the time of day, if `time` has only dates.
         day_first: whether 01/02/2026 is in February. None if nothing showed it.
         settled: False if the rows fit another reading as well, so that this one must not be kept.
     """
@@ -59,6 +60,7 @@ class Schema:
     needs_embedding: bool = False
     features: tuple[tuple[str, FeatureType | None], ...] = ()
     time: str | None = None
+    clock: str | None = None
     time_format: str | None = None
     day_first: bool | None = None
     settled: bool = True
@@ -78,18 +80,20 @@ class Schema:
             text += f"; ids in {self.id!r}"
         return f"{text}; embeddings in {listing(self.embedding, most=2)}" if self.embedding else text
 
+    @property
+    def columns(self) -> list[str]:
+        """All those that are read."""
+        single = self.label, self.predicted, self.id, self.level, self.time, self.clock
+        return [*self.scores, *self.embedding, *dict(self.features), *filter(None, single)]
+
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON, for `from_dict`."""
-        return {"format": FORMAT.version} | {name: _as(list, value) for name, value in asdict(self).items()}
+        return {"format": FORMAT.version} | dict(codec.to_plain(self))
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> Self:
+        fields = FORMAT.upgraded(record, record.get("format"))
         try:
-            fields = FORMAT.upgraded(record, record["format"])
-            return cls(**{name: _as(tuple, value) for name, value in fields.items() if name != "format"})
-        except (KeyError, TypeError):
-            raise InputError("the schema is damaged; remove the state that keeps it") from None
-
-
-def _as(sequence: Any, value: Any) -> Any:
-    return sequence(_as(sequence, item) for item in value) if isinstance(value, list | tuple) else value
+            return codec.from_plain(cls, fields)
+        except ValueError as error:
+            raise InputError(f"the schema is damaged ({error}); remove the state that keeps it") from None

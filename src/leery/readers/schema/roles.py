@@ -1,14 +1,14 @@
 """The columns beside the scores: labels, times, ids, embeddings and features."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from leery.errors import InputError, LeeryWarning
+from leery.errors import InputError
 from leery.predictions import Predictions
-from leery.readers import cells, times
+from leery.readers import cells
 from leery.readers.cells import FeatureType
-from leery.readers.keywords import is_embedding, is_index
+from leery.readers.keywords import is_embedding, is_index, keyword
+from leery.readers.schema.dating import time_fields
 from leery.readers.schema.record import Schema
 from leery.readers.schema.view import View
 
@@ -20,17 +20,8 @@ def found_in(view: View, scores: tuple[str, ...], usual: Mapping[str, str]) -> d
     found: dict[str, Any] = {role: view.column(role, besides=scores) for role in SINGLE}
     found |= {role: name for role, name in usual.items() if view.table.has(name) and view.chosen(role) is None}
     found["id"] = view.key or found["id"]
-    found = {role: name for role, name in found.items() if name}
-    if "time" in found:
-        column = view.table[found["time"]]
-        found["day_first"] = times.day_first(column)
-        if view.options.time_format is None and times.counts_days(column):
-            message = (
-                f"column {found.pop('time')!r} has times such as '{cells.first_values(column)[0]}' that could count "
-                "days or seconds, so they are left out; write them like 2026-01-31T09:30:00Z, or say --time-format %s"
-            )
-            warnings.warn(message, LeeryWarning, stacklevel=2)
-    return found
+    found |= time_fields(view, found["time"], scores) if found["time"] else {}
+    return {field: value for field, value in found.items() if value is not None}
 
 
 def embedding(view: View, schema: Schema) -> tuple[str, ...]:
@@ -43,13 +34,18 @@ def embedding(view: View, schema: Schema) -> tuple[str, ...]:
 
 
 def spare(view: View, schema: Schema) -> list[str]:
-    """The columns of single values that have no role, and the fields of a record called features."""
+    """The columns of single values that have no role, and the fields of a record called features.
+
+    They are spelt as the reference spells them, so that AGE is compared with age.
+    """
     table = view.table
-    taken = {*schema.scores, *schema.embedding, *(getattr(schema, role) for role in SINGLE)}
+    taken = {*schema.scores, *schema.embedding, schema.clock, *(getattr(schema, role) for role in SINGLE)}
     free = [name for name in table.names if name not in taken and not (is_index(name) or is_embedding(name))]
-    if table.header is not None:
-        return list(table.features)
-    return [name for name in dict.fromkeys([*free, *table.features]) if cells.is_plain(table.feature(name))]
+    plain = (name for name in dict.fromkeys([*free, *table.features]) if cells.is_plain(table.feature(name)))
+    names = list(plain if table.header is None else table.features)
+    theirs = () if view.like is None or view.like.features is None else view.like.features.columns
+    spelling = {keyword(name): name for name in theirs if name not in names}
+    return [name if name in theirs else spelling.pop(keyword(name), name) for name in names]
 
 
 def features(view: View, schema: Schema) -> tuple[tuple[str, FeatureType | None], ...]:
@@ -57,7 +53,7 @@ def features(view: View, schema: Schema) -> tuple[tuple[str, FeatureType | None]
     table, wanted = view.table, view.options.features
     if isinstance(wanted, bool):
         names = spare(view, schema)
-    elif absent := [name for name in wanted if name not in table.features and not table.has(name)]:
+    elif absent := [name for name in wanted if not table.has_feature(name)]:
         raise view.missing(absent, "features")
     else:
         names = list(dict.fromkeys(wanted))

@@ -42,11 +42,11 @@ class View:
         """The column that the user named for a role, or else the one whose name suggests it."""
         if (chosen := self.chosen(role)) is not None:
             return chosen[0] if chosen else None
-        for word in NAMES[role]:
-            for name in self._by_keyword.get(word, ()):
-                if name not in besides and self._could_hold(role, name):
-                    return name
-        return None
+        return next((name for name in self.named(role) if name not in besides and self._could_hold(role, name)), None)
+
+    def named(self, role: str) -> list[str]:
+        """The columns whose names suggest a role, the likeliest first."""
+        return [name for word in NAMES[role] for name in self._by_keyword.get(word, ())]
 
     def _could_hold(self, role: str, name: str) -> bool:
         """A class may be called "y", y_pred may be a probability, and a list of ids is no row's id."""
