@@ -39,7 +39,7 @@ def test_the_time_is_the_column_that_holds_dates(columns):
 
 
 def test_durations_are_no_times_unless_the_user_says_so():
-    table = {"prob": [0.9] * 40, "time": LATENCY}
+    table = {"prob": [0.3] * 40, "time": LATENCY}
     with pytest.warns(LeeryWarning, match="look like durations"):
         assert leery.read(table).time is None
     assert leery.read(table, columns={"time": "time"}).time is not None
@@ -103,7 +103,12 @@ def test_the_files_fractions_show_which_mark_stands_between_thousands(prob, amou
 
 @pytest.mark.parametrize(
     ("first", "later", "expected"),
-    [("1", "inf", [np.inf, None]), ("1", "large", ["large", None]), ("true", "0.0", [False, None]), ("true", "2", ["2", None])],
+    [
+        ("1", "inf", [np.inf, None]),
+        ("1", "large", ["large", None]),
+        ("true", "0.0", [False, None]),
+        ("true", "2", ["2", None]),
+    ],
 )
 def test_a_value_of_another_type_is_not_taken_for_a_missing_one(first, later, expected):
     reader = leery.readers.Reader(features=True)

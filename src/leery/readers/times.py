@@ -146,10 +146,10 @@ def _date(text: str, day_first: bool | None) -> date | None:
         readings = [(c, a, b) if a.isalpha() else (c, b, a)]
     else:
         readings = [(c, b, a)] * (day_first is not False) + [(c, a, b)] * (day_first is not True)
-    dates = set()
+    dates = []
     for year, month, day in readings:
         with suppress(ValueError):
             century = 0 if len(year) != 2 else 2000 if int(year) < 69 else 1900  # as strptime has it
             named = month.isalpha() and _MONTHS.index(month[:3].lower()) + 1
-            dates.add(date(century + int(year), named or int(month), int(day)))
-    return dates.pop() if len(dates) == 1 and min(dates).year >= 1900 else None
+            dates.append(date(century + int(year), named or int(month), int(day)))
+    return dates[0] if len(dates) == 1 and dates[0].year >= 1900 else None

@@ -17,11 +17,18 @@ _HINT = re.compile(r"time|date|stamp|created|[_ ]at$|(?-i:[a-z]At$)", re.I)
 
 def time_fields(view: View, name: str, scores: tuple[str, ...]) -> dict[str, Any]:
     """Those of a `Schema`. `name` is the likeliest column by its name, and stands unless another is better."""
-    table, settled = view.table, view.chosen("time") or view.table.header or view.table[name].null_count() == view.table.rows
+    table, settled = (
+        view.table,
+        view.chosen("time") or view.table.header or view.table[name].null_count() == view.table.rows,
+    )
     if not settled and not _holds_dates(view, name):
         others = [each for each in (*view.named("time"), *filter(_HINT.search, view.free)) if each not in scores]
         better = next((each for each in others if _holds_dates(view, each)), None)
-        if better and _holds_clocks(table[name]) and not cells.as_text(table[better].head(_TELLING_ROWS)).str.contains(":").any():
+        if (
+            better
+            and _holds_clocks(table[name])
+            and not cells.as_text(table[better].head(_TELLING_ROWS)).str.contains(":").any()
+        ):
             return {"time": better, "clock": name, "day_first": times.day_first(table[better])}
         name = better or name
     column = table[name]
@@ -39,7 +46,7 @@ def _holds_dates(view: View, name: str) -> bool:
 
 
 def _holds_clocks(column: pl.Series) -> bool:
-    return cells.as_text(column.head(_TELLING_ROWS)).str.contains(rf"^\s*\d\d?:\d\d").any()
+    return cells.as_text(column.head(_TELLING_ROWS)).str.contains(r"^\s*\d\d?:\d\d").any()
 
 
 def _holds_durations(column: pl.Series) -> bool:

@@ -42,7 +42,9 @@ def completed(schema: Schema, view: View) -> Schema:
         role: found[role] for role in roles.SINGLE if role in found and not view.table.has(getattr(schema, role) or "")
     }
     if "time" in new:
-        new |= {"clock": found.get("clock")} | ({"day_first": found.get("day_first")} if schema.day_first is None else {})
+        new |= {"clock": found.get("clock")} | (
+            {"day_first": found.get("day_first")} if schema.day_first is None else {}
+        )
     return replace(schema, **new) if new else schema
 
 
