@@ -296,10 +296,9 @@ def test_features_of_a_csv_get_their_types_and_text_stays_text():
         leery.read(csv(WIDE), features=["agee"])
 
 
-def test_a_feature_that_turns_to_text_is_warned_of(small_pieces):
-    with pytest.warns(LeeryWarning, match="'size' began with numbers.*'large'"):
-        rows = leery.read(csv("size,prob\n1,0.9\n2,0.2\n3,0.3\n4,0.2\n5,0.2\nlarge,0.4\n"), features=True)
-    assert rows.features["size"].to_list() == [1, 2, 3, 4, 5, None]
+def test_a_feature_that_turns_to_text_loses_nothing(small_pieces):
+    rows = leery.read(csv("size,prob\n1,0.9\n2,0.2\n3,0.3\n4,0.2\n5,0.2\nlarge,0.4\n"), features=True)
+    assert rows.features["size"].to_list() == ["1", "2", "3", "4", "5", "large"]
 
 
 @pytest.mark.parametrize("form", ["parquet", "ndjson"])

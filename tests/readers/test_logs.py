@@ -122,3 +122,8 @@ def test_ids_keep_their_zeros_however_the_file_is_cut(line, monkeypatch):
     monkeypatch.setattr("leery.readers.reading.WHOLE", Pace(8, live=False))
     text = "id,prob\n" * ("id" not in line) + "".join(map(line.format, ["7", "8", "007", "+7"]))
     assert read_csv(text).ids.tolist() == ["7", "8", "007", "+7"]
+
+
+def test_features_that_look_the_same_are_the_same():
+    like = read_csv("prob,r\u00e9gion\n0.9,S\u00e3o Paulo\n", features=True)
+    assert read_csv("prob,re\u0301gion\n0.9,Sa\u0303o Paulo\n", like=like, features=True).features.equals(like.features)

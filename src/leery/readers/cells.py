@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
+from leery.labels.convert import to_ids
 from leery.predictions.classes import name_of
 from leery.predictions.labels import Labels
 from leery.readers import limits
@@ -168,6 +169,8 @@ def without_missing(labels: Labels, classes: Iterable[str]) -> Labels:
 
 def ids(column: pl.Series, *, typed: bool) -> pl.Series:
     """Integers or text. Text from a format without types becomes integers if that loses nothing, as it would of 007."""
+    if column.dtype == pl.Binary:
+        return to_ids(column)
     if column.dtype.is_integer() or (typed and column.dtype == pl.String):
         return column
     text = as_text(column)

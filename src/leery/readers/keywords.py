@@ -1,6 +1,7 @@
 """The names that people give to columns, and what each says about the column."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from leery.options import Outputs
@@ -48,7 +49,7 @@ def keyword(name: str) -> str:
     >>> keyword("True Label"), keyword("y_true")
     ('truelabel', 'ytrue')
     """
-    return re.sub(r"[\W_]+", "", name[:200].casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFC", name[:200]).casefold())
 
 
 @lru_cache(maxsize=1 << 14)

@@ -21,6 +21,7 @@ from leery.readers.formats import Needs
 from leery.readers.formats.stream import Pace
 from leery.readers.formats.table import BadRow, Table
 from leery.readers.joins import ById, InOrder, join_of
+from leery.readers.keywords import keyword
 from leery.readers.labelfile import LabelFile
 from leery.readers.schema import Schema, View, completed, fits, infer, roles
 from leery.stats.arrays import Floats
@@ -75,10 +76,11 @@ class Pass:
 
     def _wants(self, name: str) -> bool:
         """Whether later tables of this file need a column."""
-        if (schema := self._current) is None or name in ("features", "chance"):
+        if (schema := self._current) is None or name in ("features", "chance") or name in schema.scores:
             return True
-        used = (*schema.scores, *schema.embedding, *dict(schema.features), *(getattr(schema, r) for r in roles.SINGLE))
-        return any(each and (each == name or each.startswith((f"{name}.", f"{name}["))) for each in used)
+        return any(
+            keyword(each) == keyword(name) or each.startswith((f"{name}.", f"{name}[")) for each in schema.columns
+        )
 
     def whole(self, tables: Iterator[Table]) -> Iterator[tuple[Predictions, Floats | None]]:
         """Each table's rows, with their levels if there is a column of those."""

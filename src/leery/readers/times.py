@@ -94,7 +94,7 @@ def _in_iso(text: pl.Series) -> Times | None:
 
 def _by_strptime(text: pl.Series, time_format: str) -> Times:
     """Polars is far quicker, so it goes first where it means the same by a format. It also knows %s."""
-    times = np.full(len(text), np.datetime64("NaT", "us"))
+    times: Times = np.full(len(text), np.datetime64("NaT", "us"))
     if _AS_IN_POLARS.fullmatch(time_format):
         with suppress(pl.exceptions.PolarsError):
             times = _by_polars(text, time_format.replace(".%f", "%.f").replace("%z", "%#z"))

@@ -18,10 +18,11 @@ from leery.predictions.convert import to_array
 from leery.readers import cells, limits, rankings
 from leery.readers.formats import replies
 from leery.readers.formats.table import NAMELESS, Table, column_names
-from leery.readers.keywords import CLASS_LISTS, families, is_embedding, is_key, keyword, role_of
+from leery.readers.keywords import CLASS_LISTS, NAMES, families, is_embedding, is_key, keyword, role_of
 from leery.readers.values import column_of
 
 _ONE_PER_ROW = ("label", "predicted", "confidence")
+_SAID_ONCE = (*NAMES["time"], "random", "chance", "labelledat", "labeledat", "updatedat")  # for all rows of a batch
 _TELLING_ROWS = 20
 _NOT_A_TABLE = "give an array, a data frame, a list of rows or a dict of columns"
 
@@ -126,11 +127,11 @@ def _dict_table(source: Mapping[Any, Any], like: Predictions | None) -> Table:
     classes = _pop_classes(lists)
     if _is_record(source, lists, like):
         return replace(rows_table([dict(source)]), classes=classes)
-    only = next(iter(lists.values()), None)
+    only: Any = next(iter(lists.values()), None)
     table = _records_table(only) if len(lists) == 1 and _holds_records(only) else columns_table(source)
-    times = {str(name): value for name, value in source.items() if role_of(str(name)) == "time"}
+    once = {str(name): value for name, value in source.items() if keyword(str(name)) in _SAID_ONCE}
     return table.with_constants(
-        {name: column_of([value]) for name, value in times.items() if isinstance(value, str | int | float)}
+        {name: column_of([value]) for name, value in once.items() if isinstance(value, str | int | float)}
     )
 
 

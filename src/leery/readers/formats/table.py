@@ -118,9 +118,11 @@ class Table:
         if name not in self.features and not self.has(name):
             name = next((each for each in (*self.features, *self.names) if keyword(each) == keyword(name)), name)
         column = self.features[name] if name in self.features else self[name]
-        if column.dtype != pl.String or self.typed:
+        if column.dtype != pl.String or self.header is not None:
             return column
-        return cells.ungrouped(column.str.strip_chars(), decimal_comma=self.decimal_comma)
+        if column.str.contains(r"\p{M}|[\u1160-\u11ff]").any():  # accents and Korean letters, as a Mac may write them
+            column = column.str.normalize("NFC")
+        return column if self.typed else cells.ungrouped(column.str.strip_chars(), decimal_comma=self.decimal_comma)
 
     def place(self, row: int) -> str:
         """Where a row is: its number in the whole source, from 0, and its line or its row in this file."""

@@ -52,7 +52,7 @@ def _holds_clocks(column: pl.Series) -> bool:
 def _holds_durations(column: pl.Series) -> bool:
     """Seconds since the log began would mostly rise, or mostly fall."""
     steps = np.diff(cells.numbers(column.head(cells.SAMPLE_ROWS)))
-    return min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)) > max(_TELLING_ROWS, len(steps)) / 4
+    return bool(min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)) > max(_TELLING_ROWS, len(steps)) / 4)
 
 
 def _left_out(name: str, column: pl.Series, doubt: str) -> dict[str, Any]:

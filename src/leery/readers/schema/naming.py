@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from leery.errors import InputError, listing
+from leery.labels.names import is_no_answer
 from leery.predictions import Predictions
 from leery.predictions.classes import (
     NEGATIVE_POSITIVE,
@@ -99,7 +100,8 @@ def _pair_among(seen: list[str], scored: str | None) -> Names:
             "or --classes=0,1"
         )
     names.discard("-1")
-    digits = ("0", "1")
+    digits, answers = ("0", "1"), {name for name in names if not is_no_answer(name)}
+    names = answers if len(answers) > 1 or answers <= set(digits) else names
     if set(spelt_like(list(names), digits)) <= set(digits):
         return digits
     if len({name.casefold() for name in names}) == 2:
