@@ -58,6 +58,7 @@ def from_outputs(profile: Profile, counts: Counts, view: Outlook) -> Performance
         effective_rows=rows,
         class_recall=recall,
         class_rows=class_rows,
+        unpredicted=tuple((view.predicted[: profile.classes] == 0).nonzero()[0].tolist()),
         departure=departure,
         moved=view.shift.total.less(SURE_ERRORS) > PLAIN,
         signs=Signs.of(view, departure),

@@ -62,8 +62,7 @@ class Correction:
         drawn = Confusion.of(labelled.cells // BINS, labelled.labels, profile.size, weights)
         confusion = drawn.plus(profile.confusion_at(rows, right / np.maximum(rows, 1)))
         worth = drawn.actual**2 / np.maximum(sums(labelled.labels, weights**2, profile.size), 1e-12)
-        # A class that is never predicted has no recall on any of its rows, however few of them have labels.
-        return profile.by_class(confusion, np.where(self.view.predicted > 0, worth, drawn.actual))
+        return profile.by_class(confusion, worth)
 
     @cached_property
     def known(self) -> Confusion:

@@ -45,6 +45,7 @@ class Performance(Worded):
         effective_rows: for each metric, the rows at which a plain share would be as noisy.
         class_recall: of each of the reference's classes, on so many effective `class_rows`. Without labels, only a
             binary model's outputs say anything of it, and for other models both are empty.
+        unpredicted: the positions of the classes that no row was predicted as.
         departure: from 0, where the outputs look like the reference's up to their class mix, to 1, where they do not.
         moved: whether the outputs plainly differ from the reference's, in class mix or otherwise.
         signs: what the outputs showed, and what was assumed. `reason` says it in words.
@@ -61,6 +62,7 @@ class Performance(Worded):
     effective_rows: dict[str, float] = field(default_factory=dict)
     class_recall: tuple[float, ...] = ()
     class_rows: tuple[float, ...] = ()
+    unpredicted: tuple[int, ...] = ()
     departure: float = 0.0
     moved: bool = False
     signs: Signs | None = None
@@ -85,4 +87,5 @@ class Performance(Worded):
         if not self.class_rows or not (rows := self.class_rows[position]):
             return Figure.of(None, basis)
         span = Span(*[self.class_recall[position]] * 3)
-        return Figure.of(span if basis == "labels" else span.with_sampling(rows), basis)
+        exact = basis == "labels" or position in self.unpredicted
+        return Figure.of(span if exact else span.with_sampling(rows), basis)

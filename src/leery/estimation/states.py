@@ -9,6 +9,7 @@ from leery.words import Worded
 State: TypeAlias = Literal["steady", "changed", "at_risk", "hurt", "unknown"]
 STATES: tuple[State, ...] = get_args(State)
 """From the best to the worst, and then `unknown`."""
+Doubt: TypeAlias = Literal["few_rows", "undefined", "chance"]
 HARMED: tuple[State, ...] = ("at_risk", "hurt")
 FEWEST_ROWS = 30
 """Fewer rows are never called steady: by the usual rule of thumb, a share of them has no useful range."""
@@ -64,7 +65,7 @@ class Judgement(Worded):
     labelled_rows: int
     before: int = 0
     after: int = 0
-    doubt: Literal["few_rows", "undefined", "chance"] | None = None
+    doubt: Doubt | None = None
     reason: str = field(init=False)
 
     @property

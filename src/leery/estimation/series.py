@@ -1,0 +1,105 @@
+"""`Series`: one limit's figure in each of some periods, and in any stretch of them taken together."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from leery.estimation.performance import Performance
+from leery.estimation.states import Limit
+from leery.metrics import METRICS, Basis, Figure, Span
+from leery.stats.arrays import Bools
+from leery.stats.intervals import Z90, wilson
+
+
+class Stretch(NamedTuple):
+    """The periods from `first` up to `stop`, with values turned so that higher is better.
+
+    Attributes:
+        span: the best figure, on so many effective `rows`.
+        own: what their labels alone give, which are worth so many random `labels`.
+    """
+
+    first: int
+    stop: int
+    span: Span
+    rows: float
+    own: float
+    labels: float
+
+
+class Series:
+    """`usual` and `floor` are the limit's, turned so that higher is better."""
+
+    def __init__(self, periods: Sequence[Performance], limit: Limit) -> None:
+        self.periods, self.limit = periods, limit
+        self._turned = not METRICS[limit.metric].higher_is_better
+        self.usual, self.floor = (1 - value if self._turned else value for value in (limit.usual, limit.floor))
+        self._before = np.vstack([np.zeros(6), np.cumsum([self._sums(period) for period in periods], axis=0)])
+
+    def stretch(self, first: int, stop: int) -> Stretch:
+        rows, labels, right, *ends = (self._before[stop] - self._before[first]).tolist()
+        span = Span(*(end / rows if rows else 0.0 for end in ends))
+        return Stretch(first, stop, span, rows, right / labels if labels else 0.0, labels)
+
+    def about(self, at: int, needed: float, of: Literal["rows", "labels"]) -> Stretch:
+        """The shortest stretch about a period that has so many rows or labels, or else all the periods."""
+        reach, totals = np.arange(len(self.periods)), self._before[:, int(of == "labels")]
+        first, stop = np.maximum(at - reach, 0), np.minimum(at + reach + 1, len(reach))
+        enough = min(int(np.searchsorted(totals[stop] - totals[first], needed - 1e-6)), len(reach) - 1)
+        return self.stretch(int(first[enough]), int(stop[enough]))
+
+    def unflagged(self, at: int) -> Stretch | None:
+        """The run of periods about this one in which the limit's class is never predicted, if there is such a run.
+
+        Its recall is then 0 on all its rows, with labels or without, and the labels say how many those are at least.
+        """
+        if not self._unflagged[at]:
+            return None
+        others = np.flatnonzero(~self._unflagged)
+        run = self.stretch(others[others < at].max(initial=-1) + 1, others[others > at].min(initial=len(self.periods)))
+        rows, labelled = self.counts(run)
+        least = rows * wilson(min(run.labels / labelled, 1), labelled)[0] if labelled else 0.0
+        return run._replace(first=int(run.first), stop=int(run.stop), labels=max(run.labels, least))
+
+    @cached_property
+    def _unflagged(self) -> Bools:
+        if self.limit.position is not None:
+            return np.array([self.limit.position in each.unpredicted or not each.rows for each in self.periods])
+        return np.array([each.metrics[self.limit.metric].high == 0 for each in self.periods])
+
+    def counts(self, stretch: Stretch) -> tuple[int, int]:
+        """Its rows, and those of them that have labels."""
+        periods = self.periods[stretch.first : stretch.stop]
+        return sum(each.rows for each in periods), sum(each.labelled_rows for each in periods)
+
+    def basis(self, stretch: Stretch) -> Basis:
+        bases = {each.reading(self.limit)[0].basis for each in self.periods[stretch.first : stretch.stop] if each.rows}
+        return bases.pop() if len(bases) == 1 else "both"
+
+    def figure(self, stretch: Stretch) -> Figure:
+        """As the metric has it, and not turned."""
+        if stretch.stop - stretch.first == 1:
+            return self.periods[stretch.first].reading(self.limit)[0]
+        return Figure.of(self._turn(stretch.span) if stretch.rows else None, self.basis(stretch))
+
+    def _sums(self, period: Performance) -> list[float]:
+        now, rows, own = period.reading(self.limit)
+        if now.span is None:
+            return [0.0] * 6
+        alone = self._turn(own.span) if own and own.span else None
+        labels = min(rows, _worth(alone)) if alone else 0.0
+        if alone and alone.low == alone.high and self.limit.kind != "class":  # it would outweigh the other periods
+            labels = rows * period.labelled_rows / period.rows
+        return [rows, labels, labels * alone.value if alone else 0.0, *(rows * end for end in self._turn(now.span))]
+
+    def _turn(self, span: Span) -> Span:
+        return Span(1 - span.high, 1 - span.value, 1 - span.low) if self._turned else span
+
+
+def _worth(span: Span) -> float:
+    """The number of rows at which Wilson's 90% interval for this share has this upper end, or else this lower one."""
+    end = span.high if span.high > span.value else span.low
+    return math.inf if end == span.value else Z90**2 * end * (1 - end) / (end - span.value) ** 2
