@@ -62,8 +62,33 @@ def test_the_gate(cli, log):
     command = "trend", *FILES, "--labels", "labels.csv", "--fail-on-harm"
     assert cli(*command, "--every", "1d").status == 0
     assert cli(*command, "--every", "1d", "--last", "2").status == 3
-    stub = cli(*command, "--every", "2999")
-    assert (stub.status, "no period that could be judged" in stub.err) == (0, True)
+
+
+@pytest.mark.parametrize("stub", [1, 20, 40, 400])
+def test_a_day_that_has_just_begun_does_not_open_the_gate(cli, log, stub):
+    log[: 2000 + stub].write_csv("log.csv")
+    assert cli("trend", *FILES, "--every", "1d", "--fail-on-harm").status == 3
+    log[: 1000 + stub].with_columns(label=pl.col("prob") > 0.5).write_csv("log.csv")
+    assert cli("trend", *FILES, "--every", "1d", "--fail-on-harm").status == 0
+
+
+def test_a_gate_that_cannot_tell_does_not_pass(cli, log):
+    log[:12].write_csv("log.csv")
+    run = cli("trend", *FILES, "--every", "5", "--fail-on-harm", "--json")
+    assert (run.status, run.json["summary"]["state"]) == (4, "unknown")
+    assert "too few" in run.err
+
+
+def test_what_became_of_the_labels_is_shown_everywhere(cli, log):
+    labels = log.select("id", pl.col("label").cast(str))
+    odd = {"id": [0, 1, 2, 3, 4, 5, 9000, 9001, 9002, 9003], "label": ["skip"] * 2 + ["refund"] * 3 + ["0"] * 5}
+    pl.concat([pl.DataFrame({"id": [5], "label": ["1"]}), labels[6:], pl.DataFrame(odd)]).write_csv("labels.csv")
+    command = "trend", *FILES, "--labels", "labels.csv", "--every", "1d"
+    counts = {"corrected": 1, "unmatched": 4, "no_answer": 2, "new_classes": {"refund": 3}}
+    assert cli(*command, "--json").json["labels"] == counts
+    words = "1 corrected, 4 matched no row, 2 no answer, 3 of a new class"
+    assert words in " ".join(cli(*command, "-o", "t.html").out.split())
+    assert words in Path("t.html").read_text()
 
 
 @pytest.mark.parametrize("column", ["batch", "date"])
@@ -141,5 +166,13 @@ def test_the_demo(cli, tmp_path, check_schema):
     assert "Bureau of Transportation Statistics" in (tmp_path / "demo.html").read_text()
 
 
-def test_json_of_format_1_still_fits_the_schema(check_schema):
-    check_schema(json.loads((Path(__file__).parents[1] / "fixtures" / "trend-1.json").read_text()), "trend")
+@pytest.mark.parametrize("stored", ["trend-1.json", "71e9a7f/trend.json"])
+def test_the_json_has_lost_no_field(cli, log, stored):
+    def fields(value, path=""):
+        if isinstance(value, list):
+            return {field for item in value for field in fields(item, path)}
+        inner = value.items() if isinstance(value, dict) and not path.endswith("findings") else ()
+        return {path, *(field for name, item in inner for field in fields(item, f"{path}.{name}"))}
+
+    before = json.loads((Path(__file__).parents[1] / "fixtures" / stored).read_text())
+    assert fields(before) <= fields(cli("trend", *FILES, "--labels", "labels.csv", "--by", "region", "--json").json)

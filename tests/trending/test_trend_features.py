@@ -82,14 +82,17 @@ USERS = RNG(0).integers(5000, size=3000).astype(str)
         (NORMAL, np.zeros(1000), "stuck at 0"),
         (NORMAL, np.where(np.arange(3000) % 5, NORMAL, np.nan), "missing in 20% of rows, and in none"),
         (NORMAL, [None] * 500, "missing in 100% of rows"),
-        (NORMAL, ["n/a"] * 500, "missing in 100% of rows"),
+        (NORMAL, [*NORMAL[:375].astype(str), *["timeout"] * 125], "text such as 'timeout' in 25% of rows, and in none"),
+        (NORMAL, np.where(np.arange(3000) % 5, NORMAL, np.inf), "infinite in 20% of rows, and in none"),
+        (NORMAL, [*NORMAL[:400].astype(str), *["", None] * 50], "missing in 20% of rows"),
+        ([*NORMAL.astype(str), "timeout"], NORMAL + 1, "mean rose from 9.97 to 11"),
         (np.full(3000, np.nan), NORMAL, "missing in 0% of rows, against 100%"),
         (np.ones(3000), np.full(500, 2), "was always 1, and differs in 100% of rows"),
         (RAIN, RNG(2).random(1000) * 0.5, "mean rose"),
         (AIRPORTS, ["JFK"] * 900 + ["EWR"] * 100, "'JFK' in 90% of rows, against 50%"),
         (AIRPORTS, ["jfk", "EWR"] * 500, "'jfk' in 50% of rows, and in none of the reference's"),
         (AIRPORTS, ["JFK", "EWR", "", None] * 250, "missing in 50% of rows"),
-        ([True, False] * 1500, [1] * 500, "'true' in 100% of rows, against 50%"),
+        ([True, False] * 1500, [True] * 500, "'true' in 100% of rows, against 50%"),
         (USERS, [*USERS[:500], *["bot"] * 500], "'bot' in 50% of rows"),
     ],
 )
@@ -103,6 +106,46 @@ def test_the_type_that_a_file_gave_a_column_is_no_movement():
     prices = RNG(0).choice([0.1, 0.7, 19.99], 3000)
     assert one(prices.astype(np.float32), prices).distance == 0
     assert one(pl.Series(["1", "2"] * 500, dtype=pl.Categorical), [1.0, 2.0] * 500).distance == 0
+
+
+def test_commas_between_thousands_are_no_movement():
+    amounts = RNG(0).integers(500, 2_000_000, 3000)
+    written = [f"{amount:,}" for amount in amounts]
+    assert one(amounts, written).distance == one(written, amounts).distance == 0
+
+
+@pytest.mark.parametrize("theirs", [pl.Boolean, pl.Int64])
+@pytest.mark.parametrize("spelling", [(False, True), (0, 1), (0.0, 1.0), ("False", "TRUE"), ("0.0", "1.0")])
+def test_true_and_1_are_the_same_value(traffic, theirs, spelling):
+    frame = traffic(600).with_columns(member=pl.col("id") % 3 == 0)
+    log = frame.with_columns(member=pl.Series(spelling).gather(frame["member"].cast(int)))
+    (period,) = leery.trend(
+        traffic.rows(frame.cast({"member": theirs})), traffic.rows(log), every=600, by="member"
+    ).periods
+    assert {each.name: each.distance for each in period.features}["member"] == 0
+    assert [each.reference_rows for each in period.segments] == [400, 200]
+
+
+@pytest.mark.parametrize("times", ["none", "dates", "exact"])
+@pytest.mark.parametrize("key", ["label", "prob", (pl.col("prob") - 0.5).abs()], ids=["label", "prob", "confidence"])
+def test_a_sorted_reference_gives_what_a_shuffled_one_does(traffic, key, times):
+    frame = traffic(4000, seed=1)
+    frame = {"none": frame.drop("time"), "dates": frame.cast({"time": pl.Date}), "exact": frame}[times]
+    log = traffic(9000).filter((pl.col("id") < 1000) | (pl.col("x") > 0))
+
+    def found(reference):
+        periods = leery.trend(traffic.rows(reference), traffic.rows(log), every=1000, metric="accuracy").periods
+        return [(p.state, {each.name: pytest.approx(each.size) for each in p.features + p.outputs}) for p in periods]
+
+    shuffled = found(frame.sample(fraction=1, shuffle=True, seed=0))
+    assert found(frame.sort(key)) == shuffled
+    assert [state for state, _ in shuffled[:2]] == ["steady", "changed"]
+
+
+def test_a_log_that_shares_no_feature_with_the_reference(reference, traffic):
+    with pytest.warns(leery.LeeryWarning, match="lacks the reference's features"):
+        result = leery.trend(reference, traffic.rows(traffic(500).select("prob", device=pl.lit("ios"))), every=500)
+    assert result.periods[0].features == ()
 
 
 def test_unique_ids_do_not_move_and_counters_and_dates_are_left_out():

@@ -29,7 +29,7 @@ def test_rows_leave_a_short_last_period(reference, traffic):
     ]
 
 
-def test_a_gap_is_empty_periods_and_a_stub_is_unknown(reference, traffic, check_schema):
+def test_a_gap_is_empty_periods_and_a_stub_is_judged_with_its_neighbour(reference, traffic, check_schema):
     log = traffic(4003).filter(~pl.col("id").is_between(1000, 2999))
     result = leery.trend(reference, traffic.rows(log), every="1d")
     assert [(p.name, p.start_row, p.rows, p.state) for p in result.periods] == [
@@ -37,13 +37,14 @@ def test_a_gap_is_empty_periods_and_a_stub_is_unknown(reference, traffic, check_
         ("2024-01-02", 1000, 0, "unknown"),
         ("2024-01-03", 1000, 0, "unknown"),
         ("2024-01-04", 1000, 1000, "steady"),
-        ("2024-01-05", 2000, 3, "unknown"),
+        ("2024-01-05", 2000, 3, "steady"),
     ]
+    assert result.periods[-1].judgement.rows == 1003
     assert result.state == "steady"
     record = result.to_dict()
     check_schema(record, "trend")
     empty = record["periods"][1]
-    assert (empty["start"], empty["end"]) == ("2024-01-02T00:00:00+00:00", "2024-01-03T00:00:00+00:00")
+    assert (empty["start"], empty["end"]) == ("2024-01-02T00:00:00Z", "2024-01-03T00:00:00Z")
     assert empty["metrics"]["accuracy"]["value"] is None
 
 
@@ -79,6 +80,15 @@ def test_days_follow_the_zone_through_a_change_of_the_clocks(reference, traffic,
     assert days[1].end.timestamp() - days[1].start.timestamp() == hours * 3600
     by_hour = leery.trend(reference, traffic.rows(log), every="1h", zone="America/New_York").periods
     assert all(period.rows == (period.end.timestamp() - period.start.timestamp()) / 360 > 0 for period in by_hour)
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo"])
+def test_a_date_is_the_same_day_in_every_zone(reference, traffic, zone):
+    log = traffic.rows(traffic(2000).cast({"time": pl.Date}))
+    result = leery.trend(reference, log, every="1d", zone=zone)
+    assert [(p.name, p.rows) for p in result.periods] == [("2024-01-01", 1000), ("2024-01-02", 1000)]
+    assert result.start == result.periods[0].start
+    assert leery.sample(reference, log.without_labels(), rows=1, every="1d", zone=zone)["period"][0] == "2024-01-01"
 
 
 def test_weeks_start_on_monday_and_months_on_the_first(reference, traffic):
@@ -153,8 +163,29 @@ def test_bad_options_name_the_cause(reference, traffic, options, words):
         leery.trend(reference, traffic.rows(traffic(300).drop("time")), **options)
 
 
-def test_a_log_must_be_predictions(reference):
-    with pytest.raises(InputError, match=r"leery\.read"):
-        leery.trend(reference, "log.csv")
+def test_a_log_must_have_rows(reference):
     with pytest.raises(InputError, match="no rows"):
         leery.trend(reference, [], every=100)
+
+
+@pytest.mark.parametrize("every", [700, None])
+def test_rows_that_come_twice_count_once(reference, traffic, every):
+    log = traffic(3000).reverse()
+    once = leery.trend(reference, traffic.rows(log), every=every)
+    twice = leery.trend(reference, [traffic.rows(log[:2000]), traffic.rows(log[1000:])], every=every)
+    assert same(twice.to_dict()["periods"], once.to_dict()["periods"])
+    assert twice.repeated_rows == 1000
+
+
+def test_frames_and_paths_give_what_predictions_do(traffic, tmp_path):
+    reference, log = traffic(2000, seed=1), traffic(2000).with_columns(pl.col("noise") + 2000)
+    expected = leery.trend(traffic.rows(reference), traffic.rows(log), every=1000, by="region").to_dict()
+    assert expected["periods"][0]["features"][0]["name"] == "noise"
+    log, labels = log.drop("label"), log.select("id", "label")
+    todo = leery.sample(traffic.rows(reference), traffic.rows(log), rows=10)
+    paths = tmp_path / "reference.parquet", str(tmp_path / "log.parquet")
+    reference.write_parquet(paths[0])
+    log.write_parquet(paths[1])
+    for sources in ((reference, log), (reference.to_pandas(), log.to_pandas()), paths):
+        assert same(leery.trend(*sources, labels=labels, every=1000, by="region").to_dict(), expected)
+        assert leery.sample(*sources, rows=10).equals(todo)

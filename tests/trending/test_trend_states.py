@@ -5,7 +5,6 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from scipy.stats import fisher_exact
 from sklearn import metrics
 
 import leery
@@ -91,7 +90,8 @@ def test_a_period_without_positives(reference, traffic, check_schema):
     check_schema(result.to_dict(), "trend")
     first = result.periods[0].metrics
     assert (first["accuracy"].value, first["recall"].value, first["roc_auc"].value) == (1, None, None)
-    assert states(result) == ["unknown", "steady"]
+    assert states(result) == ["changed", "steady"]
+    assert result.periods[0].judgement.after == 1
 
 
 def test_the_hurt_segment_is_found_and_one_that_was_always_hard_is_not(traffic):
@@ -102,7 +102,7 @@ def test_the_hurt_segment_is_found_and_one_that_was_always_hard_is_not(traffic):
     log = traffic.flipped(hard_in_the_west(traffic(4000)), (pl.col("region") == "north") & (ID >= 2000))
     result = leery.trend(reference, traffic.rows(log), every=2000, by=["region"], margin=0.12)
     assert [[each.value for each in period.segments if each.harmed] for period in result.periods] == [[], ["north"]]
-    assert "holding overall, but it has fallen where region = north" in result.summary.headline
+    assert "overall, but it has fallen where region = north" in result.summary.headline
     assert result.to_frame()["harmed_segments"].to_list() == [None, "region = north"]
 
     unlabelled = leery.trend(reference, traffic.rows(log.drop("label")), every=2000, by=["region"]).periods[0]
@@ -150,20 +150,6 @@ def test_among_many_segments_only_a_real_fall_is_named(traffic, one_in):
     assert [[each.value for each in period.segments if each.harmed] for period in result.periods] == [["7"], ["7"]]
     assert result.summary.headline.endswith("it has fallen where shop = 7.")
     assert "1 of 60 segments shows" in result.summary.findings["Where"]
-    doubted = [each for period in result.periods for each in period.segments if "among 60 segments" in each.reason]
-    assert {each.state for each in doubted} == {"unknown"}
-
-
-@pytest.mark.parametrize("wrong", range(6, 14))
-def test_a_lone_segment_is_hurt_when_fishers_test_says_so(wrong):
-    def rows(count, wrong):
-        probs = np.resize([0.1, 0.9], count)
-        labels = ((probs > 0.5) ^ (np.arange(count) < wrong)).astype(int)
-        return leery.Predictions.from_probs(probs, labels, features={"shop": ["a"] * count})
-
-    ((segment,),) = (each.segments for each in leery.trend(rows(100, 10), rows(40, wrong), every=40, by="shop").periods)
-    chance = fisher_exact([[40 - wrong, wrong], [90, 10]], alternative="less").pvalue
-    assert (segment.state == "hurt") == (chance <= 0.05)
 
 
 def test_a_segment_too_small_to_judge_has_figures_only_if_it_has_labels(reference, traffic):

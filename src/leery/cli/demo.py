@@ -50,12 +50,11 @@ def _digits(folder: Path, output: Path | None, as_json: bool) -> None:
 
 def _flights(folder: Path, output: Path | None, as_json: bool) -> None:
     from leery import trending
-    from leery.readers import read
 
     tell("Following a model of late arrivals through a sample of the flights that left New York in 2013.")
     tell(f"Data: {_FLIGHTS_CREDIT}.")
-    reference = read(folder / "reference.parquet", features=True)
-    log = read(folder / "log.parquet", like=reference, labels=folder / "labels.parquet", features=True)
-    result = trending.trend(reference, log, every="1w", by=["origin", "carrier"], zone="America/New_York")
-    named = {"reference": "reference.parquet", "log": "log.parquet", "data": _FLIGHTS_CREDIT}
-    trend.show(result, named, output=output, as_json=as_json)
+    reference, log, labels = (folder / f"{part}.parquet" for part in ("reference", "log", "labels"))
+    result = trending.trend(
+        reference, log, labels=labels, every="1w", by=["origin", "carrier"], zone="America/New_York"
+    )
+    trend.show(result, {"reference": reference.name, "log": log.name, "data": _FLIGHTS_CREDIT}, output, as_json)

@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from leery.cli.common import Seed, protect, tell
-from leery.cli.logs import Every, Log, Reference, Zone, inputs_of, open_log
-from leery.cli.reading import Reading, with_reading
+from leery.cli.common import inputs_of, protect, tell
+from leery.cli.flags import with_config
+from leery.cli.trend import Log, Reference
+from leery.config import PERIODS, ModelConfig
 from leery.errors import InputError
 
 
-@with_reading
+@with_config(*PERIODS, "seed", labels_of="log")
 def sample(
     reference: Reference,
     log: Log,
@@ -19,12 +20,9 @@ def sample(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="Write them here, as CSV or Parquet.")
     ] = Path("todo.csv"),
-    every: Every = None,
-    zone: Zone = None,
     last: Annotated[int | None, typer.Option(min=1, metavar="N", help="Pick from the last N periods only.")] = None,
-    seed: Seed = 0,
     *,
-    reading: Reading,
+    config: ModelConfig,
 ) -> None:
     """Which rows are most worth labelling?
 
@@ -35,14 +33,11 @@ def sample(
     from leery.report.tables import check_table_path, save_table
 
     check_table_path(output)
-    reading = reading.labels_for("log")
-    protect(inputs_of(reference, log, reading).values(), output)
+    protect(inputs_of(config, reference=reference, log=log).values(), output)
     if _holds_labels(output):
         raise InputError(f"{output} has labels in it; give it to --labels, and write the new rows to another file")
 
-    baseline = reading.reference(reference, beside=["log"], labelled=True)
-    pieces = open_log(log, baseline, reading, every=every)
-    todo = trending.sample(baseline, pieces, rows=rows, every=every, zone=zone, last=last, seed=seed)
+    todo = trending.sample(reference, log, rows=rows, last=last, config=config)
     save_table(todo, output)
     if todo.is_empty():
         tell(f"Every row has a label, so {output} has no rows.")
@@ -57,6 +52,6 @@ def _holds_labels(path: Path) -> bool:
     from leery.readers import read_labels
 
     try:
-        return path.is_file() and len(read_labels(path).ids) > 0
+        return path.is_file() and any(read_labels(path).labels.to_list())
     except InputError:
         return False

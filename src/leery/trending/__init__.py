@@ -1,8 +1,9 @@
 """How a model has done period by period, where and after what change; and which rows are most worth labelling."""
 
+from leery.trending.episodes import Episode
 from leery.trending.records import Movement, Period, Segment
 from leery.trending.results import Trend
 from leery.trending.sampling import sample
 from leery.trending.trends import trend
 
-__all__ = ["Movement", "Period", "Segment", "Trend", "sample", "trend"]
+__all__ = ["Episode", "Movement", "Period", "Segment", "Trend", "sample", "trend"]

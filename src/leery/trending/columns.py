@@ -1,4 +1,4 @@
-"""Users' columns as keys: one spelling for each value, and the rows that share it."""
+"""Users' columns: one spelling for each value, and the rows that share it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,6 +8,9 @@ import polars as pl
 from leery.errors import InputError, listing
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
+
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
+_TRUTH = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 
 def column_of(rows: Predictions, name: str, option: str) -> pl.Series:
@@ -32,6 +35,36 @@ def as_text(column: pl.Series) -> pl.Series:
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     text = column.cast(pl.String)
     return text.replace("", None) if (text == "").any() else text
+
+
+def as_numbers(column: pl.Series) -> pl.Series:
+    """Null where a value is no number.
+
+    >>> as_numbers(pl.Series(["1,200.5", " 7", "1,2", "error", "-inf"])).to_list()
+    [1200.5, 7.0, None, None, -inf]
+    """
+    if not column.dtype.is_numeric():
+        text = column.cast(pl.String).str.strip_chars()
+        column = text.str.replace_all(",", "", literal=True).zip_with(text.str.contains(_THOUSANDS), text)
+    return column.cast(pl.Float64, strict=False)
+
+
+def spelt_like(column: pl.Series, reference: pl.Series) -> pl.Series:
+    """With true and false, or 1 and 0, as the reference writes them.
+
+    >>> spelt_like(pl.Series([1.0, 0.0, 2.0]), pl.Series([True])).to_list()
+    ['true', 'false', '2']
+    """
+    if column.dtype == reference.dtype or column.dtype.is_nested():
+        return column
+    if reference.dtype == pl.Boolean:
+        spelling = {text: str(truth).lower() for text, truth in _TRUTH.items()}
+    elif reference.dtype.is_numeric() and not column.dtype.is_numeric():
+        spelling = {text: str(int(truth)) for text, truth in _TRUTH.items()}
+    else:
+        return column
+    text = as_text(column)
+    return text.str.to_lowercase().replace_strict(spelling, default=text)
 
 
 def groups(keys: pl.Series) -> Iterator[tuple[Any, Ints]]:

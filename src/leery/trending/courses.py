@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from leery.estimation import FEWEST_ROWS
+from leery.estimation import FEWEST_ROWS, Judgement
 from leery.trending.records import Movement, Period, Segment
 
 
@@ -65,10 +65,9 @@ class SegmentCourse:
         return fmean([value for value, _ in known], [rows for _, rows in known]) if known else None
 
     @property
-    def change(self) -> float | None:
-        """`value`, less the reference's."""
-        value, reference = self.value, self.first.reference.value
-        return None if value is None or reference is None else value - reference
+    def gravest(self) -> Judgement:
+        """Of its judgements that found harm, or else of all, the one with the largest fall."""
+        return max((each.judgement for each in self.segments.values()), key=lambda each: (each.harmed, each.fall or 0))
 
 
 def feature_courses(periods: Sequence[Period], *, outputs: bool = False) -> list[FeatureCourse]:
@@ -88,4 +87,4 @@ def segment_courses(periods: Sequence[Period], metric: str) -> list[SegmentCours
         for segment in period.segments:
             found.setdefault((segment.column, segment.value, segment.pooled), {})[at] = segment
     courses = (SegmentCourse(segments, metric) for segments in found.values())
-    return sorted(courses, key=lambda each: (-each.harmed, (each.change or 0) if each.harmed else -each.rows))
+    return sorted(courses, key=lambda each: (-each.harmed, -(each.gravest.fall or 0) if each.harmed else -each.rows))

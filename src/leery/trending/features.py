@@ -1,13 +1,12 @@
 """Which features moved: each column's histogram in each period, on bins that are fixed on the reference.
 
-A column's values and the share of them that is missing are measured apart, and the larger movement counts.
+A column's values and the shares of its rows that have no usable one are measured apart, and the larger movement counts.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,16 +14,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from leery.stats.arrays import Floats, Ints
-from leery.trending.columns import as_text
-from leery.trending.details import in_rows, number, percent, quoted, went
-from leery.trending.records import Movement
+from leery.trending.columns import as_numbers, as_text
+from leery.trending.records import Difference, Kind, Movement
 from leery.trending.variation import Variation, shares_of
 
 _ROUNDING = 1e-6  # a spread this small, beside the numbers that it comes from, is none
-_WORTH_SAYING = 0.1  # share of rows outside the reference's range
 _BLOCKS = 300  # places at which a stretch of the reference may start
 _OWN_BIN = (0.01, 30)  # the share and the rows that earn a category its own bin; with fewer, its count is mostly luck
 _SHARED_BINS = 8  # for all other categories, by hash, so that a surge in one shows even among thousands
+_FAULTS: tuple[Kind, ...] = ("missing", "infinite", "text")  # the first bins, for rows without a usable value
+_VALUES = len(_FAULTS)  # the first bin after them
 
 
 class Statistic(NamedTuple):
@@ -34,16 +33,19 @@ class Statistic(NamedTuple):
     reference: float
     values: Floats
 
+    def at(self, period: int, kind: Kind, example: str | None = None, outside: float = 0) -> Difference:
+        return Difference(kind, float(self.reference), float(self.values[period]), example, float(outside))
+
 
 class Feature(ABC):
-    """One column, counted period by period. Bin 0 holds the missing values."""
+    """One column, counted period by period. `block` is the stretch of the reference that each of its rows lies in."""
 
-    def __init__(self, reference: pl.Series, bins: int) -> None:
-        self.name, self._bins = reference.name, bins
-        self._counts: Floats = np.zeros((0, bins))
-        block = np.arange(len(reference)) * min(_BLOCKS, len(reference)) // len(reference)
-        blocks = _tabulate(block, self._bin(self._clean(reference)), bins)
-        self._values, self._missing = Variation(blocks[:, 1:]), Variation(_missing_or_not(blocks))
+    def __init__(self, reference: pl.Series, block: Ints, bins: int) -> None:
+        self.name, self._bins = reference.name, _VALUES + bins
+        self._counts: Floats = np.zeros((0, self._bins))
+        self._text: dict[int, str] = {}  # for each period that has text among its numbers, an example
+        blocks = _tabulate(block, self._bin(self._clean(reference)), self._bins)
+        self._values, self._faults = Variation(blocks[:, _VALUES:]), Variation(_by_fault(blocks))
 
     def add(self, column: pl.Series, period: Ints) -> None:
         """Count more rows, each towards the period of this number."""
@@ -62,27 +64,29 @@ class Feature(ABC):
             Movement(
                 name=self.name,
                 size=float(size),
-                detail=detail,
+                difference=difference,
                 moved=bool(size > 1),
                 distance=float(distance),
                 statistic=followed.name,
                 value=None if math.isnan(value) else value,
                 reference=float(followed.reference),
             )
-            for (size, distance, detail, _), value in zip(found, followed.values.tolist(), strict=True)
+            for (size, distance, difference, _), value in zip(found, followed.values.tolist(), strict=True)
         ]
 
-    def _measured(self) -> Iterator[tuple[float, float, str, Statistic]]:
-        """Each period's size, distance and description: of the values or of the missing share, whichever is larger."""
-        sizes, distances = self._values.measure(self._counts[:, 1:])
-        missing_sizes, missing_distances = self._missing.measure(_missing_or_not(self._counts))
-        missing = Statistic("share missing", shares_of(self._missing.total)[0], shares_of(self._counts)[:, 0])
-        for at, (words, lead) in enumerate(self._described()):
-            if sizes[at] >= missing_sizes[at] and max(missing.reference, missing.values[at]) < 1:
-                yield sizes[at], distances[at], words, lead
+    def _measured(self) -> Iterator[tuple[float, float, Difference, Statistic]]:
+        """Each period's size, distance and difference: of the values or of the faults, whichever is larger."""
+        sizes, distances = self._values.measure(self._counts[:, _VALUES:])
+        fault_sizes, fault_distances = self._faults.measure(_by_fault(self._counts))
+        before, shares = shares_of(self._faults.total), shares_of(_by_fault(self._counts))
+        for at, (difference, lead) in enumerate(self._described()):
+            if sizes[at] >= fault_sizes[at] and before[-1] and shares[at, -1]:
+                yield sizes[at], distances[at], difference, lead
             else:
-                words = in_rows("missing", missing.reference, missing.values[at])
-                yield missing_sizes[at], missing_distances[at], words, missing
+                k = _furthest((shares[at] - before)[:_VALUES])
+                lead = Statistic(f"share {_FAULTS[k]}", before[k], shares[:, k])
+                example = self._text.get(at) if _FAULTS[k] == "text" else None
+                yield fault_sizes[at], fault_distances[at], lead.at(at, _FAULTS[k], example), lead
 
     @abstractmethod
     def _clean(self, column: pl.Series) -> Any:
@@ -96,8 +100,8 @@ class Feature(ABC):
         """Keep what `_described` needs beyond the counts."""
 
     @abstractmethod
-    def _described(self) -> Iterator[tuple[str, Statistic]]:
-        """The main difference of each period's values from the reference's, in words and as a figure."""
+    def _described(self) -> Iterator[tuple[Difference, Statistic]]:
+        """The main difference of each period's values from the reference's, and the figure that shows it."""
 
 
 class Numbers(Feature):
@@ -107,104 +111,112 @@ class Numbers(Feature):
     stays in its bin when it is written as text.
     """
 
-    def __init__(self, reference: pl.Series) -> None:
-        values = self._clean(reference)
+    def __init__(self, reference: pl.Series, block: Ints) -> None:
+        values, _ = self._clean(reference)
         finite = np.isfinite(_single(values))
         known = values[finite] if finite.any() else np.zeros(1)
         deciles = _single(np.quantile(known, np.linspace(0, 1, 11), method="nearest"))
         self._edges = np.unique([deciles, np.nextafter(deciles, np.float32("inf"))])
         self._mean, self._spread = float(known.mean()), float(known.std())
         self._moments: Floats = np.zeros((0, 2))
-        super().__init__(reference, len(self._edges) + 2)
+        super().__init__(reference, block, len(self._edges) + 1)
 
-    def _clean(self, column: pl.Series) -> Floats:
-        numbers = column if column.dtype.is_numeric() else column.cast(pl.String)
-        return numbers.cast(pl.Float64, strict=False).to_numpy()
+    def _clean(self, column: pl.Series) -> tuple[Floats, pl.Series]:
+        """The numbers, and any text that stands in their place."""
+        numbers = as_numbers(column)
+        words = pl.Series() if column.dtype.is_numeric() else as_text(column).set(numbers.is_not_null(), None)
+        return numbers.to_numpy(), words
 
-    def _bin(self, values: Floats) -> Ints:
-        single, bins = _single(values), np.ones(len(values), np.uint8)
+    def _bin(self, values: tuple[Floats, pl.Series]) -> Ints:
+        single, words = _single(values[0]), values[1]
+        bins = np.full(len(single), _VALUES, np.uint8)
         for edge in self._edges:  # several times faster than a binary search among so few
             bins += single >= edge
-        return np.where(np.isfinite(single), bins, 0)
+        faulty = np.flatnonzero(~np.isfinite(single))
+        bins[faulty] = np.where(np.isnan(single[faulty]), _FAULTS.index("missing"), _FAULTS.index("infinite"))
+        bins[words.is_not_null().arg_true().to_numpy()] = _FAULTS.index("text")
+        return bins
 
-    def _note(self, values: Floats, bins: Ints, period: Ints) -> None:
-        offset = np.where(bins > 0, values - self._mean, 0)
+    def _note(self, values: tuple[Floats, pl.Series], bins: Ints, period: Ints) -> None:
+        numbers, words = values
+        offset = np.where(bins >= _VALUES, numbers - self._mean, 0)
         sums: Any = np.column_stack([np.bincount(period, offset), np.bincount(period, offset**2)])
         self._moments = _added(self._moments, sums)
+        if words.count():
+            examples = pl.DataFrame({"period": period, "word": words}).drop_nulls().unique("period", keep="first")
+            self._text = dict(examples.iter_rows()) | self._text
 
-    def _described(self) -> Iterator[tuple[str, Statistic]]:
-        shifts, squares = self._moments.T / self._counts[:, 1:].sum(axis=1)
+    def _described(self) -> Iterator[tuple[Difference, Statistic]]:
+        shifts, squares = self._moments.T / self._counts[:, _VALUES:].sum(axis=1)
         mean = Statistic("mean", self._mean, self._mean + shifts)
         spread = Statistic("standard deviation", self._spread, np.sqrt(np.maximum(squares - shifts**2, 0)))
-        outside = shares_of(self._counts[:, 1:])[:, [0, -1]].sum(axis=1)
+        outside = shares_of(self._counts[:, _VALUES:])[:, [0, -1]].sum(axis=1)
         for at, shift in enumerate(np.abs(shifts)):
             lead = spread if self._spread and abs(spread.values[at] - self._spread) > shift else mean
-            words = went(lead.name, lead.reference, lead.values[at])
             if self._spread and spread.values[at] <= _ROUNDING * max(self._spread, shift):
-                words = f"stuck at {number(mean.values[at] if abs(mean.values[at]) > _ROUNDING * shift else 0)}"
-            elif not self._spread and outside[at]:
-                words = f"was always {number(self._mean)}, and differs in {percent(outside[at])} of rows"
-            elif outside[at] >= _WORTH_SAYING:
-                words += f", {percent(outside[at])} out of range"
-            yield words, lead
+                stuck_at = float(mean.values[at]) if abs(mean.values[at]) > _ROUNDING * shift else 0.0
+                yield Difference("stuck", self._mean, stuck_at), lead
+            else:
+                kind: Kind = "spread" if lead is spread else "mean" if self._spread or not outside[at] else "unstuck"
+                yield lead.at(at, kind, outside=outside[at]), lead
 
 
 class Categories(Feature):
     """A bin for each category that is common in the reference, and a few that all the others share."""
 
-    def __init__(self, reference: pl.Series) -> None:
-        self._boolean = reference.dtype == pl.Boolean
+    def __init__(self, reference: pl.Series, block: Ints) -> None:
         counted = self._clean(reference).drop_nulls().alias("value").value_counts().sort("value")
         common = pl.col("count") >= max(_OWN_BIN[0] * len(reference), _OWN_BIN[1])
         self._common = pl.Enum(counted.filter(common)["value"])
         self._in_reference = dict(zip(counted["value"], shares_of(counted["count"].to_numpy()), strict=True))
         self._others: defaultdict[int, Counter[str]] = defaultdict(Counter)
-        super().__init__(reference, 1 + _SHARED_BINS + len(self._common.categories))
+        super().__init__(reference, block, _SHARED_BINS + len(self._common.categories))
 
     def _clean(self, column: pl.Series) -> pl.Series:
-        return as_text(column.cast(pl.Boolean) if self._boolean and column.dtype.is_integer() else column)
+        return as_text(column)
 
     def _bin(self, values: pl.Series) -> Ints:
-        own = values.cast(self._common, strict=False).to_physical().cast(pl.Int16) + 1 + _SHARED_BINS
-        bins = own.fill_null(0).to_numpy(writable=True)
+        own = values.cast(self._common, strict=False).to_physical().cast(pl.Int16) + _VALUES + _SHARED_BINS
+        bins = own.fill_null(_FAULTS.index("missing")).to_numpy(writable=True)
         if own.null_count() > values.null_count():
             other = own.is_null() & values.is_not_null()
-            bins[other.to_numpy()] = (values.filter(other).hash() % _SHARED_BINS + 1).to_numpy()
+            bins[other.to_numpy()] = (values.filter(other).hash() % _SHARED_BINS + _VALUES).to_numpy()
         return bins
 
     def _note(self, values: pl.Series, bins: Ints, period: Ints) -> None:
         """Keep the few most frequent of the values that share bins, so that one that surges can be named."""
-        shared = (bins > 0) & (bins <= _SHARED_BINS)
+        shared = (bins >= _VALUES) & (bins < _VALUES + _SHARED_BINS)
         if shared.any():
             counted = pl.DataFrame({"period": period, "value": values}).filter(shared).group_by(pl.all()).len()
             most = counted.sort("len", "value", descending=True).group_by("period").head(_SHARED_BINS)
             for at, value, rows in most.iter_rows():
                 self._others[at][value] += rows
 
-    def _described(self) -> Iterator[tuple[str, Statistic]]:
-        before, shares = shares_of(self._values.total), shares_of(self._counts[:, 1:])
-        names = map(quoted, self._common.categories)
-        known = list(map(Statistic, names, before[_SHARED_BINS:], shares.T[_SHARED_BINS:]))
-        known.append(Statistic("rare and new values", before[:_SHARED_BINS].sum(), shares[:, :_SHARED_BINS].sum(1)))
-        gains = np.column_stack([share.values - share.reference for share in known])
-        share_of, rows = cache(self._share_of), self._counts[:, 1:].sum(axis=1)
+    def _described(self) -> Iterator[tuple[Difference, Statistic]]:
+        counts = self._counts[:, _VALUES:]
+        before, shares, rows = shares_of(self._values.total), shares_of(counts), counts.sum(axis=1)
+        own = zip(self._common.categories, before[_SHARED_BINS:], shares.T[_SHARED_BINS:], strict=True)
+        known: dict[str | None, Statistic] = {value: _share(value, *figures) for value, *figures in own}
+        known[None] = _share(None, before[:_SHARED_BINS].sum(), shares[:, :_SHARED_BINS].sum(axis=1))
+        values, gains = list(known), np.column_stack([share.values - share.reference for share in known.values()])
         for at, gain in enumerate(gains):
-            lead = known[np.argmax(np.abs(gain) + _ROUNDING * gain)]  # of a rise and an equal fall, the rise
-            for value, count in self._others[at].most_common(1):
-                if count / rows[at] - self._in_reference.get(value, 0) > np.abs(gain).max() / 2:
-                    lead = share_of(value)
-            yield in_rows(lead.name, lead.reference, lead.values[at]), lead._replace(name=f"share of {lead.name}")
-
-    def _share_of(self, value: str) -> Statistic:
-        counts = [self._others[period][value] for period in range(len(self._counts))]
-        return Statistic(quoted(value), self._in_reference.get(value, 0), counts / self._counts[:, 1:].sum(axis=1))
+            value = values[_furthest(gain)]
+            for other, count in self._others[at].most_common(1):
+                if count / rows[at] - self._in_reference.get(other, 0) > np.abs(gain).max() / 2:
+                    value = other
+            if value is not None and value not in known:
+                found = np.array([self._others[period][value] for period in range(len(rows))])
+                known[value] = _share(value, self._in_reference.get(value, 0), found / rows)
+            yield known[value].at(at, "category", value), known[value]
 
 
 class Movements:
-    """Follows each column of a frame of the reference, which is in order of time."""
+    """Follows each column of a frame of the reference. `order` is `order_of` its rows; by default that of the frame."""
 
-    def __init__(self, reference: pl.DataFrame) -> None:
-        self._features = [feature for column in reference if (feature := _feature_of(column))]
+    def __init__(self, reference: pl.DataFrame, order: Ints | None = None) -> None:
+        order = np.arange(len(reference)) if order is None else order
+        block = order * min(_BLOCKS, len(order)) // max(1, len(order))
+        self._features = [kind(column, block) for column in reference if (kind := _kind_of(column, order))]
 
     def add(self, frame: pl.DataFrame | None, period: Ints) -> None:
         """Count more rows, each towards the period of this number. A column that they lack is missing in them."""
@@ -220,13 +232,34 @@ class Movements:
         return defaultdict(tuple, enumerate(tuple(sorted(found, key=lambda each: -each.size)) for found in periods))
 
 
-def _feature_of(reference: pl.Series) -> Feature | None:
+def _kind_of(reference: pl.Series, order: Ints) -> type[Numbers | Categories] | None:
     """None for dates, years and counters, which always move, and for lists, which have no bins."""
     if reference.dtype.is_numeric():
-        is_counter = reference.is_sorted() and reference.n_unique() > len(reference) / 2
-        return None if is_counter or reference.name.lower() == "year" else Numbers(reference)
-    plain = reference.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null)
-    return Categories(reference) if plain else None
+        return None if reference.name.lower() == "year" or _is_a_counter(reference, order) else Numbers
+    if reference.dtype == pl.String and _spells_quantities(as_text(reference).drop_nulls().unique()):
+        return Numbers
+    return Categories if reference.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null) else None
+
+
+def _is_a_counter(column: pl.Series, order: Ints) -> bool:
+    values, later = column.to_numpy(), order > order.max() / 2
+    rises = later.any() and values[~later].max() <= values[later].min()  # which spares most columns the sorting
+    return bool(rises) and column[np.lexsort([values, order])].is_sorted() and column.n_unique() > len(column) / 2
+
+
+def _spells_quantities(values: pl.Series) -> bool:
+    """Whether they are too many for categories, and text only for their commas or a few words, unlike a code."""
+    plain, numbers = values.cast(pl.Float64, strict=False).count(), as_numbers(values).count()
+    return plain < len(values) and numbers > max(1 / _OWN_BIN[0], 0.9 * len(values))
+
+
+def _share(value: str | None, before: float, now: Floats) -> Statistic:
+    return Statistic(f"share of {'rare and new values' if value is None else repr(value[:60])}", before, now)
+
+
+def _furthest(gains: Floats) -> int:
+    """Of a rise and an equal fall, the rise."""
+    return int(np.argmax(np.abs(gains) + _ROUNDING * gains))
 
 
 def _tabulate(row: Ints, column: Ints, columns: int) -> Floats:
@@ -241,8 +274,9 @@ def _added(table: Floats, more: Floats) -> Floats:
     return longer
 
 
-def _missing_or_not(counts: Floats) -> Floats:
-    return np.stack([counts[..., 0], counts[..., 1:].sum(axis=-1)], axis=-1)
+def _by_fault(counts: Floats) -> Floats:
+    """With all usable values in one last bin."""
+    return np.column_stack([counts[:, :_VALUES], counts[:, _VALUES:].sum(axis=1)])
 
 
 def _single(values: Floats) -> NDArray[np.float32]:

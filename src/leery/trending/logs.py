@@ -1,37 +1,18 @@
-"""A log as pieces of bounded size, and what one look through them shows."""
+"""A log's times, and what one look through them shows."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leery.errors import InputError
-from leery.predictions import Predictions
+from leery.inputs import Rereadable
+from leery.predictions import Predictions, SeenRows
 
-Log: TypeAlias = Predictions | Iterable[Predictions]
+Log: TypeAlias = Iterable[Predictions]
 Times: TypeAlias = NDArray[np.datetime64]
-
-
-@dataclass(frozen=True)
-class Rereadable:
-    """A log that is read anew whenever it is walked. `skim` gives the same rows at less cost: times are enough."""
-
-    read: Callable[[], Iterator[Predictions]]
-    skim: Callable[[], Iterator[Predictions]]
-
-    def __iter__(self) -> Iterator[Predictions]:
-        return self.read()
-
-
-def pieces_of(log: Log) -> Iterator[Predictions]:
-    """The log's rows in order. A piece may be empty, when all its rows were skipped."""
-    for part in [log] if isinstance(log, Predictions) or not isinstance(log, Iterable) else log:
-        if not isinstance(part, Predictions):
-            raise InputError("the log must be Predictions, or pieces of them; get these from leery.read or read_pieces")
-        yield part
 
 
 def times_of(rows: Predictions) -> Times:
@@ -39,9 +20,21 @@ def times_of(rows: Predictions) -> Times:
     return np.full(len(rows), "NaT", "datetime64[us]") if rows.time is None else rows.time
 
 
+def are_dates(times: Times) -> bool:
+    """Whether none has a time of day."""
+    return not (times > times.astype("datetime64[D]")).any()
+
+
+def midnights(dates: Times, zone: tzinfo) -> Times:
+    """When each of these days begins on the zone's clocks."""
+    days, day = np.unique(dates.astype("datetime64[us]"), return_inverse=True)
+    starts = [each and each - zone.utcoffset(each) for each in days.tolist()]
+    return np.array(starts, "datetime64[us]")[day]
+
+
 def times_in(log: Log) -> Iterator[Times]:
-    """The times of each piece."""
-    return map(times_of, log.skim() if isinstance(log, Rereadable) else pieces_of(log))
+    """The times of each piece, without the rows that were delivered again."""
+    return map(times_of, map(SeenRows().unseen, log.skim() if isinstance(log, Rereadable) else log))
 
 
 @dataclass(frozen=True)

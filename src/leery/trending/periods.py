@@ -2,19 +2,17 @@
 
 import logging
 import re
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, Protocol
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import polars as pl
 
-from leery.errors import InputError, LeeryWarning
+from leery.errors import InputError, warn
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
 from leery.trending.columns import as_text, column_of
@@ -40,12 +38,13 @@ _NUMBERED = re.compile(r"\D*(\d+|\d{4}(\D+\d+)+)\D*")  # one number, or several 
 
 @dataclass(frozen=True)
 class Slot:
-    """Where a period lies. `key` is what its rows have in common."""
+    """Where a period lies. `key` is what its rows have in common. `number` is -1 if it has none."""
 
     key: Any
     name: str
     start: datetime | None
     end: datetime | None
+    number: int = -1
 
 
 class Cut(Protocol):
@@ -84,8 +83,7 @@ class ByRows:
             for key, extent in sorted(seen.items())
         ]
         if any(one.end and after.start and after.start < one.end for one, after in pairwise(slots)):
-            message = "the periods are not in order of time, but in that of the log; let every be a span such as 1d"
-            warnings.warn(message, LeeryWarning, stacklevel=4)
+            warn("the periods are not in order of time, but in that of the log; let every be a span such as 1d")
         return slots
 
 
@@ -174,7 +172,8 @@ def cut_for(log: Log, every: int | str | None, zone: tzinfo) -> tuple[Cut, Log]:
     if every is None:
         log = list(log) if isinstance(log, Iterator) else log
         cut = _chosen(log, survey(log), zone)
-        logging.getLogger("leery").info("periods: %s each; --every chooses others", _spelt(cut))
+        spelt = f"{cut.every:,} rows" if isinstance(cut.every, int) else cut.every
+        logging.getLogger("leery").info("periods: %s each; --every chooses others", spelt)
         return cut, log
     if isinstance(every, str) and (named := ByColumn(every) if names_a_column(every) else _span(every, zone)):
         return named, log
@@ -183,8 +182,16 @@ def cut_for(log: Log, every: int | str | None, zone: tzinfo) -> tuple[Cut, Log]:
     return ByRows(int(every), None if isinstance(log, Iterator) else _rank_in_time(log, survey(log))), log
 
 
-def names_a_column(every: str) -> bool:
-    return not (_SPAN.fullmatch(every) or re.fullmatch(r"-?[0-9]+", every))
+def names_a_column(every: object) -> bool:
+    return isinstance(every, str) and not (_SPAN.fullmatch(every) or re.fullmatch(r"-?[0-9]+", every))
+
+
+def columns_named(every: int | str | None, by: Iterable[str] = ()) -> dict[str, str]:
+    """The columns that the log must have, each with the words that begin the error if it does not."""
+    named = dict.fromkeys(by, "--by")
+    if names_a_column(every):
+        named[str(every)] = f"--every {every} is no number of rows and no span such as 1d or 1w, so it names a column"
+    return named
 
 
 def _chosen(log: Log, found: Survey, zone: tzinfo) -> Cut:
@@ -211,17 +218,6 @@ def _rank_in_time(log: Log, found: Survey) -> Ints | None:
 def _span(text: str, zone: tzinfo) -> BySpan | None:
     found = _SPAN.fullmatch(text)
     return found and BySpan(int(found[1]), found[2], zone)
-
-
-def _spelt(cut: Cut) -> str:
-    return f"{cut.every:,} rows" if isinstance(cut.every, int) else cut.every
-
-
-def zone_named(zone: str | None) -> tzinfo:
-    try:
-        return UTC if zone is None else ZoneInfo(zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError(f"zone is {zone!r}; give a time zone's name, such as 'America/New_York'") from None
 
 
 def _is_on_the_clock(local: datetime, zone: tzinfo) -> bool:

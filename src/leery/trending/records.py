@@ -2,24 +2,40 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal, TypeAlias
 
-from leery.estimation import FEWEST_ROWS, METRICS
+from leery.estimation import FEWEST_ROWS, Commonest, Judgement, Limit, State
 from leery.metrics import Figure
+from leery.words import Worded
 
-HARMED = ("at_risk", "hurt")
+Kind: TypeAlias = Literal["mean", "spread", "stuck", "unstuck", "category", "missing", "infinite", "text"]
 
 
-def _no_figures() -> dict[str, Figure]:
-    return dict.fromkeys(METRICS, Figure.of(None, "outputs"))
+@dataclass(frozen=True)
+class Difference:
+    """The main way in which a feature differs from the reference: a figure `before`, and the same `now`.
+
+    Attributes:
+        kind: which figure. `spread` is the standard deviation. It is the mean if the feature is `stuck` at one value,
+            or was so in the reference (`unstuck`). The other kinds are shares of the rows.
+        example: the category, which is None for all rare and new ones together; or some of the text among numbers.
+        outside: the share of the numbers that lie beyond the reference's range.
+    """
+
+    kind: Kind
+    before: float
+    now: float
+    example: str | None = None
+    outside: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Movement:
+class Movement(Worded):
     """How far one feature is from the reference in one period.
 
     Attributes:
         size: 1 is as far as the reference strays from itself over as many rows; above that the feature has `moved`.
-        detail: the main difference, in words.
+        detail: the `difference`, in words.
         distance: the share of rows, from 0 to 1, that would have to change to match the reference.
         statistic: one figure that is followed through all periods, such as the mean or a category's share.
         value: that figure in this period. `reference` is the same in the reference.
@@ -27,7 +43,8 @@ class Movement:
 
     name: str
     size: float
-    detail: str
+    detail: str = field(init=False)
+    difference: Difference
     moved: bool
     distance: float
     statistic: str
@@ -36,7 +53,26 @@ class Movement:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Segment:
+class Judged:
+    """What periods and segments share. `state` and `reason` are those of the `judgement`."""
+
+    rows: int
+    labelled_rows: int
+    state: State = field(init=False)
+    reason: str = field(init=False)
+    judgement: Judgement
+    metrics: dict[str, Figure]
+
+    def __post_init__(self) -> None:
+        vars(self).update(state=self.judgement.state, reason=self.judgement.reason)
+
+    @property
+    def harmed(self) -> bool:
+        return self.judgement.harmed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segment(Judged):
     """The rows of one period that share a `value` in `column`.
 
     Attributes:
@@ -49,11 +85,6 @@ class Segment:
     column: str
     value: str | None
     pooled: bool
-    rows: int
-    labelled_rows: int
-    state: str
-    reason: str
-    metrics: dict[str, Figure]
     reference: Figure
     reference_rows: int | None
 
@@ -61,13 +92,9 @@ class Segment:
     def name(self) -> str:
         return f"{self.column} = {'(missing)' if self.value is None else self.value}"
 
-    @property
-    def harmed(self) -> bool:
-        return self.state in HARMED
-
 
 @dataclass(frozen=True, kw_only=True)
-class Period:
+class Period(Judged):
     """One period of the log.
 
     Attributes:
@@ -76,6 +103,7 @@ class Period:
         start: where a calendar span begins, and otherwise the time of the first row; None in a log without times.
         end: where the next span begins, or the time of the last row.
         metrics: the best figures, from outputs and labels together. `from_outputs` and `from_labels` use one alone.
+        class_recall: of each class that has one of the trend's `limits`.
         unspoken: which rows no label speaks for, if the labels were picked so as to leave some kind out.
         outputs: the movement of the confidence and of the predicted class.
         features: every feature's movement, the most moved first.
@@ -83,23 +111,23 @@ class Period:
 
     name: str
     start_row: int
-    rows: int = 0
     start: datetime | None
     end: datetime | None
-    labelled_rows: int = 0
-    state: str = "unknown"
-    reason: str = "There are no rows to judge."
-    metrics: dict[str, Figure] = field(default_factory=_no_figures)
-    from_outputs: dict[str, Figure] = field(default_factory=_no_figures)
-    from_labels: dict[str, Figure] = field(default_factory=dict)
-    unspoken: str | None = None
-    outputs: tuple[Movement, ...] = ()
-    features: tuple[Movement, ...] = ()
-    segments: tuple[Segment, ...] = ()
+    from_outputs: dict[str, Figure]
+    from_labels: dict[str, Figure]
+    class_recall: dict[str, Figure]
+    unspoken: str | None
+    outputs: tuple[Movement, ...]
+    features: tuple[Movement, ...]
+    segments: tuple[Segment, ...]
 
-    @property
-    def harmed(self) -> bool:
-        return self.state in HARMED
+    def figure(self, limit: Limit) -> Figure:
+        """The one that a limit of the trend is about, in this period alone."""
+        return self.metrics[limit.metric] if limit.of_class is None else self.class_recall[limit.of_class]
+
+    def judged_figure(self, limit: Limit) -> Figure:
+        """The same as it was judged, which may be together with its neighbours."""
+        return self.judgement.figure if self.judgement.limit == limit else self.figure(limit)
 
     @property
     def too_small(self) -> bool:
@@ -108,9 +136,20 @@ class Period:
 
 @dataclass(frozen=True, kw_only=True)
 class Reference:
-    """What the periods are compared with."""
+    """What the periods are compared with. `commonest` is set if always answering that class would do as well."""
 
     rows: int
     start: datetime | None
     end: datetime | None
     metrics: dict[str, Figure]
+    commonest: Commonest | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelNotes:
+    """How many labels were corrected, matched no row, or were no answer; and how many name each new class."""
+
+    corrected: int = 0
+    unmatched: int = 0
+    no_answer: int = 0
+    new_classes: dict[str, int] = field(default_factory=dict)

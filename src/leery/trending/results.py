@@ -1,69 +1,111 @@
 """`Trend`: a state and metrics for each period of a log."""
 
-import math
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from statistics import median
 from typing import Any, Literal
 
 import polars as pl
 
 from leery.errors import InputError
+from leery.estimation import HARMED, STATES, Limit, State
+from leery.storage.codec import to_plain
+from leery.trending.episodes import Episode
 from leery.trending.frames import FRAMES
-from leery.trending.records import Period, Reference
-from leery.trending.summary import Summary
-from leery.words import Drawn
+from leery.trending.records import LabelNotes, Period, Reference
+from leery.words import Drawn, Worded
 
-FORMAT = 1
+
+@dataclass(frozen=True)
+class Summary:
+    """A trend in words, which may change between releases.
+
+    Attributes:
+        state: that of the latest stretch that has enough rows.
+        findings: sentences under headings such as When, What moved and Where, as far as there is something to say.
+        advice: what to do. It may end with a command, in `backticks`.
+    """
+
+    state: State
+    headline: str
+    findings: dict[str, str]
+    advice: str
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Trend(Drawn):
+class Trend(Worded, Drawn):
     """How a model has done, period by period.
 
     Attributes:
-        metric: the one that the states are about. A fall of more than `margin` in it is harm.
+        metric: that of the main limit, which a fall of more than `margin` passes.
+        limits: the main one, and then those on a class's recall that some period has passed.
         every: the rows, span or column that makes a period, also where leery chose it.
         unit: what a period is called, such as "week".
         start: the time of the log's first row, if it has times. `end` is that of its last.
         zone: the time zone that calendar periods follow.
-        summary: what happened, when, and what to do, in words.
         left_out: rows that are in no period, because they have no time or no value in the column `every`.
-        periods: oldest first.
+        repeated_rows: rows that were delivered again, and count once.
+        sample_arguments: the files of the `leery sample` command that the advice may suggest, and how to read them.
+        episodes: the runs of periods that hold harm, oldest first, as are the `periods`.
     """
 
+    format: Literal[1] = 1
     metric: str
     margin: float
+    limits: tuple[Limit, ...] = ()
     every: int | str
     unit: str
     start: datetime | None
     end: datetime | None
     zone: str
-    summary: Summary
+    summary: Summary = field(init=False)
     reference: Reference
     left_out: int
+    repeated_rows: int = 0
+    labels: LabelNotes = field(default_factory=LabelNotes)
+    sample_arguments: tuple[str, ...] = ("REFERENCE", "LOG", "-o", "todo.csv")
+    episodes: tuple[Episode, ...] = ()
     periods: tuple[Period, ...]
 
     @property
-    def state(self) -> str:
-        """The state of the latest period that has enough rows to tell."""
-        return self.summary.state
+    def state(self) -> State:
+        """That of the latest stretch that has enough rows."""
+        return self.state_of(1)
 
-    @cached_property
+    @property
     def latest(self) -> int:
-        """That period's position."""
+        """The position of the latest period that could be judged, or else of the last."""
         judged = [at for at, period in enumerate(self.periods) if period.state != "unknown"]
         return max(judged, default=len(self.periods) - 1)
 
-    def harmed(self, last: int = 1) -> bool:
-        """Whether any of the `last` periods is `at_risk` or `hurt`."""
+    def lately(self, last: int = 1) -> tuple[Period, ...]:
+        """The `last` periods, and as many more as it takes to have half the rows of a usual one."""
         if last < 1:
             raise InputError(f"last is {last!r}; give a whole number from 1 up")
-        return any(period.harmed for period in self.periods[-last:])
+        usual = median(period.rows for period in self.periods if period.rows)
+        rows = self.periods[-1].start_row + self.periods[-1].rows
+        enough = sum(rows - period.start_row >= usual / 2 for period in self.periods)
+        return self.periods[min(enough - 1, max(0, len(self.periods) - last)) :]
+
+    def state_of(self, last: int) -> State:
+        """The worst state `lately`. If most of those rows cannot be judged it is `unknown`, or the harm last seen."""
+        stretch = self.lately(last)
+        judged = [period for period in stretch if period.state != "unknown"] or [self.periods[self.latest]]
+        worst = max((period.state for period in judged), key=STATES.index)
+        in_doubt = sum(period.rows for period in stretch if period.state == "unknown")
+        return worst if worst in HARMED or 2 * in_doubt < sum(period.rows for period in stretch) else "unknown"
+
+    def harmed(self, last: int = 1) -> bool:
+        """Whether the `last` periods, or the latest stretch that has enough rows, are `at_risk` or `hurt`.
+
+        False does not clear a model whose `state` is `unknown`.
+        """
+        return self.state_of(last) in HARMED
 
     def to_dict(self) -> dict[str, Any]:
         """The trend as plain JSON values, as schemas/trend.json describes them."""
-        return {"format": FORMAT, **_plain(self)}
+        record: dict[str, Any] = to_plain(self)
+        return record
 
     def to_frame(self, of: Literal["periods", "features", "segments"] = "periods") -> pl.DataFrame:
         """A row for each period, or for each feature or segment in each period."""
@@ -73,15 +115,3 @@ class Trend(Drawn):
 
     def __repr__(self) -> str:
         return f"<Trend: {len(self.periods):,} periods, {self.state}. {self.summary.headline}>"
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, tuple):
-        return [_plain(item) for item in value]
-    if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
-    return value.isoformat() if isinstance(value, datetime) else value

@@ -1,41 +1,32 @@
 """`sample`: the rows most worth labelling, drawn so that their labels give an unbiased estimate."""
 
-import warnings
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from leery.errors import InputError, LeeryWarning
+from leery.config import PERIODS, READING, ModelConfig
+from leery.errors import InputError, warn
 from leery.estimation import Estimator
+from leery.inputs import open_inputs
 from leery.predictions import Predictions
 from leery.stats.arrays import Floats, Ints
-from leery.trending.logs import Log
-from leery.trending.periods import cut_for, zone_named
+from leery.trending.periods import columns_named
 from leery.trending.tallies import Periods
 
 _STRATUM_PICKS = 10  # from each band of confidence; the best of 1, 5, 10 and 25 on the development streams
 
 
-def sample(
-    reference: Predictions,
-    log: Log,
-    *,
-    rows: int,
-    every: int | str | None = None,
-    zone: str | None = None,
-    last: int | None = None,
-    seed: int = 0,
-) -> pl.DataFrame:
+@ModelConfig.takes(*PERIODS, "seed", *READING)
+def sample(reference: Any, log: Any, *, rows: int, last: int | None = None, config: ModelConfig) -> pl.DataFrame:
     """Pick rows to label: `rows` in each period, from those that have no label yet.
 
     A row's chance follows how much its label would tell, and the picks are spread evenly over the predicted classes,
     the confidences and the log. With `label` filled in, the result is a labels file.
 
     Args:
-        reference: in-domain predictions, with labels.
-        log: the predictions to pick from, whole or in pieces, with the labels that there are.
-        every: how to cut the log into periods, as in `trend`, which also explains `zone`.
+        reference: with `log`, as in `trend`.
         last: pick from only so many of the latest periods.
 
     Returns:
@@ -45,17 +36,18 @@ def sample(
     for name, count in {"rows": rows, "last": 1 if last is None else last}.items():
         if not isinstance(count, Integral) or count < 1:
             raise InputError(f"{name} is {count!r}; give a whole number from 1 up")
-    estimator = Estimator.fit(reference, methods=False)
-    cut, log = cut_for(log, every, zone_named(zone))
-    periods = Periods(cut)
-    parts = [_candidates(*piece, estimator) for piece in periods.walk(log, reference)]
-    candidates = _with_ids(pl.concat(parts, how="vertical_relaxed"))
-    rng = np.random.default_rng([seed, len(candidates)])  # a later round must not repeat this one's offsets
+    reference, log = open_inputs(reference, log, config, also=columns_named(config.every))
+    estimator, periods = Estimator.fit(reference, methods=False), Periods(log, reference, config)
+    candidates = pl.concat([_candidates(*piece, estimator) for piece in periods.walk()], how="vertical_relaxed")
+    if nameless := candidates["id"].null_count():
+        warn(f"{nameless:,} rows have no id, so they cannot be picked, and the labels will not speak for them")
+    candidates = candidates.drop_nulls("id")
+    rng = np.random.default_rng([config.seed, len(candidates)])  # a later round must not repeat this one's offsets
     by_period = candidates.partition_by("period", as_dict=True)
-    slots = [(number, slot) for number, slot in periods.in_order() if number is not None][-(last or 0) :]
+    slots = [slot for slot in periods.in_order() if slot.number >= 0][-(last or 0) :]
     picks = [
-        _picked(by_period.get((number,), candidates.clear()), rows, rng).with_columns(period=pl.lit(slot.name))
-        for number, slot in slots
+        _picked(by_period.get((slot.number,), candidates.clear()), rows, rng).with_columns(period=pl.lit(slot.name))
+        for slot in slots
     ]
     columns = "id", "period", pl.col("predicted").cast(pl.String), "confidence", "chance"
     return pl.concat(picks).select(*columns, label=pl.lit(None, pl.String))
@@ -91,13 +83,6 @@ def _candidates(rows: Predictions, period: Ints, places: Ints, estimator: Estima
         "worth": estimator.label_value(rows).astype(np.float64),
     }
     return pl.DataFrame(table).filter(~rows.labelled)
-
-
-def _with_ids(candidates: pl.DataFrame) -> pl.DataFrame:
-    if nameless := candidates["id"].null_count():
-        message = f"{nameless:,} rows have no id, so they cannot be picked, and the labels will not speak for them"
-        warnings.warn(message, LeeryWarning, stacklevel=3)
-    return candidates.drop_nulls("id")
 
 
 def _picked(candidates: pl.DataFrame, picks: int, rng: np.random.Generator) -> pl.DataFrame:

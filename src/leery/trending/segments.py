@@ -4,117 +4,111 @@ A segment is compared with the same segment of the reference, by an estimator fi
 always hard does not count as hurt. A value that the reference has too few rows of is compared with the whole reference.
 """
 
-import warnings
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from leery.errors import LeeryWarning
-from leery.estimation import FEWEST_ROWS, Estimator, HarmRule, Performance
-from leery.estimation.assessing import NO_ROWS
-from leery.metrics import Figure
+from leery.errors import warn
+from leery.estimation import FEWEST_ROWS, Estimator, HarmRule, judge
+from leery.estimation.assessing import no_rows
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
 from leery.trending.columns import as_text, column_of, groups
-from leery.trending.multiplicity import Tested
 from leery.trending.records import Segment
 from leery.trending.tallies import Tally
 
 _OWN_REFERENCE = 100  # labelled rows; with fewer, the segment's own figure is less sure than the usual margin is wide
 _MOST_VALUES = 1000  # that are followed one by one, which bounds the memory
-POOLED = "(rare values)"
+_POOLED = "(rare values)"
+_NONE: Ints = np.empty(0, int)
 
-_Baseline: TypeAlias = tuple[dict[str, Figure], int | None]  # the metrics to compare with, and `Segment.reference_rows`
+
+class _Followed(NamedTuple):
+    """A segment's counts, and what it is compared with. `reference_rows` is as in `Segment`."""
+
+    column: str
+    value: str | None
+    tally: Tally
+    baseline: Estimator
+    reference_rows: int | None
+    pooled: bool = False
 
 
 class Segments:
-    """Counts a log's rows by period and by their value in `column`."""
+    """Counts a log's rows by period and by their value in `column`. `estimator` was fitted on the whole reference."""
 
     def __init__(self, column: str, reference: Predictions, estimator: Estimator) -> None:
-        """Every row of `reference` has a label, and `estimator` was fitted on them all."""
+        reference = reference[reference.labelled]
         self.column, self._estimator = column, estimator
         self._reference = reference.with_columns(features=None, embeddings=None)
         self._in_reference: dict[str | None, Ints] = {}
         if reference.features is not None and column in reference.features.columns:
             self._in_reference = dict(groups(as_text(column_of(reference, column, "by"))))
         else:
-            message = f"the reference has no column {column!r}, so each segment is compared with the whole reference"
-            warnings.warn(message, LeeryWarning, stacklevel=3)
+            warn(f"the reference has no column {column!r}, so each segment is compared with the whole reference")
         self._tallies: dict[str | None, Tally] = {}
-        self._overflow = Tally(self._estimator)
+        self._pool = Tally(estimator)
 
     def add(self, rows: Predictions, column: pl.Series, period: Ints) -> None:
         """Count more rows, each towards the period of this number."""
         values = as_text(column).alias("value")
         for value in values.value_counts().sort("count", "value", descending=[True, False])["value"].head(_MOST_VALUES):
             if value not in self._tallies and len(self._tallies) < _MOST_VALUES:
-                self._tallies[value] = self._tally_for(value)
-        tallies = [*self._tallies.values(), self._overflow]
+                self._tallies[value] = Tally(self._fitted_on(self._in_reference.get(value, _NONE))[0])
+        tallies = [*self._tallies.values(), self._pool]
         known = pl.Series(list(self._tallies), dtype=pl.String)
         for at, positions in groups(values.replace_strict(known, range(len(known)), default=len(known))):
             tallies[at].add(rows[positions], period[positions])
 
-    def judged(self, rule: HarmRule, order: list[int]) -> dict[int, list[Tested]]:
-        """The segments of each period, by its number: the largest first, and the pool of rare values last."""
-        apart = [value for value, tally in self._tallies.items() if not self._is_rare(tally)]
-        apart.sort(key=lambda value: (-sum(each.rows for each in self._tallies[value].counts.values()), value or ""))
-        followed = [(value, self._tallies[value], self._baseline(value)) for value in apart]
-        if (pool := self._pool()).counts:
-            followed.append((POOLED, pool, self._baseline_without(apart)))
+    def finish(self) -> Iterator[_Followed]:
+        """The largest segment first, and the pool of rare values last."""
+        sizes = {value: [each.rows for each in tally.counts.values()] for value, tally in self._tallies.items()}
+        rest = np.ones(len(self._reference), dtype=bool)
+        for value in sorted(sizes, key=lambda value: (-sum(sizes[value]), value or "")):
+            tally, own = self._tallies[value], self._in_reference.get(value, _NONE)
+            if tally.estimator is self._estimator and max(sizes[value]) < FEWEST_ROWS:
+                for number, counts in tally.counts.items():
+                    self._pool.include(number, counts)
+            else:
+                rest[own] = False
+                rows = None if tally.estimator is self._estimator else len(own)
+                yield _Followed(self.column, value, tally, tally.estimator, rows)
+        if self._pool.counts:
+            baseline = self._fitted_on(_NONE if rest.all() else np.flatnonzero(rest))
+            yield _Followed(self.column, _POOLED, self._pool, *baseline, pooled=True)
 
-        found = defaultdict(list)
-        for value, tally, (reference, reference_rows) in followed:
-            for number, performance in _assessed(tally, order).items():
-                judgement = rule.judge(performance, reference, changed=performance.moved)
+    def _fitted_on(self, own: Ints) -> tuple[Estimator, int | None]:
+        if len(own) < _OWN_REFERENCE:
+            return self._estimator, None
+        return Estimator.fit(self._reference[own], methods=False), len(own)
+
+
+def judged_together(columns: Sequence[Segments], rule: HarmRule, order: list[int]) -> defaultdict[int, list[Segment]]:
+    """The segments of each period, by its number. Their states allow for how many were looked at."""
+    followed, found = [each for column in columns for each in column.finish()], defaultdict(list)
+    for column, value, tally, baseline, reference_rows, pooled in followed:
+        limits, counts = rule.limits(baseline, strict=False), tally.counts
+        # A period too small to judge, with no label to lend the others, is not worth its figures.
+        idle = {number for number, each in counts.items() if each.rows < FEWEST_ROWS and not each.labelled_rows}
+        series = [tally.assess([number for number in order if number not in idle])]
+        series += [{number: replace(no_rows(), rows=counts[number].rows)} for number in idle]
+        for performances in series:
+            judgements = judge(list(performances.values()), limits, beside=len(followed))
+            for (number, performance), judgement in zip(performances.items(), judgements, strict=True):
                 segment = Segment(
-                    column=self.column,
+                    column=column,
                     value=value,
+                    pooled=pooled,
                     rows=performance.rows,
                     labelled_rows=performance.labelled_rows,
-                    state=judgement.state,
-                    reason=judgement.reason,
+                    judgement=judgement,
                     metrics=performance.metrics,
-                    pooled=tally is pool,
-                    reference=reference[rule.metric],
+                    reference=baseline.reference.metrics[rule.judged_by],
                     reference_rows=reference_rows,
                 )
-                now, worth = performance.metrics[rule.metric], performance.effective_rows.get(rule.metric, 0)
-                found[number].append(Tested.of(segment, now, worth))
-        return found
-
-    def _tally_for(self, value: str | None) -> Tally:
-        if value in self._in_reference and len(own := self._in_reference[value]) >= _OWN_REFERENCE:
-            return Tally(Estimator.fit(self._reference[own], methods=False))
-        return Tally(self._estimator)
-
-    def _is_rare(self, tally: Tally) -> bool:
-        return tally.estimator is self._estimator and all(each.rows < FEWEST_ROWS for each in tally.counts.values())
-
-    def _pool(self) -> Tally:
-        pool = Tally(self._estimator)
-        for tally in (self._overflow, *filter(self._is_rare, self._tallies.values())):
-            for number, counts in tally.counts.items():
-                pool.include(number, counts)
-        return pool
-
-    def _baseline(self, value: str | None) -> _Baseline:
-        estimator = self._tallies[value].estimator
-        return estimator.reference_metrics, None if estimator is self._estimator else len(self._in_reference[value])
-
-    def _baseline_without(self, values: list[str | None]) -> _Baseline:
-        rest = np.ones(len(self._reference), dtype=bool)
-        for value in values:
-            rest[self._in_reference.get(value, [])] = False
-        if not _OWN_REFERENCE <= rest.sum() < len(rest):
-            return self._estimator.reference_metrics, None
-        return Estimator.fit(self._reference[rest], methods=False).reference_metrics, int(rest.sum())
-
-
-def _assessed(tally: Tally, order: list[int]) -> dict[int, Performance]:
-    """Each period's performance. One too small to judge, with no label to lend the others, gets no figures."""
-    idle = {number for number, counts in tally.counts.items() if counts.rows < FEWEST_ROWS and not counts.labelled_rows}
-    blank = {number: replace(NO_ROWS, rows=tally.counts[number].rows) for number in idle}
-    return blank | tally.assess([number for number in order if number not in idle])
+                found[number].append(segment)
+    return found

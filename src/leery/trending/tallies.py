@@ -1,19 +1,24 @@
 """Counting a log's rows into periods, one piece at a time."""
 
-import warnings
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
-from leery.errors import InputError, LeeryWarning
-from leery.estimation import Counts, Estimator, Performance, aligned
-from leery.predictions import Predictions
+from leery.config import ModelConfig
+from leery.errors import InputError, warn
+from leery.estimation import Counts, Estimator, Performance
+from leery.labels import LabelCounts, Strays
+from leery.predictions import Predictions, aligned
 from leery.stats.arrays import Ints
 from leery.trending.columns import groups
-from leery.trending.logs import Extent, Log, pieces_of, times_of
-from leery.trending.periods import BySpan, Cut, Slot
+from leery.trending.logs import Extent, Log, are_dates, midnights, times_of
+from leery.trending.periods import BySpan, Slot, cut_for
+from leery.trending.records import LabelNotes
 
 _MOST_PERIODS = 20_000  # two years of hours; more is a mistake, such as a column of ids
 
@@ -21,33 +26,49 @@ _MOST_PERIODS = 20_000  # two years of hours; more is a mistake, such as a colum
 class Periods:
     """Gives each row of a log its period. Periods are numbered as they first appear, and put in order at the end."""
 
-    def __init__(self, cut: Cut) -> None:
-        self.cut = cut
-        self.left_out = 0
+    def __init__(self, log: Log, reference: Predictions, config: ModelConfig) -> None:
+        self.zone = UTC if config.zone is None else ZoneInfo(config.zone)
+        self.cut, log = cut_for(log, config.every, self.zone)
+        self.left_out = self.repeated_rows = 0
+        self._joined, self._strays = LabelCounts(), Strays()
+        self._pieces = aligned(log, reference, "the log", strays=self._strays)
         self._numbers: dict[Any, int] = {}
         self._extents: dict[Any, Extent] = {}
 
-    def walk(self, log: Log, reference: Predictions) -> Iterator[tuple[Predictions, Ints, Ints]]:
+    def walk(self) -> Iterator[tuple[Predictions, Ints, Ints]]:
         """Each piece's rows that belong to a period, with their periods' numbers and their places in the source."""
-        offset = read = 0
-        for piece in aligned(pieces_of(log), reference, "the log"):
+        offset, read, dated = 0, 0, True
+        for piece in self._pieces:
+            self.repeated_rows += piece.duplicates
+            self._joined += piece.label_counts or LabelCounts()
             places = read + np.delete(np.arange(len(piece) + len(piece.skipped)), piece.skipped)
-            if len(piece):
-                numbers = self._number(self.cut.keys(piece, offset), piece)
+            dated = dated and are_dates(times := times_of(piece))  # a bare date is that day in any zone
+            rows = piece.with_columns(time=midnights(times, self.zone)) if dated and piece.time is not None else piece
+            if len(rows):
+                numbers = self._number(self.cut.keys(rows, offset), rows)
                 kept = numbers >= 0
                 self.left_out += int(np.count_nonzero(~kept))
                 if kept.any():
-                    yield (piece, numbers, places) if kept.all() else (piece[kept], numbers[kept], places[kept])
+                    yield (rows, numbers, places) if kept.all() else (rows[kept], numbers[kept], places[kept])
             offset, read = offset + len(piece), read + len(piece) + len(piece.skipped)
         self._report_left_out()
+
+    @property
+    def labels(self) -> LabelNotes:
+        return LabelNotes(
+            corrected=self._joined.corrected,
+            unmatched=self._joined.unmatched,
+            no_answer=self._joined.no_answer + self._strays.no_answers.total(),
+            new_classes=dict(self._strays.new_classes.most_common()),
+        )
 
     @property
     def extent(self) -> Extent:
         return sum(self._extents.values(), Extent())
 
-    def in_order(self) -> list[tuple[int | None, Slot]]:
-        """Each period's number and place, oldest first. One without rows has no number."""
-        return [(self._numbers.get(slot.key), slot) for slot in self.cut.slots(self._extents)]
+    def in_order(self) -> list[Slot]:
+        """Oldest first."""
+        return [replace(slot, number=self._numbers.get(slot.key, -1)) for slot in self.cut.slots(self._extents)]
 
     def _number(self, keys: pl.Series, rows: Predictions) -> Ints:
         numbers, times = np.full(len(keys), -1), times_of(rows)
@@ -69,8 +90,7 @@ class Periods:
         if not self._numbers:
             raise InputError("the log has no rows")
         if self.left_out:
-            message = f"{self.left_out:,} rows have no {lack}, so they are in no period"
-            warnings.warn(message, LeeryWarning, stacklevel=4)
+            warn(f"{self.left_out:,} rows have no {lack}, so they are in no period")
 
 
 class Tally:

@@ -1,86 +1,78 @@
 """`trend`: from a reference and a log to a state and metrics for each period."""
 
-import warnings
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from datetime import datetime, tzinfo
-from itertools import chain
+from itertools import accumulate, chain
+from typing import Any
 
-import numpy as np
 import polars as pl
 
-from leery.errors import InputError, LeeryWarning, listing
-from leery.estimation import Estimator, HarmRule
+from leery.config import HARM, PERIODS, READING, ModelConfig
+from leery.errors import InputError, listing, warn
+from leery.estimation import Estimator, HarmRule, Limit, judge
+from leery.estimation.assessing import no_rows
+from leery.inputs import open_inputs
 from leery.predictions import Predictions
 from leery.predictions.doubts import warn_about_labels
 from leery.stats.arrays import Ints
-from leery.trending.columns import column_of
+from leery.trending.columns import column_of, spelt_like
+from leery.trending.episodes import episodes_in
 from leery.trending.features import Movements
-from leery.trending.logs import Extent, Log, times_of
-from leery.trending.multiplicity import allowing_for_chance
-from leery.trending.periods import Slot, cut_for, zone_named
+from leery.trending.logs import Extent, are_dates, midnights, times_of
+from leery.trending.periods import Slot, columns_named
 from leery.trending.records import Period, Reference
 from leery.trending.results import Trend
-from leery.trending.segments import Segments
-from leery.trending.summary import summarise
+from leery.trending.segments import Segments, judged_together
 from leery.trending.tallies import Periods, Tally
+from leery.trending.variation import order_of
 
 
-def trend(
-    reference: Predictions,
-    log: Log,
-    *,
-    every: int | str | None = None,
-    by: str | Iterable[str] | None = None,
-    metric: str = "accuracy",
-    margin: float = 0.05,
-    zone: str | None = None,
-    ignore: str | Iterable[str] | None = None,
-) -> Trend:
+@ModelConfig.takes(*PERIODS, "by", "ignore", *HARM, *READING)
+def trend(reference: Any, log: Any, *, config: ModelConfig) -> Trend:
     """How the model has done in each period of a log, which features moved, and which segments are hurt.
 
     Args:
-        reference: in-domain predictions, with labels.
-        log: later predictions in any order, with whatever labels there are. For a log longer than memory, give
-            its pieces, as `read_pieces` does, and say `every`.
-        every: a number of rows, a calendar span such as "1d", "1w" or "1mo", or a feature's name. By default,
-            whatever gives a few dozen periods.
-        by: features whose values make segments.
-        metric: the one to judge by. A fall of more than `margin` from the reference is harm.
-        zone: the time zone that the calendar follows, such as "America/New_York". By default UTC.
-        ignore: features whose movement means nothing, such as a batch number.
+        reference: in-domain predictions with labels, as a path, a data frame or `Predictions`.
+        log: later predictions in any order, with whatever labels there are. It may also come in pieces, as from
+            `read_pieces`. Every other column that both have is a feature.
     """
-    rule, clocks = HarmRule(metric=metric, margin=margin), zone_named(zone)
+    reference, log = open_inputs(reference, log, config, features=True, also=columns_named(config.every, config.by))
     estimator = Estimator.fit(reference, methods=False)
     warn_about_labels(reference)
-    if estimator.reference_metrics[metric].value is None:
-        raise InputError(f"the reference has no {metric} to compare with; choose another metric")
-    cut, log = cut_for(log, every, clocks)
-    numbering = Periods(cut)
-    pieces = numbering.walk(log, reference)
+    limits = config.rule.limits(estimator)
+    numbering = Periods(log, reference, config)
+    pieces, zone = numbering.walk(), numbering.zone
     first = next(pieces)
-    features = [name for name in _shared_features(reference, first[0], _names(ignore)) if name != cut.every]
-    for column in _names(by):
+    features = [name for name in _shared_features(reference, first[0], config.ignore) if name != numbering.cut.every]
+    for column in config.by:
         column_of(first[0], column, "by")  # refuses a column that the log lacks, before any work is done
-    counted = _Counted(reference, estimator, features, _names(by))
-    for rows, numbers, _ in chain([first], pieces):
-        counted.add(rows, numbers)
+    counted = _Counted(reference, estimator, features, config.by)
+    for rows, numbers, places in chain([first], pieces):
+        counted.add(rows, numbers, places)
 
-    periods = counted.judged(numbering.in_order(), rule, clocks)
-    extent = Extent.of(times_of(reference))
-    start, end = _local(extent.first, clocks), _local(extent.last, clocks)
-    basis = Reference(rows=len(reference), start=start, end=end, metrics=estimator.reference_metrics)
+    periods, limits = counted.judged(numbering.in_order(), config.rule, limits, zone)
+    times = times_of(reference)
+    extent = Extent.of(midnights(times, zone) if are_dates(times) else times)
     return Trend(
-        metric=metric,
-        margin=margin,
-        every=cut.every,
-        unit=cut.unit,
-        start=_local(numbering.extent.first, clocks),
-        end=_local(numbering.extent.last, clocks),
-        zone=str(clocks),
-        summary=summarise(periods, basis, rule, cut),
-        reference=basis,
+        metric=limits[0].metric,
+        margin=round(limits[0].margin, 12),
+        limits=limits,
+        every=numbering.cut.every,
+        unit=numbering.cut.unit,
+        start=_local(numbering.extent.first, zone),
+        end=_local(numbering.extent.last, zone),
+        zone=str(zone),
+        reference=Reference(
+            rows=len(reference),
+            start=_local(extent.first, zone),
+            end=_local(extent.last, zone),
+            metrics=estimator.reference.metrics,
+            commonest=estimator.commonest,
+        ),
         left_out=numbering.left_out,
+        repeated_rows=numbering.repeated_rows,
+        labels=numbering.labels,
+        episodes=tuple(episodes_in(periods, limits[0])),
         periods=periods,
     )
 
@@ -88,51 +80,62 @@ def trend(
 class _Counted:
     """All that is kept of a log's rows: counts for the metrics, for the movements and for the segments."""
 
-    def __init__(self, reference: Predictions, estimator: Estimator, features: list[str], by: list[str]) -> None:
-        in_order = reference[np.argsort(times_of(reference), kind="stable")]
+    def __init__(self, reference: Predictions, estimator: Estimator, features: list[str], by: Iterable[str]) -> None:
+        order, self._theirs = order_of(reference), pl.DataFrame(reference.features)
         self.whole = Tally(estimator)
-        self.outputs = Movements(_outputs(in_order))
-        self.features = Movements(pl.DataFrame() if in_order.features is None else in_order.features[features])
-        self.segments = [Segments(column, reference[reference.labelled], estimator) for column in by]
+        self.outputs = Movements(_outputs(reference), order)
+        self.features = Movements(self._theirs.select(pl.selectors.by_name(features)), order)
+        self.segments = [Segments(column, reference, estimator) for column in by]
 
-    def add(self, rows: Predictions, period: Ints) -> None:
-        bare = rows.with_columns(features=None, embeddings=None, ids=None, time=None)
+    def add(self, rows: Predictions, period: Ints, places: Ints) -> None:
+        if rows.features is not None:
+            shared = [spelt_like(each, self._theirs[each.name]) for each in rows.features if each.name in self._theirs]
+            rows = rows.with_columns(features=rows.features.with_columns(shared))
+        # Labels speak for the stretch that they cover. In a log without times, that goes by the rows' places.
+        when = places.astype("datetime64[us]") if rows.time is None else rows.time
+        bare = rows.with_columns(features=None, embeddings=None, ids=None, time=when)
         self.whole.add(bare, period)
         self.outputs.add(_outputs(rows), period)
         self.features.add(rows.features, period)
         for segments in self.segments:
             segments.add(bare, column_of(rows, segments.column, "by"), period)
 
-    def judged(self, slots: list[tuple[int | None, Slot]], rule: HarmRule, clocks: tzinfo) -> tuple[Period, ...]:
-        order = [number for number, _ in slots if number is not None]
-        performances = self.whole.assess(order)
-        segments = [each.judged(rule, order) for each in self.segments]
+    def judged(
+        self, slots: list[Slot], rule: HarmRule, limits: Sequence[Limit], zone: tzinfo
+    ) -> tuple[tuple[Period, ...], tuple[Limit, ...]]:
+        """The periods, and the main limit with any other that some of them have passed."""
+        order = [slot.number for slot in slots]
+        assessed, segments = self.whole.assess(order), judged_together(self.segments, rule, order)
         outputs, features = self.outputs.ranked(), self.features.ranked()
-        periods, start_row = [], 0
-        for number, slot in slots:
-            start, end = _local(slot.start, clocks), _local(slot.end, clocks)
-            period = Period(name=slot.name, start_row=start_row, start=start, end=end)
-            if number is not None:
-                performance = performances[number]
-                changed = any(movement.moved for movement in outputs[number] + features[number])
-                judgement = rule.judge(performance, self.whole.estimator.reference_metrics, changed=changed)
-                period = replace(
-                    period,
-                    rows=performance.rows,
-                    labelled_rows=performance.labelled_rows,
-                    state=judgement.state,
-                    reason=judgement.reason,
-                    metrics=performance.metrics,
-                    from_outputs=performance.from_outputs,
-                    from_labels=performance.from_labels,
-                    unspoken=performance.unspoken,
-                    outputs=outputs[number],
-                    features=features[number],
-                    segments=allowing_for_chance([each for found in segments for each in found[number]]),
-                )
-            periods.append(period)
-            start_row += period.rows
-        return tuple(periods)
+        performances = [assessed.get(number) or no_rows() for number in order]
+        changed = [any(each.moved for each in outputs[number] + features[number]) for number in order]
+        judgements = judge(performances, limits, changed=changed)
+        passed = {limits[0], *(each.limit for each in judgements if each.harmed)}
+        shown = tuple(limit for limit in limits if limit in passed)
+        starts = accumulate((each.rows for each in performances), initial=0)
+        periods = tuple(
+            Period(
+                name=slot.name,
+                start_row=start_row,
+                rows=performance.rows,
+                start=_local(slot.start, zone),
+                end=_local(slot.end, zone),
+                labelled_rows=performance.labelled_rows,
+                judgement=judgement,
+                metrics=performance.metrics,
+                class_recall={str(limit.of_class): performance.reading(limit)[0] for limit in shown[1:]},
+                from_outputs=performance.from_outputs,
+                from_labels=performance.from_labels,
+                unspoken=performance.unspoken,
+                outputs=outputs[slot.number],
+                features=features[slot.number],
+                segments=tuple(segments[slot.number]),
+            )
+            for slot, performance, judgement, start_row in zip(slots, performances, judgements, starts, strict=False)
+        )
+        if conflicts := [each for each in performances if each.gaps and each.gaps.chance_conflict]:
+            warn(f"in {len(conflicts):,} of the periods: {conflicts[-1].unspoken}")
+        return periods, shown
 
 
 def _outputs(rows: Predictions) -> pl.DataFrame:
@@ -140,19 +143,14 @@ def _outputs(rows: Predictions) -> pl.DataFrame:
     return pl.DataFrame({"confidence": rows.confidence, "predicted class": predicted})
 
 
-def _shared_features(reference: Predictions, rows: Predictions, ignored: list[str]) -> list[str]:
+def _shared_features(reference: Predictions, rows: Predictions, ignored: Sequence[str]) -> list[str]:
     ours, theirs = ([] if each.features is None else each.features.columns for each in (reference, rows))
     if unknown := [name for name in ignored if name not in ours + theirs]:
         raise InputError(f"ignore names {listing(unknown)}, which is no feature; there are {listing(ours) or 'none'}")
     if lost := [name for name in ours if name not in theirs and name not in ignored]:
-        message = f"the log lacks the reference's features {listing(lost)}, so their movement is not measured"
-        warnings.warn(message, LeeryWarning, stacklevel=3)
+        warn(f"the log lacks the reference's features {listing(lost)}, so their movement is not measured")
     return [name for name in ours if name in theirs and name not in ignored]
 
 
-def _names(names: str | Iterable[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
-
-
-def _local(time: datetime | None, clocks: tzinfo) -> datetime | None:
-    return time and time.astimezone(clocks)
+def _local(time: datetime | None, zone: tzinfo) -> datetime | None:
+    return time and time.astimezone(zone)

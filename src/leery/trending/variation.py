@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from leery.stats.arrays import Floats
+from leery.predictions import Predictions
+from leery.stats.arrays import Floats, Ints
 
 _NEGLIGIBLE = 0.05  # added to every limit, or any change at all would count in a period with enough rows
 
@@ -31,25 +32,45 @@ class Variation:
         if self.total.any():
             some = rows > 0
             usual = [self._between_stretches(share) for share in rows[some] / self.total.sum()]
+            by_chance = self._by_chance(rows[some], self.total.sum())
             distances[some] = _distance(counts[some], self.total)
-            sizes[some] = distances[some] / (np.maximum(usual, self._by_chance(rows[some])) + _NEGLIGIBLE)
+            sizes[some] = distances[some] / (np.maximum(usual, by_chance) + _NEGLIGIBLE)
         return sizes, distances
 
     def _between_stretches(self, share: float) -> float:
-        """The distance from the rest that 95% of the stretches keep within. None is over a third of the reference."""
+        """The distance from the rest that 95% of the stretches keep within, or 0 if sampling explains it.
+
+        No stretch is over a third of the reference.
+        """
         blocks = len(self._before) - 1
         width = max(1, min(round(share * blocks), blocks // 3))
         if width not in self._usual:
             stretches = self._before[width:] - self._before[:-width]
             usable = stretches[stretches.any(axis=1) & (self.total - stretches).any(axis=1)]
-            self._usual[width] = float(np.quantile(_distance(usable, self.total - usable), 0.95)) if len(usable) else 0
+            self._usual[width] = 0
+            if len(usable):
+                usual, rows = np.quantile(_distance(usable, self.total - usable), 0.95), np.median(usable.sum(axis=1))
+                self._usual[width] = float(usual) * (usual > self._by_chance(rows, self.total.sum() - rows))
         return self._usual[width]
 
-    def _by_chance(self, rows: Floats) -> Floats:
+    def _by_chance(self, rows: Any, others: float) -> Any:
         """What sampling alone seldom exceeds: the distance's mean, and about three standard deviations."""
         shares = shares_of(self.total)
-        bound: Floats = np.sqrt(1 / rows + 1 / self.total.sum()) * (np.sqrt(shares * (1 - shares) / math.tau).sum() + 1)
-        return bound
+        return np.sqrt(1 / rows + 1 / others) * (np.sqrt(shares * (1 - shares) / math.tau).sum() + 1)
+
+
+def order_of(reference: Predictions) -> Ints:
+    """For each row, how many came before it: by their times, or else in the file.
+
+    A file that was sorted by class or by confidence does not tell, so its rows count as simultaneous.
+    """
+    if reference.time is not None and len(np.unique(reference.time)) > 1:
+        return np.sort(reference.time).searchsorted(reference.time)
+    steps = np.diff(reference.confidence).round(6)
+    by_confidence = steps.any() and ((steps >= 0).all() or (steps <= 0).all())
+    classes = reference.label_index[reference.labelled], reference.predicted_index
+    by_class = any(0 < np.count_nonzero(np.diff(each)) < len(np.unique(each)) for each in classes)
+    return np.arange(len(reference)) * (not (by_confidence or by_class))
 
 
 def shares_of(counts: Floats) -> Floats:

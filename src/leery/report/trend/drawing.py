@@ -6,7 +6,10 @@ They are plain Vega-Lite, since building them in Altair would take longer than t
 import json
 from typing import Any, TypeAlias
 
-from leery.metrics import Figure
+from leery.estimation import Limit
+from leery.metrics import METRICS, Figure
+from leery.report.estimate.sentences import subject
+from leery.report.numbers import about, figure
 from leery.report.style import (
     BLUE,
     HEIGHT,
@@ -22,9 +25,9 @@ from leery.report.style import (
     data,
     legend_for,
 )
+from leery.report.trend.wording import capitalised
 from leery.trending import Trend
 from leery.trending.courses import FeatureCourse
-from leery.trending.wording import figure, metric_name
 
 Spec: TypeAlias = dict[str, Any]
 
@@ -34,24 +37,30 @@ _SMALL = {"width": WIDTH, "height": HEIGHT - 70}
 _LARGE = {"width": 2 * WIDTH, "height": HEIGHT + 50}
 
 
-def judged_metric(trend: Trend) -> Chart:
-    """The metric that the states are about, with all that bears on it."""
-    measured = all(period.labelled_rows == period.rows for period in trend.periods)
+def judged(trend: Trend, limit: Limit) -> Chart:
+    """What a limit is about, with all that bears on it."""
+    periods, main = trend.periods, limit.of_class is None
+    measured = all(period.labelled_rows == period.rows for period in periods)
     reading = "Every row has a label, so the line is exact." if measured else "The band is the 90% range."
-    if any(0 < period.labelled_rows < period.rows for period in trend.periods):
+    if main and any(0 < period.labelled_rows < period.rows for period in periods):
         reading += " Rings show what the labelled rows alone say."
-    if any(period.labelled_rows for period in trend.periods):
+    if main and any(period.labelled_rows for period in periods):
         reading += " The dotted line is what the outputs alone say."
-    return Chart(f"{metric_name(trend.metric, capital=True)} by {trend.unit}", reading, lambda: _judged(trend))
+    if any(each is not None for each in _pooled(trend, limit)):
+        reading += f" Diamonds show a thin {trend.unit} taken with its neighbours, as it was judged."
+    if trend.limits[1:]:
+        reading += f" A {trend.unit} that is harmed in another way has no dot."
+    return Chart(f"{capitalised(subject(limit))} by {trend.unit}", reading, lambda: _judged(trend, limit))
 
 
 def other_metric(trend: Trend, metric: str) -> Chart:
-    usual, columns = trend.reference.metrics[metric].value, _figures(trend, metric)
+    usual, title = trend.reference.metrics[metric].value, METRICS[metric].title
+    columns = _figures(trend, metric, [period.metrics[metric] for period in trend.periods])
     dots = _layer("circle", color=INK, opacity=1, size=_dot(trend, 12))
-    layers = [*_band(), _level(usual), _line(), dots, _hover("state", metric_name(metric))]
+    layers = [*_band(), _level(usual), _line(), dots, _hover("state", title)]
     y = _metric_axis(metric, [usual, *columns["low"], *columns["high"]])
     reading = f"Dashes show the reference, at {figure(metric, usual)}."
-    return Chart(metric_name(metric, capital=True), reading, lambda: _by_period(trend, columns, y, layers))
+    return Chart(capitalised(title), reading, lambda: _by_period(trend, columns, y, layers))
 
 
 def feature(trend: Trend, course: FeatureCourse) -> Chart:
@@ -79,17 +88,20 @@ def volume(trend: Trend) -> Chart:
     return Chart("Rows", "The darker part has labels.", lambda: _by_period(trend, columns, y, layers))
 
 
-def _judged(trend: Trend) -> Spec:
-    metric, periods, columns = trend.metric, trend.periods, _figures(trend, trend.metric)
-    usual = trend.reference.metrics[metric].value or 0.0
-    limit = max(0, usual - trend.margin)
-    levels = {f"reference {figure(metric, usual)}": MUTED, f"harm below {figure(metric, limit)}": RED}
+def _judged(trend: Trend, limit: Limit) -> Spec:
+    metric, periods, floor = limit.metric, trend.periods, max(0, limit.floor)
+    columns = _figures(trend, metric, [period.figure(limit) for period in periods])
+    columns["pooled"] = _pooled(trend, limit)
+    columns["here"] = [not period.harmed or period.judgement.limit == limit for period in periods]
+    why = {"margin": "", "errors": " (twice the errors)", "class": " (half)"}[limit.kind]
+    beyond = f"harm {'below' if METRICS[metric].higher_is_better else 'above'} {figure(metric, floor)}{why}"
+    levels = {f"reference {figure(metric, limit.usual)}": MUTED, beyond: RED}
     stroke = _palette("name", levels, symbolType="stroke", symbolDash=[4, 2], symbolSize=200, orient="bottom")
     rules = _layer("rule", strokeDash=[5, 4], encoding={"stroke": stroke}, x=None)
-    layers = [*_band(), rules | data(value=[usual, limit], name=levels)]
+    layers = [*_band(), rules | data(value=[limit.usual, floor], name=levels)]
 
-    ends = [usual, limit, *columns["low"], *columns["high"]]
-    if any(period.labelled_rows for period in periods):
+    ends = [limit.usual, floor, *columns["low"], *columns["high"], *columns["pooled"]]
+    if limit.of_class is None and any(period.labelled_rows for period in periods):
         outputs = [None if p.too_small else p.from_outputs[metric].value for p in periods]
         labels = [p.from_labels.get(metric, _NO_FIGURE).value if p.labelled_rows < p.rows else None for p in periods]
         columns |= {"outputs": outputs, "labels": labels}
@@ -102,15 +114,20 @@ def _judged(trend: Trend) -> Spec:
     dots = _layer(
         "circle", opacity=1, size=_dot(trend, 80), encoding={"fill": _palette("state", states, symbolSize=70)}
     )
-    layers += [_line(), dots, _hover("state", metric_name(metric), "rows")]
+    diamonds = _layer("point", "pooled", shape="diamond", color=BLUE, filled=True, opacity=1, size=_dot(trend, 50))
+    layers += [_line(), diamonds, dots | _only("datum.here"), _hover("state", METRICS[metric].title, "rows")]
     return _by_period(trend, columns, _metric_axis(metric, ends), layers) | _LARGE
 
 
-def _figures(trend: Trend, metric: str) -> dict[str, list[Any]]:
+def _pooled(trend: Trend, limit: Limit) -> list[float | None]:
+    judgements = (period.judgement for period in trend.periods)
+    return [each.figure.value if each.limit == limit and each.before + each.after else None for each in judgements]
+
+
+def _figures(trend: Trend, metric: str, figures: list[Figure]) -> dict[str, list[Any]]:
     """Periods that are too small to judge have no figure here, since theirs would only stretch the scale."""
-    shown = [_NO_FIGURE if period.too_small else period.metrics[metric] for period in trend.periods]
+    shown = [_NO_FIGURE if period.too_small else each for period, each in zip(trend.periods, figures, strict=True)]
     gaps = [True, *(each.value is None for each in shown), True]
-    words = [f"{figure(metric, m.value)} ({figure(metric, m.low)} to {figure(metric, m.high)})" for m in shown]
     return {
         "value": [each.value for each in shown],
         "low": [each.low for each in shown],
@@ -118,7 +135,7 @@ def _figures(trend: Trend, metric: str) -> dict[str, list[Any]]:
         "alone": [before and after for before, after in zip(gaps, gaps[2:], strict=False)],
         "state": [period.state.replace("_", " ") for period in trend.periods],
         "rows": [f"{period.rows:,} ({period.labelled_rows:,} labelled)" for period in trend.periods],
-        metric_name(metric): words,
+        METRICS[metric].title: [about(metric, each) for each in shown],
     }
 
 
@@ -146,7 +163,7 @@ def _metric_axis(metric: str, values: list[float | None]) -> Spec:
     known = [value for value in values if value is not None]
     room = max(0.01, 0.06 * (max(known) - min(known)))
     scale = {"domain": [max(0, min(known) - room), min(1, max(known) + room)], "nice": False}
-    return {"scale": scale, "axis": {"tickCount": 4, "format": "~%" if figure(metric, 1).endswith("%") else ".2~f"}}
+    return {"scale": scale, "axis": {"tickCount": 4, "format": "~%" if METRICS[metric].percent else ".2~f"}}
 
 
 def _layer(kind: str, y: str = "value", *, x: str | None = "at", encoding: Spec | None = None, **mark: Any) -> Spec:

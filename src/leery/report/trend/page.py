@@ -1,19 +1,23 @@
 """The trend as a page."""
 
+from leery.metrics import METRICS
 from leery.report.about import About
+from leery.report.estimate.sentences import subject
+from leery.report.numbers import figure
 from leery.report.page import render
 from leery.report.style import Chart
 from leery.report.trend import drawing, strips
+from leery.report.trend.summary import limit_told_of
 from leery.trending import Trend
 from leery.trending.courses import feature_courses, segment_courses
-from leery.trending.wording import figure, metric_name
 
-_FEATURE_CHARTS = 3
+_LIMIT_CHARTS = _FEATURE_CHARTS = 3
 
 
 def charts(result: Trend) -> dict[str, Chart]:
     """Every chart that this trend has the data for. The template places them by the first word of their names."""
-    found = {f"judged {result.metric}": drawing.judged_metric(result)}
+    limits = list(dict.fromkeys([limit_told_of(result), *result.limits]))[:_LIMIT_CHARTS]
+    found = {f"judged {limit.metric} {limit.of_class or ''}".strip(): drawing.judged(result, limit) for limit in limits}
     for course in feature_courses(result.periods)[:_FEATURE_CHARTS]:
         if course.moved:
             found[f"feature {course.name}"] = drawing.feature(result, course)
@@ -36,5 +40,6 @@ def html(result: Trend, about: About | None = None) -> str:
         segments={column: [each for each in segments if each.first.column == column] for column in columns},
         strips=strips,
         shown=lambda value, metric=result.metric: figure(metric, value),
-        metric_name=metric_name,
+        metric=METRICS[result.metric].title,
+        subject=subject,
     )

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from leery.report.numbers import figure
 from leery.trending import Trend
 from leery.trending.courses import FeatureCourse, SegmentCourse
-from leery.trending.wording import figure
 
 _MOST_APART = 120  # periods; more are too narrow to point at, so that equal neighbours may as well be one box
 

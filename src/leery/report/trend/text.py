@@ -1,13 +1,18 @@
 """The trend for the terminal."""
 
+from collections.abc import Sequence
+
 from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from leery.estimation import Limit
+from leery.report.estimate.sentences import subject
+from leery.report.numbers import figure
 from leery.report.terminal import badge, plain
+from leery.report.trend.summary import limit_told_of
 from leery.trending import Period, Trend
-from leery.trending.wording import figure, metric_name
 
 _MOST_PERIODS = 60
 
@@ -16,16 +21,21 @@ def print_trend(result: Trend, console: Console) -> None:
     """A row for each period, and then the summary, where it stays in sight after a long table."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     table.add_column(result.unit, overflow="fold")
-    for heading in ("rows", "labelled", metric_name(result.metric), "90% range"):
+    main, told = result.limits[0], limit_told_of(result)
+    classes = [limit for limit in result.limits[1:] if limit == told] or result.limits[1:2]  # there is room for one
+    for heading in ("rows", "labelled", subject(main), "90% range"):
         table.add_column(heading, justify="right", no_wrap=True)
+    for limit in classes:
+        table.add_column(plain(subject(limit).removeprefix("the ")), justify="right", overflow="fold")
     table.add_column("state", no_wrap=True)
     table.add_column("moved most", overflow="fold")
-    usual = figure(result.metric, result.reference.metrics[result.metric].value)
-    table.add_row("reference", f"{result.reference.rows:,}", "", usual, style="dim")
+    for name, rows, level in (("reference", f"{result.reference.rows:,}", "usual"), ("limit", "", "floor")):
+        first, *others = (figure(limit.metric, getattr(limit, level)) for limit in (main, *classes))
+        table.add_row(name, rows, "", first, "", *others, style="dim")
     if earlier := result.periods[:-_MOST_PERIODS]:
         table.add_row(f"{len(earlier):,} earlier", style="dim")
     for period in result.periods[-_MOST_PERIODS:]:
-        table.add_row(*_row(period, result.metric))
+        table.add_row(*_row(period, main, classes))
 
     summary = result.summary
     headline = Text.assemble(badge(summary.state), ": ", plain(summary.headline, "bold"))
@@ -36,9 +46,10 @@ def print_trend(result: Trend, console: Console) -> None:
         console.print(plain(f"    {command.replace('`', '')}"), soft_wrap=True)  # unbroken, so that it can be copied
 
 
-def _row(period: Period, metric: str) -> list[RenderableType]:
-    found = period.metrics[metric]
+def _row(period: Period, main: Limit, classes: Sequence[Limit]) -> list[RenderableType]:
+    found, metric = period.figure(main), main.metric
     ends = "" if found.low == found.high else f"{figure(metric, found.low).rstrip('%')}–{figure(metric, found.high)}"
     moved = next((each.name for each in period.features + period.outputs if each.moved and not period.too_small), "")
     figures = f"{period.rows:,}", f"{period.labelled_rows:,}", figure(metric, found.value), ends
-    return [plain(period.name.removeprefix("rows ")), *figures, badge(period.state), plain(moved)]
+    recalls = (figure(limit.metric, period.figure(limit).value) for limit in classes)
+    return [plain(period.name.removeprefix("rows ")), *figures, *recalls, badge(period.state), plain(moved)]
