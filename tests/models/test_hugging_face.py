@@ -1,6 +1,10 @@
 import importlib.util
 import json
+import os
 import shutil
+import socket
+from functools import partial
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -23,6 +27,37 @@ def test_pairs_agree_with_the_pipeline(tiny_bert):
         rows = leery.predict(model, inputs)
         assert rows.predicted.tolist() == [each["label"] for each in theirs]
         assert rows.confidence == pytest.approx([each["score"] for each in theirs], abs=1e-4)
+
+
+@pytest.mark.parametrize("setting", [None, "0"])
+def test_no_service_is_asked_to_convert_a_model(tiny_bert, monkeypatch, setting):
+    """The hub is a mock, on which the model has its config and no safetensors."""
+    from transformers import modeling_utils
+
+    from leery.models import huggingface
+
+    config, asked = transformers.AutoConfig.from_pretrained(tiny_bert), mock.Mock(return_value=(None, "main", False))
+    monkeypatch.setattr(transformers.AutoConfig, "from_pretrained", lambda *_, **__: config)
+    network = transformers.BertForSequenceClassification
+    monkeypatch.setitem(
+        huggingface._NETWORKS, "text", mock.Mock(from_pretrained=partial(network.from_pretrained, config=config))
+    )
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)  # for all but the step that finds the weights
+    monkeypatch.setattr(modeling_utils, "cached_file", lambda *_, **__: None)
+    monkeypatch.setattr(modeling_utils, "is_offline_mode", lambda: False)
+    monkeypatch.setattr(modeling_utils, "auto_conversion", asked)
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("the mock let a request through"))
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: pytest.fail("the mock let a request through"))
+    monkeypatch.setenv(name := "DISABLE_SAFETENSORS_CONVERSION", setting or "")
+    if setting is None:
+        monkeypatch.delenv(name)
+
+    with pytest.raises(leery.InputError, match="safetensors"):
+        leery.load_model("acme/secret-project")
+    assert (asked.call_count, os.environ.get(name)) == (0, setting)
+    with pytest.raises(OSError, match="safetensors"):
+        network.from_pretrained("acme/secret-project", config=config, use_safetensors=True)
+    assert asked.call_count == 1  # as transformers does by itself
 
 
 def test_long_texts_are_truncated(tiny_bert):

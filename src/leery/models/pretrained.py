@@ -1,5 +1,6 @@
 """What is published beside a Hugging Face model's weights: its classes, and its tokenizer or image processor."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -16,7 +17,19 @@ BATCH_SIZE = 32
 TOLERANCE = 1e-3  # in float32, rounding moves a logit by less than this from one batch to another
 # RoBERTa and its many kin reserve two positions, and so may any model that is not listed here.
 _USE_EVERY_POSITION = ("albert", "bart", "bert", "deberta", "deberta-v2", "distilbert", "electra", "gpt2", "modernbert")
+_NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 _WORD_STARTS = ("Ġ", "▁")  # how byte-level and SentencePiece vocabularies mark a leading space
+
+
+@contextmanager
+def without_conversion() -> Iterator[None]:
+    """Or else transformers sends the name of a model that lacks safetensors to an outside service, to be converted."""
+    before, os.environ[_NO_CONVERSION] = os.environ.get(_NO_CONVERSION), "1"
+    try:
+        yield
+    finally:
+        del os.environ[_NO_CONVERSION]
+        os.environ.update({} if before is None else {_NO_CONVERSION: before})
 
 
 @contextmanager
@@ -27,7 +40,8 @@ def loading() -> Iterator[None]:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     try:
-        yield
+        with without_conversion():
+            yield
     except InputError:
         raise
     except ImportError as error:

@@ -1,4 +1,4 @@
-"""The loops that NumPy cannot express, or not quickly. Reach them through `compiled.kernels`.
+"""The loops that NumPy cannot express, or not quickly.
 
 All arithmetic is in float64 and no row depends on its neighbours, so a row gives the same bits
 in any batch. Indices are cast to unsigned where that lets the compiler drop its check for negative ones.
@@ -22,22 +22,19 @@ LOG2_E = 1 / math.log(2)
 _SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(12))  # of 2**f
 
 
-@intrinsic
-def power_of_two(_context: Any, rounded: Any) -> Any:
+@jit()
+def power_of_two(rounded: float) -> float:
     """2**k from `k + ROUNDER`, by moving k into the exponent's bits."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        from llvmlite import ir
-
-        int64 = ir.IntType(64)
-        return builder.bitcast(builder.shl(builder.bitcast(args[0], int64), int64(52)), ir.DoubleType())
-
-    return rounded(rounded), emit
+    return float(np.int64(np.float64(rounded).view(np.int64) << 52).view(np.float64))
 
 
 @intrinsic
 def use_widest_vectors(_context: Any) -> Any:
-    """On processors with 512-bit registers, LLVM uses half of each unless a function says otherwise."""
+    """On processors with 512-bit registers, LLVM uses half of each unless a function says otherwise.
+
+    Plain Numba cannot say so. Confidence then loses 25% to 28% of its speed with 1,000 classes, and 11% to 27% with
+    10 or 100 (benchmarks/speed/intrinsics.py, on a 2.6 GHz Xeon).
+    """
 
     def emit(_context: Any, builder: Any, _signature: Any, _args: Any) -> None:
         set.add(builder.function.attributes, '"prefer-vector-width"="512"')  # llvmlite's own `add` does not know it
@@ -57,8 +54,7 @@ def _exp(x: float) -> float:
     low = c[0] + c[1] * f + (c[2] + c[3] * f) * f2  # three short chains run side by side
     middle = c[4] + c[5] * f + (c[6] + c[7] * f) * f2
     high = c[8] + c[9] * f + (c[10] + c[11] * f) * f2
-    power: float = power_of_two(rounded)  # type: ignore[call-arg]
-    return (low + (middle + high * (f2 * f2)) * (f2 * f2)) * power
+    return (low + (middle + high * (f2 * f2)) * (f2 * f2)) * power_of_two(rounded)
 
 
 @jit(fastmath={"reassoc"})

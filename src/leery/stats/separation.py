@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from leery.stats.arrays import Floats, Range
-from leery.stats.compiled import kernels
 from leery.stats.intervals import around
 
 KEPT = 0.95
@@ -17,7 +16,9 @@ def auroc(in_domain: Floats, shifted: Floats) -> float:
     >>> auroc(np.array([2.0, 3.0]), np.array([1.0, 2.0]))
     0.875
     """
-    return 1 - float(kernels().share_beaten(shifted, in_domain)[0])
+    from leery.stats import kernels
+
+    return 1 - float(kernels.share_beaten(shifted, in_domain)[0])
 
 
 def auroc_range(in_domain: Floats, shifted: Floats) -> Range:
@@ -33,5 +34,7 @@ def let_through(in_domain: Floats, shifted: Floats) -> float:
 
 def _error(values: Floats, among: Floats) -> float:
     """The part of AUROC's standard error that comes from sampling `values`."""
-    _, variance = kernels().share_beaten(values, among)
+    from leery.stats import kernels
+
+    _, variance = kernels.share_beaten(values, among)
     return math.sqrt(max(variance, 0) / (len(values) - 1)) if len(values) > 1 else 0.5

@@ -3,7 +3,6 @@
 import numpy as np
 
 from leery.stats.arrays import Floats, Ints
-from leery.stats.compiled import kernels, wide_kernels
 
 SMALLEST_PROB = 1e-12
 """What an exact zero becomes before its logarithm is taken, as in scikit-learn."""
@@ -41,29 +40,35 @@ def top_class(scores: Floats, order: Ints) -> Ints:
     if len(order) == 2:  # so that a binary model's probabilities are read without waiting for Numba
         of_two: Ints = np.where(scores[:, order[1]] > scores[:, order[0]], order[1], order[0])
         return of_two
+    from leery.stats import kernels
+
     wide = len(order) >= _WIDE and _is_rising(order)
-    top: Ints = scores.argmax(axis=1).astype(np.int32) if wide else kernels().top_class(scores, order)
+    top: Ints = scores.argmax(axis=1).astype(np.int32) if wide else kernels.top_class(scores, order)
     return top
 
 
 def odds_against(logits: Floats, chosen: Ints, temperature: float | Floats = 1.0) -> Floats:
     """(1 − p) / p for each row's chosen class, at a temperature that may differ by row."""
+    from leery.stats import kernels, wide_kernels
+
     sharpness = np.array(1 / temperature, np.float64, ndmin=1)
     odds: Floats = (
-        wide_kernels().odds_against(logits, chosen, sharpness, False)
+        wide_kernels.odds_against(logits, chosen, sharpness, False)
         if _is_wide(logits)
-        else kernels().odds_against(logits, chosen, sharpness, _NO_ORDER)
+        else kernels.odds_against(logits, chosen, sharpness, _NO_ORDER)
     )
     return odds
 
 
 def top_and_odds(logits: Floats, order: Ints) -> tuple[Ints, Floats]:
     """`top_class` and the odds against it, from one pass over memory."""
+    from leery.stats import kernels, wide_kernels
+
     top = np.empty(len(logits), np.int32)
     if not _is_wide(logits):
-        return top, kernels().odds_against(logits, top, _ONE, order)
+        return top, kernels.odds_against(logits, top, _ONE, order)
     if _is_rising(order):
-        return top, wide_kernels().odds_against(logits, top, _ONE, True)
+        return top, wide_kernels.odds_against(logits, top, _ONE, True)
     chosen = top_class(logits, order)
     return chosen, odds_against(logits, chosen)
 

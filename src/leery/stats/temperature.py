@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from leery.stats.arrays import Floats, Ints, Range
-from leery.stats.compiled import kernels
 from leery.stats.intervals import Z90
 from leery.stats.softmax import SMALLEST_PROB, top_class
 
@@ -36,8 +35,10 @@ def fit_temperature(logits: Floats, labels: Ints) -> TemperatureFit:
     >>> round(fit_temperature(logits, np.array([1, 1, 1, 0])).temperature, 6)
     2.0
     """
+    from leery.stats import kernels
+
     top = logits[np.arange(len(logits)), top_class(logits, np.arange(logits.shape[1], dtype=np.int32))]
-    measure = partial(kernels().nll_derivatives, logits, labels.astype(np.int32), top, floor=math.log(SMALLEST_PROB))
+    measure = partial(kernels.nll_derivatives, logits, labels.astype(np.int32), top, floor=math.log(SMALLEST_PROB))
 
     softest, sharpest = 1 / HOTTEST, 1 / COLDEST
     low, high = 0.0, math.inf  # the minimum is known to lie between these

@@ -23,7 +23,10 @@ _SERIES: tuple[float, ...] = tuple(np.asarray(_FIT.convert(kind=np.polynomial.Po
 
 @intrinsic
 def _higher(_context: Any, first: Any, _second: Any) -> Any:
-    """The maximum of two numbers that are not NaN, in a form that compiles to vector instructions."""
+    """The maximum of two numbers that are not NaN, in a form that compiles to vector instructions.
+
+    Numba's own `max` does not, and confidence then loses 70% to 80% of its speed (benchmarks/speed/intrinsics.py).
+    """
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         from llvmlite import ir
@@ -48,8 +51,7 @@ def _exp2(x: float) -> float:
     rounded = x + ROUNDER
     f, c = x - (rounded - ROUNDER), _SERIES
     series = c[0] + f * (c[1] + f * (c[2] + f * (c[3] + f * (c[4] + f * (c[5] + f * (c[6] + f * c[7]))))))
-    power: float = power_of_two(rounded)  # type: ignore[call-arg]
-    return (1 + f * series) * power
+    return (1 + f * series) * power_of_two(rounded)
 
 
 @jit()
