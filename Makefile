@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # The CPU build of this release spares a 5 GB download, wherever pip can find it.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test lint wheel-check clean
+.PHONY: demo test lint schemas wheel-check clean
 
 demo: $(VENV)/.base
 	$(BIN)/leery demo
@@ -18,6 +18,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+schemas: $(VENV)/.base
+	$(BIN)/python scripts/schemas.py
 
 wheel-check:
 	PYTHON=$(PYTHON) bash .ci/check-wheel

@@ -123,4 +123,4 @@ class ModelConfig(Reading):
         """What counts as harm."""
         from leery.estimation import HarmRule
 
-        return HarmRule(**{name: value for name in HARM if (value := getattr(self, name)) is not None})
+        return HarmRule(metric=self.metric, margin=self.margin)

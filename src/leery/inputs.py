@@ -54,7 +54,7 @@ def open_reference(
     embeddings: bool = False,
     labelled: bool = False,
 ) -> Predictions:
-    """The reference, whole. `Predictions` come back as they are.
+    """The reference, whole. `Predictions` come back as they are, less any row that they have twice.
 
     Args:
         beside: the verb's other sets, by name. A column that the user names must be in the reference or in one of
@@ -66,14 +66,12 @@ def open_reference(
     config.check_names(list(beside))
     if isinstance(source, Predictions):
         _check_decision_rule(source, config)
-        return source
+        return source.distinct()
 
     def read(shared_map: bool) -> Predictions:
         asked = keywords_for(config, "reference", features, embeddings, shared_map=shared_map)
         if not beside:
-            asked |= {
-                option: value for option in NOT_FOR_THE_REFERENCE if _given(value := getattr(config, option, None))
-            }
+            asked |= {option: value for option in NOT_FOR_THE_REFERENCE if _given(value := getattr(config, option))}
         while True:
             try:
                 return (readers.read_labelled if labelled else readers.read)(source, **asked)
@@ -119,7 +117,7 @@ def open_log(
 
     if _comes_once(source):
         return read(bool(also) or features)
-    bare: dict[str, Any] = {option: None for option in (*LABEL_FILES, "label_map") if hasattr(config, option)}
+    bare: dict[str, Any] = dict.fromkeys((*LABEL_FILES, "label_map"))
     if features is True or also:
         spare = readers.spare_columns(source, like=like, **keywords_for(config, name, False, embeddings) | bare)
         theirs = [] if like.features is None else like.features.columns
@@ -140,7 +138,7 @@ def open_set(
     """A shifted set, whole."""
     if isinstance(source, Predictions):
         _refuse_labels(config, name)
-        return source
+        return source.distinct()
     return readers.read(source, like=like, **keywords_for(config, name, features, embeddings))
 
 
@@ -171,7 +169,7 @@ def _may_lack(role: str, asked: dict[str, Any], beside: Mapping[str, Any]) -> bo
     if not (column := asked["columns"].get(role)):
         return False
     if role == "id":  # ids are for joining labels
-        return all(asked.get(option) is None for option in LABEL_FILES)
+        return all(asked[option] is None for option in LABEL_FILES)
     files = [
         source for source in beside.values() if not isinstance(source, Predictions | Sweep) and not _is_pieces(source)
     ]
@@ -210,7 +208,7 @@ def _refuse_labels(config: Reading, name: str) -> None:
     """Options that would be of no effect on rows that are read already."""
     methods = dict.fromkeys(LABEL_FILES, "with_labels") | {"label_map": "relabelled", "foreign": "as_foreign"}
     for option, method in methods.items():
-        if _given(getattr(config, option, None)):
+        if _given(getattr(config, option)):
             raise InputError(f"{option} is for a file or a frame, and the {name} is Predictions; use their {method}")
 
 

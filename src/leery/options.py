@@ -109,7 +109,7 @@ class Options:
             more = [
                 inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default) for each in declared
             ]
-            vars(call)["__signature__"] = signature.replace(parameters=own + more)
+            vars(call)["__signature__"] = signature.replace(parameters=sorted(own + more, key=lambda each: each.kind))
             lines = "\n".join(f"{each.name}: {each.metadata['help']}" for each in declared)
             call.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\nOptions:\n{textwrap.indent(lines, '    ')}"
             return call

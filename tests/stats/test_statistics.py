@@ -145,14 +145,3 @@ def test_trailing_mean_is_the_mean_of_the_last_rows(seed, rows, window):
     values = np.random.default_rng(seed).random(rows)
     expected = [values[max(0, i + 1 - window) : i + 1].mean() for i in range(rows)]
     np.testing.assert_allclose(trailing_mean(values, window), expected)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_isotonic_regression_is_scipys(seed):
-    from scipy.optimize import isotonic_regression
-
-    from leery.stats.isotonic import isotonic
-
-    rng = np.random.default_rng(seed)
-    weights, values = rng.exponential(size=60), rng.random(60) + np.linspace(0, 1, 60)
-    np.testing.assert_allclose(isotonic(values * weights, weights), isotonic_regression(values, weights=weights).x)

@@ -59,7 +59,7 @@ def inputs_of(config: Reading, **sets: str) -> dict[str, str]:
     """Every path that a command reads, by the part that it plays: these sets, and their files of labels."""
     files = dict(sets)
     for name in sets:
-        given = [config.keywords(name).get(option) or [] for option in LABEL_FILES]
+        given = [config.keywords(name)[option] or [] for option in LABEL_FILES]
         paths = [path for each in given for path in (each if isinstance(each, list) else [each])]
         part = "labels" if name == "log" else f"{name} labels"
         files |= {part if number == 1 else f"{part} {number}": str(path) for number, path in enumerate(paths, 1)}

@@ -88,7 +88,7 @@ def _parameter(name: str) -> inspect.Parameter:
 def _parsed(typed: dict[str, Any], labels_of: str) -> ModelConfig:
     sets: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for option in LABEL_FILES:
-        for name, paths in _label_files(typed.pop(option, None) or [], labels_of).items():
+        for name, paths in _label_files(typed.pop(option) or [], labels_of).items():
             sets[name][option] = list(map(Path, paths)) if paths[1:] else paths[0]
     maps = _label_maps(typed["label_map"] or [])
     typed["label_map"] = maps.pop("", None)

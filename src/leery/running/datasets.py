@@ -15,8 +15,8 @@ import polars as pl
 
 from leery.errors import InputError, listing, located
 from leery.readers import cells, read_table
-from leery.readers.formats.sources import tables
 from leery.readers.formats.stream import LIVE
+from leery.readers.sources import tables
 from leery.running.datasets_images import image_files, images_in
 
 _LABELS = ("label", "labels", "target", "y", "y_true", "y_test", "class", "category", "sentiment")
