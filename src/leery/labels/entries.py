@@ -10,7 +10,7 @@ from leery.labels.keys import NO_ID, search
 from leery.stats.arrays import Ints
 
 Records: TypeAlias = NDArray[Any]
-_BLOCK = 1 << 20  # keys that are sought at a time, which bounds the memory that it takes
+_BLOCK = 1 << 17  # keys that are sought at a time, which bounds the memory that it takes
 _FEWEST_RECENT = 256
 
 
@@ -24,8 +24,11 @@ class Entries:
         records: those that `find` points into. They may be changed in place, but for their keys.
     """
 
-    def __init__(self, records: Records) -> None:
-        self._begin(records, room=0)
+    def __init__(self, records: Records, room: int = 0) -> None:
+        self.records = np.zeros(len(records) + room, records.dtype)
+        self.records[: len(records)] = records
+        self._first, self._size = 0, len(records)
+        self._old, self._recent = self._index(0, len(records)), self._index(0, 0)
 
     @property
     def kept(self) -> Records:
@@ -47,24 +50,22 @@ class Entries:
                     slots.append(at[alive])
         return np.concatenate(found), np.concatenate(slots)
 
-    def add(self, records: Records, *, instead_of: Ints, keep: int | None) -> bool:
-        """Append records, drop those that they replace, and forget all but the last `keep`. True if the rest moved."""
+    def add(self, records: Records, *, instead_of: Ints, keep: int | None) -> "Entries":
+        """Append records, drop those that they replace, and forget all but the last `keep`.
+
+        Returns:
+            These entries or, if they had no room, new ones.
+        """
         self.records["key"][instead_of] = NO_ID
         size = self._size + len(records)
         if keep is not None:
             self._first = max(self._first, size - max(keep, len(records)))
         if size > len(self.records):
             kept = np.concatenate([self.kept, records]) if len(self.kept) else records
-            self._begin(kept, room=max(_FEWEST_RECENT, 4 * math.isqrt(len(kept))))
-            return True
+            return Entries(kept, room=max(_FEWEST_RECENT, 4 * math.isqrt(len(kept))))
         self.records[self._size : size], self._size = records, size
         self._recent = self._index(len(self._old[0]), size)
-        return False
-
-    def _begin(self, records: Records, *, room: int) -> None:
-        self.records, self._first, self._size = np.zeros(len(records) + room, records.dtype), 0, len(records)
-        self.records[: len(records)] = records
-        self._old, self._recent = self._index(0, len(records)), self._index(0, 0)
+        return self
 
     def _index(self, start: int, stop: int) -> tuple[Ints, Ints]:
         keys = self.records["key"][start:stop]

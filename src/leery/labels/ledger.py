@@ -125,7 +125,9 @@ class LabelLedger:
         standing, news, last_line = _standing(before, lines, self._names)
         corrected = np.count_nonzero(standing["corrected"]) - np.count_nonzero(before["corrected"])
         self.counts += LabelCounts(len(standing) - len(before), 0, int(corrected), delivery.no_answer)
-        if self._entries.add(standing.take(last_line.argsort()), instead_of=slots, keep=self.limit):
+        entries = self._entries.add(standing.take(last_line.argsort()), instead_of=slots, keep=self.limit)
+        if entries is not self._entries:
+            self._entries = entries
             self._forget_unused_names()
         return news
 
@@ -169,7 +171,7 @@ class LabelLedger:
     def corrected_among(self, keys: Ints) -> Ints:
         """Those of the keys that have had more than one label."""
         among, slots = self._entries.find(keys)
-        return keys[among[self._entries.records["corrected"][slots]]]
+        return keys.take(among[self._entries.records["corrected"][slots]])
 
     def _lines_of(self, delivery: Delivery) -> np.ndarray:
         """As entries, without those that are blank."""

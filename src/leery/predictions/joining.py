@@ -9,7 +9,7 @@ import numpy as np
 from leery.errors import InputError, listing, warn
 from leery.labels import Delivery, LabelCounts, LabelLedger, Labels, convert
 from leery.predictions.columns import Columns
-from leery.predictions.repeats import fingerprints
+from leery.predictions.repeats import fingerprints, several
 from leery.predictions.spec import Spec
 from leery.stats.arrays import Floats, Ints
 
@@ -80,10 +80,8 @@ class LabelJoin:
         if not self._takers:
             return
         keys, prints = map(np.concatenate, zip(*self._takers, strict=True))
-        ordered = np.sort(keys)
-        if (ordered[1:] == ordered[:-1]).any():  # a row that was delivered twice is one row
-            ordered = np.sort(keys[np.unique(prints, return_index=True)[1]])
-        shared = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+        if len(shared := several(np.sort(keys))):  # but a row that was delivered twice is one row
+            shared = np.unique(several(np.sort(keys[np.unique(prints, return_index=True)[1]])))
         if len(doubtful := self._named(self._ledger.corrected_among(shared))):
             raise InputError(
                 f"the id {doubtful[0]!r} is on more than one row and has two different labels, so there is no telling "

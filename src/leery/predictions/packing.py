@@ -1,12 +1,13 @@
-"""Predictions as bytes, for a journal that takes one row at a time: a line of JSON, then the arrays' own bytes."""
+"""Predictions as bytes, for a journal that takes one row at a time: a line of JSON, then the arrays' own bytes.
 
-import json
+An archive's zip file would cost more than all the rest of a one-row post.
+"""
+
 import math
-from dataclasses import fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from leery.errors import InputError
 from leery.labels import Labels
@@ -14,41 +15,48 @@ from leery.labels.convert import to_ids
 from leery.predictions.building import Built
 from leery.predictions.columns import Columns
 from leery.predictions.spec import Spec
-from leery.storage import Format
+from leery.stats.arrays import Ints
+from leery.storage import Format, codec
 
 FORMAT = Format("the packed rows")
 
 
-def pack(spec: Spec, columns: Columns, skipped: NDArray[Any]) -> bytes:
+@dataclass(frozen=True)
+class _Header:
+    """`arrays` has the type and the shape of each array that follows, in order."""
+
+    format: int
+    spec: Spec
+    arrays: dict[str, tuple[str, tuple[int, ...]]]
+    label_names: tuple[str, ...] = ()
+    ids: list[int | str | None] | None = None
+
+
+def pack(spec: Spec, columns: Columns, skipped: Ints) -> bytes:
     """Everything but the features, bit for bit."""
+    labels, ids = columns.labels, None if columns.ids is None else columns.ids.to_list()
     arrays = {name: column for name, column in columns.present() if isinstance(column, np.ndarray)}
-    arrays["skipped"] = skipped
-    header: dict[str, Any] = {"format": FORMAT.version, "spec": {f.name: getattr(spec, f.name) for f in fields(spec)}}
-    if columns.labels is not None:
-        arrays["labels"], header["label_names"] = columns.labels.codes, columns.labels.names
-    if columns.ids is not None:
-        header["ids"] = columns.ids.to_list()
-    header["arrays"] = {name: (array.dtype.str, array.shape) for name, array in arrays.items()}
-    return b"".join([json.dumps(header).encode(), b"\n", *(array.tobytes() for array in arrays.values())])
+    arrays |= {"skipped": skipped} | ({} if labels is None else {"labels": labels.codes})
+    shapes = {name: (array.dtype.str, array.shape) for name, array in arrays.items()}
+    header = _Header(FORMAT.version, spec, shapes, () if labels is None else labels.names, ids)
+    return b"".join([codec.dumps(header), b"\n", *(array.tobytes() for array in arrays.values())])
 
 
 def unpack(data: bytes) -> Built:
     """The inverse of `pack`."""
     line, _, body = data.partition(b"\n")
     try:
-        header = json.loads(line)
-        header = FORMAT.upgraded(header, header["format"])
-        found: dict[str, Any] = {}
+        fields = codec.loads(dict[str, Any], line)
+        header = codec.from_plain(_Header, FORMAT.upgraded(fields, fields["format"]))
+        found: dict[str, Any] = {"ids": None if header.ids is None else to_ids(header.ids)}
         start = 0
-        for name, (dtype, shape) in header["arrays"].items():
+        for name, (dtype, shape) in header.arrays.items():
             found[name] = np.frombuffer(body, dtype, math.prod(shape), start).reshape(shape).copy()
             start += found[name].nbytes
         if "labels" in found:
-            found["labels"] = Labels(found["labels"], tuple(header["label_names"]))
-        if "ids" in header:
-            found["ids"] = to_ids(header["ids"])
+            found["labels"] = Labels(found["labels"], header.label_names)
         skipped = found.pop("skipped")
-        return Built(Spec(**header["spec"] | {"classes": tuple(header["spec"]["classes"])}), Columns(**found), skipped)
+        return Built(header.spec, Columns(**found), skipped)
     except InputError:
         raise
     except (ValueError, TypeError, KeyError):

@@ -15,7 +15,6 @@ from leery.stats.arrays import Bools, Ints
 _NO_TIME = np.iinfo(np.int64).min  # as NumPy writes NaT
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ ÷ the golden ratio, which spreads a change over the higher bits
 _HALF = np.uint64(32)
-_BLOCK = 1 << 16  # rows whose temporaries stay in the processor's cache
 
 
 def fingerprints(spec: Spec, columns: Columns, rows: slice | Ints, keys: Ints) -> Ints:
@@ -36,20 +35,25 @@ def fingerprints(spec: Spec, columns: Columns, rows: slice | Ints, keys: Ints) -
 
 def repeats_in(spec: Spec, columns: Columns, keys: Ints) -> Bools:
     """Which rows repeat an earlier one. A row without an id never does."""
-    if (keys[1:] > keys[:-1]).all():  # as most logs count their rows
-        return np.zeros(len(keys), dtype=bool)
-    prints = np.empty(len(keys), np.int64)
-    for start in range(0, len(keys), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        prints[block] = fingerprints(spec, columns, block, keys[block])
-    return repeated(prints, np.sort(prints)) & (keys != NO_ID)
+    again = np.zeros(len(keys), dtype=bool)
+    if (keys[1:] > keys[:-1]).all() or len(shared := several(np.sort(keys))) == 0:
+        return again
+    rows = np.flatnonzero(np.isin(keys, shared) & (keys != NO_ID))
+    prints = fingerprints(spec, columns, rows, keys[rows])
+    again[rows] = repeated(prints, np.sort(prints))
+    return again
+
+
+def several(ordered: Ints) -> Ints:
+    """Those of some sorted values that are like the one before."""
+    return ordered[1:].compress(ordered[1:] == ordered[:-1])
 
 
 def repeated(values: Ints, ordered: Ints) -> Bools:
     """Which values have come before. `ordered` is the same values, sorted."""
     again = np.zeros(len(values), dtype=bool)
-    if len(several := ordered[1:][ordered[1:] == ordered[:-1]]):
-        places, which = search(several, values)
+    if len(shared := several(ordered)):
+        places, which = search(shared, values)
         again[places] = True
         again[places[np.unique(which, return_index=True)[1]]] = False
     return again

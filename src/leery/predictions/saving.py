@@ -1,20 +1,17 @@
-"""The predictions file: a Parquet table, with what its columns cannot say in its metadata."""
+"""The predictions file: a Parquet table, with what its columns cannot say in its metadata. The readers open it."""
 
-import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from leery.errors import InputError
-from leery.labels import Labels
 from leery.labels.classes import is_integer
-from leery.predictions import building
 from leery.predictions.columns import Columns
 from leery.predictions.spec import Kind, Naming, Spec
 from leery.stats.arrays import Floats
-from leery.storage import Format, replacing
+from leery.storage import Format, codec, replacing
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,9 +45,11 @@ class Header:
     @classmethod
     def parse(cls, text: str | bytes) -> Self:
         try:
-            fields = json.loads(text)
-            return cls(**FORMAT.upgraded(fields, fields["format"]))
-        except (json.JSONDecodeError, UnicodeError, TypeError, KeyError):
+            fields = codec.loads(dict[str, Any], text)
+            return codec.from_plain(cls, FORMAT.upgraded(fields, fields["format"]))
+        except InputError:
+            raise
+        except (ValueError, KeyError):
             raise InputError("its leery metadata is damaged; save the predictions again") from None
 
     @property
@@ -59,21 +58,19 @@ class Header:
             return "lone" if self.lone else "counted"
         return "named" if self.ordered else "unordered"
 
-    def __str__(self) -> str:
-        return json.dumps(asdict(self))
-
 
 def save(spec: Spec, columns: Columns, path: str | PathLike[str], *, level: Floats | None = None) -> None:
-    table = to_table(spec, columns, level=level)
+    table = _table_of(spec, columns, level)
     with replacing(path) as file:
-        table.write_parquet(file, metadata={METADATA_KEY: str(Header.of(spec))})
+        table.write_parquet(file, metadata={METADATA_KEY: codec.dumps(Header.of(spec)).decode()})
 
 
-def to_table(spec: Spec, columns: Columns, *, level: Floats | None = None) -> "pl.DataFrame":
+def _table_of(spec: Spec, columns: Columns, level: Floats | None) -> "pl.DataFrame":
     """The features are the fields of one column, so that their names cannot clash with leery's own."""
     import polars as pl
 
-    scores = {} if columns.scores is None else dict(zip(_score_names(spec), columns.scores.T, strict=True))
+    names = [("logit_" if spec.kind == "logits" else "prob_") + name for name in spec.classes]
+    scores = {} if columns.scores is None else dict(zip(names, columns.scores.T, strict=True))
     others: dict[str, Any] = {
         "confidence": None if scores else columns.confidence,
         "predicted": _named(spec.classes, columns.predicted_index) if spec.decided or not scores else None,
@@ -86,47 +83,6 @@ def to_table(spec: Spec, columns: Columns, *, level: Floats | None = None) -> "p
         "embedding": columns.embeddings,
     }
     return pl.DataFrame(scores | {name: column for name, column in others.items() if column is not None})
-
-
-def from_table(header: Header, table: "pl.DataFrame", *, skip_bad: bool = False) -> building.Built:
-    """The inverse of `to_table`. Saved labels and classes are names, whatever they look like."""
-    found = table.to_dict()
-    extras = {
-        "labels": None,
-        "chance": found.get("chance"),
-        "time": found.get("time"),
-        "ids": found.get("id"),
-        "features": found["features"].struct.unnest() if "features" in found else None,
-        "embeddings": found["embedding"].to_numpy() if "embedding" in found else None,
-    }
-    predicted = Labels.of(found["predicted"]) if "predicted" in found else None
-    if header.kind == "top":
-        built = building.from_top(
-            found["confidence"], predicted, classes=header.classes, skip_bad=skip_bad, extras=extras
-        )
-    else:
-        scores = table.select(name for name in found if name.startswith(_prefix(header.kind))).to_numpy()
-        built = building.from_scores(
-            header.kind,
-            scores,
-            classes=header.classes,
-            threshold=header.threshold,
-            positive=header.positive,
-            predicted=predicted,
-            skip_bad=skip_bad,
-            extras=extras,
-        )
-    spec = replace(built.spec, naming=header.naming, positive=header.positive, foreign=header.foreign)
-    labels = Labels.of(found["label"])[np.delete(np.arange(len(table)), built.skipped)] if "label" in found else None
-    return building.Built(spec, replace(built.columns, labels=labels), built.skipped)
-
-
-def _prefix(kind: Kind) -> str:
-    return "logit_" if kind == "logits" else "prob_"
-
-
-def _score_names(spec: Spec) -> list[str]:
-    return [_prefix(spec.kind) + name for name in spec.classes]
 
 
 def _named(names: tuple[str, ...], codes: Any) -> "pl.Series":
