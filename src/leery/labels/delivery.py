@@ -15,6 +15,8 @@ from leery.stats.arrays import Floats
 if TYPE_CHECKING:
     import polars as pl
 
+_NO_TIME = np.datetime64("NaT", "us")
+
 
 @dataclass(frozen=True, eq=False)
 class Delivery:
@@ -45,8 +47,8 @@ class Delivery:
         if labels is None:
             raise InputError("there are ids but no labels; give one label per id")
         ids, labels = convert.to_ids(ids), Labels.of(labels)
-        chance = np.full(len(ids), np.nan) if chance is None else convert.to_chances(chance)
-        times = np.full(len(ids), "NaT", "datetime64[us]") if labelled_at is None else convert.to_times(labelled_at)
+        chance = np.broadcast_to(np.nan, len(ids)) if chance is None else convert.to_chances(chance)
+        times = np.broadcast_to(_NO_TIME, len(ids)) if labelled_at is None else convert.to_times(labelled_at)
         for what, column in (("labels", labels), ("chances", chance), ("times of labelling", times)):
             if len(column) != len(ids):
                 raise InputError(f"there are {len(column):,} {what} for {len(ids):,} ids; give one per id")

@@ -84,9 +84,8 @@ class LabelFile:
 
     def delivery(self, key: str) -> Delivery:
         """All that it holds, with the ids in the column `key`."""
-        ids = self.ids(key)
-        when = np.concatenate([_labelled_at(view) for view in self._views])
-        return Delivery.of(ids, self.labels(key), self.chance(), labelled_at=when)
+        ids, when = self.ids(key), np.concatenate([_labelled_at(view) for view in self._views])
+        return Delivery.of(ids, self.labels(key), self.chance(), labelled_at=None if np.isnat(when).all() else when)
 
     def labels(self, key: str | None) -> Labels:
         """As the user has mapped them. `key` is known to be no column of labels."""

@@ -66,7 +66,7 @@ def _scores_positive_class(view: View, column: str, score: str) -> bool:
     mostly_low = {name: bool(np.median(values) < 0.5) for name, values in groups.items()}
 
     if keyword(column) == "label":  # the truth beside a binary score, or else what a pipeline calls its winner
-        if options.labels is not None or view.column("label", besides=(column,)) or role_of(score) == "confidence":
+        if options.labels_apart or view.column("label", besides=(column,)) or role_of(score) == "confidence":
             return False
         return any(mostly_low.values()) or (like is None and (options.positive, options.threshold) != (None, None))
     if len(groups) == 1:
