@@ -5,8 +5,9 @@ from typing import Any
 
 from leery.config import HARM, READING, ModelConfig
 from leery.errors import InputError, warn
-from leery.estimation import Estimate, Estimator, aligned
+from leery.estimation import Estimate, Estimator
 from leery.inputs import open_log, open_reference, open_sweep
+from leery.predictions import aligned
 from leery.predictions.doubts import warn_about_labels
 
 

@@ -1,6 +1,5 @@
 """A model's performance from its outputs and whatever labels there are, and the rule that calls a fall harm."""
 
-from leery.estimation.aligning import aligned
 from leery.estimation.counts import Counts
 from leery.estimation.estimator import Estimator
 from leery.estimation.harm import HarmRule
@@ -9,6 +8,7 @@ from leery.estimation.performance import Performance
 from leery.estimation.result import Commonest, Estimate, Measured
 from leery.estimation.states import FEWEST_ROWS, HARMED, STATES, Judgement, Limit, State
 from leery.metrics import METRICS
+from leery.predictions import aligned
 
 NAMES = {name: metric.title for name, metric in METRICS.items()}
 

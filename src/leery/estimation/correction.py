@@ -57,12 +57,12 @@ class Correction:
     def recalls(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
         """Each class's recall by the weighted labels, and how many random labels of that class those are worth."""
         profile, selection, labelled = self.profile, self.selection, self.counts.labelled
-        weights, rest = 1 + selection.weights, self._unlabelled * ~(selection.spoken & selection.weights.any())
+        weights, rest = 1 + selection.weights * (1 - selection.uncovered), selection.unspoken_by_cell
         rows, right = (sums(self._classes, each, profile.size) for each in (rest, rest * self._expected))
         drawn = Confusion.of(labelled.cells // BINS, labelled.labels, profile.size, weights)
         confusion = drawn.plus(profile.confusion_at(rows, right / np.maximum(rows, 1)))
         worth = drawn.actual**2 / np.maximum(sums(labelled.labels, weights**2, profile.size), 1e-12)
-        return profile.by_class(confusion, worth)
+        return profile.by_class(confusion, worth * (1 - selection.short))
 
     @cached_property
     def known(self) -> Confusion:

@@ -60,16 +60,16 @@ def judge(
 
 
 class _Finding(NamedTuple):
-    """What one limit makes of a period, short of `hurt`; the p-value of `hurt`; and that judgement."""
+    """A limit's judgement of a period; the p-value of the harm that labels show; and the judgement if it stands."""
 
     judgement: Judgement
     by_labels: float = 1.0
-    if_hurt: Judgement | None = None
+    if_shown: Judgement | None = None
 
 
 def _verdict(findings: Sequence[_Finding], p_value: float, changed: bool) -> Judgement:
     if p_value <= _HURT:
-        return next(each.if_hurt for each in findings if each.if_hurt and each.by_labels <= _HURT)
+        return next(each.if_shown for each in findings if each.if_shown and each.by_labels <= _HURT)
     judgement = next((each.judgement for each in findings if each.judgement.harmed), findings[0].judgement)
     return replace(judgement, state="changed") if changed and judgement.state == "steady" else judgement
 
@@ -80,6 +80,7 @@ class _Trial(Series):
     def __init__(self, periods: Sequence[Performance], limit: Limit, looks: int) -> None:
         super().__init__(periods, limit)
         self._looks, self._margin = looks, self.usual - self.floor
+        self._any_labels = any(period.labelled_rows for period in periods)
         # With so many rows, the floor lies at the end of the range about the reference's value.
         self._needed = max(FEWEST_ROWS, Z90**2 * self.usual * (1 - self.usual) / max(self._margin, _ROUNDING) ** 2)
 
@@ -88,7 +89,7 @@ class _Trial(Series):
         if not period.rows:
             return _Finding(_unjudged(period, self.limit))
         judgement = self._short_of_hurt(alone)
-        if not period.labelled_rows:
+        if not self._any_labels:
             return _Finding(judgement)
         stretches = dict.fromkeys(filter(None, [alone, self.about(at, self._needed, "labels"), self.unflagged(at)]))
         tests = {stretch: self._by_labels(stretch, alone) for stretch in stretches}
@@ -96,7 +97,8 @@ class _Trial(Series):
         if tests[best] == 1:
             return _Finding(judgement)
         shown = alone if alone.rows >= FEWEST_ROWS and self._past(alone.span.high) else best
-        return _Finding(judgement, min(1.0, tests[best] * len(tests)), self._judgement(at, shown, "hurt"))
+        if_shown = self._judgement(at, shown, "hurt" if period.labelled_rows else "at_risk")
+        return _Finding(judgement, min(1.0, tests[best] * len(tests)), if_shown)
 
     def _short_of_hurt(self, alone: Stretch) -> Judgement:
         """On the period alone or, while that leaves a doubt, on more of its neighbours."""

@@ -68,9 +68,13 @@ class Selection:
         return max(self.out_of_time, self.short)
 
     @property
-    def unspoken(self) -> float:
+    def unspoken_by_cell(self) -> Floats:
         """How many rows have no label, and no label that speaks for them."""
-        return float(self.unlabelled @ np.where(self.spoken & self.weights.any(), self.uncovered, 1))
+        return self.unlabelled * np.where(self.spoken & self.weights.any(), self.uncovered, 1)
+
+    @property
+    def unspoken(self) -> float:
+        return float(self.unspoken_by_cell.sum())
 
     def gaps(self, names: tuple[str, ...]) -> Gaps | None:
         """Which rows those are, if there are any."""
