@@ -1,7 +1,6 @@
 """A scikit-learn classifier or pipeline, or one with the same methods, as in LightGBM, XGBoost and CatBoost."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Real
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning, listing
+from leery.errors import InputError, listing, warn
 from leery.models.answers import Answer, as_scores, count
 from leery.models.base import Forward, Model, Setup
 from leery.models.fitted import frame_layout
@@ -36,7 +35,7 @@ class ScikitModel(Model):
             self._method, self.outputs = estimator.predict_proba, "probs"
         elif hasattr(estimator, "decision_function") and getattr(last, "decision_function_shape", "") != "ovo":
             self._method, self.outputs = estimator.decision_function, "logits"
-            _warn(
+            warn(
                 f"the {name} gives no probabilities, so its decision_function is read as logits; "
                 "wrap it in CalibratedClassifierCV for a confidence that means something"
             )
@@ -101,7 +100,3 @@ def _innermost(estimator: Any) -> Any:
     if hasattr(estimator, "steps"):
         return _innermost(estimator.steps[-1][1])
     return _innermost(estimator.best_estimator_) if hasattr(estimator, "best_estimator_") else estimator
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, LeeryWarning, stacklevel=3)

@@ -3,13 +3,12 @@
 import logging
 import os
 import socket
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from leery.errors import InputError, LeeryWarning, require
+from leery.errors import InputError, require, warn
 from leery.models import Answer, Model, Setup
 from leery.running.work import Task, Workers
 
@@ -150,5 +149,5 @@ class _Pool:
         self._lives -= 1
         if self._lives == 0:
             raise RuntimeError("Ray's workers keep dying; if they run out of memory, lower the batch size") from error
-        warnings.warn("a Ray worker died; its work goes to another", LeeryWarning, stacklevel=2)
+        warn("a Ray worker died; its work goes to another")
         self._hire()

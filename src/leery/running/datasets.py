@@ -189,14 +189,11 @@ def _inputs(table: pl.DataFrame) -> Any:
 
 def _frame(table: pl.DataFrame, path: Path) -> pl.DataFrame:
     """With numbers and truth values as floats. Text stays text in a file that has types, and 007 does anywhere."""
-    has_types = next(tables(path, LIVE)).typed
-    for column in table.select(pl.col(pl.String)) if not has_types else ():
-        if cells.feature_type(column, typed=False) == "boolean":
-            table = table.with_columns(cells.feature(column, "boolean").alias(column.name))
-    text = [
-        column.name for column in table.select(pl.col(pl.String)) if has_types or column.str.contains(r"^\s*0\d").any()
-    ]
-    return table.with_columns(_typed(table.drop(text)).get_columns())
+    typed = next(tables(path, LIVE)).typed
+    kinds = {column.name: cells.feature_type(column, typed=typed) for column in table.select(pl.col(pl.String))}
+    truths = [cells.feature(table[name], kind).alias(name) for name, kind in kinds.items() if kind == "boolean"]
+    text = [name for name, kind in kinds.items() if kind == "text"]
+    return table.with_columns(_typed(table.with_columns(truths).drop(text)).get_columns())
 
 
 def _typed(table: pl.DataFrame) -> pl.DataFrame:
@@ -209,14 +206,9 @@ def _typed(table: pl.DataFrame) -> pl.DataFrame:
 
 def _numbers(column: pl.Series) -> pl.Series | None:
     """The column as floats, unless it holds something else."""
-    if column.dtype == pl.String:
-        column = column.str.strip_chars().replace([*cells.MISSING, ""], None)
-        numbers = pl.Series(column.name, cells.numbers(column), nan_to_null=True)
-    elif column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        numbers = column.cast(pl.Float64)
-    else:
-        return None
-    return numbers if numbers.null_count() == column.null_count() < len(column) else None
+    read = cells.feature(column, "number").alias(column.name) if column.dtype == pl.String else column
+    holds_numbers = (read.dtype.is_numeric() or read.dtype == pl.Boolean) and read.null_count() < len(read)
+    return read.cast(pl.Float64) if holds_numbers else None
 
 
 def _refuse_thousands(column: pl.Series) -> None:

@@ -1,7 +1,6 @@
 """`Runner`: a model made ready, which turns jobs into `Predictions`."""
 
 import logging
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning, listing, located
+from leery.errors import InputError, listing, located, warn
 from leery.models import Answer, Model, Outputs, Setup
 from leery.predictions import Predictions
 from leery.predictions.checks import in_unit_range, refuse_probs_as_logits
@@ -115,11 +114,7 @@ class Runner:
         elif self.outputs == "logits" and bounded:
             refuse_probs_as_logits(finite)
             if len(finite) >= _ENOUGH_TO_TELL and np.ptp(finite) > 0:
-                warnings.warn(
-                    "the model's logits all lie between 0 and 1; if they are probabilities, give outputs='probs'",
-                    LeeryWarning,
-                    stacklevel=2,
-                )
+                warn("the model's logits all lie between 0 and 1; if they are probabilities, give outputs='probs'")
         if len(self._read(answer, skip_bad=True)) == 0:
             self._read(answer)  # says what is wrong with them
 
