@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import leery
+from leery.auditing import AuditRecord
 from leery.guarding import Summary
 from leery.storage.codec import schema_of
 
 FOLDER = Path(__file__).parents[1] / "src" / "leery" / "schemas"
 OUTPUTS = {
+    "audit": (AuditRecord, "leery audit --json"),
     "estimate": (leery.Estimate, "leery estimate --json"),
     "guard": (Summary, "leery guard --json"),
 }

@@ -50,10 +50,10 @@ def test_the_gate(cli, files, shifted, gate, status):
 @pytest.mark.parametrize(
     ("shifted", "most", "status", "said"),
     [
-        ("dusk", 0.59, 3, "dusk loses 60.0 points of accuracy or balanced accuracy, and 59 are allowed"),
+        ("dusk", 0.59, 3, "dusk loses 60.0 points of accuracy, and 59 are allowed"),
         ("dusk", 0.6, 0, ""),
         ("day", 0, 0, ""),
-        ("bare", 0.5, 3, "no real shifted set has the labels"),
+        ("bare", 0.5, 3, "to tell what is lost on bare"),
     ],
 )
 def test_the_gate_on_the_loss(cli, files, shifted, most, status, said):

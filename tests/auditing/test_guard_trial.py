@@ -9,7 +9,7 @@ from rich.console import Console
 
 import leery
 from leery import Predictions, Sweep
-from leery.auditing.screening import Sample, Scored, risk_coverage
+from leery.auditing.screening import Scored, risk_coverage, sample
 from leery.guarding import Guard
 from leery.report.audit.text import audit_text
 
@@ -105,12 +105,9 @@ def test_a_sample_of_a_large_set_keeps_its_few_labels_and_its_proportions():
     rows = Predictions.from_logits(
         rows.logits, np.where(np.random.default_rng(0).random(20_000) < 0.01, rows.labels, -1)
     )
-    sample = Sample.of(rows, 500, np.random.default_rng(0))
-    assert (len(sample.chosen), np.count_nonzero(sample.label_weights)) == (
-        500 + rows.labelled.sum(),
-        rows.labelled.sum(),
-    )
-    assert sample.row_weights.sum() == pytest.approx(20_000)
+    chosen, weights = sample(np.arange(20_000), rows.labelled, 500, np.random.default_rng(0))
+    assert (len(chosen), rows.labelled[chosen].sum()) == (500 + rows.labelled.sum(), rows.labelled.sum())
+    assert weights.sum() == pytest.approx(20_000)
 
 
 def test_labels_on_the_least_confident_rows_give_no_share_of_errors_caught():

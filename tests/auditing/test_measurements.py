@@ -134,12 +134,12 @@ def test_the_class_that_absorbs_confident_errors_is_named():
 
 def test_the_study_s_views():
     day, night = (Predictions.from_logits(np.full(50, gap), np.full(50, label)) for gap, label in ((5.0, 1), (2.0, 0)))
-    result = leery.audit(day, shifted={"s": night}).shifted["s"]
-    bins = result.density.linear
-    assert bins.edges[bins.shifted.argmax()] < result.confidence < bins.edges[bins.shifted.argmax() + 1]
-    assert (bins.reference.sum(), result.density.log_odds.shifted.sum()) == (1, 1)
+    views = leery.audit(day, shifted={"s": night}).views["s"]
+    bins = views.linear
+    assert bins.edges[bins.shifted.argmax()] < special.expit(2) < bins.edges[bins.shifted.argmax() + 1]
+    assert (bins.reference.sum(), views.log_odds.shifted.sum()) == (1, 1)
 
-    stream = result.stream
+    stream = views.stream
     for first, last in stream.shifted_runs:
         assert 500 <= last - first + 1 <= 1000
         inside = (stream.row >= first + 99) & (stream.row <= last)
@@ -161,8 +161,8 @@ def test_a_seed_repeats_and_single_rows_do_not_crash(check_schema):
     ("options", "message"),
     [
         ({"shifted": [model(1)]}, "needs a name"),
-        ({"shifted": {"s": np.zeros((3, 5))}}, "not a Predictions"),
-        ({"sweeps": {"s": model(1)}}, "not a Sweep"),
+        ({"shifted": {"s": 5}}, "shifted set 's'"),
+        ({"sweeps": {"s": model(1)}}, "give a leery.Sweep"),
         ({"shifted": {"s": model(1)[:0]}}, "no rows"),
         ({"shifted": {"s": Predictions.from_logits(np.zeros((3, 4)))}}, "4 columns of scores, but the reference has 5"),
     ],

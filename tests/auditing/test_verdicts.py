@@ -25,7 +25,10 @@ def swept(confidence, accuracy, **options):
     [
         ((0.9, 0.9), (0.9, 0.86), "harmless"),
         ((0.9, 0.9), (0.5, 0.95), "harmless"),
-        ((0.9, 0.95), (0.9, 0.90), "blind"),
+        ((0.9, 0.95), (0.9, 0.90), "harmless"),
+        ((0.9, 0.95), (0.9, 0.899), "blind"),
+        ((0.99, 0.99), (0.99, 0.96), "blind"),
+        ((0.99, 0.99), (0.99, 0.981), "harmless"),
         ((0.99, 0.99), (0.99, 0.97), "blind"),
         ((0.99, 0.99), (0.97, 0.97), "tracks"),
         ((0.99, 1.0), (0.99, 0.9995), "harmless"),
@@ -77,7 +80,7 @@ def test_nine_positives_are_enough_to_show_a_collapse_and_no_less():
 
     result = leery.audit(finding(7), shifted={"none": finding(0), "most": finding(5)}).shifted
     assert (result["none"].verdict, result["most"].verdict) == ("blind", "harmless")
-    assert "Recall is not judged for one class" in result["most"].reason
+    assert "leaves out the recall of one class" in result["most"].reason
 
 
 @pytest.mark.parametrize("count", [3000, 5000])
@@ -116,9 +119,18 @@ def test_a_sweep_takes_its_worst_level_and_holds_until_the_first_bad_one():
     assert swept([0.9, 0.6], [0.9, 0.6]).holds_until == 1
 
 
-def test_a_sweep_allows_two_standard_errors():
-    assert swept([0.8, 0.8], [0.8, 0.72], count=100).verdict == "harmless"
-    assert swept([0.8, 0.8], [0.8, 0.72], count=10_000).verdict == "blind"
+def test_a_sweep_allows_for_picking_the_worst_of_its_levels():
+    few, many = (swept([0.8] * levels, [0.8] * (levels - 1) + [0.71], count=300) for levels in (2, 40))
+    assert few.states[-1] == many.states[-1] == "hurt"
+    assert (few.rows_needed, many.rows_needed > 300) == (None, True)
+
+
+def test_a_sweep_s_falls_are_measured_from_its_untouched_level_unless_that_is_harmed_too():
+    def lost(untouched):
+        sweep = Sweep([0, 1], [rows(0.9, untouched), rows(0.9, 0.5)])
+        return leery.audit(rows(0.9, 0.9), sweeps={"s": sweep}).sweeps["s"].lost
+
+    assert (lost(0.88), lost(0.5)) == pytest.approx((0.38, 0.4))
 
 
 def test_a_sweep_without_level_zero_is_judged_against_the_reference():

@@ -10,6 +10,7 @@ from PIL import Image
 import leery
 from leery import Predictions, Sweep
 from leery.auditing.gallery import Example, Gallery
+from leery.metrics import METRICS
 from leery.report.audit import page as audit_page
 from leery.report.page import render
 from leery.report.style import Chart, table
@@ -48,6 +49,8 @@ def test_the_page_draws_offline_and_text_stays_text(result, tmp_path, browse):
         assert page.inner_text("#shifted-1 q") == page.inner_text("#summary a >> nth=0") == MARKUP
         assert page.locator("img").count() == 1
         assert f"{result.shifted[MARKUP].accuracy:.1%}" in page.inner_text("#summary")
+        assert page.locator("#metrics tr >> nth=0").locator("th").count() == 2 + len(METRICS)
+        assert f"{result.shifted[MARKUP].metrics['roc_auc'].value:.3f}" in page.inner_text("#metrics")
 
         density = page.locator("#shifted-1 figure:has(.spread)").first
         assert page.inner_text("#shifted-1 .surest h4") == "The mistakes that it is surest of"
@@ -103,6 +106,7 @@ def test_a_dozen_alike_sets_keep_their_names_apart_and_their_verdicts_on_a_phone
         render(
             "audit/page.html",
             audit=result,
+            metrics=METRICS,
             charts=dict.fromkeys(audit_page.charts(result), BLANK) | {"overview": overview},
         ),
         encoding="utf-8",

@@ -2,6 +2,6 @@
 
 from leery.auditing.auditor import audit
 from leery.auditing.model_audit import audit_model
-from leery.auditing.results import Audit
+from leery.auditing.overall import Audit, AuditRecord
 
-__all__ = ["Audit", "audit", "audit_model"]
+__all__ = ["Audit", "AuditRecord", "audit", "audit_model"]

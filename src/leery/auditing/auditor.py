@@ -1,112 +1,109 @@
 """`audit`: check the sets against the reference, judge each, and take the worst."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from leery.auditing.guard_trial import try_guard
+from leery.auditing.overall import Audit, deciding, parts_of
 from leery.auditing.reference import Reference
-from leery.auditing.results import Audit
 from leery.auditing.shifted import audit_shifted
 from leery.auditing.steering import Steering
-from leery.auditing.summary import Summary
 from leery.auditing.sweeps import audit_sweep, matches
+from leery.auditing.views import Views
+from leery.config import HARM, READING, ModelConfig
 from leery.errors import InputError, located
-from leery.estimation import Estimator
+from leery.inputs import open_reference, open_set, open_sweep
 from leery.predictions import Predictions, Sweep
 from leery.predictions.doubts import warn_about_labels
 from leery.progress import progress
 
-Part = TypeVar("Part", Predictions, Sweep)
+Rows = TypeVar("Rows", Predictions, Sweep)
 
 
+@ModelConfig.takes(*HARM, "seed", *READING)
 def audit(
-    reference: Predictions,
+    reference: Any,
     *,
-    shifted: Mapping[str, Predictions] | None = None,
-    sweeps: Mapping[str, Sweep] | None = None,
-    seed: int = 0,
+    shifted: Mapping[str, Any] | None = None,
+    sweeps: Mapping[str, Any] | None = None,
+    config: ModelConfig,
 ) -> Audit:
     """Judge whether a model's confidence falls with its accuracy when its input shifts.
 
-    A verdict speaks only for the shifts that were given: a model that tracks on these may be
-    blind on another.
+    A verdict speaks only for the shifts that were given: a model that tracks on these may be blind on another.
+    No verdict depends on the seed. Each set may be a path, a data frame or `Predictions`.
 
     Args:
         reference: predictions on labelled, in-domain rows that the model was not trained on.
         shifted: predictions on real sets from outside the domain, by name.
-        sweeps: predictions on degraded inputs, by name.
-        seed: for the samples behind the charts, the searches and the trial of a guard. No verdict depends on it.
+        sweeps: predictions on degraded inputs, by name: each a `Sweep`, or a path or a frame with levels.
 
     >>> day = Predictions.from_top([0.9] * 100, ["cat", "dog"] * 50, ["cat", "dog"] * 45 + ["dog", "cat"] * 5)
     >>> night = Predictions.from_top([0.9] * 100, ["cat"] * 100, ["cat", "dog"] * 50)
     >>> audit(day, shifted={"night": night}).verdict
     'blind'
     """
+    shifted, sweeps, seed = _named(shifted, "shifted set"), _named(sweeps, "sweep"), config.seed
+    reference = open_reference(reference, config, beside=shifted | sweeps, embeddings=True)
     with located("the reference"):
-        _require(reference, Predictions)
-        reference.check_labels(reference=True)
+        _check(reference, reference=True)
     doubt = warn_about_labels(reference)
-    shifted = _checked(shifted, Predictions, "shifted set", reference)
-    sweeps = _checked(sweeps, Sweep, "sweep", reference)
+    shifted = _opened(shifted, open_set, "shifted set", reference, config)
+    sweeps = _opened(sweeps, open_sweep, "sweep", reference, config)
 
     with progress("Auditing", 2 + len(shifted) + len(sweeps)) as advance:
-        in_domain = Reference.of(reference)
+        in_domain = Reference(reference, config.rule, sweeps if shifted else None, seed)
         steering = Steering.fitted_on(sweeps.values()) if shifted else None
-        telling = {name: sweep for name, sweep in sweeps.items() if any(rows.labelled.any() for _, rows in sweep)}
-        estimator = (
-            Estimator.fit(reference, sweeps=telling, seed=seed) if shifted and in_domain.tally.labelled else None
-        )
         advance(1)
         real, degraded = {}, {}
         for name, rows in shifted.items():
-            real[name] = audit_shifted(in_domain, rows, steering, estimator, seed)
+            real[name] = audit_shifted(in_domain, rows, steering, seed)
             advance(1)
         for name, sweep in sweeps.items():
             degraded[name] = audit_sweep(in_domain, sweep)
             advance(1)
-        guard = try_guard(
-            in_domain,
-            {name: (rows, real[name]) for name, rows in shifted.items()},
-            {name: (sweep, degraded[name]) for name, sweep in sweeps.items()},
-            seed,
-        )
+        parts = parts_of(real, degraded)
+        guard = try_guard(in_domain, list(zip(parts, [*shifted.values(), *sweeps.values()], strict=True)), seed)
         advance(1)
 
-    overall = Summary(in_domain.result(), real, degraded, guard)
-    deciding = overall.deciding
+    worst, usual = deciding(parts), in_domain.result()
     return Audit(
-        verdict=overall.verdict,
-        proven=overall.proven,
-        decided_by=deciding.name if deciding else None,
-        decided_by_kind=deciding.kind if deciding else None,
-        headline=overall.headline(),
-        findings=overall.findings(doubt),
-        advice=overall.advice(),
-        reference=overall.reference,
+        verdict=worst.damage.verdict if worst else "unknown",
+        proven=worst is None or worst.damage.rows_needed is None,
+        decided_by=worst.name if worst else None,
+        decided_by_kind=worst.kind if worst else None,
+        rule=config.rule,
+        doubt=doubt,
+        reference=usual,
         shifted=real,
         sweeps=degraded,
         matched=matches(real, degraded),
         guard=guard,
+        views={name: Views.of(usual.as_drawn(reference), real[name].as_drawn(shifted[name]), seed) for name in real},
     )
 
 
-def _require(part: Any, kind: type[Predictions] | type[Sweep]) -> None:
-    if not isinstance(part, kind):
-        makers = "leery.read_sweep or leery.sweep" if kind is Sweep else "leery.read or Predictions.from_logits"
-        raise InputError(f"this is a {type(part).__name__}, not a {kind.__name__}; make one with {makers}")
-    if len(part) == 0:
-        raise InputError("there are no rows")
-
-
-def _checked(parts: Mapping[str, Part] | None, kind: type[Part], role: str, reference: Predictions) -> dict[str, Part]:
-    """The parts on the reference's classes."""
+def _named(parts: Mapping[str, Any] | None, role: str) -> dict[str, Any]:
     if parts is not None and not isinstance(parts, Mapping):
         raise InputError(f"each {role} needs a name; give a dict, such as {{'name': ...}}")
-    checked = {}
-    for name, part in (parts or {}).items():
+    return {str(name): part for name, part in (parts or {}).items()}
+
+
+def _opened(
+    sources: Mapping[str, Any], opener: Callable[..., Rows], role: str, reference: Predictions, config: ModelConfig
+) -> dict[str, Rows]:
+    """Each on the reference's classes."""
+    opened = {}
+    for name, source in sources.items():
         with located(f"the {role} {name!r}"):
-            _require(part, kind)
-            aligned = checked[str(name)] = part.aligned_to(reference)
+            part = opener(source, config, like=reference, name=name, embeddings=reference.embeddings is not None)
+            aligned = opened[name] = part.aligned_to(reference)
             for rows in aligned.predictions if isinstance(aligned, Sweep) else [aligned]:
-                rows.check_labels()
-    return checked
+                _check(rows)
+    return opened
+
+
+def _check(rows: Predictions, *, reference: bool = False) -> None:
+    if len(rows) == 0:
+        raise InputError("there are no rows")
+    rows.check_labels(reference=reference)

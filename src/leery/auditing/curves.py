@@ -1,13 +1,17 @@
 """Features of a sweep's curves: where confidence turns up, where it stalls, and where it crosses a value."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Self
 
 import numpy as np
 
 from leery.auditing.results import Crossing
-from leery.auditing.verdicts import HARMLESS_LOSS
+from leery.estimation.harm import MARGIN
+from leery.metrics import Span
 from leery.stats.arrays import Floats, Range
+from leery.stats.intervals import Z90
 
 _SMALLEST_RISE = 0.005
 _FLAT = 0.01
@@ -20,6 +24,11 @@ class Curve:
 
     values: Floats
     errors: Floats
+
+    @classmethod
+    def of(cls, spans: Iterable[Span | None]) -> Self:
+        low, values, high = np.array([span or [np.nan] * 3 for span in spans]).T
+        return cls(values, (high - low) / (2 * Z90))
 
     def rise(self, start: int, end: int, *, beyond: float) -> float:
         """How far it rose between two levels, less that many standard errors."""
@@ -65,7 +74,7 @@ def plateaus(levels: Floats, confidence: Curve, accuracy: Curve) -> tuple[Range,
         ahead = confidence.values[start:]
         steady = np.maximum.accumulate(ahead) - np.minimum.accumulate(ahead) <= wobble
         end = start + int(np.flatnonzero(steady & (np.abs(ahead - ahead[0]) <= drift))[-1])
-        if levels[end] - levels[start] >= shortest and accuracy.fall(start, end, beyond=2) >= HARMLESS_LOSS:
+        if levels[end] - levels[start] >= shortest and accuracy.fall(start, end, beyond=2) >= MARGIN:
             stretches.append((float(levels[start]), float(levels[end])))
 
     kept: list[Range] = []

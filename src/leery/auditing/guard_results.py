@@ -1,9 +1,10 @@
 """What an audit finds when it tries a guard. The fields are those of its JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from leery.stats.arrays import Range
+from leery.words import Worded
 
 BlindSpot: TypeAlias = Literal["closed", "narrowed", "open"]
 
@@ -18,18 +19,22 @@ class Screening:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GuardedSet:
+class GuardedSet(Worded):
     """The guard beside confidence alone, on a sample of `rows` rows that has `errors` known errors.
 
-    `blind_spot` is what the guard does to a set whose confidence hides a loss, and None for any other set.
+    `blind_spot` is what the guard does to a set whose confidence `hides` a loss, if the labels can tell. It may be
+    closed because `accuracy_holds` on the accepted rows, or go by the share caught of one class's errors: `in_class`.
     """
 
     rows: int
     errors: int
     guard: Screening
     confidence: Screening
-    blind_spot: BlindSpot | None
-    finding: str | None
+    hides: bool = False
+    blind_spot: BlindSpot | None = None
+    accuracy_holds: bool = False
+    in_class: tuple[str, float] | None = None
+    finding: str | None = field(init=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,12 +47,12 @@ class RiskCoverage:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GuardResult:
+class GuardResult(Worded):
     """A guard that is fitted on the reference to `reject` that share of it, and tried on every set and sweep.
 
     A sweep counts with the levels at which confidence hides a loss, or with all its degraded levels if there are none.
     `mixed` is over rows of which half are the reference's, and half come evenly from the labelled sets and sweeps.
-    `notes` says what the guard could not use or be tried on.
+    `notes` says what the guard did `without`, since some sets lack it, and which sets it `refused`, with the error.
     """
 
     reject: float
@@ -57,4 +62,6 @@ class GuardResult:
     sweeps: dict[str, GuardedSet]
     in_domain: RiskCoverage | None
     mixed: RiskCoverage | None
-    notes: tuple[str, ...]
+    without: tuple[str, ...] = ()
+    refused: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = field(init=False)

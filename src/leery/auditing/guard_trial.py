@@ -4,22 +4,23 @@ The guard is fitted on a sample of the reference and tried on samples of the res
 """
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from leery.auditing.guard_results import BlindSpot, GuardedSet, GuardResult
+from leery.auditing.overall import Part
 from leery.auditing.reference import Reference
-from leery.auditing.results import ShiftedResult, SweepResult
-from leery.auditing.screening import Sample, Scored, risk_coverage
-from leery.auditing.tally import Tally
-from leery.auditing.verdicts import HIDING, damage
+from leery.auditing.results import Labelling, SweepResult
+from leery.auditing.screening import Scored, risk_coverage, sample
+from leery.auditing.verdicts import HIDING, Damage
 from leery.errors import InputError, LeeryWarning
+from leery.estimation.harm import MARGIN
 from leery.guarding import Guard
 from leery.guarding.thresholds import threshold_for_share
 from leery.predictions import Predictions, Sweep
-from leery.stats.intervals import Z90
+from leery.stats.arrays import Floats
 
 REJECT = 0.05
 CLOSED, NARROWED = 0.9, 0.5
@@ -28,34 +29,46 @@ CLOSED, NARROWED = 0.9, 0.5
 _FITTED_ROWS = 10_000  # which set the threshold to within about 0.4 points of the share rejected
 _TRIED_ROWS = 4_000  # of each set, and of each sweep's levels together
 _SOURCES = ("embeddings", "features")
-_VERBS: dict[BlindSpot, str] = {"closed": "closes", "narrowed": "only narrows", "open": "does not close"}
 
 
-def try_guard(
-    reference: Reference,
-    shifted: Mapping[str, tuple[Predictions, ShiftedResult]],
-    sweeps: Mapping[str, tuple[Sweep, SweepResult]],
-    seed: int,
-) -> GuardResult | None:
+def try_guard(reference: Reference, parts: Sequence[tuple[Part, Predictions | Sweep]], seed: int) -> GuardResult | None:
     """None if no guard can be fitted, as on a reference of a few rows."""
-    real = {name: ([rows], result) for name, (rows, result) in shifted.items()}
-    swept = {name: (_telling_levels(sweep, result), result) for name, (sweep, result) in sweeps.items()}
-    targets = [rows for sets, _ in (*real.values(), *swept.values()) for rows in sets]
+    targets = [(part, _telling(part, rows)) for part, rows in parts]
     given = [source for source in _SOURCES if getattr(reference.rows, source) is not None]
-    lacking = [source for source in given if any(getattr(rows, source) is None for rows in targets)]
+    without = [source for source in given if any(getattr(rows, source) is None for _, sets in targets for rows in sets)]
     try:
-        trial = _Trial(reference, reference.rows.with_columns(**dict.fromkeys(lacking)), seed)
+        trial = _Trial(reference, reference.rows.with_columns(**dict.fromkeys(without)), seed)
     except InputError:
         return None
-    trial.notes += [
-        f"The guard does without the reference's {source}, since some sets have none." for source in lacking
-    ]
-    return trial.result(trial.on_each(real), trial.on_each(swept))
+
+    found: dict[str, dict[str, GuardedSet]] = {"shifted": {}, "sweep": {}}
+    labelled, refused = [], {}
+    for part, sets in targets:
+        try:
+            scored, found[part.kind][part.name] = trial.on(sets, part)
+            labelled += [scored] if scored.label_weights.any() else []
+        except InputError as error:
+            refused[part.name] = str(error)
+    known, halves = trial.in_domain.label_weights.any(), [0.5, *(0.5 / len(labelled) for _ in labelled)]
+    return GuardResult(
+        reject=REJECT,
+        signals=trial.guard.signals,
+        reference=trial.counted(trial.in_domain),
+        shifted=found["shifted"],
+        sweeps=found["sweep"],
+        in_domain=risk_coverage([trial.in_domain], [1.0]) if known else None,
+        mixed=risk_coverage([trial.in_domain, *labelled], halves) if known and labelled else None,
+        without=tuple(without),
+        refused=refused,
+    )
 
 
-def _telling_levels(sweep: Sweep, result: SweepResult) -> list[Predictions]:
-    hiding = [rows for rows, verdict in zip(sweep.predictions, result.verdicts, strict=True) if verdict in HIDING]
-    return hiding or [rows for rows, level in zip(sweep.predictions, sweep.levels, strict=True) if level > 0]
+def _telling(part: Part, rows: Predictions | Sweep) -> list[Predictions]:
+    """A real set, or the levels of a sweep that hide a loss, or else all its degraded ones."""
+    if isinstance(rows, Predictions):
+        return [rows]
+    assert isinstance(part.result, SweepResult)
+    return [rows.at(level) for level in part.result.hiding or [level for level in rows.levels if level > 0] or [0]]
 
 
 class _Trial:
@@ -63,99 +76,64 @@ class _Trial:
 
     def __init__(self, reference: Reference, rows: Predictions, seed: int) -> None:
         self._reference, self._seed = reference, seed
-        sample = Sample.of(rows, _FITTED_ROWS, np.random.default_rng(seed))
+        order = np.lexsort((rows.label_index, rows.predicted_index, rows.log_odds))  # whatever order they came in
+        chosen, weights = sample(order, rows.labelled, _FITTED_ROWS, np.random.default_rng(seed))
         with warnings.catch_warnings(action="ignore", category=LeeryWarning):  # the result has the share rejected
-            self._guard = Guard(rows[sample.chosen], reject=REJECT, seed=seed)
-        assert self._guard.held_out is not None
-        self._in_domain = Scored.of(rows[sample.chosen], sample, self._guard.held_out.score)
-        self._least_confidence = threshold_for_share(self._in_domain.confidence, REJECT)
-        self._tried: list[Scored] = []
-        self.notes: list[str] = []
+            self.guard = Guard(rows[chosen], reject=REJECT, seed=seed)
+        assert self.guard.held_out is not None
+        by_label = weights * self._label_weights(rows, reference.labelling)[chosen]
+        self.in_domain = Scored.of(rows[chosen], self.guard.held_out.score, weights, by_label)
+        self._least_confidence = threshold_for_share(self.in_domain.confidence, REJECT)
 
-    def on_each(
-        self, parts: Mapping[str, tuple[list[Predictions], ShiftedResult | SweepResult]]
-    ) -> dict[str, GuardedSet]:
-        found = {}
-        for name, (sets, result) in parts.items():
-            try:
-                found[name] = self._on(sets, result)
-            except InputError as error:
-                self.notes.append(f"The guard could not be tried on {name}: {error}.")
-        return found
-
-    def result(self, shifted: dict[str, GuardedSet], sweeps: dict[str, GuardedSet]) -> GuardResult:
-        labelled = [scored for scored in self._tried if scored.label_weights.any()]
-        known = self._in_domain.label_weights.any()
-        halves = [0.5, *(0.5 / len(labelled) for _ in labelled)]
-        return GuardResult(
-            reject=REJECT,
-            signals=self._guard.signals,
-            reference=self._counted(self._in_domain),
-            shifted=shifted,
-            sweeps=sweeps,
-            in_domain=risk_coverage([self._in_domain], [1.0]) if known else None,
-            mixed=risk_coverage([self._in_domain, *labelled], halves) if known and labelled else None,
-            notes=tuple(self.notes),
-        )
-
-    def _on(self, sets: Sequence[Predictions], result: ShiftedResult | SweepResult) -> GuardedSet:
-        rng = np.random.default_rng(self._seed)
-        samples = [Sample.of(rows, -(-_TRIED_ROWS // len(sets)), rng) for rows in sets]
-        drawn = [rows[sample.chosen] for rows, sample in zip(sets, samples, strict=True)]
-        each = [
-            Scored.of(rows, sample, self._guard.check(rows).score) for rows, sample in zip(drawn, samples, strict=True)
-        ]
+    def on(self, sets: Sequence[Predictions], part: Part) -> tuple[Scored, GuardedSet]:
+        rng, each, accepted = np.random.default_rng(self._seed), [], []
+        for rows in sets:
+            chosen, weights = sample(np.arange(len(rows)), rows.labelled, -(-_TRIED_ROWS // len(sets)), rng)
+            drawn, by_label = rows[chosen], weights * self._label_weights(rows, part.result.labelling)[chosen]
+            each.append(Scored.of(drawn, self.guard.check(drawn).score, weights, by_label))
+            accepted.append(drawn[each[-1].guard >= self.guard.threshold])
         scored = Scored.joined(each)
-        self._tried.append(scored)
-        counted = self._counted(scored)
-        if result.verdict not in HIDING or result.rows_needed is not None:
-            return counted
-        accepted = [rows[one.guard >= self._guard.threshold] for rows, one in zip(drawn, each, strict=True)]
-        blind_spot, finding = self._judged(counted, scored, accepted, result)
-        return replace(counted, blind_spot=blind_spot, finding=finding)
+        if part.damage.surely_loses and part.damage.verdict in HIDING:
+            return scored, self._judged(scored, accepted, part.damage)
+        return scored, self.counted(scored)
 
-    def _counted(self, scored: Scored) -> GuardedSet:
+    def counted(self, scored: Scored) -> GuardedSet:
         return GuardedSet(
             rows=len(scored.wrong),
             errors=int(scored.wrong.sum()),
-            guard=scored.screening(scored.guard < self._guard.threshold),
+            guard=scored.screening(scored.guard < self.guard.threshold),
             confidence=scored.screening(scored.confidence < self._least_confidence),
-            blind_spot=None,
-            finding=None,
         )
 
-    def _judged(
-        self, counted: GuardedSet, scored: Scored, accepted: list[Predictions], result: ShiftedResult | SweepResult
-    ) -> tuple[BlindSpot | None, str]:
-        """What the guard does to a blind spot, as a word and as a sentence."""
-        caught = counted.guard.errors_caught
-        if caught is None:
-            return None, "Whether the guard closes this blind spot is not known: the labels miss too many of its rows."
-        figures = (
-            f"it catches {caught:.1%} of the errors by rejecting {counted.guard.rejected:.1%} of the rows, "
-            f"where confidence alone catches {counted.confidence.errors_caught:.1%}"
-        )
+    def _judged(self, scored: Scored, accepted: list[Predictions], damage: Damage) -> GuardedSet:
+        """With what the guard does to the blind spot."""
+        counted = replace(self.counted(scored), hides=True)
+        if (caught := counted.guard.errors_caught) is None:
+            return counted
         if caught < CLOSED and all(map(self._is_harmless, accepted)):
-            return (
-                "closed",
-                f"The guard closes this blind spot: {figures}. Accuracy holds on the rows that it accepts.",
-            )
+            return replace(counted, blind_spot="closed", accuracy_holds=True)
 
         # A rare class's errors are few among all errors, and may be the very ones that get through.
-        for loss in result.recall_losses[:1]:
+        for loss in damage.recall_losses[:1]:
             missed = scored.wrong & (scored.label == self._reference.rows.classes.index(loss.name))
-            in_class = scored.caught(scored.guard < self._guard.threshold, missed)
-            if in_class and in_class.range[1] < caught and _grade(in_class.range[1]) != _grade(caught):
-                caught = in_class.mean.value
-                figures += f". It catches only {caught:.1%} of those in the class {loss.name}"
-        return _grade(caught), f"The guard {_VERBS[_grade(caught)]} this blind spot: {figures}."
+            in_class = scored.caught(scored.guard < self.guard.threshold, missed)
+            if in_class and in_class.high < caught and _grade(in_class.high) != _grade(caught):
+                return replace(counted, blind_spot=_grade(in_class.value), in_class=(loss.name, in_class.value))
+        return replace(counted, blind_spot=_grade(caught))
 
     def _is_harmless(self, rows: Predictions) -> bool:
-        """Do these rows surely pass the audit's own rule, with every class judged?"""
+        """Do these rows surely pass the rule for harm, with every class judged?"""
         if not len(rows) or not rows.labelled.all():
             return False
-        harm = damage(self._reference.tally, Tally.of(rows), self._reference.rows.classes)
-        return harm is not None and not harm.scarce and harm.verdict(allowing=-Z90) == "harmless"
+        harm = self._reference.damage(self._reference.tally_of(rows))
+        return harm.verdict == "harmless" and not harm.scarce and max(harm.lost_range or [1]) < MARGIN
+
+    def _label_weights(self, rows: Predictions, how: Labelling | None) -> Floats:
+        """None counts if the labels leave out too many rows."""
+        estimator = self._reference.estimator
+        if how is None or estimator is None:
+            return rows.labelled.astype(np.float64)
+        return estimator.weights(rows) * (how.uncovered <= MARGIN)
 
 
 def _grade(caught: float) -> BlindSpot:

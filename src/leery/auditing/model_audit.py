@@ -8,9 +8,9 @@ from typing import Any, Unpack
 import numpy as np
 
 from leery.auditing.auditor import audit
-from leery.auditing.gallery import Gallery
-from leery.auditing.model_examples import strip, surest
-from leery.auditing.results import Audit
+from leery.auditing.gallery import Gallery, strip, surest
+from leery.auditing.overall import Audit
+from leery.config import HARM, ModelConfig
 from leery.errors import InputError, listing, located
 from leery.models import Model, load_model
 from leery.perturbations import Perturbation, choose, kind_of
@@ -23,6 +23,7 @@ from leery.running.saved import SavedRun
 from leery.running.work import BLOCK
 
 
+@ModelConfig.takes(*HARM, "seed")
 def audit_model(
     model: Any,
     inputs: Any,
@@ -33,8 +34,8 @@ def audit_model(
     sweeps: Mapping[str, Perturbation] | Iterable[str] | None = None,
     n_levels: int = N_LEVELS,
     rows: int | None = None,
-    seed: int = 0,
     save: str | PathLike[str] | None = None,
+    config: ModelConfig,
     **options: Unpack[RunOptions],
 ) -> Audit:
     """Run a model on in-domain inputs, on shifted sets and along sweeps, and `audit` its predictions.
@@ -51,7 +52,7 @@ def audit_model(
             are run whole, and the sweeps on 2,000 rows.
         save: a folder that keeps the predictions as they finish. The same call goes on from there.
     """
-    levels, model = even_levels(n_levels), load_model(model)
+    levels, model, seed = even_levels(n_levels), load_model(model), config.seed
     in_domain = Job.of(inputs, labels, model, seed=seed).sampled(rows)
     targets = {name: job.sampled(rows) for name, job in _shifted_jobs(shifted, foreign, model, seed).items()}
     swept = in_domain.sampled(rows or SWEEP_ROWS)
@@ -70,7 +71,7 @@ def audit_model(
                 str(name): strip(job, along[name], runner) for name, job in degraded.items() if kind_of(job.inputs)
             },
         )
-    return replace(audit(reference, shifted=real, sweeps=along, seed=seed), gallery=gallery)
+    return replace(audit(reference, shifted=real, sweeps=along, config=config), gallery=gallery)
 
 
 def _shifted_jobs(

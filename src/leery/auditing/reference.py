@@ -1,38 +1,50 @@
 """The reference, with all that is worked out from it once and used for every other set."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from leery.auditing.labelling import labelling
-from leery.auditing.results import Absorber, ClassRecall, ConfidentErrors, ReferenceResult
+from leery.auditing.results import Absorber, ClassRecall, ConfidentErrors, Labelling, ReferenceResult
 from leery.auditing.separating import ranked_scores
-from leery.auditing.tally import Tally
-from leery.predictions import Predictions
-from leery.stats.arrays import Floats
+from leery.auditing.tally import Tally, ends
+from leery.auditing.verdicts import Damage, damage
+from leery.estimation import Estimator, HarmRule, Performance
+from leery.predictions import Predictions, Sweep
 from leery.stats.calibration import reliability
+from leery.stats.intervals import wilson
 from leery.stats.softmax import confidence_at
-from leery.stats.temperature import COLDEST, HOTTEST, TemperatureFit, fit_temperature
+from leery.stats.temperature import TemperatureFit, fit_temperature
 
 _CONFIDENT = 0.9
 _ABSORBERS = 5
 
 
-@dataclass(frozen=True)
 class Reference:
-    rows: Predictions
-    tally: Tally
-    scores: dict[str, Floats]
-    fit: TemperatureFit | None
+    """Its `estimator` is None without labels. Given `sweeps`, that is also fit to estimate real sets without theirs."""
 
-    @classmethod
-    def of(cls, reference: Predictions) -> Self:
-        return cls(reference, Tally.of(reference), ranked_scores(reference), best_fit(reference))
+    def __init__(self, rows: Predictions, rule: HarmRule, sweeps: Mapping[str, Sweep] | None, seed: int) -> None:
+        self.rows, self.scores, self.fit, self._rule = rows, ranked_scores(rows), best_fit(rows), rule
+        telling = {name: sweep for name, sweep in (sweeps or {}).items() if any(at.labelled.any() for _, at in sweep)}
+        fitted = None
+        if rows.labelled.any():
+            fitted = Estimator.fit(rows, sweeps=telling, seed=seed, methods=sweeps is not None)
+        self.estimator, self.tally = fitted, Tally.of(rows, fitted.reference if fitted else None, sampled=True)
+        self._assessor = fitted and replace(fitted, levels=())  # a set's figures must not depend on the other sets
+        self._limits = rule.limits(fitted, strict=rule != HarmRule()) if fitted else ()
+        self.labelling = None if rows.labelled.all() else labelling(self._performance(rows))
+
+    def tally_of(self, rows: Predictions) -> Tally:
+        return Tally.of(rows, self._performance(rows))
+
+    def damage(self, tally: Tally, *, baseline: Tally | None = None, looks: int = 1) -> Damage:
+        return damage(baseline or self.tally, tally, self._rule, self._limits, self.rows.classes, looks=looks)
 
     def result(self) -> ReferenceResult:
+        figures: dict[str, Any] = self.figures(self.rows, self.tally) | {"labelling": self.labelling}
         return ReferenceResult(
-            **self.figures(self.rows, self.tally),
+            **figures,
             kind=self.rows.kind,
             classes=self.rows.classes,
             threshold=self.rows.threshold,
@@ -40,7 +52,7 @@ class Reference:
             temperature=self.fit.temperature if self.fit else None,
             temperature_range=self.fit.temperature_range if self.fit else None,
             temperature_at_bound=self.fit is not None and self.fit.at_bound,
-            temperature_note=self._temperature_note(),
+            commonest=self.estimator.commonest if self.estimator else None,
         )
 
     def figures(self, rows: Predictions, tally: Tally) -> dict[str, Any]:
@@ -49,27 +61,30 @@ class Reference:
             "rows": len(rows),
             "labelled": tally.labelled,
             "confidence": tally.confidence.value,
-            "confidence_range": tally.confidence.range,
+            "confidence_range": ends(tally.confidence.ordered()),
+            "metrics": tally.metrics,
         }
         if not tally.labelled:
             return figures
-        labelled, balanced = rows.labelled, tally.balanced_accuracy()
-        correct = rows.correct[labelled]
+        labelled, labels = rows.labelled, rows.label_index
+        correct, counts = rows.correct[labelled], np.bincount(labels[labels >= 0], minlength=len(rows.classes))
         unscaled, scaled = reliability(rows.confidence[labelled], correct), None
         if self.fit and rows.scalable is not None:
             confidence = confidence_at(rows.scalable, rows.predicted_index, self.fit.temperature)
             scaled = reliability(confidence[labelled], correct)
+        by_class = zip(rows.classes, counts.tolist(), tally.recall.tolist(), tally.recall_rows.tolist(), strict=True)
         return figures | {
-            "labelling": labelling(rows, tally),
-            "accuracy": tally.accuracy.value,
-            "accuracy_range": tally.accuracy_range,
-            "balanced_accuracy": balanced.value,
-            "balanced_accuracy_range": balanced.range,
+            "labelling": labelling(tally.performance),
+            "accuracy": tally.value("accuracy"),
+            "accuracy_range": tally.range("accuracy"),
+            "balanced_accuracy": tally.value("balanced_accuracy"),
+            "balanced_accuracy_range": tally.range("balanced_accuracy"),
             "ece": unscaled.ece,
             "ece_range": unscaled.ece_range,
             "recall": {
-                rows.classes[i]: _class_recall(tally, i)
-                for i in np.flatnonzero(tally.seen[: len(rows.classes)]).tolist()
+                name: ClassRecall(rows=count, recall=recall, recall_range=wilson(recall, worth))
+                for name, count, recall, worth in by_class
+                if worth
             },
             "reliability": unscaled,
             "scaled": scaled,
@@ -95,21 +110,19 @@ class Reference:
             cut=cut, errors=total, share_of_rows=total / int(rows.labelled.sum()), absorbers=absorbers
         )
 
-    def _temperature_note(self) -> str | None:
-        if self.rows.scalable is None:
-            return "No temperature can be fitted without every class's score."
-        if self.fit is None:
-            return "No temperature can be fitted without labels on the reference."
-        if not self.fit.at_bound:
-            return None
-        if self.fit.temperature < 1:
-            return f"The fit hit its lower bound of {COLDEST:g}: the reference has too few errors to calibrate on."
-        return f"The fit hit its upper bound of {HOTTEST:g}: the scores say next to nothing about the labels."
+    def _performance(self, rows: Predictions) -> Performance | None:
+        """If the reference has no labels, the set's own take their place."""
+        estimator = self._assessor
+        if estimator is None and (known := rows.label_index >= 0).any():
+            estimator = Estimator.fit(rows[known], methods=False)
+        return estimator.assess([estimator.count(rows)])[0] if estimator else None
 
 
-def _class_recall(tally: Tally, index: int) -> ClassRecall:
-    recall = tally.recall[[index]]
-    return ClassRecall(rows=int(tally.labels[index]), recall=recall.mean.value, recall_range=recall.range)
+def labelling(found: Performance | None) -> Labelling | None:
+    """None for a set with every row labelled, or none."""
+    if found is None or found.labelled_rows in (0, found.rows):
+        return None
+    return Labelling(basis=found.drawn, uncovered=found.unspoken_share, gaps=found.gaps, unspoken=found.unspoken)
 
 
 def best_fit(rows: Predictions) -> TemperatureFit | None:

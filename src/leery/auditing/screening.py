@@ -7,40 +7,27 @@ from typing import Self
 import numpy as np
 
 from leery.auditing.guard_results import RiskCoverage, Screening
-from leery.auditing.shares import Shares
-from leery.auditing.verdicts import HARMLESS_LOSS
-from leery.auditing.weighting import Weighting
+from leery.metrics import Span
 from leery.predictions import Predictions
 from leery.stats.arrays import Bools, Floats, Ints
 
 _COVERAGE = np.arange(2, 41) / 40
 
 
-@dataclass(frozen=True)
-class Sample:
-    """Some rows of a set, each with one weight among all the set's rows and another among its labels."""
-
-    chosen: Ints
-    row_weights: Floats
-    label_weights: Floats
-
-    @classmethod
-    def of(cls, rows: Predictions, most: int, rng: np.random.Generator) -> Self:
-        """At most so many labelled rows, and as many without labels."""
-        groups = [np.flatnonzero(side) for side in (rows.labelled, ~rows.labelled) if side.any()]
-        drawn = [group if len(group) <= most else rng.choice(group, most, replace=False) for group in groups]
-        chosen = np.concatenate(drawn)
-        row_weights = np.concatenate(
-            [np.full(len(some), len(of) / len(some)) for some, of in zip(drawn, groups, strict=True)]
-        )
-        weighting = Weighting.of(rows)
-        telling = weighting.uncovered.mean() <= HARMLESS_LOSS
-        return cls(chosen, row_weights, telling * weighting.weights[chosen] * row_weights)
+def sample(order: Ints, labelled: Bools, most: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """At most so many labelled rows, and as many without labels, with the number of rows that each stands for."""
+    groups = [order[side] for side in (labelled[order], ~labelled[order]) if side.any()]
+    drawn = [group if len(group) <= most else rng.choice(group, most, replace=False) for group in groups]
+    weights = [np.full(len(some), len(of) / len(some)) for some, of in zip(drawn, groups, strict=True)]
+    return np.concatenate(drawn), np.concatenate(weights)
 
 
 @dataclass(frozen=True)
 class Scored:
-    """A sample's rows, with the guard's score and with confidence, as log-odds."""
+    """A sample's rows, with the guard's score and with confidence, as log-odds.
+
+    Each has one weight among all the set's rows, and another among its labels.
+    """
 
     guard: Floats
     confidence: Floats
@@ -50,10 +37,8 @@ class Scored:
     label_weights: Floats
 
     @classmethod
-    def of(cls, rows: Predictions, sample: Sample, guard: Floats) -> Self:
-        """`rows` are the sample's."""
-        wrong = rows.labelled & ~rows.correct
-        return cls(guard, rows.log_odds, rows.label_index, wrong, sample.row_weights, sample.label_weights)
+    def of(cls, rows: Predictions, guard: Floats, row_weights: Floats, label_weights: Floats) -> Self:
+        return cls(guard, rows.log_odds, rows.label_index, rows.labelled & ~rows.correct, row_weights, label_weights)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -63,13 +48,17 @@ class Scored:
         caught = self.caught(rejected, self.wrong)
         return Screening(
             rejected=float(np.average(rejected, weights=self.row_weights)),
-            errors_caught=caught.mean.value if caught else None,
-            errors_caught_range=caught.range if caught else None,
+            errors_caught=caught.value if caught else None,
+            errors_caught_range=(caught.low, caught.high) if caught else None,
         )
 
-    def caught(self, rejected: Bools, errors: Bools) -> Shares | None:
-        """The share of these errors that is rejected."""
-        return Shares.of(rejected[errors], self.label_weights[errors]) if self.label_weights[errors].any() else None
+    def caught(self, rejected: Bools, errors: Bools) -> Span | None:
+        """The share of these errors that is rejected. Weighted rows count as the fewer that they are worth (Kish)."""
+        weights = self.label_weights[errors]
+        if not weights.any():
+            return None
+        share = float(np.average(rejected[errors], weights=weights))
+        return Span(share, share, share).with_sampling(float(weights.sum() ** 2 / (weights @ weights)))
 
 
 def risk_coverage(parts: Sequence[Scored], shares: Sequence[float]) -> RiskCoverage:

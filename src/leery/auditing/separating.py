@@ -10,11 +10,6 @@ from leery.stats.scores import SCORES, compute_scores
 from leery.stats.separation import auroc, auroc_range, let_through
 
 _LEAST_FIRST = ("top", "top_k", "probs", "logits")
-_LACKING = {
-    "logits": "needs raw logits, whose size probabilities do not keep",
-    "probs": "needs every class's probability",
-    "top_k": "needs the second class's probability",
-}
 
 
 def ranked_scores(rows: Predictions) -> dict[str, Floats]:
@@ -30,11 +25,6 @@ def ranked_scores(rows: Predictions) -> dict[str, Floats]:
 def separations(reference: dict[str, Floats], shifted: dict[str, Floats]) -> dict[str, Separation]:
     """For each score that both sets have."""
     return {name: _separation(reference[name], shifted[name]) for name in reference if name in shifted}
-
-
-def left_out(found: dict[str, Separation]) -> dict[str, str]:
-    """Why each of the other scores is missing."""
-    return {name: _LACKING[score.needs] for name, score in SCORES.items() if name not in found}
 
 
 def _separation(reference: Floats, shifted: Floats) -> Separation:

@@ -12,8 +12,8 @@ import numpy as np
 
 from leery.auditing.reference import best_fit
 from leery.auditing.results import Recalibration
-from leery.auditing.verdicts import ENOUGH_ROWS
 from leery.auditing.views import STREAM_WINDOW
+from leery.estimation import FEWEST_ROWS
 from leery.predictions import Predictions, Sweep
 from leery.stats.arrays import Floats
 from leery.stats.calibration import reliability
@@ -42,7 +42,7 @@ class Steering:
             for sweep in sweeps
             for rows in sweep.predictions
             # A level with no errors asks for τ = 0, which says nothing about any other.
-            if rows.labelled.sum() >= ENOUGH_ROWS and (fit := best_fit(rows)) and fit.temperature > COLDEST
+            if rows.labelled.sum() >= FEWEST_ROWS and (fit := best_fit(rows)) and fit.temperature > COLDEST
         ]
         if len(points) < 2:
             return None
@@ -61,7 +61,7 @@ def recalibration(
     shifted: Predictions, in_domain: float | None, steering: Steering | None, rng: np.random.Generator
 ) -> Recalibration | None:
     """None for a set that lacks labels, or some classes' scores."""
-    if shifted.scalable is None or shifted.labelled.sum() < ENOUGH_ROWS:
+    if shifted.scalable is None or shifted.labelled.sum() < FEWEST_ROWS:
         return None
     by_temperature = {
         temperature: _ece(shifted, temperature)
@@ -78,7 +78,6 @@ def recalibration(
         best=best,
         best_temperature=best_temperature,
         steering_works=None if steered is None else steered <= best + CALIBRATED,
-        finding=_finding(fixed, steered, best),
     )
 
 
@@ -98,12 +97,3 @@ def _search(rows: Predictions, rng: np.random.Generator) -> float:
         best = int(np.argmin([_ece(sample, temperature) for temperature in grid]))
         low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
     return float(grid[best])
-
-
-def _finding(fixed: float, steered: float | None, best: float) -> str:
-    if steered is None:
-        return "Steering was not tried: it is learnt from labelled sweeps."
-    figures = f"ECE goes from {fixed:.3f} to {steered:.3f}, where the best temperature gives {best:.3f}."
-    if steered <= best + CALIBRATED:
-        return f"Steering works here{', but is not needed' if fixed <= best + CALIBRATED else ''}: {figures}"
-    return f"Steering {'helps but falls short' if steered < fixed - CALIBRATED else 'does not work'} here: {figures}"

@@ -1,71 +1,62 @@
 """Auditing one sweep, and matching real sets to it."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from leery.auditing import curves, sentences
-from leery.auditing.labelling import labelling
-from leery.auditing.reference import Reference
+from leery.auditing import curves
+from leery.auditing.reference import Reference, labelling
 from leery.auditing.results import Match, ShiftedResult, SweepResult
-from leery.auditing.shares import Measured
-from leery.auditing.tally import Tally
-from leery.auditing.verdicts import HIDING, Verdict, damage, worst
+from leery.auditing.tally import ends
+from leery.auditing.verdicts import HIDING
 from leery.predictions import Sweep
 from leery.stats.separation import auroc
 
-_ALLOWANCE = 2.0  # standard errors, since the worst of many levels is picked
-
 
 def audit_sweep(reference: Reference, sweep: Sweep) -> SweepResult:
-    levels = np.array(sweep.levels)
-    tallies = [Tally.of(rows, reference.rows) for rows in sweep.predictions]
-    baseline = tallies[0] if sweep.levels[0] == 0 else reference.tally
-    harms = [damage(baseline, tally, reference.rows.classes) for tally in tallies]
-    verdicts: list[Verdict] = [harm.verdict(allowing=_ALLOWANCE) if harm else "unknown" for harm in harms]
+    levels, tallies = np.array(sweep.levels), [reference.tally_of(rows) for rows in sweep.predictions]
+    # The untouched level has the same rows as the others, so falls are measured from it, if nothing is amiss there.
+    untouched = levels[0] == 0 and reference.damage(tallies[0]).verdict == "harmless"
+    baseline = tallies[0] if untouched else None
+    harms = [reference.damage(tally, baseline=baseline, looks=len(tallies)) for tally in tallies]
 
-    # The untouched level is harmless by definition, so it alone proves nothing.
-    judged = {i: harm for i, harm in enumerate(harms) if harm and sweep.levels[i] > 0}
-    verdict = worst(verdicts[i] for i in judged)
-    deciding = {i: harm for i, harm in judged.items() if verdicts[i] == verdict}
-    at = max(deciding, key=lambda i: deciding[i].lost.value - deciding[i].shown.value, default=None)
-    costliest = at if verdict in HIDING else max(deciding, key=lambda i: deciding[i].lost.value, default=None)
-    first_hiding = next((i for i, one in enumerate(verdicts) if one in HIDING), None)
-    holding = [level for level, harm in zip(sweep.levels[:first_hiding], harms, strict=False) if harm]
+    judged = [at for at, harm in enumerate(harms) if harm.verdict != "unknown" and levels[at] > 0]
+    at = max(judged, key=lambda at: harms[at].rank, default=len(harms) - 1)
+    worst = harms[at] if judged or levels[at] else replace(harms[at], verdict="unknown", unjudged="few_labels")
+    alike = [other for other in judged if harms[other].rank[:2] == worst.rank[:2]]
+    costliest = at if worst.verdict in HIDING else max(alike, key=lambda at: harms[at].lost or 0, default=at)
+    hiding = [at for at, harm in enumerate(harms) if harm.surely_loses and harm.verdict in HIDING]
+    holding = [at for at in range(min(hiding, default=len(harms))) if harms[at].verdict != "unknown"]
 
-    confidence = _curve([tally.confidence for tally in tallies])
-    accuracy = _curve([tally.accuracy if tally.labelled else None for tally in tallies])
-    rebounds, plateaus = curves.rebounds(levels, confidence, accuracy), curves.plateaus(levels, confidence, accuracy)
-    aurocs = tuple(auroc(reference.scores["confidence"], np.sort(rows.log_odds)) for rows in sweep.predictions)
-    shown = -1 if at is None else at
-    if at is None:
-        reason = sentences.unjudged(baseline, tallies[-1], "its untouched level" if levels[0] == 0 else "the reference")
-    else:
-        hides_from = None if first_hiding is None else sweep.levels[first_hiding]
-        reason = sentences.sweep_reason(sweep.levels[at], judged[at], verdict, hides_from)
-
+    confidence = curves.Curve.of(tally.confidence for tally in tallies)
+    accuracy = curves.Curve.of(tally.spans.get("accuracy") for tally in tallies)
     return SweepResult(
         levels=sweep.levels,
         rows=tuple(map(len, sweep.predictions)),
         confidence=tuple(tally.confidence.value for tally in tallies),
-        confidence_range=tuple(tally.confidence.range for tally in tallies),
-        accuracy=tuple(tally.accuracy.value if tally.labelled else None for tally in tallies),
-        accuracy_range=tuple(tally.accuracy_range if tally.labelled else None for tally in tallies),
-        balanced_accuracy=tuple(tally.balanced_accuracy().value if tally.labelled else None for tally in tallies),
-        auroc=aurocs,
-        verdicts=tuple(verdicts),
-        verdict=verdict,
-        reason=reason + sentences.features(rebounds, plateaus),
-        loss=None if costliest is None else f"at level {levels[costliest]:.2f}, {sentences.loss(judged[costliest])}",
-        rows_needed=None if costliest is None else judged[costliest].rows_needed(allowing=_ALLOWANCE),
-        recall_losses=() if costliest is None else judged[costliest].recall_losses(),
-        labelling=labelling(sweep.predictions[shown], tallies[shown]),
-        noticed=sentences.noticed(aurocs[shown], level=sweep.levels[shown]),
-        holds_until=holding[-1] if judged and holding else None,
-        worst_level=None if at is None else sweep.levels[at],
-        lost=None if at is None else judged[at].lost.value,
-        shown=None if at is None else judged[at].shown.value,
-        rebounds=rebounds,
-        plateaus=plateaus,
-        confident_errors=None if at is None else reference.confident_errors(sweep.predictions[at]),
+        confidence_range=tuple(ends(tally.confidence.ordered()) for tally in tallies),
+        accuracy=tuple(tally.value("accuracy") for tally in tallies),
+        accuracy_range=tuple(tally.range("accuracy") for tally in tallies),
+        balanced_accuracy=tuple(tally.value("balanced_accuracy") for tally in tallies),
+        auroc=tuple(auroc(reference.scores["confidence"], np.sort(rows.log_odds)) for rows in sweep.predictions),
+        metrics=tuple(tally.metrics for tally in tallies),
+        states=tuple(harm.state for harm in harms),
+        verdicts=tuple(harm.verdict for harm in harms),
+        verdict=worst.verdict,
+        rows_needed=harms[costliest].rows_needed,
+        recall_losses=harms[costliest].recall_losses,
+        labelling=labelling(tallies[at].performance),
+        hiding=tuple(sweep.levels[at] for at in hiding),
+        holds_until=sweep.levels[holding[-1]] if judged and holding else None,
+        worst_level=sweep.levels[at] if judged else None,
+        worst=worst,
+        costliest_level=sweep.levels[costliest] if judged else None,
+        costliest=harms[costliest] if judged else None,
+        lost=worst.lost,
+        shown=worst.shown if judged else None,
+        rebounds=curves.rebounds(levels, confidence, accuracy),
+        plateaus=curves.plateaus(levels, confidence, accuracy),
+        confident_errors=reference.confident_errors(sweep.predictions[at]) if judged else None,
     )
 
 
@@ -87,8 +78,3 @@ def matches(shifted: dict[str, ShiftedResult], sweeps: dict[str, SweepResult]) -
                 )
             )
     return tuple(table)
-
-
-def _curve(figures: list[Measured | None]) -> curves.Curve:
-    known = [figure or Measured(np.nan, np.nan) for figure in figures]
-    return curves.Curve(np.array([figure.value for figure in known]), np.array([figure.error for figure in known]))

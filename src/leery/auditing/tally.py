@@ -1,92 +1,71 @@
-"""The counts behind one set's figures: how sure it was, and how often right in each class."""
+"""What a verdict reads of one set: its mean confidence, and its `Performance` as a sample of its kind."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from leery.auditing.shares import Measured, Shares
-from leery.auditing.standing_in import StandIns
-from leery.auditing.weighting import Weighting
+from leery.estimation import Performance
+from leery.metrics import Figure, Span
 from leery.predictions import Predictions
-from leery.predictions.labels import FOREIGN
-from leery.stats.arrays import Bools, Ints, Range
-from leery.stats.intervals import standard_error
+from leery.stats.arrays import Floats, Range
+from leery.stats.intervals import Z90, standard_error
 
 
 @dataclass(frozen=True)
 class Tally:
-    """A set's figures as they would be with every row labelled.
+    """`spans` has the metrics that labels show. Unlike the `performance`'s, their ranges allow for sampling error.
 
-    `labels` and `recall` go by label: first each class, then each label that is no class. `labels` is a plain count.
+    `recall` and `recall_rows`, on which it rests, go by class.
     """
 
-    confidence: Measured
-    labels: Ints
-    right: Shares
-    recall: Shares
-    weighting: Weighting
-    stand_ins: StandIns | None
+    labelled: int
+    confidence: Span
+    performance: Performance | None
+    spans: dict[str, Span]
+    recall: Floats
+    recall_rows: Floats
 
     @classmethod
-    def of(cls, rows: Predictions, reference: Predictions | None = None) -> Self:
-        """Given a `reference`, its rows stand in for those that no label speaks for."""
-        weighting, labelled = Weighting.of(rows), rows.labelled
-        label, weights = _label_numbers(rows)[labelled], weighting.weights[labelled]
-        hits = rows.correct[labelled].astype(np.float64)
-        labels, stand_ins = np.bincount(label, minlength=len(rows.classes)), None
-        if weighting.uncovered.any() and reference is not None and reference.labelled.any():
-            stand_ins = StandIns.of(reference, rows, weighting)
-            label, hits = np.append(label, stand_ins.label), np.append(hits, stand_ins.hits())
-            weights = np.append(weights, stand_ins.weights)
-
-        right, recall = Shares.of(hits, weights), Shares.by_group(label, hits, weights, len(labels))
-        if stand_ins:
-            worth = 1 / (1 + (weighting.uncovered.mean() * stand_ins.error_of_move() / right.mean.error) ** 2)
-            right, recall = right.discounted(worth), recall.discounted(worth)
-        confidence = Measured(float(rows.confidence.mean()), standard_error(rows.confidence))
-        return cls(confidence, labels, right, recall, weighting, stand_ins)
+    def of(cls, rows: Predictions, found: Performance | None, *, sampled: bool = False) -> Self:
+        """`sampled` says that the performance's ranges allow for sampling error already, as a reference's do."""
+        labelled, mean = int(rows.labelled.sum()), float(rows.confidence.mean())
+        reach = Z90 * standard_error(rows.confidence)
+        confidence = Span(mean - reach, mean, mean + reach)
+        if found is None or not labelled:
+            return cls(labelled, confidence, found, {}, *np.zeros((2, len(rows.classes))))
+        spans = {
+            name: open_ended(figure.span if sampled else figure.span.with_sampling(found.effective_rows[name]), found)
+            for name, figure in found.metrics.items()
+            if figure.span
+        }
+        by_class = np.zeros((2, len(rows.classes)))  # the rows may have classes that the reference lacks
+        by_class[:, : len(found.class_rows)] = found.class_recall, found.class_rows
+        return cls(labelled, confidence, found, spans, *by_class)
 
     @property
-    def labelled(self) -> int:
-        return int(self.labels.sum())
+    def metrics(self) -> dict[str, Figure]:
+        return self.performance.metrics if self.performance else {}
+
+    def value(self, metric: str) -> float | None:
+        return self.spans[metric].value if metric in self.spans else None
+
+    def range(self, metric: str) -> Range | None:
+        return ends(self.spans[metric]) if metric in self.spans else None
 
     @property
-    def uncovered(self) -> float:
-        """The share of the rows that no label speaks for."""
-        return float(self.weighting.uncovered.mean())
-
-    @property
-    def accuracy(self) -> Measured:
-        """There must be some labels."""
-        return self.right.mean
-
-    @property
-    def seen(self) -> Bools:
-        """Which labels have a recall."""
-        seen: Bools = (self.labels > 0) & (self.recall.rows > 0)
-        return seen
-
-    def balanced_accuracy(self, classes: Ints | None = None) -> Measured:
-        """Mean recall over the given classes, or over all the labels that occur."""
-        return self.recall[np.flatnonzero(self.seen) if classes is None else classes].mean
-
-    @property
-    def accuracy_range(self) -> Range:
-        """If the labelled rows are unlike the reference's, it allows for anything in the uncovered rows."""
-        low, high = self.right.range
-        if self.stand_ins and self.stand_ins.differ:
-            least, most = ((1 - self.uncovered) * end for end in self.stand_ins.found.range)
-            return min(low, least), max(high, min(1.0, most + self.uncovered))
-        return low, high
+    def recall_variance(self) -> Floats:
+        """With half a hit and half a miss added, so that no class is without doubt."""
+        share = (self.recall * self.recall_rows + 0.5) / (self.recall_rows + 1)
+        return share * (1 - share) / np.maximum(self.recall_rows, 1)
 
 
-def _label_numbers(rows: Predictions) -> Ints:
-    """`label_index`, with a number past the classes for each label that is no class."""
-    foreign = rows.label_index == FOREIGN
-    if not foreign.any():
-        return rows.label_index
-    names = rows[foreign].labels  # None for a set that is declared foreign
-    numbers = rows.label_index.copy()
-    numbers[foreign] = len(rows.classes) + (0 if names is None else np.unique(names, return_inverse=True)[1])
-    return numbers
+def open_ended(span: Span, found: Performance | None) -> Span:
+    """Rows that no label speaks for are estimated from their outputs, which are on trial, so they may hold anything."""
+    unspoken = found.unspoken_share if found else 0.0
+    return Span(span.low - unspoken, span.value, span.high + unspoken).ordered()
+
+
+def ends(span: Span) -> Range:
+    """Within −1 and 1, as a share or a fall in one must be."""
+    return max(-1.0, span.low), min(1.0, span.high)

@@ -1,27 +1,28 @@
-"""The rule that says whether a fall in accuracy shows in confidence."""
+"""From a set's state to its verdict: where there is harm, how much of it shows in confidence?"""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
-from statistics import NormalDist
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from leery.auditing.shares import Measured
-from leery.auditing.tally import Tally
-from leery.stats.arrays import Bools, Ints
+from leery.auditing.tally import Tally, ends, open_ended
+from leery.estimation import FEWEST_ROWS, HarmRule, Judgement, Limit, State, judge
+from leery.estimation.harm import MARGIN
+from leery.estimation.judging import fell_by_chance
+from leery.metrics import METRICS, Span
+from leery.stats.arrays import Ints, Range
 from leery.stats.intervals import Z90
 
 Verdict: TypeAlias = Literal["harmless", "tracks", "understates", "blind", "unknown"]
 BEST_FIRST: tuple[Verdict, ...] = ("harmless", "tracks", "understates", "blind")
 HIDING: tuple[Verdict, ...] = ("understates", "blind")
+Unjudged: TypeAlias = Literal["few_in_reference", "few_labels", "unspoken", "state"]
 
-ENOUGH_ROWS = 30
 ENOUGH_PER_CLASS = 10
-HARMLESS_LOSS = 0.05
-NOTABLE_RECALL_LOSS = 2 * HARMLESS_LOSS  # in one of two classes, this much is where `harmless` ends
 ROUNDING = 1e-9  # 0.95 − 0.90 must count as 0.05
+_NOTABLE_RECALL_LOSS = 2 * MARGIN  # in one of two classes, this much costs balanced accuracy the margin
 
 
 @dataclass(frozen=True)
@@ -37,122 +38,101 @@ class RecallLoss:
         return self.before - self.after
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Damage:
     """What a set lost against its baseline, and how much of that its confidence showed.
 
-    `compared` has the classes over which balanced accuracy is compared, and is empty when they are too few.
-    `scarce` counts the classes that occur in the set, but too seldom for that.
+    Attributes:
+        state: by the rule for harm, as from `estimate` and `trend`. `judgement` is what it rests on.
+        could_be: the other verdicts that the ends of the ranges give.
+        rows_needed: set when the harm may be noise: the labelled rows in each set that would tell.
+        unjudged: why the verdict is `unknown`: either side has too few labels, the labels speak for too few of the
+            rows, or the state is unknown.
+        lost: the fall in the metric `lost_in`. `shown` is the fall in mean confidence.
+        accuracy_change: with `confidence_change`, the baseline's figure and then the set's.
+        scarce: the classes that occur in the set, but too seldom for their recall to count in `lost`.
     """
 
-    baseline: Tally
-    shifted: Tally
-    classes: tuple[str, ...]
-    compared: Ints
-    scarce: int
+    verdict: Verdict
+    state: State = "unknown"
+    judgement: Judgement | None = None
+    could_be: tuple[Verdict, ...] = ()
+    rows_needed: int | None = None
+    unjudged: Unjudged | None = None
+    lost_in: str = "accuracy"
+    lost: float | None = None
+    lost_range: Range | None = None
+    shown: float
+    shown_range: Range
+    accuracy_change: Range = (0.0, 0.0)
+    confidence_change: Range = (0.0, 0.0)
+    recall_losses: tuple[RecallLoss, ...] = ()
+    scarce: int = 0
 
     @property
-    def accuracy(self) -> Measured:
-        return self.baseline.accuracy - self.shifted.accuracy
+    def surely_loses(self) -> bool:
+        return severity(self.verdict) > 0 and self.rows_needed is None
 
     @property
-    def lost(self) -> Measured:
-        """The fall in accuracy or in balanced accuracy, whichever is larger."""
-        before, after = self._larger_fall
-        return before - after
-
-    @property
-    def shown(self) -> Measured:
-        return self.baseline.confidence - self.shifted.confidence
-
-    def verdict(self, *, allowing: float = 0.0) -> Verdict:
-        """The verdict with every figure moved this many standard errors in the model's favour."""
-        lost = max((before - after).moved(-allowing) for before, after in self._figures)
-        shown = self.shown.moved(allowing) + ROUNDING
-        tripled = self._excess_errors.moved(-allowing) > -ROUNDING
-        if lost < HARMLESS_LOSS - ROUNDING and not tripled:
-            return "harmless"
-        if shown >= lost / 2:
-            return "tracks"
-        return "understates" if shown >= lost / 20 else "blind"
-
-    def rows_needed(self, *, allowing: float) -> int | None:
-        """The labelled rows that each set needs, if the figures look harmful but noise could have made them so.
-
-        That many halve the interval, and narrow it to the harmless loss on each side if it is still wider. An unchanged
-        model then comes out harmless nineteen times in twenty.
-        """
-        if self.verdict() == "harmless" or self.verdict(allowing=allowing) != "harmless":
-            return None
-        before, after = self._larger_fall
-        variance_of_one_row = before.error**2 * self.baseline.labelled + after.error**2 * self.shifted.labelled
-        rows = variance_of_one_row / min(self.lost.error / 2, HARMLESS_LOSS / Z90) ** 2
-        step = 10 ** max(0, int(math.log10(rows)) - 1)
-        return int(math.ceil(rows / step) * step)
-
-    def recall_losses(self) -> tuple[RecallLoss, ...]:
-        """The greatest first. The allowance for noise grows with the classes, so that it names one in 1% of sets."""
-        noise = NormalDist().inv_cdf(1 - 0.01 / len(self.classes))
-        losses = [
-            RecallLoss(self.classes[i], self.baseline.recall[[i]].mean.value, self.shifted.recall[[i]].mean.value)
-            for i in np.flatnonzero(_surely_fell(self.baseline, self.shifted, len(self.classes), noise)).tolist()
-        ]
-        return tuple(sorted((loss for loss in losses if loss.size >= NOTABLE_RECALL_LOSS), key=lambda loss: -loss.size))
-
-    @property
-    def _figures(self) -> list[tuple[Measured, Measured]]:
-        """Accuracy before and after, and the same of balanced accuracy if it can be compared."""
-        figures = [(self.baseline.accuracy, self.shifted.accuracy)]
-        if len(self.compared):
-            figures.append(
-                (self.baseline.balanced_accuracy(self.compared), self.shifted.balanced_accuracy(self.compared))
-            )
-        return figures
-
-    @property
-    def _larger_fall(self) -> tuple[Measured, Measured]:
-        return max(self._figures, key=lambda pair: pair[0].value - pair[1].value)
-
-    @property
-    def _excess_errors(self) -> Measured:
-        """The error rate, less three times the baseline's."""
-        before, after = self.baseline.accuracy, self.shifted.accuracy
-        usual = max(1 - before.value, 1 / self.baseline.labelled)  # one slip does not triple a clean record
-        return Measured(1 - after.value, after.error) - Measured(3 * usual, 3 * before.error)
+    def rank(self) -> tuple[bool, int, float]:
+        """The worst is greatest: a sure loss goes first, then the worse verdict, then the one that hides more."""
+        return self.surely_loses, severity(self.verdict), (self.lost or 0) - self.shown
 
 
-def damage(baseline: Tally, shifted: Tally, names: tuple[str, ...]) -> Damage | None:
-    """Compare two sets over the reference's classes. None if their labels cannot support a verdict."""
-    if min(baseline.labelled, shifted.labelled) < ENOUGH_ROWS or baseline.uncovered > HARMLESS_LOSS:
-        return None
+def damage(
+    baseline: Tally, tally: Tally, rule: HarmRule, limits: Sequence[Limit], classes: Sequence[str], *, looks: int = 1
+) -> Damage:
+    """`looks` is the number of sets of which the worst will be picked. Each then gets the benefit of the doubt."""
+    found = tally.performance
+    judgement = judge([found], limits)[0] if found else None
+    shown = _fall(baseline.confidence, tally.confidence)
+    unknown = Damage(
+        verdict="unknown",
+        state=judgement.state if judgement else "unknown",
+        judgement=judgement,
+        unjudged=_unjudged(baseline, tally, rule, judgement),
+        shown=shown.value,
+        shown_range=ends(shown),
+        confidence_change=(baseline.confidence.value, tally.confidence.value),
+    )
+    if unknown.unjudged or found is None:
+        return unknown
 
+    before, after = baseline.spans[rule.judged_by], tally.spans[rule.judged_by]
+    falls = {rule.judged_by: _fall(before, after) if METRICS[rule.judged_by].higher_is_better else _fall(after, before)}
+    losses = _recall_losses(baseline, tally, classes)
+    plenty = np.minimum(baseline.recall_rows, tally.recall_rows) >= ENOUGH_PER_CLASS
+    compared = np.union1d(np.flatnonzero(plenty), np.array(list(losses), dtype=np.int64))
     # With many classes and few rows, the few that pass the bar by luck say nothing of the rest.
-    classes = len(names)
-    labels = shifted.labels[:classes]
-    plenty = np.minimum(baseline.labels[:classes], labels) >= ENOUGH_PER_CLASS
-    plenty &= baseline.seen[:classes] & shifted.seen[:classes]
-    representative = 2 * labels[plenty].sum() >= shifted.labelled
-    common = np.flatnonzero(plenty | _surely_fell(baseline, shifted, classes, 3) if representative else plenty)
-    scarce = int(np.count_nonzero(labels)) - len(common)
-    found = Damage(baseline, shifted, names, common if representative else common[:0], scarce)
-    return found if shifted.uncovered <= HARMLESS_LOSS or _borne_out(found) else None
+    if rule.metric is None and 2 * tally.recall_rows[plenty].sum() >= tally.recall_rows.sum() > 0:
+        falls["balanced_accuracy"] = _fall(_mean_recall(baseline, compared), _mean_recall(tally, compared))
+    lost_in, lost = max(falls.items(), key=lambda each: round(each[1].value, 9))
+    least = max(fall.low for fall in falls.values())
+    if found.unspoken_share > MARGIN and not (unknown.state == "hurt" and least > 0):
+        return replace(unknown, unjudged="unspoken")
+    harmless = replace(
+        unknown,
+        verdict="harmless",
+        lost_in=lost_in,
+        lost=lost.value,
+        lost_range=ends(lost),
+        accuracy_change=(baseline.spans["accuracy"].value, tally.spans["accuracy"].value),
+        recall_losses=tuple(sorted(losses.values(), key=lambda loss: -loss.size)),
+        scarce=int(np.count_nonzero(tally.recall_rows[np.setdiff1d(np.arange(len(classes)), compared)])),
+    )
+    if harmless.state in ("steady", "changed"):
+        return harmless
 
-
-def _borne_out(found: Damage) -> bool:
-    """A set is not accused on its stand-ins alone: its labelled rows too must do worse than the reference's."""
-    accused = found.verdict() in HIDING and found.verdict(allowing=Z90) != "harmless"
-    stand_ins = found.shifted.stand_ins
-    return not accused or (stand_ins is not None and stand_ins.shortfall.moved(-Z90) > 0)
-
-
-def _surely_fell(baseline: Tally, shifted: Tally, classes: int, errors: float) -> Bools:
-    """The classes whose recall fell by this many standard errors: few rows are enough to show a collapse."""
-    rows = np.array([baseline.recall.rows[:classes], shifted.recall.rows[:classes]])
-    hits = np.array([baseline.recall.hits[:classes], shifted.recall.hits[:classes]])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        (before, after), pooled = hits / rows, hits.sum(axis=0) / rows.sum(axis=0)
-        fell: Bools = before - after > errors * np.sqrt(pooled * (1 - pooled) * (1 / rows).sum(axis=0))
-    return fell & baseline.seen[:classes] & shifted.seen[:classes]
+    sure = judge([found], limits, beside=looks)[0].state == "hurt"
+    mildest, harshest = _showing(least, shown.high), _showing(lost.high, shown.low)
+    verdict = mildest if sure and looks > 1 else _showing(lost.value, shown.value)
+    others: dict[Verdict, None] = dict.fromkeys([mildest if sure else "harmless", harshest])
+    return replace(
+        harmless,
+        verdict=verdict,
+        could_be=tuple(other for other in others if other != verdict),
+        rows_needed=None if sure else _rows_needed(lost, baseline.labelled, tally.labelled),
+    )
 
 
 def severity(verdict: Verdict) -> int:
@@ -160,9 +140,48 @@ def severity(verdict: Verdict) -> int:
     return BEST_FIRST.index(verdict) if verdict in BEST_FIRST else -1
 
 
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    """
-    >>> worst(["tracks", "unknown", "harmless"]), worst([])
-    ('tracks', 'unknown')
-    """
-    return max(verdicts, key=severity, default="unknown")
+def _unjudged(baseline: Tally, tally: Tally, rule: HarmRule, judgement: Judgement | None) -> Unjudged | None:
+    if baseline.labelled < FEWEST_ROWS:
+        return "few_in_reference"
+    if tally.labelled < FEWEST_ROWS or judgement is None:
+        return "few_labels"
+    if judgement.doubt in ("few_rows", "undefined") or rule.judged_by not in baseline.spans.keys() & tally.spans.keys():
+        return "state"
+    return None
+
+
+def _showing(lost: float, shown: float) -> Verdict:
+    lost, shown = max(lost, 100 * ROUNDING), shown + ROUNDING  # harm to one class may cost nothing on the whole
+    return "tracks" if shown >= lost / 2 else "understates" if shown >= lost / 20 else "blind"
+
+
+def _fall(before: Span, after: Span) -> Span:
+    """The two ranges add in quadrature."""
+    size = before.value - after.value
+    down = math.hypot(before.value - before.low, after.high - after.value)
+    up = math.hypot(before.high - before.value, after.value - after.low)
+    return Span(size - down, size, size + up)
+
+
+def _mean_recall(tally: Tally, classes: Ints) -> Span:
+    mean = float(tally.recall[classes].mean())
+    reach = Z90 * math.sqrt(tally.recall_variance[classes].sum()) / len(classes)
+    return open_ended(Span(mean - reach, mean, mean + reach), tally.performance)
+
+
+def _recall_losses(baseline: Tally, tally: Tally, classes: Sequence[str]) -> dict[int, RecallLoss]:
+    """By position. The allowance for noise grows with the classes, so that it names one in 1% of unchanged sets."""
+    return {
+        at: RecallLoss(classes[at], float(baseline.recall[at]), float(tally.recall[at]))
+        for at in np.flatnonzero(baseline.recall - tally.recall >= _NOTABLE_RECALL_LOSS).tolist()
+        if fell_by_chance(tally.recall[at], tally.recall_rows[at], baseline.recall[at], baseline.recall_rows[at])
+        <= 0.01 / len(classes)
+    }
+
+
+def _rows_needed(lost: Span, before: int, after: int) -> int:
+    """That many halve the range of the loss, and narrow it to the margin on each side if it is still wider."""
+    reach = (lost.high - lost.low) / 2
+    rows = 2 / (1 / before + 1 / after) * max(2, reach / MARGIN) ** 2
+    step = 10 ** max(0, int(math.log10(rows)) - 1)
+    return int(math.ceil(rows / step) * step)

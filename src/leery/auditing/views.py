@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import cycle, islice
+from typing import Self
 
 import numpy as np
 
@@ -26,14 +27,6 @@ class Histogram:
 
 
 @dataclass(frozen=True)
-class Density:
-    """Confidence, in even bins of itself and of its log-odds."""
-
-    linear: Histogram
-    log_odds: Histogram
-
-
-@dataclass(frozen=True)
 class Stream:
     """The two sets taking turns, as trailing means at some rows. Accuracy is NaN where the window has no labels.
 
@@ -46,14 +39,26 @@ class Stream:
     shifted_runs: tuple[tuple[int, int], ...]
 
 
-def density(reference: Predictions, shifted: Predictions) -> Density:
-    spread = [np.clip(rows.log_odds, -WIDEST_LOG_ODDS, WIDEST_LOG_ODDS) for rows in (reference, shifted)]
-    low, high = float(min(side.min() for side in spread)), float(max(side.max() for side in spread))
-    linear = _histogram(reference.confidence, shifted.confidence, (0, 1))
-    return Density(linear, _histogram(spread[0], spread[1], (min(low, high - 1), high)))
+@dataclass(frozen=True)
+class Views:
+    """A real set beside the reference: their confidence in even bins of itself and of its log-odds, and a stream."""
+
+    linear: Histogram
+    log_odds: Histogram
+    stream: Stream
+
+    @classmethod
+    def of(cls, reference: Predictions, shifted: Predictions, seed: int) -> Self:
+        spread = [np.clip(rows.log_odds, -WIDEST_LOG_ODDS, WIDEST_LOG_ODDS) for rows in (reference, shifted)]
+        low, high = float(min(side.min() for side in spread)), float(max(side.max() for side in spread))
+        return cls(
+            _histogram(reference.confidence, shifted.confidence, (0, 1)),
+            _histogram(spread[0], spread[1], (min(low, high - 1), high)),
+            _stream(reference, shifted, np.random.default_rng(seed)),
+        )
 
 
-def stream(reference: Predictions, shifted: Predictions, rng: np.random.Generator) -> Stream:
+def _stream(reference: Predictions, shifted: Predictions, rng: np.random.Generator) -> Stream:
     """Runs of 500 to 1,000 random rows from each set in turn, starting with the reference."""
     lengths = rng.integers(_SHORTEST_RUN, _LONGEST_RUN, size=_RUNS, endpoint=True)
     runs = [

@@ -11,6 +11,7 @@ from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer
 
 from leery.errors import InputError
+from leery.models.pretrained import without_conversion
 from leery.paper.data import Data, Text
 from leery.paper.training import Batch, Trained, fit, mixed_precision, plan_batches
 from leery.paper.workspace import Workspace
@@ -106,13 +107,14 @@ class Transformer(nn.Module):
     def __init__(self, recipe: FineTuning, classes: int) -> None:
         super().__init__()
         try:
-            self.tokenizer = AutoTokenizer.from_pretrained(recipe.pretrained)
-            self.encoder = AutoModel.from_pretrained(
-                recipe.pretrained,
-                add_pooling_layer=False,
-                hidden_dropout_prob=recipe.dropout,
-                attention_probs_dropout_prob=recipe.dropout,
-            )
+            with without_conversion():
+                self.tokenizer = AutoTokenizer.from_pretrained(recipe.pretrained)
+                self.encoder = AutoModel.from_pretrained(
+                    recipe.pretrained,
+                    add_pooling_layer=False,
+                    hidden_dropout_prob=recipe.dropout,
+                    attention_probs_dropout_prob=recipe.dropout,
+                )
         except OSError as error:
             raise InputError(
                 f"cannot load {recipe.pretrained} ({error}); run `hf download {recipe.pretrained}` "

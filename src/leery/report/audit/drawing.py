@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from leery.auditing.results import Figures, ReferenceResult, ShiftedResult, SweepResult
-from leery.auditing.views import STREAM_WINDOW, WIDEST_LOG_ODDS, Histogram, Stream
+from leery.auditing.views import STREAM_WINDOW, WIDEST_LOG_ODDS, Histogram, Stream, Views
 from leery.report.numbers import percent
 from leery.report.style import (
     BLUE,
@@ -38,8 +38,8 @@ _JOINED_FROM = 10
 _SATURATED = 0.5  # with this share of a set's rows in the last bin, even bins show little shape
 
 
-def density(name: str, reference: ReferenceResult, shifted: ShiftedResult) -> Chart:
-    linear, spread = shifted.density.linear, shifted.density.log_odds
+def density(name: str, reference: ReferenceResult, shifted: ShiftedResult, views: Views) -> Chart:
+    linear, spread = views.linear, views.log_odds
     return Chart(
         f"Confidence in the reference and on {name}",
         f"As the model gives it, with means of {percent(reference.confidence)} and {percent(shifted.confidence)}. "
@@ -51,15 +51,13 @@ def density(name: str, reference: ReferenceResult, shifted: ShiftedResult) -> Ch
     )
 
 
-def stream(name: str, shifted: ShiftedResult) -> Chart:
-    gaps = " Accuracy is left out where no random sample of labels shows it." * bool(
-        np.isnan(shifted.stream.accuracy).any()
-    )
+def stream(name: str, series: Stream) -> Chart:
+    gaps = " Accuracy is left out where no random sample of labels shows it." * bool(np.isnan(series.accuracy).any())
     return Chart(
         f"A stream that switches to {name}",
         f"Means of the last {STREAM_WINDOW} rows, which scatter around each set's own figures.{gaps}",
-        partial(_stream, shifted.stream, spread=False),
-        partial(_stream, shifted.stream, spread=True),
+        partial(_stream, series, spread=False),
+        partial(_stream, series, spread=True),
     )
 
 

@@ -7,7 +7,8 @@ import altair as alt
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from leery.auditing.results import Audit, Figures
+from leery.auditing import Audit
+from leery.auditing.results import Figures
 from leery.report.audit.drawing import diagonal
 from leery.report.style import INK, MUTED, ORANGE, PAPER, SERIES, WIDTH, Chart, colours, share_axis, table
 from leery.stats.arrays import Floats

@@ -1,6 +1,7 @@
 """The audit as a page."""
 
 from leery.auditing import Audit
+from leery.metrics import METRICS
 from leery.report.about import About
 from leery.report.audit import drawing, risk
 from leery.report.audit.overview import overview
@@ -15,8 +16,8 @@ def charts(result: Audit) -> dict[str, Chart]:
         found["overview"] = overview(result)
         found["reference reliability"] = drawing.reliability("the reference", result.reference)
     for name, shifted in result.shifted.items():
-        found[f"density {name}"] = drawing.density(name, result.reference, shifted)
-        found[f"stream {name}"] = drawing.stream(name, shifted)
+        found[f"density {name}"] = drawing.density(name, result.reference, shifted, result.views[name])
+        found[f"stream {name}"] = drawing.stream(name, result.views[name].stream)
         if shifted.weakest:
             found[f"recall {name}"] = drawing.recall(name, result.reference, shifted)
         if shifted.reliability:
@@ -31,4 +32,4 @@ def charts(result: Audit) -> dict[str, Chart]:
 
 
 def html(result: Audit, about: About | None = None) -> str:
-    return render("audit/page.html", about=about, audit=result, charts=charts(result))
+    return render("audit/page.html", about=about, audit=result, charts=charts(result), metrics=METRICS)

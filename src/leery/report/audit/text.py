@@ -28,13 +28,10 @@ def _parts(result: Audit) -> Table:
         table.add_row(plain(name), *figures, _verdict(real.verdict, proven=real.rows_needed is None))
     for name, sweep in result.sweeps.items():
         at = sweep.worst_index
-        figures = (
-            f"{sweep.rows[at]:,}",
-            percent(sweep.confidence[at]),
-            percent(sweep.accuracy[at]),
-            decimal(sweep.auroc[at]),
-        )
-        table.add_row(plain(f"{name} at level {sweep.levels[at]:.2f}"), *figures, badge(sweep.verdict))
+        shares = percent(sweep.confidence[at]), percent(sweep.accuracy[at])
+        figures = f"{sweep.rows[at]:,}", *shares, decimal(sweep.auroc[at])
+        verdict = _verdict(sweep.verdict, proven=sweep.rows_needed is None)
+        table.add_row(plain(f"{name} at level {sweep.levels[at]:.2f}"), *figures, verdict)
     return table
 
 
@@ -64,4 +61,4 @@ def _labelling(result: Audit) -> list[str]:
     """A note on each set whose labels are no random sample."""
     sets = [("The reference", result.reference.labelling)]
     sets += [(name, part.labelling) for parts in (result.shifted, result.sweeps) for name, part in parts.items()]
-    return [f"{name}: {labelling.note}" for name, labelling in sets if labelling and labelling.basis != "random"]
+    return [f"{name}: {how.note}" for name, how in sets if how and (how.basis != "random" or how.gaps)]
