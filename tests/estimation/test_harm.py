@@ -155,3 +155,25 @@ def test_a_reference_whose_labels_have_chances_is_weighted_back(model):
     reference = Predictions.from_logits(rows.logits, labels, chance=chance)
     assert reference.correct[reference.labelled].mean() < rows.correct.mean() - 0.1
     assert estimate(reference, rows[:500]).reference_accuracy == pytest.approx(rows.correct.mean(), abs=0.02)
+
+
+def test_one_slip_is_no_harm_to_a_reference_without_errors():
+    rng = np.random.default_rng(0)
+    target = binary(rng, 2000, found=(1, 1))
+    slipped = Predictions.from_probs(target.probs, np.r_[1 - target.label_index[0], target.label_index[1:]])
+    assert estimate(binary(rng, 2000, found=(1, 1)), slipped).state == "steady"
+
+
+def test_a_metric_that_is_under_the_margin_can_still_be_lost():
+    rng = np.random.default_rng(0)
+    reference, dead = binary(rng, 20_000, found=(1, 0.04)), binary(rng, 5000, found=(1, 0))
+    assert estimate(reference, dead, metric="recall").state == "hurt"
+
+
+def test_a_class_whose_fall_may_be_chance_is_not_steady():
+    def rows(found):
+        labels = np.r_[np.ones(20, int), np.zeros(2000, int)]
+        return Predictions.from_probs(np.where(np.arange(2020) < found, 0.9, 0.1), labels)
+
+    guess = estimate(rows(12), rows(4))
+    assert guess.state != "steady" and estimate(rows(12), rows(10)).state == "steady"

@@ -99,3 +99,29 @@ def test_an_unchanged_model_is_seldom_hurt_in_any_of_many_periods_with_a_few_lab
         return any(each.state == "hurt" for each in found)
 
     assert sum(accused() for _ in range(10)) <= 1
+
+
+def test_the_range_allows_for_a_fall_in_the_kind_of_rows_that_have_no_label(model):
+    reference, rows = model(5000, classes=4, margin=2), model(5000, classes=4, margin=2)
+    unsure = rows.confidence < np.quantile(rows.confidence, 0.04)
+    target, truth = labelled(rows, unsure, wrong=np.arange(5000) % 7 == 0)
+    measured = estimate(reference, target).measured
+    assert measured.low < truth < reference.correct.mean() - 0.1
+    assert estimate(reference, labelled(rows, unsure, wrong=np.arange(5000) % 3 > 0)[0]).state == "at_risk"
+    assert estimate(reference, labelled(rows, unsure)[0]).state == "steady"
+
+
+def test_two_stray_labels_do_not_speak_for_whole_deciles(model):
+    reference, rows = model(5000, classes=4, margin=2), model(5000, classes=4, margin=2)
+    strays = np.isin(np.arange(5000), np.argsort(rows.confidence)[[3200, 4200]])
+    target, truth = labelled(rows, strays | (rows.confidence < np.quantile(rows.confidence, 0.1)), wrong=strays)
+    guess = estimate(reference, target)
+    assert guess.state == "steady" and guess.measured.accuracy == pytest.approx(truth, abs=0.02)
+
+
+def test_classes_without_labels_are_named_when_the_others_have_all_theirs(model):
+    rows = model(3000, classes=4)
+    assert estimate(model(3000, classes=4), labelled(rows, rows.predicted_index < 2)[0]).measured.gaps.classes == (
+        "2",
+        "3",
+    )

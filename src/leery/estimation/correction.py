@@ -1,12 +1,13 @@
 """The estimate with labels: prediction-powered inference (Angelopoulos et al. 2023).
 
 Labelled rows count as they are. For the others, the outputs' estimate is corrected by its mean error on the labelled
-rows that speak for them. Rows of a kind that no label speaks for keep the outputs' estimate and its range. Where the
-labels cover only a stretch of the time, they are worth less, and the range reaches back towards the outputs' estimate.
+rows that speak for them. Rows of a kind that no label speaks for keep the outputs' estimate, and its range allows
+that they have fallen by as large a factor as the others may have. Where the labels cover only a stretch of the time,
+they are worth less, and the range reaches back towards the outputs' estimate.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,9 +15,11 @@ import numpy as np
 from leery.estimation.cells import BINS, signed_log_odds
 from leery.estimation.counts import Counts
 from leery.estimation.outputs import Outlook, cell_accuracy, scaled, with_mean
+from leery.estimation.performance import Gaps
 from leery.estimation.pooling import Reading
 from leery.estimation.profile import Profile
 from leery.estimation.selection import Selection
+from leery.estimation.states import MARGIN
 from leery.metrics import METRICS, Confusion, Sums
 from leery.metrics.figures import Span, spanning
 from leery.metrics.sums import rankings
@@ -68,6 +71,20 @@ class Correction:
     def known(self) -> Confusion:
         """Of the labelled rows."""
         return Confusion.of(self.counts.labelled.cells // BINS, self.counts.labelled.labels, self.profile.size)
+
+    def gaps(self, classes: tuple[str, ...]) -> Gaps | None:
+        gaps = self.selection.gaps(classes)
+        return gaps and replace(gaps, contradicted=self._carried.high < 1 - MARGIN)
+
+    @cached_property
+    def _carried(self) -> Span:
+        """Where some kind of row has no label: the accuracy of the labelled rows, over what their outputs suggest."""
+        labelled, drawn = self.counts.labelled, ~self._reported
+        if self.selection.spoken.all() or not drawn.any():
+            return Span(1, 1, 1)
+        right = float((labelled.labels == labelled.cells // BINS)[drawn].mean())
+        expected = max(float(self._expected[self.selection.places[drawn]].mean()), 1e-12)
+        return Span(*(end / expected for end in Span(right, right, right).with_sampling(int(drawn.sum()))))
 
     def _strata(self) -> dict[str, Bools]:
         if self.profile.positive is None:
@@ -125,7 +142,7 @@ class Correction:
         if rest.any():
             least, plain, most = (self._mean(rest, end[classes[rest]]) for end in (view.low, view.accuracy, view.high))
             moved = self._mean(rest, best[rest]) - plain if self._reported.any() else 0.0
-            span = Span(least + min(moved, 0), plain + moved, most + max(moved, 0))
+            span = Span(min(least + min(moved, 0), plain * self._carried.low), plain + moved, most + max(moved, 0))
             span = span.with_sampling(1 / (1 / self._unlabelled[rest].sum() + 1 / self.profile.rows))
             ends.append((rest, self._scaled(rest, span.low), self._scaled(rest, span.high)))
 

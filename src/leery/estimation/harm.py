@@ -7,11 +7,9 @@ from typing import Any, Protocol
 from leery.errors import InputError
 from leery.estimation.judging import judge
 from leery.estimation.performance import Performance
-from leery.estimation.states import Judgement, Limit
+from leery.estimation.states import MARGIN, Judgement, Limit
 from leery.metrics import METRICS, metric_named
 from leery.predictions.task import Task
-
-MARGIN = 0.05
 
 
 class Fitted(Protocol):
@@ -64,12 +62,14 @@ class HarmRule:
                 "choose another metric, or give a reference in which each class is predicted and occurs"
             )
         rows = reference.effective_rows[name]
+        if self.margin is None and usual <= margin and METRICS[name].higher_is_better:
+            margin = usual / 2  # or no fall could ever pass it
         floor = usual - margin if METRICS[name].higher_is_better else usual + margin
         main = Limit(kind="margin", metric=name, usual=usual, floor=floor, rows=rows)
         if self != HarmRule():
             return (main,)
-        if 1 - usual < margin:
-            main = Limit(kind="errors", metric=name, usual=usual, floor=1 - 2 * (1 - usual), rows=rows)
+        if (errors := max(1 - usual, 1 / rows)) < margin:  # a reference without errors counts as having one
+            main = Limit(kind="errors", metric=name, usual=usual, floor=usual - errors, rows=rows)
         classes = enumerate(zip(fitted.task.classes, reference.class_recall, reference.class_rows, strict=True))
         return main, *(
             Limit(kind="class", metric="recall", usual=recall, floor=recall / 2, rows=rows, of_class=name, position=at)

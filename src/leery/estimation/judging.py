@@ -16,7 +16,7 @@ import numpy as np
 from leery.estimation.performance import Performance
 from leery.estimation.series import Series, Stretch
 from leery.estimation.states import FEWEST_ROWS, Doubt, Judgement, Limit, State
-from leery.metrics import Figure, Span
+from leery.metrics import Figure
 from leery.stats.intervals import Z90
 
 _AT_RISK, _HURT = 0.1, 0.05  # how often chance may give as much: in one period, and in any of them
@@ -60,9 +60,13 @@ def judge(
 
 
 class _Finding(NamedTuple):
-    """A limit's judgement of a period; the p-value of the harm that labels show; and the judgement if it stands."""
+    """A limit's judgement of a period, and whether that shows a fall which chance would seldom give.
+
+    `by_labels` is the p-value of the harm that labels show, and `if_shown` is the judgement if that stands.
+    """
 
     judgement: Judgement
+    suspect: bool = False
     by_labels: float = 1.0
     if_shown: Judgement | None = None
 
@@ -70,7 +74,8 @@ class _Finding(NamedTuple):
 def _verdict(findings: Sequence[_Finding], p_value: float, changed: bool) -> Judgement:
     if p_value <= _HURT:
         return next(each.if_shown for each in findings if each.if_shown and each.by_labels <= _HURT)
-    judgement = next((each.judgement for each in findings if each.judgement.harmed), findings[0].judgement)
+    doubted = sorted((each.judgement for each in findings if each.suspect), key=lambda each: not each.harmed)
+    judgement = doubted[0] if doubted else findings[0].judgement
     return replace(judgement, state="changed") if changed and judgement.state == "steady" else judgement
 
 
@@ -80,6 +85,7 @@ class _Trial(Series):
     def __init__(self, periods: Sequence[Performance], limit: Limit, looks: int) -> None:
         super().__init__(periods, limit)
         self._looks, self._margin = looks, self.usual - self.floor
+        self._main = limit.kind != "class"
         self._any_labels = any(period.labelled_rows for period in periods)
         # With so many rows, the floor lies at the end of the range about the reference's value.
         self._needed = max(FEWEST_ROWS, Z90**2 * self.usual * (1 - self.usual) / max(self._margin, _ROUNDING) ** 2)
@@ -89,21 +95,23 @@ class _Trial(Series):
         if not period.rows:
             return _Finding(_unjudged(period, self.limit))
         judgement = self._short_of_hurt(alone)
+        stands_out = self._past(alone.span.value) and self._p_value(alone.span.value, alone.rows) <= _AT_RISK
+        suspect = judgement.harmed or (judgement.state == "unknown" and stands_out)
         if not self._any_labels:
-            return _Finding(judgement)
+            return _Finding(judgement, suspect)
         stretches = dict.fromkeys(filter(None, [alone, self.about(at, self._needed, "labels"), self.unflagged(at)]))
         tests = {stretch: self._by_labels(stretch, alone) for stretch in stretches}
         best = min(tests, key=tests.__getitem__)
         if tests[best] == 1:
-            return _Finding(judgement)
+            return _Finding(judgement, suspect)
         shown = alone if alone.rows >= FEWEST_ROWS and self._past(alone.span.high) else best
-        if_shown = self._judgement(at, shown, "hurt" if period.labelled_rows else "at_risk")
-        return _Finding(judgement, min(1.0, tests[best] * len(tests)), if_shown)
+        if_shown = self._judgement(at, self.by_labels(shown), "hurt" if period.labelled_rows else "at_risk")
+        return _Finding(judgement, suspect, min(1.0, tests[best] * len(tests)), if_shown)
 
     def _short_of_hurt(self, alone: Stretch) -> Judgement:
         """On the period alone or, while that leaves a doubt, on more of its neighbours."""
         at = alone.first
-        for stretch in (alone, self.about(at, FEWEST_ROWS, "rows"), self.about(at, self._needed, "rows")):
+        for stretch in (alone, self.about(at, self._needed, "rows")):
             state, doubt = self._state(stretch)
             if not doubt:
                 break
@@ -117,18 +125,17 @@ class _Trial(Series):
         if stretch.rows < FEWEST_ROWS:
             return "unknown", "few_rows" if stretch.rows else "undefined"
         basis, (low, value, _) = self.basis(stretch), stretch.span
-        if self._past(low) and self.usual - value > self._margin * (1 if self.limit.kind == "class" else _SHOWN[basis]):
+        if self._past(low) and self.usual - value > self._margin * (_SHOWN[basis] if self._main else 1):
             if basis != "labels" and self._p_value(value, stretch.rows) <= _AT_RISK:
                 return "at_risk", None
             if self._past(value):
                 return "unknown", "chance"
-        return "steady", None
+        gaps = self.periods[stretch.first].gaps if stretch.stop - stretch.first == 1 else None
+        return ("at_risk" if gaps and gaps.contradicted and self._past(low) and self._main else "steady"), None
 
     def _by_labels(self, stretch: Stretch, alone: Stretch) -> float:
         """The p-value of the fall that a stretch's labels show, if their range or the period's is past the floor."""
-        own = Span(stretch.own, stretch.own, stretch.own)
-        own = own if self.basis(stretch) == "labels" else own.with_sampling(stretch.labels)
-        past = (alone.rows and self._past(alone.span.high)) or self._past(own.high)
+        past = (alone.rows and self._past(alone.span.high)) or self._past(self.own_span(stretch).high)
         return self._p_value(stretch.own, stretch.labels) if past and self._shares_in(stretch, alone) else 1.0
 
     def _shares_in(self, stretch: Stretch, alone: Stretch) -> bool:
@@ -136,7 +143,7 @@ class _Trial(Series):
         if alone.rows >= FEWEST_ROWS and alone.span.high < self.usual:
             return self._past(alone.span.value)
         sides = self.stretch(stretch.first, alone.stop), self.stretch(alone.first, stretch.stop)
-        thin = alone.rows < FEWEST_ROWS or self.limit.kind == "class"
+        thin = alone.rows < FEWEST_ROWS or not self._main
         could_be = thin and self._past(alone.span.with_sampling(alone.rows).low)
         return could_be and all(self._past(side.span.value) for side in sides if side != alone)
 

@@ -22,6 +22,7 @@ class Gaps:
         stretch: the share of the rows that lie in a stretch of time with few labels or none.
         chance_conflict: whether the labels' chances say that they stand for far fewer rows than there are, or far
             more. That number is `chance_rows`.
+        contradicted: whether the labels show the outputs to be too hopeful about the rows that they do speak for.
         not_random: whether every label is declared to speak for its own row alone.
     """
 
@@ -31,6 +32,7 @@ class Gaps:
     stretch: float = 0.0
     chance_conflict: bool = False
     chance_rows: int = 0
+    contradicted: bool = False
     not_random: bool = False
 
 

@@ -16,6 +16,7 @@ _UNEVEN, _PLAINLY_UNEVEN = 1.64, 3.09
 _PLENTY = 200  # with twenty labels to a decile, weighting adds under 5% to the variance
 _LEAST_EXPECTED = 2  # classes that random labels would reach less often are tested as one
 _DECILES = 10
+_FEWEST = 5  # where labels are plainly uneven, fewer than this in a stratum are strays, and speak for no other row
 _MOST_ROUNDS = 20  # each round of sampling stands for all the rows once more; beyond this, the chances are wrong
 
 
@@ -78,7 +79,7 @@ class Selection:
 
     def gaps(self, names: tuple[str, ...]) -> Gaps | None:
         """Which rows those are, if there are any."""
-        if not self.weights.any():
+        if not self._by_chance(self.counts.labelled.chance).any():
             return Gaps(not_random=True)
         stated = float(self._by_chance(self.counts.labelled.chance).sum()) + self.counts.labelled_rows
         conflict = bool(self.short and not self.out_of_time) or stated > _MOST_ROUNDS * self.counts.rows
@@ -136,7 +137,9 @@ class Selection:
             labels = (weight @ factor) ** 2 / (squares @ factor**2)
             unevenness = _unevenness(speaking, rows, labels)
             if unevenness > _PLAINLY_UNEVEN:
-                spoken, uneven = spoken & (speaking[strata] > 0), True
+                labelled = sums(strata, sums(self.places, weights > 0, size), 1)
+                enough = labelled >= (1 if self._has_chances else np.minimum(_FEWEST, rows / 2))
+                spoken, uneven = spoken & (enough & (speaking > 0))[strata], True
             elif unevenness < _UNEVEN and labels < _PLENTY:
                 continue
             factor = factor * (rows / np.maximum(speaking, 1e-12))[strata] * spoken

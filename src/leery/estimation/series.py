@@ -70,6 +70,15 @@ class Series:
             return np.array([self.limit.position in each.unpredicted or not each.rows for each in self.periods])
         return np.array([each.metrics[self.limit.metric].high == 0 for each in self.periods])
 
+    def own_span(self, stretch: Stretch) -> Span:
+        """What a stretch's labels alone give."""
+        own = Span(stretch.own, stretch.own, stretch.own)
+        return own if self.basis(stretch) == "labels" else own.with_sampling(stretch.labels)
+
+    def by_labels(self, stretch: Stretch) -> Stretch:
+        """With that as its best figure, since the mean of several periods' ranges is no narrower than each."""
+        return stretch if stretch.span.low == stretch.span.high else stretch._replace(span=self.own_span(stretch))
+
     def counts(self, stretch: Stretch) -> tuple[int, int]:
         """Its rows, and those of them that have labels."""
         periods = self.periods[stretch.first : stretch.stop]

@@ -11,6 +11,8 @@ STATES: tuple[State, ...] = get_args(State)
 """From the best to the worst, and then `unknown`."""
 Doubt: TypeAlias = Literal["few_rows", "undefined", "chance"]
 HARMED: tuple[State, ...] = ("at_risk", "hurt")
+MARGIN = 0.05
+"""The fall that is harm, unless the user gives another."""
 FEWEST_ROWS = 30
 """Fewer rows are never called steady: by the usual rule of thumb, a share of them has no useful range."""
 

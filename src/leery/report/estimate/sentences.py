@@ -107,4 +107,6 @@ def _unspoken(gaps: Gaps | None, share: float) -> str | None:
         which.append("a stretch of the log that has few labels or none")
     if which:
         said.append(f"No label speaks for {share:.0%} of the rows ({', and '.join(which)}); the range allows for that.")
+    if gaps.contradicted:
+        said.append("The rows that have labels do worse than their outputs suggest, and the others may too.")
     return " ".join(said) or None
