@@ -3,13 +3,14 @@
 import inspect
 import io
 from dataclasses import fields
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 import typer
 
-from leery import InputError, LeeryWarning, read
+from leery import InputError, read
 from leery.cli.flags import as_typed, with_config
 from leery.config import MONITORING, PERIODS, READING, ModelConfig
 from leery.inputs import open_inputs, open_log, open_reference, open_set, open_sweep
@@ -167,7 +168,22 @@ def test_a_named_column_may_be_the_logs_alone():
 
 
 def test_a_pipe_is_not_used_up_in_looking_for_a_column():
-    pipe, config = io.StringIO("risk,label\n0.9,1\n0.2,1\n"), ModelConfig(columns={"scores": "risk"})
-    with pytest.warns(LeeryWarning, match="no column 'risk'"):
-        reference = open_reference(frame(50), config, beside={"log": pipe})
+    pipe, config = io.StringIO('{"reply": {"risk": 0.9}}\n' * 2), ModelConfig(columns={"scores": "reply.risk"})
+    reference = open_reference(frame(50), config, beside={"log": pipe})
     assert sum(map(len, open_log(pipe, config, like=reference))) == 2
+    with pytest.raises(InputError, match="no column 'porb'"):
+        open_reference(frame(50), ModelConfig(columns={"scores": "porb"}), beside={"stream": None})
+
+
+def test_paths_that_look_like_named_flags(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path(r"C:\maps\a.json").write_text('{"tabby": "cat"}')
+    for flag in r"C:\maps\a.json", r"far:C:\maps\a.json":
+        assert parse("--label-map", flag).keywords("far")["label_map"] == {"tabby": "cat"}
+    with pytest.raises(InputError, match=r"has 'D:\\\\absent.json', which is neither"):
+        parse("--label-map", r"D:\absent.json")
+    Path("day=1").mkdir()
+    assert parse("--labels", "day=1", "--nonrandom-labels", "far=a/day=2").sets == {
+        "reference": {"labels": "day=1"},
+        "far": {"nonrandom_labels": "a/day=2"},
+    }

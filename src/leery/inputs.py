@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from leery import readers
-from leery.errors import InputError, LeeryWarning, listing, located, warn
+from leery.errors import InputError, LeeryWarning, located
 from leery.options import LABEL_FILES, NOT_FOR_THE_REFERENCE, Options, Reading
 from leery.predictions import Predictions, Sweep
 from leery.predictions.classes import name_of
@@ -166,22 +166,19 @@ def keywords_for(
 
 def _may_lack(role: str, asked: dict[str, Any], beside: Mapping[str, Any]) -> bool:
     """Whether the column that the user named for a role, and that the reference lacks, is meant for another set."""
-    if not (column := asked["columns"].get(role)):
+    if not (column := asked["columns"].get(role)) or role == "embedding":  # those are of no use in one set alone
         return False
     if role == "id":  # ids are for joining labels
         return all(asked[option] is None for option in LABEL_FILES)
-    files = [
-        source for source in beside.values() if not isinstance(source, Predictions | Sweep) and not _is_pieces(source)
-    ]
-    unseen = [source is None or _comes_once(source) for source in files]
-    if any(_has_column(source, role, column) for source, hidden in zip(files, unseen, strict=True) if not hidden):
-        return True
-    if any(unseen):
-        warn(f"the reference has no column {listing([column])} for the {role}; it is looked for in the stream alone")
-    return any(unseen)
+    return any(_has_column(source, role, column) for source in beside.values())
 
 
 def _has_column(source: Any, role: str, column: Any) -> bool:
+    """A stream cannot be looked into. A path into nested records is taken to be its, and a plain name to be a slip."""
+    if source is None or _comes_once(source):
+        return "." in str(column) or "[" in str(column)
+    if isinstance(source, Predictions | Sweep) or _is_pieces(source):
+        return False
     with warnings.catch_warnings(action="ignore", category=LeeryWarning):
         first = next(tables(source, LIVE), None)
     return first is not None and bool(View(first, Options(columns={role: column}), None, lenient=True).chosen(role))
