@@ -13,6 +13,7 @@ FOLDER = Path(__file__).parents[1] / "src" / "leery" / "schemas"
 OUTPUTS = {
     "audit": (AuditRecord, "leery audit --json"),
     "estimate": (leery.Estimate, "leery estimate --json"),
+    "event": (leery.Event, "One line of leery watch --json"),
     "guard": (Summary, "leery guard --json"),
 }
 

@@ -76,7 +76,9 @@ def false_alarms(in_domain: Predictions, traffic: Traffic, rng: np.random.Genera
         ours, others = np.array_split(rng.permutation(len(in_domain)), 2)
         if traffic.repeats > 1:
             ours = ours[draw(len(ours), traffic.reference_rows, traffic.repeats, rng)]
-        tracker = Monitor(in_domain[ours[: traffic.reference_rows]], false_alarm_every=traffic.budget)._tracker
+        tracker = Monitor(
+            in_domain[ours[: traffic.reference_rows]], false_alarm_every=traffic.budget, alarm_on="change"
+        )._tracker
         # Each row is measured once, rather than once per draw: with 1,000 classes that is most of the time.
         readings = tracker.calibration.read(in_domain[others], others)
         events = tracker.track(readings.take(draw(len(others), traffic.rows, traffic.repeats, rng)))
@@ -116,8 +118,10 @@ def cases(model: Model, rng: np.random.Generator) -> Iterator[Case]:
         in_domain[: len(in_domain) // 2].without_labels(),
         in_domain[len(in_domain) // 2 :].without_labels(),
     )
-    monitor = Monitor(reference, false_alarm_every=BUDGET)
-    in_bursts = Monitor(reference[draw(len(reference), 20_000, REPEATS, rng)], false_alarm_every=BUDGET)
+    monitor = Monitor(reference, false_alarm_every=BUDGET, alarm_on="change")
+    in_bursts = Monitor(
+        reference[draw(len(reference), 20_000, REPEATS, rng)], false_alarm_every=BUDGET, alarm_on="change"
+    )
     peers: dict[str, Alarms] = tuned_peers(live.confidence, BUDGET, rng)
 
     for name, shifted in shifts(model, in_domain.correct[in_domain.labelled].mean()):

@@ -41,7 +41,7 @@ Watcher = Callable[[Stream], np.ndarray]
 
 
 def on_change(stream: Stream) -> np.ndarray:
-    return red_time(stream, Monitor(stream.reference).update(stream.log.without_labels()))
+    return red_time(stream, Monitor(stream.reference, alarm_on="change").update(stream.log.without_labels()))
 
 
 def falling_confidence(stream: Stream) -> np.ndarray:
@@ -70,7 +70,7 @@ def with_all_labels(stream: Stream) -> np.ndarray:
 
 
 WATCHERS: dict[str, tuple[Watcher, str]] = {
-    "Default mode": (on_change, ""),
+    "Any change": (on_change, ""),
     "A fall of 0.02 in mean confidence": (falling_confidence, ""),
     "Harm, no labels": (without_labels, "75%, at most 15%"),
     f"Harm, {LABELS} labels after each period": (with_late_labels, "80%, at most 12%"),

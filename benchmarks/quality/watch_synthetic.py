@@ -105,7 +105,7 @@ def measure(model: Model, traffic: Callable[..., Rows], reference_rows: int, rng
     """False alarms as a multiple of the budget, then each shift's median delay."""
     starts, delays = 0, []
     for _ in range(REFERENCES):
-        monitor = Monitor(model(traffic(reference_rows, rng), rng), false_alarm_every=BUDGET)
+        monitor = Monitor(model(traffic(reference_rows, rng), rng), false_alarm_every=BUDGET, alarm_on="change")
         delays.append([watched(monitor, model(trial(traffic, shift, rng), rng))[0] for shift in SHIFTS.values()])
         starts += sum(event.kind == "start" for event in monitor.update(model(traffic(QUIET_ROWS, rng), rng)))
     medians = ["missed" if delay == DURING else f"{delay:.0f}" for delay in np.median(delays, axis=0)]

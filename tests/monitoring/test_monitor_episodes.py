@@ -202,11 +202,11 @@ def test_tolerance_ignores_small_changes_and_not_large_ones(traffic):
 def test_episodes_have_estimates_only_if_the_reference_has_labels(traffic):
     reference, shifted = traffic(5000, labelled=True), traffic(1000, labelled=True, mix=SKEWED)
     stream = Predictions.concat([shifted, traffic(500, labelled=True)])
-    start, end = Monitor(reference).update(stream)
+    start, end = Monitor(reference, alarm_on="change").update(stream)
     assert end.estimate.accuracy == leery.estimate(reference, stream[start.since : end.since]).accuracy
     assert end.estimate.low <= shifted.correct.mean() <= end.estimate.high
     assert start.estimate.rows == start.row - start.since + 1
-    assert Monitor(reference).update(stream.without_labels()) == [start, end]
+    assert Monitor(reference, alarm_on="change").update(stream.without_labels()) == [start, end]
     assert [event.estimate for event in Monitor(reference.without_labels()).update(stream)] == [None, None]
 
 
@@ -315,7 +315,7 @@ def test_bad_settings_are_refused(traffic, options, message):
 def test_a_model_that_grows_surer_abroad_is_caught(shared):
     folder = shared / "predictions" / "fashion-resnet-weak"
     in_domain, shifted = leery.read(folder / "in-domain.parquet"), leery.read(folder / "shifted-mnist.parquet")
-    start, end = Monitor(in_domain[:4500]).update(
+    start, end = Monitor(in_domain[:4500], alarm_on="change").update(
         Predictions.concat([in_domain[4500:6000], shifted, in_domain[6000:7000]])
     )
     assert 1500 <= start.row < 1520 and 4500 <= end.row < 4600

@@ -13,7 +13,8 @@ from scipy.special import expit
 from sklearn import metrics as sklearn_metrics
 
 from leery import InputError, LeeryWarning, Monitor, Predictions
-from leery.estimation import METRICS, Estimator
+from leery.estimation import Estimator
+from leery.metrics import METRICS
 
 SKEWED = [0.55] + [0.05] * 9
 
@@ -82,10 +83,10 @@ def test_the_state_is_the_same_in_either_mode_and_only_harm_pages(model, alarm_o
     assert (timeline.estimates["accuracy"][at, 0] < 0.6).tolist() == [False, False, True, False]
 
 
-def test_events_of_the_default_mode_have_the_released_fields_and_those_of_harm_a_state(model, check_schema):
+def test_events_of_either_mode_have_a_state(model, check_schema):
     rows = model(300, foreign=1)
     (change,), (harm, *_) = fresh(alarm_on="change").update(rows), fresh().update(rows)
-    assert "state" not in change.to_dict() and harm.to_dict()["state"] == harm.state
+    assert change.to_dict()["state"] == "changed" and harm.to_dict()["state"] == harm.state
     check_schema(change.to_dict(), "event")
     check_schema(harm.to_dict(), "event")
 
@@ -114,7 +115,7 @@ def test_harm_is_not_called_off_on_the_few_rows_that_end_a_change(model):
 
 def test_errors_that_come_in_bursts_keep_the_budget():
     def bursts(rows, seed):
-        return Model(seed)(rows)[np.cumsum(np.random.default_rng(seed).random(rows) < 0.1)]
+        return Model(seed)(rows)[np.cumsum(np.random.default_rng(seed).random(rows) < 0.1)].with_columns(ids=None)
 
     monitor = Monitor(bursts(30_000, 1), alarm_on="harm")
     assert kinds(monitor.update(bursts(50_000, 2))).count("start") <= 1
@@ -151,7 +152,7 @@ def test_late_labels_show_harm_that_the_outputs_hide_and_then_its_end(model):
     assert sum(group.labels for group in monitor.timeline.measured) == monitor.timeline.labelled_rows == 3600
 
 
-def test_labels_that_come_with_the_rows_count_and_raise_no_event_in_the_default_mode(model):
+def test_labels_that_come_with_the_rows_count_and_raise_no_event_of_change(model):
     rows = Predictions.concat([model(1000), model(1000, relabelled=0.3)]).with_columns(ids=None)
     quiet = fresh(alarm_on="change")
     assert quiet.update(rows) == [] and (quiet.state, quiet.alarming) == ("hurt", False)
@@ -182,7 +183,7 @@ def test_wandering_traffic_is_judged_even_when_it_has_not_changed_and_repeats_ar
 
     spells = np.repeat(rng.normal(size=40), 100) + rng.normal(2.5, 1, 4000)
     with pytest.warns(LeeryWarning, match="too small"):
-        monitor = Monitor(traffic(spells), alarm_on="harm")
+        monitor = Monitor(traffic(spells), metric="accuracy")
     events = monitor.update(traffic(rng.normal(1.5, 1, 1200)).without_labels())
     assert kinds(events) == ["start"] and not monitor.timeline.changes
     assert kinds(monitor.update(traffic(rng.normal(2.8, 1, 2000)).without_labels()))[-1] == "end"
@@ -236,7 +237,7 @@ def test_missed_positives_hurt_the_metrics_that_they_lower_and_no_others(metric)
     assert monitor.update(fraud(rng, 20_000)) == []
     monitor.update(fraud(rng, 10_000, missed=0.06))
     assert monitor.state == ("steady" if metric in ("accuracy", "precision") else "hurt")
-    assert set(monitor.timeline.measured[0].metrics) == {"accuracy", "precision", "recall"}
+    assert set(monitor.timeline.measured[0].metrics) == {name for name in METRICS if not METRICS[name].ranks}
 
 
 @pytest.mark.parametrize(
@@ -282,36 +283,6 @@ def test_a_log_of_winners_takes_labels_by_name_also_of_classes_new_to_it(model, 
     assert monitor.update(fine.without_labels()) + monitor.update(drifted.without_labels()) == []
     assert label(monitor, fine) == []
     assert monitor.add_labels(drifted.ids, np.where(drifted.ids % 2, "k", drifted.labels))[0].state == "hurt"
-
-
-def counts(receipt):
-    return receipt.matched, receipt.unknown, receipt.repeated, receipt.conflicting
-
-
-def test_a_receipt_says_what_became_of_each_label_and_a_repeat_changes_nothing(model):
-    monitor = fresh(label_window=1000)
-    monitor.update(model(20_000).without_labels())
-    ids, labels = [19_000, 19_001, 19_001, 19_002, 19_002, 18_999, 25_000, 19_003], [1, 2, 2, 3, 4, 5, 6, None]
-    assert counts(monitor.add_labels(ids, labels)) == (3, 2, 1, 1)
-    before = monitor.snapshot()
-    assert counts(monitor.add_labels(list(map(str, ids)), labels)) == (0, 2, 4, 1)
-    assert counts(monitor.add_labels([], [])) == (0, 0, 0, 0)
-    for arguments, message in (
-        (([19_010], [1, 2]), "2 labels for 1 ids"),
-        (([19_010], ["cat"]), "no label .* is one of the classes"),
-        (([None], [1]), "has no id"),
-        (([19_010], [1], [0]), "probability above 0"),
-    ):
-        with pytest.raises(InputError, match=message):
-            monitor.add_labels(*arguments)
-    assert monitor.snapshot() == before
-
-
-def test_text_ids_stay_text(traffic):
-    monitor, ids = fresh(), ["7", "007", "é", "-7", "9223372036854775807", "99999999999999999999", None, "7 "]
-    monitor.update(Predictions.from_logits(traffic.logits(8)[0], ids=ids))
-    assert counts(monitor.add_labels([7, -7, 2**63 - 1, 0], [1] * 4)) == (3, 1, 0, 0)
-    assert counts(monitor.add_labels(["007", "é", "e", "99999999999999999999", "7 ", "7"], [1] * 6)) == (4, 1, 1, 0)
 
 
 def test_a_rebaseline_accepts_the_new_normal_and_keeps_the_history(model, tmp_path):
@@ -402,7 +373,7 @@ def test_a_gap_in_time_shows_and_a_newest_first_log_warns(traffic):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"alarm_on": "both"}, "'change' or 'harm'"),
+        ({"alarm_on": "both"}, "'change', 'harm'"),
         ({"metric": "mse"}, "metric"),
         ({"margin": -1}, "margin"),
         ({"label_window": 5}, "from 1,000"),

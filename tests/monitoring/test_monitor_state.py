@@ -40,7 +40,8 @@ def scenario(kinds):
     live[300:500] /= 4
     live[1000:5500] *= 2  # outlasts the recent rows
     live[rng.integers(ROWS, size=40)] = np.nan
-    fresh = Monitor(build(kinds[0], in_domain, labels=(in_domain + rng.gumbel(size=in_domain.shape)).argmax(axis=1)))
+    labels = (in_domain + rng.gumbel(size=in_domain.shape)).argmax(axis=1)
+    fresh = Monitor(build(kinds[0], in_domain, labels=labels), alarm_on="change")
 
     def piece(start, stop):
         return build(kinds[1], live[start:stop], np.arange(start, stop))
@@ -100,7 +101,7 @@ def test_the_state_and_the_timeline_are_bounded(traffic):
         monitor.update(stream)
     timeline = monitor.timeline
     assert (len(timeline.episodes), timeline.episode_count) == (200, 215)
-    assert 512 <= len(timeline.row) <= 1024 and len(monitor.snapshot()) < 400_000
+    assert 512 <= len(timeline.row) <= 1024 and len(monitor.snapshot()) < 500_000
 
     trailing = trailing_mean(np.tile(stream.confidence, 215), 100)
     assert timeline.row[-1] == len(trailing) - 1
@@ -111,8 +112,8 @@ def test_the_state_and_the_timeline_are_bounded(traffic):
 
 def with_header(state, **changes):
     arrays, file = dict(np.load(io.BytesIO(state), allow_pickle=False)), io.BytesIO()
-    header = json.loads(arrays["header"].tobytes()) | changes
-    np.savez(file, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+    header = json.loads(arrays["leery"].tobytes()) | changes
+    np.savez(file, **arrays | {"leery": np.frombuffer(json.dumps(header).encode(), np.uint8)})
     return file.getvalue()
 
 
@@ -129,7 +130,7 @@ def test_bad_states_are_refused(traffic, tmp_path):
         (lone_array.getvalue(), "damaged"),
         (good[: len(good) // 2], "damaged"),
         (good[:50_000] + b"rot" + good[50_003:], "damaged"),
-        (with_header(good, format=3), "format 3.*upgrade"),
+        (with_header(good, format=4), "format 4.*upgrade"),
         (monitor.snapshot(), "holds no reference"),
     ):
         path.write_bytes(state)
@@ -166,17 +167,18 @@ def test_a_state_of_format_1_takes_the_new_settings_and_late_labels(alarm_on):
     rows = wave(800, 1200, 4)
     monitor.update(Predictions.from_logits(rows.logits, ids=np.arange(400)))
     assert monitor.add_labels(np.arange(400), (rows.predicted + 1) % 3).matched == 400 and monitor.state == "hurt"
-    with pytest.raises(InputError, match=r"margin 0\.02, not 0\.05"):
+    with pytest.raises(InputError, match=r"margin 0\.02, not None"):
         Monitor(wave(0, 600, 4)).restore(monitor.snapshot())
 
 
-def test_a_state_of_format_2_continues_as_it_did(tmp_path):
-    """It was saved by `format_2_monitor`, when that format was new."""
-    (tmp_path / "state").write_bytes(gzip.decompress(FIXTURE.with_name("monitor-2.state.gz").read_bytes()))
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_state_of_a_later_format_continues_as_it_did(tmp_path, version):
+    (tmp_path / "state").write_bytes(gzip.decompress(FIXTURE.with_name(f"monitor-{version}.state.gz").read_bytes()))
     monitor = Monitor.load(tmp_path / "state")
     timeline = monitor.timeline
     assert (monitor.rows, monitor.state, timeline.labelled_rows, timeline.rebaselines[0].row) == (500, "hurt", 100, 200)
     assert (timeline.metric, timeline.changes[0].rebaselined, "embeddings" in monitor.signals) == ("f1", True, True)
+    assert "labels show harm" in timeline.harms[0].detail
     receipt = monitor.add_labels(["r1000", "r1250", "r5000"], [(wave(1000, 1001, 3).predicted[0] + 1) % 3, 0, 0])
     assert (receipt.repeated, receipt.matched, receipt.unknown) == (1, 1, 1)
     assert monitor.update(tagged(1300, 3000, 3))[-1].kind == "end"
@@ -189,54 +191,12 @@ def tagged(start, stop, scale):
     return Predictions.from_logits(rows.logits, rows.labels, time=rows.time, ids=ids, embeddings=vectors)
 
 
-def format_2_monitor():
+def eventful_monitor():
+    """What the fixtures of formats 2 and 3 were saved from."""
     monitor = Monitor(tagged(0, 600, 6), alarm_on="harm", metric="f1", label_window=1000)
     monitor.update(tagged(600, 800, 3).without_labels())
     monitor.rebaseline(tagged(3000, 3600, 3))
     rows = tagged(1000, 1300, 3)
-    list(monitor.follow(lambda: [rows.without_labels()]))
+    monitor.update(rows.without_labels())
     monitor.add_labels(rows.ids[:100], (rows.predicted[:100] + 1) % 3)
     return monitor
-
-
-def follow(monitor, rows, piece=700):
-    def open_log():
-        return (build("logits", rows[start : start + piece]) for start in range(0, len(rows), piece))
-
-    return [event for events in monitor.follow(open_log) for event in events]
-
-
-def test_a_grown_log_carries_on_after_the_rows_already_seen(traffic):
-    reference, log = traffic(2000), np.insert(traffic.interrupted().logits, [5, 598, 598, 1000], np.nan, axis=0)
-    whole, monitor = Monitor(reference), Monitor(reference)
-    events = follow(monitor, log[:600]) + follow(monitor, log[:600], 7) + follow(monitor, log, 450)
-    assert len(events) == 2 and events == follow(whole, log)
-    assert_same(monitor, whole)
-
-
-def test_a_log_that_is_not_the_one_seen_is_never_skipped(traffic):
-    reference, log = traffic(2000), traffic(1000).logits
-    edited = np.r_[log[:999], traffic(500).logits]
-    for other in (traffic(1500).logits, traffic(1000).logits, log[:400], edited):
-        monitor = Monitor(reference)
-        follow(monitor, log)
-        follow(monitor, other)
-        assert monitor.rows == 1000 + len(other)
-        follow(monitor, other)
-        assert monitor.rows == 1000 + len(other)
-
-
-def test_any_of_the_logs_seen_before_is_known_again(traffic):
-    monitor, logs = Monitor(traffic(2000)), [traffic(rows).logits for rows in (900, 5, 1500, 16)]
-    for log in (*logs, *logs[::-1]):
-        follow(monitor, log, 300)
-    assert monitor.rows == 2421
-    follow(monitor, np.r_[logs[1], logs[0]])  # the short one has grown
-    assert monitor.rows == 2421 + 900
-
-
-def test_logs_with_the_same_outputs_are_told_apart_by_their_ids(traffic):
-    monitor, stuck = Monitor(traffic(2000)), np.tile(np.arange(10.0), (50, 1))
-    for first in (0, 50, 0):
-        list(monitor.follow(lambda first=first: [Predictions.from_logits(stuck, ids=np.arange(50) + first)]))
-    assert monitor.rows == 100

@@ -13,8 +13,9 @@ import pytest
 
 import leery
 from leery import Monitor, Predictions
-from leery.cli import watching
-from leery.cli.reading import Reading
+from leery.config import ModelConfig
+from leery.monitoring import job
+from leery.report.timeline import text
 from leery.storage import locked
 
 HEADER = ",".join(f"logit_{number}" for number in range(10)) + "\n"
@@ -57,6 +58,7 @@ def test_json_is_the_library_s_events(cli, check_schema, reference, stream, log)
 def test_an_open_episode_is_summed_up_and_fails_the_gate(cli, reference, stream, tmp_path):
     Predictions.from_logits(stream.logits[:1000], time=np.arange(1000)).save(tmp_path / "log.parquet")
     arguments = ["watch", reference, tmp_path / "log.parquet", "--false-alarm-every", "1e6", "--signals", "confidence"]
+    arguments += ["--alarm-on", "change"]
     run = cli(*arguments)
     assert run.status == 0 and cli(*arguments, "--fail-on-alarm").status == 3
     assert "start of episode 1 at row 5" in run.out and "(1970-01-01 00:08:" in run.out
@@ -96,7 +98,7 @@ def test_files_that_are_not_this_monitor_s_are_left_alone(cli, traffic, referenc
     other.write_text("my notes")
     for flags, message in (
         (["--state", state], "another reference"),
-        (["--state", other], "not a monitor's state"),
+        (["--state", other], "some other kind of file"),
         (["--state", log], "overwrite an input"),
         (["-o", reference], "overwrite an input"),
         (["-o", state, "--state", state], "its own file"),
@@ -111,13 +113,12 @@ def test_standard_input_cannot_be_both_files(cli):
     assert run.status == 2 and "both standard input" in run.err
 
 
-def test_a_pipe_says_when_an_episode_turns_out_to_be_something_else(traffic, capsys):
+def test_a_pipe_says_when_an_episode_turns_out_to_be_something_else(traffic):
     pieces = [traffic(100, mix=np.eye(10)[0]), traffic(1000, scale=0.3), traffic(1000, scale=0.3)]
-    reference = traffic(2000)
-    watching.Run(Monitor(reference), reference, Reading(), None, json=True).watch_pipe(iter(pieces))
-    out, err = capsys.readouterr()
-    assert [json.loads(line)["signal"] for line in out.splitlines()] == ["classes"]
-    assert err.count("episode 1 now looks like confidence down") == 1
+    reference, news = traffic(2000), []
+    job.Job(reference, "-", ModelConfig(), news.append).watch_pipe(iter(pieces))
+    assert [each.signal for each in news if isinstance(each, leery.Event)] == ["classes"]
+    assert "".join(map(text.aside, news[1:])).count("episode 1 now looks like confidence down") == 1
 
 
 def test_a_pipe_gives_events_as_they_happen_and_a_signal_loses_no_rows(reference, stream, tmp_path):
@@ -134,7 +135,7 @@ def test_a_pipe_gives_events_as_they_happen_and_a_signal_loses_no_rows(reference
 
 
 def test_an_idle_pipe_is_saved_and_takes_labels_as_they_are_written(traffic, tmp_path, monkeypatch):
-    monkeypatch.setattr(watching, "SECONDS_BETWEEN_SAVES", 0.02)
+    monkeypatch.setattr(job, "SECONDS_BETWEEN_SAVES", 0.02)
     reference, state, labels = traffic(2000, labelled=True), tmp_path / "state", tmp_path / "labels.csv"
     rows = Predictions.from_logits(traffic.logits(300)[0], ids=np.arange(300))
     labels.write_text("id,label\n1000,1\n")
@@ -152,7 +153,7 @@ def test_an_idle_pipe_is_saved_and_takes_labels_as_they_are_written(traffic, tmp
         (tmp_path / "draft").replace(labels)
         wait_for(lambda saved: saved.state == "hurt")
 
-    watching.Run(Monitor(reference), reference, Reading(), state, json=True).watch_pipe(pipe(), labels)
+    job.Job(reference, "-", ModelConfig(), lambda news: None, state=state, late_labels=labels).watch_pipe(pipe())
 
 
 def labels_csv(ids, labels):
@@ -171,9 +172,9 @@ def test_late_labels_reach_the_rows_of_earlier_runs_and_of_this_one(cli, traffic
     assert cli("watch", reference, tmp_path / "0.parquet", *flags).status == 0
     run = cli("watch", reference, tmp_path / "1.parquet", *flags, "--late-labels", labels)
     assert run.status == 3 and [(event["state"], event["row"]) for event in events_of(run)] == [("hurt", 999)]
-    assert "100 labels are new" in run.err and "100 of its 200 labels are for rows of" in run.err
+    assert "100 labels are new" in run.err and "Labelled: 200" in run.err
     run = cli("watch", reference, tmp_path / "1.parquet", *flags, "--late-labels", labels)
-    assert run.out == "" and "0 labels are new, 200 repeated" in run.err
+    assert run.out == "" and "0 labels are new, 0 corrected and 200 repeated" in run.err
     assert Monitor.load(tmp_path / "state").timeline.labelled_rows == 200
 
 
@@ -191,7 +192,7 @@ def test_a_nightly_job_fails_on_an_incident_that_ended_and_counts_each_partition
     for content in (HEADER, ""):
         empty.write_text(content)
         run = night(empty)
-        assert run.status == 0 and "empty.csv is empty" in run.out and "No episode" not in run.out
+        assert run.status == 4 and "empty.csv is empty" in run.out and "No episode" not in run.out
 
 
 def test_a_rerun_after_a_crash_repeats_no_event_and_still_fails_the_gate(cli, traffic, reference, stream, log):
@@ -214,7 +215,7 @@ def test_a_rebaseline_is_kept_in_the_state_and_is_done_once(cli, traffic, refere
     days = [tmp_path / f"{day}.csv" for day in range(3)]
     for day in days:
         day.write_text(HEADER + lines(traffic(1500, mix=[0.55] + [0.05] * 9)))
-    flags = ["--state", tmp_path / "state", "--json", "--fail-on-episode"]
+    flags = ["--alarm-on", "change", "--state", tmp_path / "state", "--json", "--fail-on-episode"]
     assert cli("watch", reference, days[0], *flags).status == 3
     run = cli("watch", reference, days[1], *flags, "--rebaseline", days[0])
     assert run.status == 0 and [event["kind"] for event in events_of(run)] == ["end"] and "no labels" in run.err
@@ -236,8 +237,8 @@ def test_a_grown_log_is_known_again_when_its_later_dates_show_that_days_come_fir
 
 
 def test_a_log_cut_inside_a_quoted_cell_is_half_written(cli, traffic, reference, log):
-    text = HEADER.replace("\n", ",note\n") + lines(traffic(100)).replace("\n", ',"two\nlines"\n')
-    for content, rows in ((text[:-7], 99), (text[:-4], 99), (text, 100)):
+    whole = HEADER.replace("\n", ",note\n") + lines(traffic(100)).replace("\n", ',"two\nlines"\n')
+    for content, rows in ((whole[:-7], 99), (whole[:-4], 99), (whole, 100)):
         log.write_text(content)
         assert cli("watch", reference, log, "--state", log.with_name("state")).status == 0
         assert Monitor.load(log.with_name("state")).rows == rows

@@ -43,7 +43,7 @@ def model():
 
 
 def watched(reference, log, **settings):
-    monitor = Monitor(reference, **settings)
+    monitor = Monitor(reference, **{"alarm_on": "change"} | settings)
     monitor.update(log)
     return monitor.timeline
 
@@ -63,7 +63,8 @@ def test_the_page_leads_with_the_worst_episode_and_says_when(model, cli, browse,
     reference, log = model.reference(), model.log(*stretches, time=with_a_gap(8000, at=5000))
     reference.save(tmp_path / "validation.parquet")
     log.save(tmp_path / "march.parquet")
-    run = cli("watch", tmp_path / "validation.parquet", tmp_path / "march.parquet", "-o", tmp_path / "page.html")
+    files = tmp_path / "validation.parquet", tmp_path / "march.parquet"
+    run = cli("watch", *files, "--alarm-on", "change", "-o", tmp_path / "page.html")
     outage = watched(reference, log).episodes[1]
     assert (outage.since, outage.until) == (pytest.approx(3000, abs=10), pytest.approx(3600, abs=10))
     began, ended = (text.moment(minutes_in(row)) for row in (outage.since, outage.until))

@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 import typer
 
 import leery
-from leery.cli.common import GATE_FAILED, Json, Output, Seed, protect, tell
-from leery.cli.reading import Reading, with_reading
+from leery.cli.common import CANNOT_TELL, GATE_FAILED, Json, Output, inputs_of, print_json, protect, tell
+from leery.cli.flags import with_config
+from leery.config import MONITORING, ModelConfig
 from leery.errors import InputError
 
 FalseAlarmEvery = Annotated[
@@ -37,21 +38,14 @@ Margin = Annotated[float, typer.Option(metavar="X", help="A fall of more than th
 LabelWindow = Annotated[int, typer.Option(metavar="ROWS", help="Take late labels for this many of the latest rows.")]
 
 
-@with_reading
+@with_config(*MONITORING)
 def watch(
     reference: Annotated[str, typer.Argument(help="In-domain predictions, in time order. Harm needs their labels.")],
     stream: Annotated[str, typer.Argument(help="The predictions to watch, or - for standard input.")],
-    alarm_on: AlarmOn = "change",
-    metric: MetricName = "accuracy",
-    margin: Margin = 0.05,
-    false_alarm_every: FalseAlarmEvery = 100_000,
-    tolerance: Tolerance = 0.0,
-    signals: Signals = None,
     late_labels: Annotated[
         Path | None,
         typer.Option(metavar="PATH", help="A file or folder of ids and labels, for this run's rows or earlier runs'."),
     ] = None,
-    label_window: LabelWindow = 100_000,
     state: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Carry on from this file, if it exists, and keep it up to date.")
     ] = None,
@@ -66,50 +60,44 @@ def watch(
     fail_on_episode: Annotated[
         bool, typer.Option("--fail-on-episode", help="Exit with status 3 if this run saw any episode, ended or not.")
     ] = False,
-    seed: Seed = 0,
     *,
-    reading: Reading,
+    config: ModelConfig,
 ) -> None:
-    """Say when a stream changes, and whether that does harm."""
-    from leery.cli.watching import Run
+    """Say when a stream changes, and whether that does harm. A gate that has too little to judge by exits with 4."""
+    from leery.monitoring.job import Job, News
     from leery.report import check_report_path
+    from leery.report.timeline import text
     from leery.storage import locked
 
-    inputs = [str(path) for path in (reference, stream, late_labels, rebaseline) if path]
-    _check_paths(inputs, state, output)
-    check_report_path(output)
-    chosen = None if signals is None else [name.strip() for name in signals.split(",")]
-    with locked(state) if state else nullcontext():
-        embeddings, needs_labels = chosen is None or "embeddings" in chosen, alarm_on == "harm" or bool(late_labels)
-        rows = reading.reference(reference, embeddings=embeddings, labelled=needs_labels)
-        monitor = leery.Monitor(
-            rows,
-            false_alarm_every=false_alarm_every,
-            tolerance=tolerance,
-            signals=chosen,
-            seed=seed,
-            alarm_on=alarm_on,
-            metric=metric,
-            margin=margin,
-            label_window=label_window,
-        )
-        run = Run(monitor, rows, reading, state, json=json)
-        run.watch(stream, late_labels=late_labels, rebaseline=rebaseline)
+    def show(news: News) -> None:
+        if not isinstance(news, leery.Event):
+            tell(text.aside(news))
+        elif json:
+            print_json(news)
+        else:
+            typer.echo(text.event(news))
 
-    (tell if json else typer.echo)(run.summary(stream))
-    if output:
-        leery.save_report(monitor.timeline, output, files={"reference": reference, "log": stream})
-        tell(f"wrote {output}")
-    if run.signal:
-        raise typer.Exit(128 + run.signal)
-    if (fail_on_alarm and monitor.alarming) or (fail_on_episode and run.saw_episode):
-        raise typer.Exit(GATE_FAILED)
-
-
-def _check_paths(inputs: list[str], state: Path | None, output: Path | None) -> None:
+    inputs = [
+        *inputs_of(config, reference=reference, stream=stream).values(),
+        *map(str, filter(None, [late_labels, rebaseline])),
+    ]
     if inputs.count("-") > 1:
         raise InputError("two of the inputs are both standard input; give all but the stream as files")
-    protect(inputs, output)
-    protect(inputs, state)
-    if state and output and state.resolve() == output.resolve():
-        raise InputError(f"--state and -o are both {state}; give each its own file")
+    protect(inputs, output, state)
+    check_report_path(output)
+    with locked(state) if state else nullcontext():
+        job = Job(reference, stream, config, show, state=state, late_labels=late_labels)
+        job.run(rebaseline=rebaseline)
+
+    timeline = job.monitor.timeline
+    (tell if json else typer.echo)(text.after_run(timeline, stream, new_rows=job.new_rows, old_rows=job.old_rows))
+    if output:
+        leery.save_report(timeline, output, files={"reference": reference, "log": stream})
+        tell(f"wrote {output}")
+    if job.signal:
+        raise typer.Exit(128 + job.signal)
+    if (fail_on_alarm and timeline.alarming) or (fail_on_episode and job.saw_episode):
+        raise typer.Exit(GATE_FAILED)
+    if (fail_on_alarm or fail_on_episode) and not job.could_tell:
+        tell("the gate does not pass: there is too little to judge by")
+        raise typer.Exit(CANNOT_TELL)

@@ -1,68 +1,112 @@
-"""Checking what a monitor is given, and taking from it the ids and labels that the tracker wants."""
+"""The monitor's door: each row counts once, and each label finds its row."""
 
-import warnings
-from typing import Any
+from collections import Counter
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning, listing
-from leery.monitoring.detector.window import NO_ID, Tags, as_numbers
-from leery.monitoring.fitted.calibration import Calibration
+from leery.errors import InputError, listing, warn
+from leery.labels import FOREIGN, UNLABELLED, Delivery, LabelLedger, Labels, LedgerState, Strays, refuse_doubtful
+from leery.monitoring.detector.window import Tags
+from leery.monitoring.episodes.events import Event, Intake, LabelReceipt
 from leery.monitoring.fitted.reference import Reference
 from leery.monitoring.records import NO_TIME
-from leery.predictions import Predictions, convert
-from leery.predictions.labels import FOREIGN, UNLABELLED, Labels
-from leery.stats.arrays import Floats, Ints
+from leery.monitoring.tracking import Tracker
+from leery.predictions import Predictions, SeenRows, SeenState
 
 _STEPS_BACK = 20  # in time, before a stream is taken to run backwards
+_MOST_NEW_CLASSES = 50
 
 
-def expect_predictions(value: object, what: str) -> None:
-    if not isinstance(value, Predictions):
-        raise InputError(f"{what} is a {type(value).__name__}; wrap it with Predictions.from_logits or from_probs")
+@dataclass(frozen=True, eq=False)
+class DoorState:
+    """All that a `Door` needs to carry on."""
+
+    ledger: LedgerState | None = None
+    seen: SeenState | None = None
+    repeated_rows: int = 0
+    new_classes: dict[str, int] = field(default_factory=dict)
 
 
-def tags_of(rows: Predictions, reference: Reference) -> Tags:
-    """The ids, labels and chances of rows that are aligned to the reference."""
-    columns, labels = rows.columns, None
-    if rows.spec.foreign:
-        labels = rows.label_index
-    elif columns.labels is not None:
-        labels = reference.keys_of_labels(columns.labels)
-    return Tags(None if columns.ids is None else as_numbers(columns.ids), labels, columns.chance)
+class Door:
+    """Remembers about `limit` of the latest rows, and of the latest labels."""
+
+    def __init__(self, limit: int, state: DoorState) -> None:
+        self.ledger, self.seen = LabelLedger(limit, state.ledger), SeenRows(limit, state.seen)
+        self.repeated_rows, self._new_classes = state.repeated_rows, Counter(state.new_classes)
+
+    @property
+    def state(self) -> DoorState:
+        return DoorState(self.ledger.state, self.seen.state, self.repeated_rows, dict(self._new_classes))
+
+    @property
+    def intake(self) -> Intake:
+        return Intake(self.repeated_rows, self.ledger.counts, dict(self._new_classes.most_common()))
+
+    def tags_of(self, rows: Predictions, reference: Reference) -> Tags:
+        """The ids, labels and chances of the next rows, with any labels that have been waiting for them."""
+        ids, labels, chance = None, rows.columns.labels, rows.columns.chance
+        if rows.columns.ids is not None:
+            ids = self.ledger.keys_of(rows.columns.ids)
+            labels, chance = self.ledger.onto(ids, labels, chance)
+        if rows.spec.foreign:
+            return Tags(ids, rows.label_index, chance)
+        self._tally(labels, rows.classes)
+        return Tags(ids, None if labels is None else reference.keys_of_labels(labels), chance)
+
+    def deliver(self, delivery: Delivery, tracker: Tracker) -> LabelReceipt:
+        """Give late labels to the rows that have come, and keep the others."""
+        reference, news = tracker.calibration.reference, self.ledger.add(delivery)
+        steps, before = tracker.find(news.keys)
+        after = reference.keys_of_labels(news.labels)
+        outcome = self.ledger.settle(news, found=steps >= 0, before=before, after=after)
+        receipt = LabelReceipt(
+            matched=int(outcome.new.sum()),
+            corrected=int(outcome.corrected.sum()),
+            unknown=outcome.waiting,
+            repeated=outcome.repeated,
+            conflicting=outcome.stale,
+            no_answer=delivery.no_answer,
+            new_class=self._tally(news.labels[outcome.new | outcome.corrected], reference.form.classes),
+        )
+        receipt += tracker.label(steps, after, news.chance)
+        return receipt
+
+    def label_from_repeats(self, rows: Predictions, tracker: Tracker) -> list[Event]:
+        """Rows that come again may bring the label that they lacked the first time."""
+        if rows.columns.ids is None or rows.columns.labels is None:
+            return []
+        steps, before = tracker.find(self.ledger.keys_of(rows.columns.ids))
+        labels = tracker.calibration.reference.keys_of_labels(rows.columns.labels)
+        chance = np.full(len(rows), np.nan) if rows.columns.chance is None else rows.columns.chance
+        lacking = np.flatnonzero((before == UNLABELLED) & (labels != UNLABELLED))
+        return tracker.label(steps[lacking], labels[lacking], chance[lacking])
+
+    def _tally(self, labels: Labels | None, classes: tuple[str, ...]) -> int:
+        """Note the labels that are classes which the model lacks, and count them."""
+        strays = Strays()
+        strays.add(labels, classes)
+        if strays.no_answers:
+            no_answer = self.ledger.counts.no_answer + strays.no_answers.total()
+            self.ledger.counts = replace(self.ledger.counts, no_answer=no_answer)
+        if strays.new_classes:
+            self._new_classes = Counter(dict((self._new_classes + strays.new_classes).most_common(_MOST_NEW_CLASSES)))
+        return strays.new_classes.total()
 
 
-def late_labels(ids: Any, labels: Any, chance: Any, reference: Reference) -> tuple[Ints, Ints, Floats]:
-    """The id, the key and the chance of each label that is not blank."""
-    spec, numbers = reference.form.spec, as_numbers(convert.to_ids(ids))
-    named = Labels.of(labels).spelt_as(spec.classes, positions=spec.kind != "top" and spec.naming != "unordered")
-    chances = np.full(len(numbers), np.nan) if chance is None else convert.to_chances(chance)
-    for what, count in (("labels", len(named)), ("chances", len(chances))):
-        if count != len(numbers):
-            raise InputError(f"there are {count:,} {what} for {len(numbers):,} ids; give one per id")
-    keys = reference.keys_of_labels(named)
-    given = keys != UNLABELLED
-    if (nameless := given & (numbers == NO_ID)).any():
-        raise InputError(f"the label in row {nameless.argmax()} has no id; give it one, or leave it out")
-    if given.any() and (keys[given] == FOREIGN).all():
+def spelt(delivery: Delivery, reference: Reference) -> Delivery:
+    return delivery.spelt_as(reference.form.classes, positions=reference.form.spec.numbered)
+
+
+def check(delivery: Delivery, reference: Reference) -> None:
+    """Refuse labels that are in doubt, or of which none is a class."""
+    classes, keys = reference.form.classes, reference.keys_of_labels(delivery.labels)
+    refuse_doubtful(delivery.labels, classes)
+    if (given := keys != UNLABELLED).any() and (keys[given] == FOREIGN).all():
         raise InputError(
-            f"no label ({listing(named[given].used())}) is one of the classes ({listing(spec.classes)}); "
+            f"no label ({listing(delivery.labels[given].used())}) is one of the classes ({listing(classes)}); "
             "spell the labels as the classes are spelt"
         )
-    return numbers[given], keys[given], chances[given]
-
-
-def what_is_lost(before: Calibration, after: Calibration, batch: Predictions) -> str:
-    """Why fewer signals are watched from this batch on."""
-    news = []
-    if after.coarse and not before.coarse:
-        news.append(
-            f"these rows are {batch.kind} and the reference is {before.reference.form.kind}, "
-            "so from here on they are compared by the winning class and its confidence alone"
-        )
-    if before.distances and not after.distances:
-        news.append("these rows have no embeddings, so from here on embeddings are not watched")
-    return "; ".join(news)
 
 
 class TimeOrder:
@@ -83,9 +127,7 @@ class TimeOrder:
         whole_days = self._forth == 0 and self._back >= 2 and len(times) > 10 * _STEPS_BACK  # many rows share each time
         if whole_days or self._back >= max(_STEPS_BACK, 4 * self._forth):
             self._warned = True
-            warnings.warn(
+            warn(
                 "the rows' times run backwards, so episodes will begin where they really end; "
-                "sort the log with its oldest row first",
-                LeeryWarning,
-                stacklevel=4,
+                "sort the log with its oldest row first"
             )

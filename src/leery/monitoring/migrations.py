@@ -1,58 +1,92 @@
-"""Bringing the states that earlier releases saved up to the present format."""
+"""Bringing the states that earlier releases saved up to the present format.
 
+Formats 1 and 2 were NumPy archives of named arrays, with a JSON `header`.
+"""
+
+import io
+import json
 from typing import Any
 
 import numpy as np
 
-from leery.estimation import Estimator
+from leery.estimation import Estimate
+from leery.guarding import Familiarity
+from leery.monitoring.detector.labels import LEDGER, SIDE
+from leery.monitoring.detector.window import ROW
 from leery.monitoring.episodes.history import POINT
+from leery.monitoring.episodes.verdicts import TALLY
 from leery.monitoring.fitted.ranks import BINS
 from leery.monitoring.records import READING, Records
-from leery.monitoring.settings import LABEL_WINDOW
 from leery.monitoring.tracking import Tracker
 
-NEW_SETTINGS: dict[str, Any] = {
-    "alarm_on": "change",
-    "metric": "accuracy",
-    "margin": 0.05,
-    "label_window": LABEL_WINDOW,
-}
-"""What a state of format 1 is taken to have had, when no monitor says otherwise."""
+Fields = dict[str, Any]
 
-_BEGIN_EMPTY = (
-    *("verdicts", "stretch", "stretch_tests", "label_ledger", "label_sides"),
-    *("window_extent", "tallies", "tally_doublings"),
-)
+_METRICS_OF_2 = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "roc_auc")
+_PERHAPS_UNCHOSEN = (("metric", "accuracy"), ("margin", 0.05))  # the defaults of format 2
 
 
-def from_1(state: tuple[dict[str, Any], dict[str, Any]]) -> tuple[dict[str, Any], dict[str, Any]]:
+def fields_of(packed: bytes) -> Fields | None:
+    """The header of a state of format 1 or 2, with its `arrays`. None for a later one."""
+    members = np.lib.npyio.NpzFile(io.BytesIO(packed), allow_pickle=False)
+    if "header" not in members:
+        return None
+    fields: Fields = json.loads(members["header"].tobytes())
+    return fields | {"arrays": {name: members[name] for name in members if name != "header"}}
+
+
+def from_1(old: Fields) -> Fields:
     """Format 1 knew nothing of harm, labels or embeddings, and remembered one log."""
-    header, arrays = state
-    position = dict(header["position"])
+    position, arrays = dict(old["position"]), old["arrays"]
     log = {"rows": position.pop("log_rows"), "digest": position.pop("log_digest")}
-    header = header | {
+    points = _widened(arrays["points"], POINT)
+    points["start_time"] = points["time"]
+    arrays = arrays | {"points": points, "recent": _widened(arrays["recent"], READING)}
+    arrays |= {"embeddings": np.empty(0, np.float32), "back_by_familiarity": np.zeros(BINS)}
+    return old | {
+        "settings": old["settings"] | {"alarm_on": "change"},
         "phase_from": position.pop("phase_from"),
-        "position": position | {"references": [(header["reference"], 0)]},
+        "position": position | {"references": [(old["reference"], 0)]},
         "standing": {},
-        "changes": [_with_length(episode, position["rows"]) for episode in header["episodes"]],
+        "changes": [_with_length(episode, position["rows"]) for episode in old["episodes"]],
         "harms": [],
         "logs": {"marks": [log] if log["rows"] else []},
         "notes": {},
+        "arrays": arrays | dict.fromkeys(("window", "familiarity", "familiar"), np.empty(0)),
     }
-    points = _widened(arrays["points"], POINT)
-    points["start_time"] = points["time"]
-    arrays = arrays | dict.fromkeys(_BEGIN_EMPTY) | {"points": points, "recent": _widened(arrays["recent"], READING)}
-    arrays |= {"embeddings": np.empty(0, np.float32), "back_by_familiarity": np.zeros(BINS)}
-    arrays |= dict.fromkeys(("window", "familiarity", "familiar"), np.empty(0))
-    if len(arrays.get("estimator", ())):
-        _add_yardstick(header, arrays)
-    return header, arrays
+
+
+def from_2(old: Fields) -> Fields:
+    """Format 2 held sentences where there are now reasons, and knew a log by a fingerprint of all its rows."""
+    arrays, settings, standing, notes = old["arrays"], old["settings"], old["standing"], old["notes"]
+    settings = {name: value for name, value in settings.items() if (name, value) not in _PERHAPS_UNCHOSEN}
+    for name, layout in {"window": ROW, "tallies": TALLY, "label_ledger": LEDGER, "label_sides": SIDE}.items():
+        arrays |= {name: _widened(arrays[name], layout)} if name in arrays else {}
+    if standing:
+        state = next((name for name in ("hurt", "at_risk", "changed") if standing[name]), "steady")
+        standing |= {name: {"fall": standing[name]} for name in ("excused", "accepted")}
+        standing["reason"] = {"state": state, "text": standing["reason"]}
+    reading = notes.get("reading", {"flags": {}, "schema": None})
+    return old | {
+        "settings": settings,
+        "changes": list(map(_with_reason, old["changes"])),
+        "harms": list(map(_with_reason, old["harms"])),
+        "metrics": _METRICS_OF_2,
+        "bookmark": {
+            "schema": reading["schema"],
+            "options": {name: value for name, value in reading["flags"].items() if value is not None},
+            "unreported_episode": notes.get("unreported_episode", False),
+            "old_logs": old["logs"] if old["logs"]["marks"] else None,
+        },
+        "reference": _reference(old) if "form" in old else None,
+        "estimator": arrays.pop("estimator", np.empty(0)).tobytes() or None,
+        "redundancy": old.get("yardstick", {}).get("redundancy", 1.0),
+    }
 
 
 def judge_open_episode(tracker: Tracker) -> None:
-    """Give a migrated tracker the states that its episodes imply. An open one is judged with the next row."""
+    """Give a tracker of format 1 the states that its episodes imply. An open one is judged with the next row."""
     harms, steps, rows = tracker.harms, tracker.history.steps, max(tracker.position.rows, 1)
-    usual = tracker.yardstick.estimator.reference_metrics if tracker.yardstick else {}
+    usual = tracker.yardstick.estimator.reference.metrics if tracker.yardstick else {}
     for episode in tracker.changes.episodes.listed:
         harms.verdicts.add(episode.start * steps // rows, "changed", 0.0, {})
         if episode.end is not None:
@@ -62,21 +96,25 @@ def judge_open_episode(tracker: Tracker) -> None:
         harms.change_began(tracker.changes.phase_from)
 
 
-def _with_length(episode: dict[str, Any], rows: int) -> dict[str, Any]:
+def _with_length(episode: Fields, rows: int) -> Fields:
     """The times of the alarm and of the close stand in for those of the first and the last changed row."""
     length = (episode["until"] or rows) - episode["since"]
     ended = episode["end_time"]
     return episode | {"rows": length, "since_time": episode["time"], "until_time": ended, "last_time": ended}
 
 
-def _add_yardstick(header: dict[str, Any], arrays: dict[str, Any]) -> None:
-    """The reference's labels were not kept. Accuracy, the only metric then, needs no more than the predictions."""
-    estimator, form, keys = Estimator.from_bytes(arrays["estimator"].tobytes()), header["form"], arrays["keys"]
-    arrays["cells"], counts = np.unique(estimator.cells_of(arrays["ranked"], keys), return_counts=True)
-    arrays["cell_shares"] = counts / len(keys)
-    arrays["label_shares"] = np.bincount(keys, minlength=len(form["classes"]) + 1) / len(keys)
-    positive = None if form["positive"] is None else form["classes"].index(form["positive"])
-    header["yardstick"] = {"positive": positive, "redundancy": 1.0}
+def _with_reason(episode: Fields) -> Fields:
+    estimate = episode["estimate"] and Estimate.from_dict(episode["estimate"]).to_dict()
+    reason = {"state": episode.get("worst", "changed"), "text": episode["detail"]}
+    return episode | {"reason": reason, "estimate": estimate}
+
+
+def _reference(old: Fields) -> Fields:
+    arrays = old["arrays"]
+    scorer = arrays["familiarity"].tobytes()
+    columns = {name: arrays[name] for name in ("confidence", "ranked", "spread", "keys", "familiar")}
+    familiarity = Familiarity.from_bytes(scorer) if scorer else None
+    return columns | {"outline": old["form"], "seconds_per_row": old["seconds_per_row"], "familiarity": familiarity}
 
 
 def _widened(old: Records, layout: np.dtype[Any]) -> Records:

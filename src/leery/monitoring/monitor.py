@@ -1,35 +1,40 @@
 """`Monitor`: rows and labels in, events out, and a way to put it down and pick it up again."""
 
 import logging
-import warnings
-from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning, located
-from leery.estimation import Estimate, Performance
+from leery.config import MONITORING, READING, AlarmOn, ModelConfig, Signal
+from leery.errors import InputError, located, warn
+from leery.estimation import Estimate, Performance, State
+from leery.inputs import open_reference, open_set
+from leery.labels import UNLABELLED, Delivery
+from leery.labels.convert import to_ids
 from leery.monitoring import intake, state, summary
-from leery.monitoring.episodes.events import Episode, Event, LabelReceipt, State
+from leery.monitoring.episodes.events import Episode, Event, LabelReceipt, Reason
+from leery.monitoring.episodes.standing import Excuse
 from leery.monitoring.episodes.timeline import Timeline
 from leery.monitoring.fitted.calibration import Calibration
 from leery.monitoring.fitted.reference import Reference
 from leery.monitoring.fitted.yardstick import Yardstick
-from leery.monitoring.logs import Mark, covered
 from leery.monitoring.records import CHUNK
-from leery.monitoring.settings import LABEL_WINDOW, AlarmOn, Settings, Signal
+from leery.monitoring.state import Bookmark
 from leery.monitoring.tracking import Tracker
 from leery.predictions import Predictions
+from leery.stats.arrays import Bools
 from leery.storage import replacing
 
+_ROWS_TO_READ_LIKE = 1000
 _LABELS_TO_REFIT = 200  # with fewer, a new reference's accuracy is not known to within the usual margin
 _log = logging.getLogger("leery")
 
 
 class Monitor:
-    """Watches a stream of predictions, and reports the episodes in which it has changed or is harmed.
+    """Watches a stream of predictions, and reports the episodes in which it is harmed, or has changed.
 
     It watches confidence in both directions, since a model can grow surer on noise; the logits' spread; the mix of
     predicted classes; and embeddings, if there are any. There is no warm-up, memory stays flat, and any split into
@@ -46,91 +51,96 @@ class Monitor:
     ('start', 1000, 'down', True)
 
     Args:
-        reference: in-domain rows that the model was not trained on, in time order if traffic has
-            bursts. It needs labels for estimates, and for all that concerns harm.
-        false_alarm_every: at most about one false alarm per this many predictions, from 100 to 10⁹.
-        tolerance: a share of the rows. Any change that could be made by altering no more than this
-            share counts as no change: at 0.02, a class may go from 10% to 12% of the predictions.
-        signals: some of `confidence`, `spread`, `classes` and `embeddings`. By default, all that the rows allow.
-        seed: for the few random choices in setting up.
-        alarm_on: with `change`, an episode is a stretch that differs from the reference. With `harm`, it is a
-            stretch in which `state` is `at_risk` or `hurt`.
-        metric: harm is a fall in this, of more than `margin`.
-        label_window: late labels are taken for this many of the latest rows.
+        reference: in-domain rows that the model was not trained on, in time order if traffic has bursts: a path, a
+            data frame or `Predictions`. It needs labels for estimates, and for all that concerns harm.
     """
 
-    def __init__(
-        self,
-        reference: Predictions,
-        *,
-        false_alarm_every: float = 100_000,
-        tolerance: float = 0.0,
-        signals: Iterable[str] | None = None,
-        seed: int = 0,
-        alarm_on: AlarmOn = "change",
-        metric: str = "accuracy",
-        margin: float = 0.05,
-        label_window: int = LABEL_WINDOW,
-    ) -> None:
-        intake.expect_predictions(reference, "the reference")
-        settings = Settings.checked(
-            false_alarm_every=false_alarm_every,
-            tolerance=tolerance,
-            signals=signals,
-            seed=seed,
-            alarm_on=alarm_on,
-            metric=metric,
-            margin=margin,
-            label_window=label_window,
-        )
-        calibration = _calibrated(reference, settings)
-        yardstick = _measuring(reference, settings) if reference.labelled.any() else None
-        self._begin(Tracker(calibration, yardstick))
+    _reason: Reason | None  # kept until there is news
 
-    def update(self, batch: Predictions) -> list[Event]:
+    @ModelConfig.takes(*MONITORING, *READING)
+    def __init__(self, reference: Any, *, config: ModelConfig) -> None:
+        rows = read_reference(reference, config, labelled=config.alarm_on == "harm")
+        mode: AlarmOn = config.alarm_on or ("harm" if rows.labelled.any() else "change")
+        if mode == "change" and config.alarm_on is None:
+            _log.info("the reference has no labels, so harm cannot be judged; watching for change instead")
+        calibration = _calibrated(rows, replace(config, alarm_on=mode))
+        tracker = Tracker(calibration, _yardstick(rows, calibration) if rows.labelled.any() else None)
+        self._begin(tracker, intake.DoorState(), Bookmark())
+        self._asked, self._built_with, self._like = config, (calibration, tracker.yardstick), rows[:_ROWS_TO_READ_LIKE]
+
+    def update(self, batch: Any) -> list[Event]:
         """Watch the next rows, one or millions, with any labels they have. If they are refused, nothing changes.
 
-        Rows that `skip_bad` dropped are counted, so that an event's `row` points into the source.
+        They may be a path, a data frame or `Predictions`. A row that comes again, with the same id, time and outputs,
+        counts once. Rows that `skip_bad` dropped are counted, so that an event's `row` points into the source.
         Rows may be of another kind than the reference, such as a log of winners against logits:
         from the first of those on, confidence and classes are compared, and spread is not.
         """
-        intake.expect_predictions(batch, "the batch")
-        batch = batch.aligned_to(self._tracker.calibration.reference.form)
-        tracker, position, count = self._tracker, self._tracker.position, len(batch)
-        if count:
-            self._suit(batch)
+        return self.watch(batch)[1]
 
-        seen = count + len(batch.skipped)
+    def watch(
+        self, batch: Any, *, arrived: np.datetime64 | None = None, repeats: bool = False
+    ) -> tuple[Predictions, list[Event]]:
+        """`update`, which also returns the rows that were new.
+
+        Args:
+            arrived: the time to give the rows, in the place of any that they have.
+            repeats: whether to count even a row that has come before.
+        """
+        tracker, door, given = self._tracker, self._door, self._read(batch)
+        self._suit(given)
+        new = given if repeats else door.seen.unseen(given)
+        door.repeated_rows, self._reason = door.repeated_rows + new.duplicates, None
+        timed = new if arrived is None else new.with_columns(time=np.full(len(new), arrived, "datetime64[us]"))
+
+        position, count, seen = tracker.position, len(new), len(new) + len(new.skipped)
         rows = np.arange(position.rows, position.rows + seen)
-        rows = np.delete(rows, batch.skipped) if seen > count else rows
+        rows = np.delete(rows, new.skipped) if seen > count else rows
         events = []
         for first in range(0, count, CHUNK):
-            chunk = batch if count <= CHUNK else batch[first : first + CHUNK]
+            chunk = timed if count <= CHUNK else timed[first : first + CHUNK]
             readings = tracker.calibration.read(chunk, rows[first : first + CHUNK])
-            tags = intake.tags_of(chunk, tracker.calibration.reference) if tracker.yardstick else None
+            tags = door.tags_of(chunk, tracker.calibration.reference) if tracker.yardstick else None
             events += tracker.track(readings, tags)
         position.rows += seen
         position.skipped += seen - count
-        return events
+        return new, events + (door.label_from_repeats(given, tracker) if count < len(given) else [])
 
-    def add_labels(self, ids: Any, labels: Any, chance: Any = None) -> LabelReceipt:
-        """Take labels for rows that were watched earlier, by their ids: any of them, in any order.
+    def add_labels(
+        self, ids: Any, labels: Any = None, chance: Any = None, *, labelled_at: Any = None, random: bool = True
+    ) -> LabelReceipt:
+        """Take labels by their rows' ids: for any of the last `label_window` rows, or for rows that are yet to come.
 
-        Giving a label again changes nothing, and of two different ones the first stands. Rows are remembered for
-        `label_window` rows. Blank labels are passed over. If the labels are refused, nothing changes.
+        Giving a label again changes nothing. A corrected label takes the place of the wrong one, and undoes what that
+        did. Blank labels, and those such as "unsure", are passed over. If the labels are refused, nothing changes.
 
         Args:
             chance: each row's probability of having been picked for labelling, if it is known.
+            labelled_at: when each label was given. Of two for one id the later wins, by this or else by their order.
+            random: False if the rows were labelled because of how they turned out, as with complaints.
 
         Returns:
-            A list of the events raised, which also says how many labels were `matched`, `unknown`, `repeated`
-            and `conflicting`. Labels raise events only with `alarm_on="harm"`, and set `state` in either mode.
+            A list of the events raised, which also counts what became of the labels. Labels raise events only in
+            episodes of harm, and set `state` in either mode.
         """
+        return self.take_labels(Delivery.of(ids, labels, chance, labelled_at=labelled_at, random=random))
+
+    def take_labels(self, delivery: Delivery, *, checked: bool = False) -> LabelReceipt:
+        """`add_labels`. Labels that are `checked` already are never refused for what they say."""
         if self._tracker.yardstick is None:
             raise InputError("the reference has no labels, so these have nothing to be compared with; add labels to it")
-        return self._tracker.add_labels(*intake.late_labels(ids, labels, chance, self._tracker.calibration.reference))
+        delivery = intake.spelt(delivery, self._tracker.calibration.reference)
+        if not checked:
+            intake.check(delivery, self._tracker.calibration.reference)
+        self._reason = None
+        return self._door.deliver(delivery, self._tracker)
 
-    def rebaseline(self, rows: Predictions) -> list[Event]:
+    def lacks_label(self, ids: Any) -> Bools:
+        """For each id, whether it is that of a row in the window which has no label."""
+        steps, labels = self._tracker.find(self._door.ledger.keys_of(to_ids(ids)))
+        return np.asarray((steps >= 0) & (labels == UNLABELLED))
+
+    def rebaseline(self, rows: Any) -> list[Event]:
         """Take these rows as the new normal, and return the `end` of any open episode. The history is kept.
 
         If they have labels, all of them or at least 200, harm is measured from their metrics. Otherwise the
@@ -138,49 +148,40 @@ class Monitor:
         outputs point to is then accepted, but labels that show it will still make the state `hurt`.
         Giving the same rows again changes nothing.
         """
-        intake.expect_predictions(rows, "the new reference")
-        tracker, settings = self._tracker, self._tracker.calibration.settings
-        rows = rows.aligned_to(tracker.calibration.reference.form)
-        calibration, labels = _calibrated(rows, settings), int(np.count_nonzero(rows.labelled))
+        tracker, rows = self._tracker, self._read(rows, embeddings=self._like.embeddings is not None)
+        calibration, labels = _calibrated(rows, tracker.calibration.config), int(np.count_nonzero(rows.labelled))
         known = calibration.reference.fingerprint, labels
         if tracker.position.rebaselines and known == tracker.position.references[-1]:
             return []
 
-        yardstick, accepted = tracker.yardstick, 0.0
+        yardstick, accepted = tracker.yardstick, Excuse()
         if labels >= min(_LABELS_TO_REFIT, len(rows)):
-            yardstick = _measuring(rows, settings)
+            yardstick = _yardstick(rows, calibration)
         elif yardstick:
-            accepted = max(0.0, yardstick.fall(yardstick.from_outputs(calibration.read(rows, np.arange(len(rows))))))
+            found = yardstick.from_outputs(calibration.read(rows, np.arange(len(rows))))
+            accepted = Excuse(max(0.0, yardstick.fall(found)), yardstick.classes_past_floor(found))
             _log.info(
                 f"the new reference has {labels or 'no'} labels, and a new estimator takes {_LABELS_TO_REFIT}; "
                 "harm is still measured against the last reference that had them"
             )
         tracker.position.references.append(known)
+        self._reason = None
         return tracker.rebaseline(calibration, yardstick, accepted=accepted)
-
-    def follow(self, open_log: Callable[[], Iterable[Predictions]]) -> Iterator[list[Event]]:
-        """Watch a log that may have been seen before, and yield each piece's events.
-
-        If the log begins with exactly the rows that one of the last 1,000 calls saw, those are passed over.
-        Otherwise it is a new log, and `open_log` may be called again to read it from its first row.
-        """
-        logs, form, last = self._tracker.logs, self._tracker.calibration.reference.form, list[Mark]()
-        for piece, mark in logs.unseen(lambda: (each.aligned_to(form) for each in open_log()), self.rows):
-            events = self.update(piece)
-            if covered(piece):
-                logs.note(mark, instead_of=last.pop() if last else None)
-                last.append(mark)
-            yield events
 
     @property
     def state(self) -> State:
-        """`steady`, `changed`, `at_risk` or `hurt`. Without labels in the reference, only the first two."""
-        return self._tracker.harms.standing.state
+        """`steady`, `changed`, `at_risk`, `hurt` or `unknown`. Harm takes labels in the reference."""
+        return self._present.state
 
     @property
     def reason(self) -> str:
         """Why the state is what it is, in a sentence or two."""
-        return self._tracker.harms.standing.reason
+        return self._present.text
+
+    @property
+    def alarm_on(self) -> AlarmOn:
+        """What makes an episode."""
+        return "harm" if self._tracker.on_harm else "change"
 
     @property
     def alarming(self) -> bool:
@@ -210,7 +211,7 @@ class Monitor:
     @property
     def timeline(self) -> Timeline:
         """The stream so far, in outline, with its episodes."""
-        return summary.timeline(self._tracker)
+        return summary.timeline(self._tracker, self._present, self._door.intake)
 
     @property
     def performance(self) -> Performance | None:
@@ -226,49 +227,68 @@ class Monitor:
         """The mean confidence and the label-free estimate on the latest rows, up to 4,096 of them."""
         return summary.latest(self._tracker, rows)
 
-    @property
-    def notes(self) -> dict[str, Any]:
-        """Plain JSON values of the caller's, which are saved and restored with the state."""
-        return self._tracker.notes
-
     def save(self, path: str | PathLike[str]) -> None:
         """Write all that `load` needs to continue identically. A crash leaves the old file or the new."""
         with replacing(path) as file:
-            file.write(state.pack(self._tracker, with_reference=True))
+            file.write(state.pack(self._tracker, self._door.state, self.bookmark, with_reference=True))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Open what `save` wrote."""
         monitor = cls.__new__(cls)
         with located(path):
-            monitor._begin(state.unpack(read_state(path)))
+            saved = state.unpack(read_state(path))
+            tracker = state.tracker_of(saved, state.config_for(saved, None), None)
+            monitor._begin(tracker, saved.door, saved.bookmark)
+        monitor._asked, monitor._like = tracker.calibration.config, tracker.calibration.reference.form
+        monitor._built_with = tracker.calibration, tracker.yardstick
         return monitor
 
     def snapshot(self) -> bytes:
         """The state for `restore`, of bounded size. It leaves out the reference, unless a rebaseline brought that."""
-        return state.pack(self._tracker, with_reference=bool(self._tracker.position.rebaselines))
+        rebaselined = bool(self._tracker.position.rebaselines)
+        return state.pack(self._tracker, self._door.state, self.bookmark, with_reference=rebaselined)
 
     def restore(self, snapshot: bytes) -> None:
         """Continue from a snapshot, or a saved file's bytes. Refuses one of another reference or other settings.
 
-        Only `alarm_on` may differ. A state that was rebaselined goes with any of the references that it has had.
+        It keeps its mode, unless this monitor was given an `alarm_on`. A state that was rebaselined goes with any of
+        the references that it has had.
         """
-        self._tracker = state.unpack(snapshot, self._built_with)
+        saved = state.unpack(snapshot)
+        tracker = state.tracker_of(saved, state.config_for(saved, self._asked), self._built_with)
+        self._begin(tracker, saved.door, saved.bookmark)
 
     def __repr__(self) -> str:
         return f"<Monitor: {self.rows:,} rows, {'alarming' if self.alarming else 'quiet'}>"
 
-    def _begin(self, tracker: Tracker) -> None:
+    def _begin(self, tracker: Tracker, door: intake.DoorState, bookmark: Bookmark) -> None:
         if tracker.on_harm and tracker.yardstick is None:
             raise InputError(
                 "harm is measured against the reference's labels, and it has none; add labels, or alarm on change"
             )
-        self._tracker = tracker
-        self._built_with: state.Fitted = tracker.calibration, tracker.yardstick
-        self._order = intake.TimeOrder()
+        self._door = intake.Door(tracker.calibration.config.label_window, door)
+        self._tracker, self.bookmark, self._order = tracker, bookmark, intake.TimeOrder()
+        self._reason = None
+
+    @property
+    def _present(self) -> Reason:
+        self._reason = self._reason or summary.reason(self._tracker)
+        return self._reason
+
+    def _read(self, rows: Any, *, embeddings: bool = False) -> Predictions:
+        if isinstance(rows, np.ndarray):  # a few rows of bare scores cannot say what they are
+            raise InputError("the rows are a bare array; wrap it with Predictions.from_logits or from_probs")
+        if not isinstance(rows, Predictions):
+            embeddings = embeddings or "embeddings" in self.signals
+            rows = open_set(rows, self._asked, like=self._like, name="stream", embeddings=embeddings)
+        aligned: Predictions = rows.aligned_to(self._tracker.calibration.reference.form)
+        return aligned
 
     def _suit(self, batch: Predictions) -> None:
         """From the first row that lacks something which the reference has, rows are compared without it."""
+        if len(batch) == 0:
+            return
         position, calibration = self._tracker.position, self._tracker.calibration
         kind = position.kind if calibration.coarse else batch.kind
         embeddings = position.embeddings and batch.embeddings is not None
@@ -279,13 +299,22 @@ class Monitor:
             suited.check(batch)
         self._order.check(batch)
         if suited is not calibration:
-            news = intake.what_is_lost(calibration, suited, batch)
-            if position.kind is None:
-                _log.info(news)
-            else:
-                warnings.warn(news, LeeryWarning, stacklevel=3)
+            tell = _log.info if position.kind is None else warn
+            if suited.coarse and not calibration.coarse:
+                tell(
+                    f"these rows are {batch.kind} and the reference is {calibration.reference.form.kind}, "
+                    "so from here on they are compared by the winning class and its confidence alone"
+                )
+            if calibration.distances and not suited.distances:
+                tell("these rows have no embeddings, so from here on embeddings are not watched")
             self._tracker.recalibrate(suited)
         position.kind, position.embeddings = kind, embeddings
+
+
+def read_reference(source: Any, config: ModelConfig, *, labelled: bool, stream: Any = None) -> Predictions:
+    """With its embeddings, if those may be watched."""
+    embeddings = config.signals is None or "embeddings" in config.signals
+    return open_reference(source, config, beside={"stream": stream}, embeddings=embeddings, labelled=labelled)
 
 
 def read_state(path: str | PathLike[str]) -> bytes:
@@ -295,18 +324,11 @@ def read_state(path: str | PathLike[str]) -> bytes:
         raise InputError(f"cannot read it: {error.strerror}; give a file that a monitor saved") from None
 
 
-def _measuring(reference: Predictions, settings: Settings) -> Yardstick:
-    yardstick = Yardstick.fit(reference, settings)
-    if yardstick.usual is None:
-        raise InputError(
-            f"{settings.metric} is undefined on the reference, so no fall in it could be seen; "
-            "choose another metric, or give a reference in which each class is predicted and occurs"
-        )
-    return yardstick
-
-
-def _calibrated(reference: Predictions, settings: Settings) -> Calibration:
-    calibration = Calibration.fit(Reference.of(reference, settings), settings)
-    for caution in calibration.cautions():
-        warnings.warn(caution, LeeryWarning, stacklevel=3)
+def _calibrated(reference: Predictions, config: ModelConfig) -> Calibration:
+    calibration = Calibration.fit(Reference.of(reference, config), config)
+    calibration.caution()
     return calibration
+
+
+def _yardstick(reference: Predictions, calibration: Calibration) -> Yardstick:
+    return Yardstick.fit(reference, calibration.config, in_time_order=not calibration.dependence.sorted_by)

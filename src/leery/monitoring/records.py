@@ -4,12 +4,13 @@ A *step* counts the rows that were watched; a *row* counts the skipped ones too.
 """
 
 from datetime import UTC, datetime
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Records: TypeAlias = NDArray[Any]
+Direction: TypeAlias = Literal["down", "up"]
 
 NO_TIME = np.iinfo(np.int64).min  # NaT
 CHUNK = 1 << 14  # rows whose readings stay in the processor's cache

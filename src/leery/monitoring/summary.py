@@ -5,29 +5,40 @@ from datetime import timedelta
 
 import numpy as np
 
-from leery.estimation import FEWEST_ROWS, METRICS, Estimate, Performance
+from leery.estimation import FEWEST_ROWS, HARMED, STATES, Estimate, Performance
+from leery.labels import UNLABELLED
 from leery.metrics import Figure
-from leery.monitoring.episodes.events import STATES
+from leery.monitoring.episodes.events import Intake, Reason
+from leery.monitoring.episodes.harms import LOOKS
 from leery.monitoring.episodes.history import Moment
 from leery.monitoring.episodes.timeline import Measured, Timeline
 from leery.monitoring.records import NO_TIME, Records, as_time
 from leery.monitoring.tracking import Tracker
-from leery.predictions.labels import UNLABELLED
 from leery.stats.intervals import wilson
 
 _LATEST = 1000  # rows, or labels
 
 
-def timeline(tracker: Tracker) -> Timeline:
+def reason(tracker: Tracker) -> Reason:
+    """The state. It is `unknown`, and not `steady`, before there are rows and while labels lean towards harm."""
+    harms, steps = tracker.harms, tracker.history.steps
+    standing = harms.standing
+    if standing.state == "steady" and steps < FEWEST_ROWS:
+        return Reason(state="unknown", cause="few_rows")
+    if standing.state in HARMED or not harms.labels.leaning or tracker.yardstick is None:
+        return standing.reason
+    rows = _latest_labelled(tracker, max(standing.calm_from, tracker.position.baseline_from))
+    judgement = tracker.yardstick.judge(tracker.yardstick.with_labels(rows), looks=LOOKS) if len(rows) else None
+    return Reason(state="unknown", judgement=judgement) if judgement and judgement.harmed else standing.reason
+
+
+def timeline(tracker: Tracker, now: Reason, intake: Intake) -> Timeline:
     calibration, history, position, harms = tracker.calibration, tracker.history, tracker.position, tracker.harms
-    reference, settings, points, (clock,) = (
-        calibration.reference,
-        calibration.settings,
-        history.outline(),
-        history.clock,
-    )
-    pace, budget = history.seconds_per_row() or reference.seconds_per_row, settings.false_alarm_every
+    reference, config, points, (clock,) = calibration.reference, calibration.config, history.outline(), history.clock
+    tallies = tracker.tallies.parts
+    pace, budget = history.seconds_per_row() or reference.seconds_per_row, config.false_alarm_every
     states, figures = harms.verdicts.by_point(len(points), history.steps_per_point)
+    by_metric = figures.swapaxes(0, 1).astype(np.float64)
     changes, harmful, yardstick = tracker.changes.to_date(), harms.episodes.to_date(), tracker.yardstick
     return Timeline(
         rows=position.rows,
@@ -45,22 +56,23 @@ def timeline(tracker: Tracker) -> Timeline:
         trailing_low=points["low"],
         trailing_high=points["high"],
         evidence=np.minimum(points["wealth"] / budget, 1),
-        state=harms.standing.state,
-        reason=harms.standing.reason,
+        state=now.state,
+        reason=now.text,
         states=np.array(STATES)[states],
-        estimates=dict(zip(METRICS, figures.swapaxes(0, 1).astype(np.float64), strict=True)) if yardstick else {},
-        measured=Measured.from_tallies(tracker.tallies.parts),
-        labelled_rows=int(tracker.tallies.parts["labels"].sum()),
+        estimates=dict(zip(harms.verdicts.metrics, by_metric, strict=True)) if yardstick else {},
+        measured=Measured.from_tallies(tallies, binary=reference.form.positive is not None),
+        labelled_rows=int(tallies["labels"].sum() + tallies["aside"].sum()),
+        intake=intake,
         false_alarm_every=budget,
         false_alarm_interval=None if pace is None else timedelta(days=min(pace * budget / 86_400, timedelta.max.days)),
-        tolerance=settings.tolerance,
-        alarm_on=settings.alarm_on,
-        metric=settings.metric,
-        margin=settings.margin,
+        tolerance=config.tolerance,
+        alarm_on="harm" if tracker.on_harm else "change",
+        limits=yardstick.limits if yardstick else (),
         signals=calibration.signals,
         reference_rows=len(reference.keys),
         reference_confidence=float(reference.confidence.mean()),
-        reference_metrics=dict(yardstick.estimator.reference_metrics) if yardstick else {},
+        reference_metrics=dict(yardstick.estimator.reference.metrics) if yardstick else {},
+        commonest=yardstick.estimator.commonest if yardstick else None,
         positive=reference.form.positive,
         rebaselines=tuple(Moment(row, as_time(time)) for row, time in position.rebaselines),
     )
@@ -87,11 +99,10 @@ def performance(tracker: Tracker) -> Performance | None:
 
 
 def labelled(tracker: Tracker) -> Performance | None:
-    rows = _kept_since(tracker, tracker.position.baseline_from)
-    places = np.flatnonzero(rows["label"] != UNLABELLED)[-_LATEST:]
-    if tracker.yardstick is None or len(places) == 0:
+    rows = _latest_labelled(tracker, tracker.position.baseline_from)
+    if tracker.yardstick is None or len(rows) == 0:
         return None
-    found = tracker.yardstick.with_labels(rows[places[0] : places[-1] + 1])
+    found = tracker.yardstick.with_labels(rows)
     if found.labelled_rows < found.rows:
         return found
     # The figures are exact for these rows, but the rows stand for the traffic around them.
@@ -101,6 +112,13 @@ def labelled(tracker: Tracker) -> Performance | None:
 
 def _as_sample(metric: Figure, rows: float) -> Figure:
     return metric if metric.value is None or not rows else Figure(metric.value, *wilson(metric.value, rows), "labels")
+
+
+def _latest_labelled(tracker: Tracker, first: int) -> Records:
+    """The rows from this step on among which the latest labels lie."""
+    rows = _kept_since(tracker, first)
+    places = np.flatnonzero(rows["label"] != UNLABELLED)[-_LATEST:]
+    return rows[places[0] : places[-1] + 1] if len(places) else rows[:0]
 
 
 def _kept_since(tracker: Tracker, first: int) -> Records:

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
+from leery.labels import NO_ID, UNLABELLED, merged_chance
 from leery.monitoring.detector import labels, wealth
-from leery.monitoring.detector.window import NO_ID, LabelWindow, Tags
+from leery.monitoring.detector.window import LabelWindow, Tags
 from leery.monitoring.episodes.changes import Changes
-from leery.monitoring.episodes.events import Event, LabelReceipt
+from leery.monitoring.episodes.corrections import Correction
+from leery.monitoring.episodes.events import Event
 from leery.monitoring.episodes.harms import Harms
 from leery.monitoring.episodes.history import History
+from leery.monitoring.episodes.standing import Excuse
 from leery.monitoring.episodes.verdicts import Tallies
 from leery.monitoring.fitted.calibration import Calibration
 from leery.monitoring.fitted.yardstick import Yardstick
-from leery.monitoring.logs import SeenLogs
 from leery.monitoring.records import Records
-from leery.predictions.labels import UNLABELLED
 from leery.stats.arrays import Floats, Ints
 
 _NO_STEPS = np.empty(0, np.int64)
@@ -56,15 +56,13 @@ class Tracker:
         reference = calibration.reference
         self.calibration, self.yardstick = calibration, yardstick
         self.position = Position(references=[(reference.fingerprint, 0)])
-        self.logs = SeenLogs((len(reference.form.classes), len(reference.class_counts)))
-        self.notes: dict[str, Any] = {}
-        self.history, self.window, self.tallies = History(), LabelWindow(calibration.settings.label_window), Tallies()
+        self.history, self.window, self.tallies = History(), LabelWindow(calibration.config.label_window), Tallies()
         self.changes = Changes(calibration, yardstick, self.history)
         self.harms = Harms(calibration, yardstick, self.history, self.window, self.changes.episodes)
 
     @property
     def on_harm(self) -> bool:
-        return self.calibration.settings.alarm_on == "harm"
+        return self.calibration.config.alarm_on == "harm"
 
     def track(self, readings: Records, tags: Tags | None = None) -> list[Event]:
         """Watch up to a chunk of readings."""
@@ -81,38 +79,43 @@ class Tracker:
             if outcome == wealth.QUIET:
                 break
             readings = readings[used:]
+            if outcome == wealth.REACHED_BAR and self.changes.episodes.open:
+                self.changes.review()
+                of_harm += self.harms.look_if_due()
+                continue
             if outcome == wealth.BACK_TO_NORMAL:
                 normal_from = self.changes.detector.back_from
-                of_change.append(self.changes.end())
+                self.changes.end()
                 self.harms.change_ended(normal_from)
-            elif self.changes.episodes.open:
-                self.changes.review()
             else:
-                of_change.append(self.changes.start())
+                self.changes.start()
                 self.harms.change_began(self.changes.phase_from)
             of_harm += self.harms.look_if_due()
+            of_change += [] if self.on_harm else [self.changes.event(self.harms.standing.reason.state)]
         return of_harm if self.on_harm else of_change
 
-    def add_labels(self, ids: Ints, given: Ints, chance: Floats) -> LabelReceipt:
-        """Take late labels, in the order of their rows. Of two for one row, the first stands."""
-        steps = np.where(ids == NO_ID, -1, self.window.find(ids, self.history.steps))
-        unknown, known = np.count_nonzero(steps < 0), steps >= 0
-        if not known.any():
-            return LabelReceipt([], matched=0, unknown=int(unknown), repeated=0, conflicting=0)
-        steps, given, chance = steps[known], given[known], chance[known]
-        _, first = np.unique(steps, return_index=True)
-        new = first[self.window.at(steps[first])["label"] == UNLABELLED]
-        self.window.write("label", steps[new], given[new])
-        self.window.write("chance", steps[new], chance[new])
-        conflicting = int(np.count_nonzero(self.window.at(steps)["label"] != given))
+    def find(self, ids: Ints) -> tuple[Ints, Ints]:
+        """For each id, the latest step that has it or −1, and that row's label."""
+        steps = self.window.find(ids, self.history.steps)
+        given = np.full(len(steps), UNLABELLED)
+        if self.window.active:
+            given[steps >= 0] = self.window.at(steps[steps >= 0])["label"]
+        return steps, given
 
-        events, pending = [], steps[new]
-        while len(pending):
-            used, outcome = self._bet(pending)
-            events += self.harms.labels_stopped(outcome)
-            pending = pending[used:]
-        counts = {"matched": len(new), "unknown": int(unknown), "repeated": len(steps) - len(new) - conflicting}
-        return LabelReceipt(events if self.on_harm else [], **counts, conflicting=conflicting)
+    def label(self, steps: Ints, given: Ints, chance: Floats) -> list[Event]:
+        """Take late labels for the steps that were found, in the order of their rows. They replace any earlier ones."""
+        steps, first = np.unique(steps, return_index=True)
+        steps, first = steps[steps >= 0], first[steps >= 0]
+        if len(steps) == 0:
+            return []
+        rows, given = self.window.at(steps), given[first]
+        chance, new = merged_chance(rows["chance"], chance[first]), rows["label"] == UNLABELLED
+        altered = ~new & ((rows["label"] != given) | ((rows["chance"] >= 1) != (chance >= 1)))
+        events = self._correct(steps[altered], given[altered], chance[altered]) if altered.any() else []
+        self.window.write("label", steps, given)
+        self.window.write("chance", steps, chance)
+        events += self._bet_through(steps[new], self.history.steps)
+        return events if self.on_harm else []
 
     def recalibrate(self, calibration: Calibration) -> None:
         """Carry on with fewer signals. The history and episodes stay, and the bets on a change start afresh."""
@@ -120,9 +123,9 @@ class Tracker:
             self.history.recent["cell"] = calibration.coarse_cells(self.history.recent)
         self._use(calibration, self.yardstick)
 
-    def rebaseline(self, calibration: Calibration, yardstick: Yardstick | None, *, accepted: float) -> list[Event]:
-        """Close what is open, and carry on with another reference, whose outputs point to a fall of `accepted`."""
-        of_change, of_harm = self.changes.accept(), self.harms.accept()
+    def rebaseline(self, calibration: Calibration, yardstick: Yardstick | None, *, accepted: Excuse) -> list[Event]:
+        """Close what is open, and carry on with another reference, whose outputs point to what is `accepted`."""
+        of_change, of_harm = [self.changes.event("steady")] if self.changes.accept() else [], self.harms.accept()
         self._use(calibration, yardstick)
         self.harms.begin_afresh(accepted)
         position, steps = self.position, self.history.steps
@@ -165,17 +168,42 @@ class Tracker:
         first = self.history.steps
         pending = labelled[slice(*np.searchsorted(labelled, (first, first + len(readings))))]
         while len(pending):
-            used, outcome = self._bet(pending)
+            used, outcome = self._bet(pending, self.history.steps)
             if outcome != labels.QUIET:
                 self.history.add(readings[self.history.steps - first : pending[used - 1] + 1 - first])
                 yield from self.harms.labels_stopped(outcome)
             pending = pending[used:]
         self.history.add(readings[self.history.steps - first :])
 
-    def _bet(self, steps: Ints) -> tuple[int, int]:
-        """Bet on these steps' labels until something happens, and tally those that were used."""
+    def _correct(self, steps: Ints, given: Ints, chance: Floats) -> list[Event]:
+        """Put other labels on these steps, undo what the old ones did, and bet again on all that still count."""
+        window, harms, seen = self.window, self.harms, self.history.steps
+        correction, positive = Correction(harms, self.changes.episodes, window, steps, seen), self._positive
+        self.tallies.add(window.rows, steps, positive, times=-1)
+        window.write("aside", steps, (chance >= 1) & (window.at(steps)["aside"] | ~(window.at(steps)["chance"] >= 1)))
+        window.write("label", steps, given)
+        window.write("chance", steps, chance)
+        self.tallies.add(window.rows, steps, positive)
+        events, first = correction.conclude(), max(window.oldest(seen), harms.standing.calm_from)
+        harms.labels.rewind(first)
+        return events + self._bet_through(first + np.flatnonzero(window.between(first, seen)["label"] != UNLABELLED))
+
+    def _bet_through(self, steps: Ints, seen: int | None = None) -> list[Event]:
+        events = []
+        while len(steps):
+            used, outcome = self._bet(steps, seen)
+            events += self.harms.labels_stopped(outcome)
+            steps = steps[used:]
+        return events
+
+    def _bet(self, steps: Ints, seen: int | None) -> tuple[int, int]:
+        """Bet on these steps' labels until something happens. See `LabelDetector.advance`. New ones are tallied."""
         assert self.yardstick is not None
-        used, outcome = self.harms.labels.advance(self.window.rows, steps, self.history.steps, self.yardstick)
-        positive = self.yardstick.positive
-        self.tallies.add(self.window.rows, steps[:used], -1 if positive is None else positive)
+        used, outcome = self.harms.labels.advance(self.window.rows, steps, seen, self.yardstick)
+        if seen is not None:
+            self.tallies.add(self.window.rows, steps[:used], self._positive)
         return used, outcome
+
+    @property
+    def _positive(self) -> int | None:
+        return self.yardstick.estimator.task.positive if self.yardstick else None

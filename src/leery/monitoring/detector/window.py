@@ -1,18 +1,15 @@
 """The latest rows, kept with their ids so that labels can still find them."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from bisect import bisect_left
+from typing import NamedTuple
 
 import numpy as np
 
+from leery.labels import NO_ID, UNLABELLED
 from leery.monitoring.records import CHUNK, Records
-from leery.predictions.labels import UNLABELLED
 from leery.stats.arrays import Floats, Ints
 from leery.stats.compiled import jit
 
-if TYPE_CHECKING:
-    import polars as pl
-
-NO_ID = np.iinfo(np.int64).min
 _HORIZON = 64  # rows over which the traffic's expected loss is averaged
 _NO_INTS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
 
@@ -28,6 +25,7 @@ ROW = np.dtype(
         ("key", "i4"),
         ("label", "i4"),
         ("closed", "?"),  # whether it lay in an episode of harm that is over
+        ("aside", "?"),  # whether its label speaks for no other row
     ]
 )
 _EXTENT = np.dtype([("active", "?"), ("first", "i8"), ("usual", "f8")])
@@ -70,6 +68,11 @@ class LabelWindow:
         """The first step that is still kept."""
         return max(int(self.extent["first"][0]), steps - self.size) if self.active else steps
 
+    def step_of(self, row: int, steps: int) -> int:
+        """The first kept step whose row is this one or a later one."""
+        kept, rows = range(self.oldest(steps), steps), self.rows["row"]
+        return kept.start + bisect_left(kept, row, key=lambda step: rows[step % len(rows)])
+
     def at(self, steps: Ints) -> Records:
         return self.rows.take(steps % len(self.rows))
 
@@ -95,9 +98,9 @@ class LabelWindow:
         """For each id, the latest step that has it, or −1."""
         distinct, which = np.unique(ids, return_inverse=True)
         found = np.full(len(distinct), -1)
-        if self.active:
+        if self.active and len(ids):
             _search(self.rows, self.oldest(steps), steps, distinct, found)
-        return found[which]
+        return np.where(ids == NO_ID, -1, found[which])
 
     def kept(self, steps: int) -> Records:
         """All that is kept, oldest first."""
@@ -115,54 +118,10 @@ class LabelWindow:
         return slice(start, end), slice(0, max(end - len(self.rows), 0))
 
 
-def as_numbers(ids: "pl.Series") -> Ints:
-    """Each id in 64 bits. An integer is the same id as its decimal text, and other text is hashed.
-
-    >>> import polars as pl
-    >>> numbers = as_numbers(pl.Series(["7", "007", "7"]))
-    >>> numbers[0] == numbers[2] == 7 != numbers[1]
-    np.True_
-    """
-    if ids.dtype.is_integer():
-        return np.array(ids.fill_null(NO_ID) if ids.has_nulls() else ids.to_numpy(), np.int64)
-    words = [word.encode() if word else b"" for word in ids.to_list()]
-    return _hashed(np.frombuffer(b"".join(words), np.uint8), np.fromiter(map(len, words), np.int64, len(words)))
-
-
 @jit(inline="always")
 def lap_of(step: int, last: int, length: int) -> int:
     """The step at which the ring's lap that holds `step` began. Mostly it is the `last`, which spares a division."""
     return last if 0 <= step - last < length else step - step % length
-
-
-@jit()
-def _hashed(text: Ints, lengths: Ints) -> Ints:
-    """FNV-1a, which unlike Python's and Polars' hashes stays the same from one run and release to the next."""
-    numbers, start = np.empty(len(lengths), np.int64), 0
-    for i, length in enumerate(lengths):
-        word, start = text[start : start + length], start + length
-        number = np.uint64(0xCBF29CE484222325)
-        for byte in word:
-            number = (number ^ np.uint64(byte)) * np.uint64(0x100000001B3)
-        whole = _as_integer(word)
-        numbers[i] = whole if whole != NO_ID or length == 0 else np.int64(number)
-    return numbers
-
-
-@jit()
-def _as_integer(word: Ints) -> int:
-    """The 64-bit integer that is written exactly so, or `NO_ID`."""
-    negative = len(word) > 0 and word[0] == ord("-")
-    digits, value = word[int(negative) :], np.uint64(0)
-    if not 0 < len(digits) < 20 or (digits[0] == ord("0") and len(word) > 1):
-        return NO_ID
-    for digit in digits:
-        if not ord("0") <= digit <= ord("9"):
-            return NO_ID
-        value = value * np.uint64(10) + np.uint64(digit - ord("0"))
-    if value >> np.uint64(63):
-        return NO_ID
-    return -np.int64(value) if negative else np.int64(value)  # type: ignore[return-value]
 
 
 @jit()
@@ -184,7 +143,7 @@ def _write(
         usual += (own - usual) * (1 / _HORIZON)
         row.id = ids[i] if len(ids) else NO_ID
         row.row, row.time, row.log_odds = reading.row, reading.time, reading.log_odds
-        row.cell, row.adjustment, row.key, row.closed = cells[i], usual - own, reading.key, False
+        row.cell, row.adjustment, row.key, row.closed, row.aside = cells[i], usual - own, reading.key, False, False
         row.label, row.chance = labels[i] if len(labels) else UNLABELLED, chance[i] if len(chance) else np.nan
     extents[0].usual = usual
 

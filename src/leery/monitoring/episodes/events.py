@@ -1,42 +1,88 @@
-"""What a monitor reports: episodes, the events in their course, and what became of late labels."""
+"""What a monitor reports: episodes, the events in their course, what they rest on, and what became of its input."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Literal, TypeAlias
 
-from leery.estimation import Estimate
+from leery.config import Signal
+from leery.estimation import HARMED, STATES, Estimate, Judgement, State
+from leery.labels import LabelCounts
 from leery.metrics import Figure
-from leery.monitoring.settings import Direction, Signal
-
-FORMAT = 1
+from leery.monitoring.records import Direction
+from leery.storage import codec
+from leery.words import Worded
 
 Kind: TypeAlias = Literal["start", "end", "worsen", "ease"]
-State: TypeAlias = Literal["steady", "changed", "at_risk", "hurt"]
 Course: TypeAlias = Literal["worsening", "easing"]
-STATES: tuple[State, ...] = ("steady", "changed", "at_risk", "hurt")
-"""From the best to the worst."""
-HARMED: tuple[State, ...] = ("at_risk", "hurt")
+
+
+@dataclass(frozen=True)
+class Moved:
+    """A class's share of the predictions, before and now. No `name` stands for all that the reference lacks."""
+
+    name: str | None
+    before: float
+    now: float
 
 
 @dataclass(frozen=True, kw_only=True)
-class Event:
+class Movement:
+    """How the outputs of some rows differ from the reference's.
+
+    Attributes:
+        whole: whether the `rows` are all of the episode's, and not only its latest.
+        early: whether they are too few to tell a new mix of classes from other changes.
+        confidence: their mean. `confidence_for_classes` is the reference's, were its mix of classes theirs.
+        classes: those whose share has moved beyond chance, the surest first.
+        measure: now and in the reference, the mean spread or the share of embeddings that lie far out, if that is
+            the `signal`.
+    """
+
+    signal: Signal
+    direction: Direction | None
+    rows: int
+    whole: bool
+    early: bool
+    confidence: float
+    reference_confidence: float
+    confidence_for_classes: float
+    classes: tuple[Moved, ...]
+    measure: tuple[float, float] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reason(Worded):
+    """Why the monitor is in a state. `text` says it in words.
+
+    Attributes:
+        judgement: what the rule for harm made of the rows last looked at, if there has been such a look.
+        cause: anything else that the state is due to.
+    """
+
+    state: State
+    judgement: Judgement | None = None
+    cause: Literal["few_rows", "unlabelled_reference", "rebaselined", "corrected"] | None = None
+    text: str = field(init=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event(Worded):
     """A turn in an episode. Rows count from 0, skipped ones included.
 
     Attributes:
-        kind: `start` or `end`. With `alarm_on="harm"`, an open episode can also `worsen` or `ease`.
+        kind: `start` or `end`. An open episode of harm can also `worsen` or `ease`.
         episode: its number, from 1.
         row: the row that raised the event, or for late labels the last row seen. `time` is that row's, in UTC.
         since: the estimated first row of what the event reports.
         signal: the one that best explains the episode. An `end` has seen more of it than its `start`.
         direction: which way that signal moved. None for `classes` and `labels`.
-        detail: a sentence with the size of the change and the classes that moved.
+        detail: in words, the `reason` for an episode of harm, the `movement` of the outputs, and why harm `ended`.
         estimate: accuracy on the episode's rows, if the reference has labels. At a `start` these are
             the few rows that raised the alarm, so it is rough and leans towards the unusual.
-        state: with `alarm_on="harm"`, the monitor's state after the event; otherwise None.
+        state: the monitor's, after the event.
     """
 
-    format: int = FORMAT
+    format: Literal[1] = 1
     kind: Kind
     episode: int
     row: int
@@ -44,22 +90,26 @@ class Event:
     since: int
     signal: Signal | Literal["labels"]
     direction: Direction | None
-    detail: str
+    detail: str = field(init=False)
     estimate: Estimate | None
-    state: State | None = None
+    state: State
+    reason: Reason | None = None
+    movement: Movement | None = None
+    ended: Reason | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The line that `leery watch --json` prints."""
-        return {name: value for name, value in _plain(self).items() if name != "state" or value}
+        record: dict[str, Any] = codec.to_plain(self)
+        return record
 
 
 @dataclass(frozen=True, kw_only=True)
-class Episode:
+class Episode(Worded):
     """A stretch of the stream that differs from the reference, or one in which the model is at risk or hurt.
 
     It began at about row `since` and the alarm came at row `start`. Normal rows came back at about `until`, and the
-    episode was closed at `end`; both are None while it is open. `signal`, `direction`, `detail` and `estimate` are
-    as in `Event`, and are brought up to date as the episode goes on.
+    episode was closed at `end`; both are None while it is open. `signal`, `direction`, `detail`, `estimate`, `reason`
+    and `movement` are as in `Event`, and are brought up to date as the episode goes on.
 
     Attributes:
         time: that of `start`. Likewise `since_time`, `until_time` and `end_time`.
@@ -70,6 +120,7 @@ class Episode:
         fall: the greatest fall in the monitor's metric, and `metrics` are all of them at that time.
         like_chance: whether it is over, and held little more evidence than a false alarm does.
         rebaselined: whether it was closed by accepting its rows as the new normal.
+        withdrawn: whether it rested on nothing but labels that have since been corrected.
     """
 
     number: int
@@ -81,8 +132,10 @@ class Episode:
     end_time: datetime | None = None
     signal: Signal | Literal["labels"]
     direction: Direction | None
-    detail: str
+    detail: str = field(init=False)
     estimate: Estimate | None
+    reason: Reason | None = None
+    movement: Movement | None = None
     since_time: datetime | None = None
     until_time: datetime | None = None
     last_time: datetime | None = None
@@ -95,6 +148,7 @@ class Episode:
     metrics: dict[str, Figure] = field(default_factory=dict, hash=False)
     like_chance: bool = False
     rebaselined: bool = False
+    withdrawn: bool = False
 
     @property
     def duration(self) -> timedelta | None:
@@ -106,50 +160,53 @@ class Episode:
     @property
     def severity(self) -> tuple[int, float]:
         """A key to sort by, the worst last: first the worst state, then how many rows it cost or touched."""
-        share = self.fall if self.worst in HARMED and self.fall else 0 if self.like_chance else self.size
+        share = abs(self.fall) if self.worst in HARMED and self.fall else 0 if self.like_chance else self.size
         return STATES.index(self.worst), share * self.rows
 
-    def event(self, kind: Kind, *, row: int, time: datetime | None, since: int, state: State | None = None) -> Event:
+    def event(self, kind: Kind, **known: Any) -> Event:
         """An event that tells what is known of this episode."""
-        known: dict[str, Any] = {name: getattr(self, name) for name in ("signal", "direction", "detail", "estimate")}
-        return Event(kind=kind, episode=self.number, row=row, time=time, since=since, state=state, **known)
+        known |= {name: getattr(self, name) for name in ("signal", "direction", "estimate", "reason", "movement")}
+        return Event(kind=kind, episode=self.number, **known)
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain JSON values."""
-        return _plain(self)
-
-    @classmethod
-    def from_dict(cls, record: dict[str, Any]) -> "Episode":
-        """The inverse of `to_dict`."""
-        parsed: dict[str, Any] = {
-            name: datetime.fromisoformat(text) for name, text in record.items() if name.endswith("time") and text
-        }
-        parsed["estimate"] = record["estimate"] and Estimate.from_dict(record["estimate"])
-        parsed["metrics"] = {name: Figure(**metric) for name, metric in record.get("metrics", {}).items()}
-        return cls(**record | parsed)
+        record: dict[str, Any] = codec.to_plain(self)
+        return record
 
 
+@dataclass(frozen=True)
+class Intake:
+    """What a monitor has set aside, or has yet to use.
+
+    Attributes:
+        repeated_rows: came again, and were passed over.
+        labels: what became of the late ones. The `unmatched` await their row, or came after it had left the window.
+        new_classes: how many labels have named each of the commonest classes that the model lacks.
+    """
+
+    repeated_rows: int = 0
+    labels: LabelCounts = field(default_factory=LabelCounts)
+    new_classes: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class LabelReceipt(list[Event]):
     """The events that some late labels raised, and what became of each label.
 
     Attributes:
         matched: found its row, and was counted.
-        unknown: no row in the window has its id.
-        repeated: its row had the same label already.
-        conflicting: its row had another label already, which stands.
+        corrected: took the place of another label on its row.
+        unknown: no row in the window has its id. It is kept for one to come.
+        repeated: had been given before.
+        conflicting: is outdated by another label for its row.
+        no_answer: said "unsure" or the like.
+        new_class: of those that were counted, named a class that the model lacks.
     """
 
-    def __init__(self, events: Iterable[Event], *, matched: int, unknown: int, repeated: int, conflicting: int) -> None:
-        super().__init__(events)
-        self.matched, self.unknown, self.repeated, self.conflicting = matched, unknown, repeated, conflicting
-
-
-def _plain(record: Event | Episode) -> dict[str, Any]:
-    def plain(value: Any) -> Any:
-        if isinstance(value, datetime):
-            return value.isoformat().replace("+00:00", "Z")
-        if isinstance(value, dict):
-            return {name: asdict(metric) for name, metric in value.items()}
-        return value.to_dict() if isinstance(value, Estimate) else value
-
-    return {each.name: plain(getattr(record, each.name)) for each in fields(record)}
+    matched: int
+    corrected: int
+    unknown: int
+    repeated: int
+    conflicting: int
+    no_answer: int
+    new_class: int

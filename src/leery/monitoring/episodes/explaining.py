@@ -1,15 +1,16 @@
-"""When an episode began, which signal best explains it, and a sentence about it."""
+"""When an episode began, which signal best explains it, and what moved."""
 
 import math
 from typing import Any
 
 import numpy as np
 
+from leery.config import Signal
+from leery.monitoring.episodes.events import Moved, Movement
 from leery.monitoring.fitted.calibration import Calibration
 from leery.monitoring.fitted.ranks import BINS
 from leery.monitoring.fitted.yardstick import Yardstick
-from leery.monitoring.records import Records
-from leery.monitoring.settings import Direction, Signal
+from leery.monitoring.records import Direction, Records
 from leery.stats.arrays import Floats, Ints
 from leery.stats.compiled import jit
 
@@ -20,7 +21,6 @@ _PLAIN_MOVE = 0.1  # in mean rank
 _ROWS_TO_TRUST_MIX = 50
 _MOST_CLASSES_NAMED = 3
 _FAR = 4  # the lowest bins of familiarity, which hold about 5% of the reference
-_LONGEST_NAME = 120
 _PAST_THE_BAR = 10.0  # nats: a bet's stake of about a hundredth costs it 5, and luck seldom brings 5 more
 
 
@@ -32,7 +32,7 @@ def onset(calibration: Calibration, readings: Records) -> int:
 def like_chance(calibration: Calibration, readings: Records) -> bool:
     """Whether an episode's rows hold little more evidence than it takes to raise an alarm, as a false alarm's do."""
     nats, _ = _strongest_run(calibration, readings, leading_class(calibration, readings))
-    return nats < math.log(calibration.settings.false_alarm_every) + _PAST_THE_BAR
+    return nats < math.log(calibration.config.false_alarm_every) + _PAST_THE_BAR
 
 
 def size_of(calibration: Calibration, readings: Records) -> float:
@@ -80,18 +80,32 @@ def leading_class(calibration: Calibration, readings: Records) -> int:
     return int(gained.max(axis=1, initial=-np.inf).argmax())
 
 
-def explain(
-    calibration: Calibration, yardstick: Yardstick | None, readings: Records, *, whole: bool = True
-) -> dict[str, Any]:
-    """The `signal`, `direction`, `detail` and `estimate` of an episode, from its `whole` readings or its latest."""
-    over = f"over {'' if whole else 'the latest '}{len(readings):,} rows" if len(readings) > 1 else "in one row"
+def explain(calibration: Calibration, yardstick: Yardstick | None, readings: Records, *, whole: bool) -> dict[str, Any]:
+    """What an episode's `whole` readings, or its latest, show: by the names of its fields."""
+    moved, estimate = _movement(calibration, readings, whole=whole), yardstick and yardstick.estimate(readings)
+    return {"signal": moved.signal, "direction": moved.direction, "movement": moved, "estimate": estimate}
+
+
+def _movement(calibration: Calibration, readings: Records, *, whole: bool) -> Movement:
     signal, direction = _best_signal(calibration, readings)
-    return {
-        "signal": signal,
-        "direction": direction,
-        "detail": _detail(calibration, readings, signal, direction, over),
-        "estimate": yardstick and yardstick.estimate(readings),
-    }
+    confidence, for_classes = _means(calibration, readings, "confidence")
+    measure = None
+    if signal == "spread":
+        measure = _means(calibration, readings, "spread")
+    elif signal == "embeddings":
+        measure = float((readings["familiarity"] < _FAR).mean()), float(calibration.bets.embeddings.shares[:_FAR].sum())
+    return Movement(
+        signal=signal,
+        direction=direction,
+        rows=len(readings),
+        whole=whole,
+        early=len(readings) < _ROWS_TO_TRUST_MIX * calibration.dependence.ranks and len(calibration.signals) > 1,
+        confidence=confidence,
+        reference_confidence=float(calibration.reference.confidence.mean()),
+        confidence_for_classes=for_classes,
+        classes=_moved_classes(calibration, readings, at_least=int(signal == "classes")),
+        measure=measure,
+    )
 
 
 def _best_signal(calibration: Calibration, readings: Records) -> tuple[Signal, Direction | None]:
@@ -162,52 +176,7 @@ def _means(calibration: Calibration, readings: Records, signal: Signal) -> tuple
     return float(readings[signal].mean(dtype=np.float64)), float(usual.mean())
 
 
-def _detail(calibration: Calibration, readings: Records, signal: Signal, direction: Direction | None, over: str) -> str:
-    moved = _moved_classes(calibration, readings, at_least=int(signal == "classes"))
-    confidence = _confidence(calibration, readings, direction if signal == "confidence" else None)
-    if signal == "classes":
-        early = len(readings) < _ROWS_TO_TRUST_MIX * calibration.dependence.ranks and len(calibration.signals) > 1
-        caveat = " These rows are too few to rule out other changes." if early else ""
-        return f"The mix of predicted classes changed {over}: {moved}; {confidence}.{caveat}"
-    clauses = f"{confidence}; {moved}" if moved else confidence
-    if signal == "confidence":
-        return f"Confidence is {direction} {over}: {clauses}."
-    if signal == "embeddings":
-        far, usually = (readings["familiarity"] < _FAR).mean(), calibration.bets.embeddings.shares[:_FAR].sum()
-        return (
-            f"The embeddings are unfamiliar {over}: {far:.1%} lie as far out as the furthest {usually:.1%} "
-            f"of the reference; {clauses}."
-        )
-    seen, usual = _told_apart("f", *_means(calibration, readings, "spread"))
-    return f"The logits' spread is {direction} {over}: {seen}, against {usual} in the reference; {clauses}."
-
-
-def _confidence(calibration: Calibration, readings: Records, direction: Direction | None) -> str:
-    """The mean beside the reference's. It may go against the `direction`, which comes from ranks within classes."""
-    overall = float(calibration.reference.confidence.mean())
-    mean, for_classes = _means(calibration, readings, "confidence")
-    seen, usual, overall_text = _told_apart("%", mean, for_classes, overall)
-    clause = f"mean confidence is {seen}, against {overall_text} in the reference"
-    if abs(for_classes - overall) >= 0.01:
-        clause += f" ({usual} for the same mix of classes)"
-    if direction and (mean > overall) != (direction == "up"):
-        return f"rows are {'more' if direction == 'up' else 'less'} sure than is usual for their class, though {clause}"
-    return clause
-
-
-def _told_apart(style: str, first: float, second: float, *others: float) -> list[str]:
-    """Figures with as many places as it takes to tell the first two apart, and the first from 1.
-
-    >>> _told_apart("%", 0.5, 0.9), _told_apart("%", 0.9931, 0.9934), _told_apart("%", 0.9998, 0.9)
-    (['50.0%', '90.0%'], ['99.31%', '99.34%'], ['99.98%', '90.00%'])
-    """
-    places = max(
-        next((n for n in range(1, 5) if f"{first:.{n}{style}}" != f"{other:.{n}{style}}"), 1) for other in (second, 1)
-    )
-    return [f"{figure:.{places}{style}}" for figure in (first, second, *others)]
-
-
-def _moved_classes(calibration: Calibration, readings: Records, *, at_least: int) -> str:
+def _moved_classes(calibration: Calibration, readings: Records, *, at_least: int) -> tuple[Moved, ...]:
     """The classes whose share has changed beyond chance, the surest first."""
     reference = calibration.reference
     names = reference.form.classes
@@ -221,22 +190,11 @@ def _moved_classes(calibration: Calibration, readings: Records, *, at_least: int
         _surprise(now, rows, pooled) + _surprise(before, reference_rows, pooled)
     ) / calibration.dependence.classes
     clear = np.count_nonzero(surprise > 4 + np.log(len(before)))
-    return ", ".join(
-        ("{} from {:.1%} to {:.1%}" if place else "{} went from {:.1%} to {:.1%} of rows").format(
-            f"class {_shortened(names[key])!r}" if key < len(names) else "classes new to the reference",
-            before[key] / reference_rows,
-            now[key] / rows,
-        )
-        for place, key in enumerate(
-            np.argsort(-surprise, kind="stable")[: min(max(clear, at_least), _MOST_CLASSES_NAMED)]
-        )
+    surest = np.argsort(-surprise, kind="stable")[: min(max(clear, at_least), _MOST_CLASSES_NAMED)]
+    return tuple(
+        Moved(names[key] if key < len(names) else None, float(before[key] / reference_rows), float(now[key] / rows))
+        for key in surest
     )
-
-
-def _shortened(name: str) -> str:
-    """Cut in the middle, since long names tend to share their beginnings."""
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
 
 
 def _surprise(counts: Floats, rows: int, shares: Floats) -> Floats:

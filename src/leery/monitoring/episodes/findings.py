@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from leery.estimation import Performance
+from leery.estimation import FEWEST_ROWS, Judgement, Performance
 from leery.monitoring.episodes import explaining
 from leery.monitoring.episodes.history import Moment
 from leery.monitoring.fitted.calibration import Calibration
@@ -22,7 +22,8 @@ class Finding:
     Attributes:
         first: the step of the first row looked at, and `since` that row.
         performance: None if the reference has no labels.
-        fall: in the monitor's metric. Chance could have moved it by `doubt`.
+        judgement: what the rule makes of that, once it has been asked.
+        fall: in the main limit's metric. Chance could have moved it by `doubt`.
         readings: the rows, if it was their outputs that were looked at. `size` is the share of them that moved.
     """
 
@@ -33,6 +34,26 @@ class Finding:
     doubt: float = 0.0
     readings: Records | None = None
     size: float | None = None
+    judgement: Judgement | None = None
+
+    @property
+    def harmed(self) -> bool:
+        return self.judgement is not None and self.judgement.harmed
+
+    @property
+    def hurt(self) -> bool:
+        return self.judgement is not None and self.judgement.state == "hurt"
+
+    @property
+    def clears(self) -> bool:
+        """Whether it has the labels to show that there is no harm."""
+        judgement = self.judgement
+        return judgement is not None and judgement.state == "changed" and judgement.labelled_rows >= FEWEST_ROWS
+
+    @property
+    def of_class(self) -> int | None:
+        """The position of the class whose recall it is about, if any."""
+        return self.judgement.limit.position if self.judgement and self.judgement.limit else None
 
 
 def of_outputs(
@@ -42,16 +63,17 @@ def of_outputs(
     since, size = Moment.of(readings[0]), explaining.size_of(calibration, readings)
     if yardstick is None:
         return Finding(first, since, readings=readings, size=size)
-    performance = yardstick.from_outputs(readings)
-    scatter = max(_LEAST_SCATTER, yardstick.scatter) * math.sqrt(calibration.dependence.repeats)
+    performance, losses = yardstick.from_outputs(readings), yardstick.losses
+    scatter = max(_LEAST_SCATTER, losses.scale * losses.scatter) * math.sqrt(calibration.dependence.repeats)
     doubt = _SIGMAS * scatter * (len(readings) ** -0.5 - longest**-0.5)
     return Finding(first, since, performance, yardstick.fall(performance), doubt, readings, size)
 
 
-def of_labels(yardstick: Yardstick, rows: Records, *, first: int) -> Finding | None:
+def of_labels(yardstick: Yardstick, rows: Records, *, first: int, looks: int) -> Finding | None:
     """For rows of the label window. None if they have no labels."""
     performance = yardstick.with_labels(rows)
     if not performance.labelled_rows:
         return None
     doubt = _SIGMAS * _LABEL_SCATTER * math.sqrt(yardstick.losses.scale / performance.labelled_rows)
-    return Finding(first, Moment.of(rows[0]), performance, yardstick.fall(performance), doubt)
+    judgement = yardstick.judge(performance, looks=looks)
+    return Finding(first, Moment.of(rows[0]), performance, yardstick.fall(performance), doubt, judgement=judgement)

@@ -9,21 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from leery.estimation import FEWEST_ROWS
+from leery.estimation import FEWEST_ROWS, HARMED, Judgement, State, judge
 from leery.monitoring.detector import labels
 from leery.monitoring.detector.labels import LabelDetector
 from leery.monitoring.detector.stretches import Stretches
 from leery.monitoring.detector.window import LabelWindow
-from leery.monitoring.episodes import explaining, findings, reasons
-from leery.monitoring.episodes.events import HARMED, Episode, Event, Kind, State
+from leery.monitoring.episodes import explaining, findings
+from leery.monitoring.episodes.events import Episode, Event, Kind, Reason
 from leery.monitoring.episodes.findings import Finding
 from leery.monitoring.episodes.history import History, Moment
 from leery.monitoring.episodes.listing import Episodes
-from leery.monitoring.episodes.standing import Standing
+from leery.monitoring.episodes.standing import Excuse, Standing
 from leery.monitoring.episodes.verdicts import Verdicts
 from leery.monitoring.fitted.calibration import Calibration
 from leery.monitoring.fitted.yardstick import Yardstick
 
+LOOKS = 4  # that the rule allows for where no bet does: intervals double, so few looks are worth more than this
 _HYSTERESIS = 0.25  # of the margin: a fall must shrink by this much to lift its alarm, so that it does not flap
 _MANY_TIMES = 8  # its rows, before an episode is worth the cost of explaining again
 _YOUNG = 1000  # rows, after which even a faint change is judged
@@ -44,13 +45,15 @@ class Harms:
         self._history, self._window, self._changes = history, window, changes
         self.standing, self.episodes, self.verdicts = Standing(), Episodes(history), Verdicts()
         self.stretches = Stretches()
-        self.labels = LabelDetector(calibration.settings.false_alarm_every)
+        self.labels = LabelDetector(calibration.config.false_alarm_every)
         self.use(calibration, yardstick)
         self._rest()
 
     def use(self, calibration: Calibration, yardstick: Yardstick | None) -> None:
-        self._calibration, self._yardstick, self._margin = calibration, yardstick, calibration.settings.margin
-        self.stretches.use(calibration.dependence, alarming=calibration.settings.alarm_on == "harm")
+        self._calibration, self._yardstick = calibration, yardstick
+        self._margin = yardstick.limits[0].margin if yardstick else 0.0
+        self.stretches.use(calibration.dependence, alarming=calibration.config.alarm_on == "harm")
+        self.labels.use(yardstick)
         self._always_judged = calibration.dependence.wanders and yardstick is not None
         self.keep_judging()
 
@@ -65,7 +68,7 @@ class Harms:
         standing = self.standing
         standing.changed = True
         if standing.state == "changed":
-            standing.reason = reasons.for_state("changed", self._yardstick, None)
+            standing.reason = self._reason(None)
             self._record(None)
         self._changes.note(standing.state, None, self.episodes.open.course if self.episodes.open else None)
         self.stretches.begin(first, self._history.steps)
@@ -85,9 +88,14 @@ class Harms:
         self.stretches.looked()
         if self._may_be_chance():
             return []
-        standing, before, found = self.standing, self.standing.state, self._outputs()
-        standing.fall, standing.at_risk = found.fall, self._points_to_harm(found)
-        standing.excused = max(standing.accepted, min(standing.excused, found.fall + found.doubt + self._margin))
+        standing, before = self.standing, self.standing.state
+        if self.labels.newest <= self._window.oldest(self._history.steps):
+            standing.excused = standing.accepted  # the labels that spoke for these outputs are long past
+        found = self._outputs()
+        standing.fall, standing.at_risk, found = found.fall, *self._points_to_harm(found)
+        standing.suspect_class = found.of_class if standing.at_risk else None
+        excusable = max(standing.accepted.fall, found.fall + found.doubt + self._margin)
+        standing.excused = replace(standing.excused, fall=min(standing.excused.fall, excusable))
         standing.foreseen |= standing.at_risk
 
         calm = not (standing.at_risk or standing.changed or self._always_judged)
@@ -102,20 +110,45 @@ class Harms:
         """The bets on labels have stopped. The rule has the last word on the rows that they stopped on."""
         if outcome == labels.QUIET:
             return []
-        standing, before, found = self.standing, self.standing.state, self._labelled(outcome)
-        harmed = found is not None and self._harmed(found)
+        standing, before, (first, stop) = self.standing, self.standing.state, self.labels.span(outcome)
+        confirming = outcome == labels.REVIEW and not standing.hurt
+        since = max(self.labels.from_step(outcome), standing.first if outcome == labels.REVIEW else 0)
+        found = self.on_labels(since if confirming else first, stop, since=since, looks=LOOKS if confirming else 1)
         if outcome == labels.REVIEW:
             self.labels.reviewed()
-            return self._conclude(before, found) if found and harmed else []
-        if found is None or harmed != (outcome == labels.HARM):
-            self.labels.clear(outcome)
+            if found is None or not found.hurt:
+                return []
+        elif found is None or (found.harmed if outcome == labels.NO_HARM else not found.hurt):
+            self.labels.dismiss()
             return []
-        if harmed:
-            self.labels.expect_recovery(self.labels.span(outcome)[1])
-        elif standing.at_risk:
-            standing.excused, standing.at_risk = max(standing.excused, standing.fall), False
-        standing.hurt = harmed
+
+        if found.hurt and not standing.hurt:
+            self.labels.expect_recovery(stop, found.of_class)
+        elif not found.hurt and standing.at_risk:
+            standing.excuse()
+        standing.hurt = found.hurt
         return self._conclude(before, found)
+
+    def on_labels(self, first: int, stop: int, *, since: int | None = None, looks: int = 1) -> Finding | None:
+        """On those of these steps that the window has. Too few labels are made up from those `since` a step."""
+        since = max(self._window.oldest(self._history.steps), first if since is None else since)
+        if self._yardstick is None or since >= stop:
+            return None
+        first = int(self._window.reaching_back(first, stop, FEWEST_ROWS, since))
+        return findings.of_labels(self._yardstick, self._window.between(first, stop), first=first, looks=looks)
+
+    def withdraw(self, found: Finding) -> list[Event]:
+        """The labels that made the state `hurt` were wrong. This is what they show now."""
+        standing = self.standing
+        standing.hurt, standing.level = False, None
+        standing.reason = Reason(state=standing.state, judgement=found.judgement, cause="corrected")
+        self._record(found)
+        if standing.at_risk:
+            self.labels.expect_either(standing.first, standing.suspect_class)
+            return [self._event(self.episodes.amend(state="at_risk", course="easing"), "ease", found.since)]
+        standing.foreseen = False
+        self.labels.expect_harm(0)
+        return [self._event(self.episodes.close(self._history.next), "end", self._history.next, standing.reason)]
 
     def accept(self) -> list[Event]:
         """The stream as it is now is the new normal."""
@@ -124,10 +157,10 @@ class Harms:
         if self.episodes.open is None:
             return []
         episode = self.episodes.close(self._history.next, rebaselined=True)
-        return [replace(self._event(episode, "end", self._history.next), detail=reasons.REBASELINED)]
+        return [self._event(episode, "end", self._history.next, Reason(state="steady", cause="rebaselined"))]
 
-    def begin_afresh(self, accepted: float) -> None:
-        """After `accept`, with a reference whose outputs point to this fall."""
+    def begin_afresh(self, accepted: Excuse) -> None:
+        """After `accept`, with a reference whose outputs point to this."""
         self.standing.excused = self.standing.accepted = accepted
         self.stretches.stop()
         self.labels.expect_harm(self._history.steps)
@@ -139,7 +172,7 @@ class Harms:
         if self._always_judged or self.standing.level is not None or steps - first > _YOUNG:
             return False
         wealth = self._history.between(first, steps)["wealth"]
-        return bool(np.count_nonzero(wealth >= self._calibration.settings.false_alarm_every) < 2)
+        return bool(np.count_nonzero(wealth >= self._calibration.config.false_alarm_every) < 2)
 
     def _outputs(self) -> Finding:
         steps, longest = self._history.steps, self.stretches.longest
@@ -147,35 +180,46 @@ class Harms:
         readings = self._history.between(first, steps)
         return findings.of_outputs(self._calibration, self._yardstick, readings, first=first, longest=longest)
 
-    def _labelled(self, outcome: int) -> Finding | None:
-        """On the labels that led to this outcome, and enough before them. None if they have left the window."""
-        first, stop = self.labels.span(outcome)
-        limit = max(self._window.oldest(self._history.steps), self.labels.from_step(outcome))
-        if self._yardstick is None or limit >= stop:
-            return None
-        first = int(self._window.reaching_back(first, stop, FEWEST_ROWS, limit))
-        return findings.of_labels(self._yardstick, self._window.between(first, stop), first=first)
+    def _points_to_harm(self, found: Finding) -> tuple[bool, Finding]:
+        """With the finding, judged. Doubt counts for leaving things as they are, until a change is well over."""
+        standing, yardstick, steps = self.standing, self._yardstick, self._history.steps
+        if yardstick is None or found.performance is None:
+            return False, found
+        suspect = standing.changed or self._always_judged
+        lingers = standing.at_risk and (suspect or steps - found.first < _PROBATION)
+        slack = -found.doubt - _HYSTERESIS * self._margin if lingers else 0.0 if standing.at_risk else found.doubt
+        allowance, pardoned = standing.allowance + slack, standing.excused.classes
+        found = replace(found, judgement=yardstick.judge(found.performance, allowance=allowance, pardoned=pardoned))
+        if lingers and not found.harmed and (still := self._unrecovered(found)):
+            return True, replace(found, judgement=still)
+        if standing.at_risk:
+            return found.harmed, found
 
-    def _harmed(self, found: Finding, allowance: float = 0.0) -> bool:
-        if found.performance is None or self._yardstick is None:
-            return False
-        return self._yardstick.harmed(found.performance, allowance=allowance)
+        # No alarm is raised on rows whose own labels show none, and those give the better figure.
+        worth_asking = found.harmed or not self._always_judged
+        known = self.on_labels(found.first, steps) if worth_asking and self.labels.newest > found.first else None
+        if known and known.clears:
+            return False, replace(found, performance=known.performance, judgement=known.judgement)
+        return suspect and found.harmed, found
 
-    def _points_to_harm(self, found: Finding) -> bool:
-        """Doubt counts for leaving things as they are, until the change itself has been over for a while."""
-        standing, suspect = self.standing, self.standing.changed or self._always_judged
-        if not standing.at_risk:
-            return suspect and self._harmed(found, standing.allowance + found.doubt)
-        if suspect or self._history.steps - found.first < _PROBATION:
-            return self._harmed(found, standing.allowance - found.doubt - _HYSTERESIS * self._margin)
-        return self._harmed(found, standing.allowance)
+    def _unrecovered(self, found: Finding) -> Judgement | None:
+        """On the limit that put the model at risk, unless these rows are enough to show that it is no longer passed."""
+        assert self._yardstick and found.performance
+        limit = next(each for each in self._yardstick.limits if each.position == self.standing.suspect_class)
+        (judgement,) = judge([found.performance], [limit])
+        if (fall := judgement.fall) is None:
+            return judgement
+        if limit.kind == "class":
+            return judgement if fall > (1 - _HYSTERESIS) * limit.margin else None
+        in_doubt = fall + found.doubt > self.standing.allowance + _HYSTERESIS * limit.margin
+        return judgement if in_doubt and judgement.rows < _PROBATION else None
 
     def _conclude(self, before: State, found: Finding) -> list[Event]:
         """Record a verdict, and return the event that it makes."""
         standing = self.standing
         on_probation = before == standing.state == "at_risk" and not (standing.changed or self._always_judged)
         state, course = standing.state, None if on_probation else standing.turn(before, found, self._margin)
-        standing.reason = reasons.for_state(state, self._yardstick, found.performance)
+        standing.reason = self._reason(found.judgement)
         self._record(found)
         self._changes.note(state, found, course)
         if state not in HARMED:
@@ -188,6 +232,13 @@ class Harms:
         kind: Kind = "worsen" if course == "worsening" else "ease"
         return [self._event(self.episodes.listed[-1], kind, found.since)] if course else []
 
+    def _reason(self, judgement: Judgement | None) -> Reason:
+        state = self.standing.state
+        if self._yardstick is None:
+            return Reason(state=state, cause="unlabelled_reference" if state == "changed" else None)
+        undefined = state not in HARMED and judgement is not None and judgement.doubt == "undefined"
+        return Reason(state="unknown" if undefined else state, judgement=judgement)
+
     def _knows_better(self, found: Finding) -> bool:
         """Whether this look takes in the rows that the open episode was explained from, and many times more."""
         episode = self.episodes.listed[-1]
@@ -198,11 +249,11 @@ class Harms:
     def _start(self, found: Finding) -> Event:
         standing, since = self.standing, found.since
         for last in self.episodes.listed[-1:]:
-            if last.until is not None and since.row < last.until:
+            if last.until is not None and since.row < last.until and not last.withdrawn:
                 since = Moment(last.until, last.until_time)
         standing.first = max(found.first, standing.calm_from)
         if not standing.hurt:
-            self.labels.expect_either(standing.first)
+            self.labels.expect_either(standing.first, found.of_class)
         self.episodes.begin(since, **self._explain(found))
         self.episodes.note(standing.state, found, None)
         return self._event(self.episodes.listed[-1], "start", since)
@@ -217,7 +268,7 @@ class Harms:
         self.labels.expect_harm(0)
         faint = any(change.like_chance and change.since <= episode.since for change in self._changes.listed[-1:])
         episode = self.episodes.close(until, like_chance=faint and episode.worst != "hurt")
-        return replace(self._event(episode, "end", until), detail=reasons.ended(standing.reason, episode.detail))
+        return self._event(episode, "end", until, standing.reason)
 
     def _rest(self) -> None:
         """The outputs are like the reference's."""
@@ -227,23 +278,23 @@ class Harms:
             standing.fall, standing.excused = 0.0, standing.accepted
         self.keep_judging()
         if not standing.hurt:
-            standing.level, standing.reason = None, reasons.STEADY
+            standing.level, standing.reason = None, Reason(state="steady")
             self._record(None)
 
     def _record(self, found: Finding | None) -> None:
         """Without a finding, the metrics are taken to be the reference's."""
-        metrics = self._yardstick.estimator.reference_metrics if self._yardstick else {}
+        metrics = self._yardstick.estimator.reference.metrics if self._yardstick else {}
         if found and found.performance:
             metrics = found.performance.metrics
         self.verdicts.add(max(self._history.steps - 1, 0), self.standing.state, found.fall if found else 0.0, metrics)
 
     def _explain(self, found: Finding) -> dict[str, Any]:
-        if found.readings is None:
-            return {"signal": "labels", "direction": None, "detail": self.standing.reason, "estimate": None}
-        whole = found.first == self.stretches.first
-        told = explaining.explain(self._calibration, self._yardstick, found.readings, whole=whole)
-        return told | {"detail": f"{self.standing.reason} {told['detail']}"}
+        told = {"signal": "labels", "direction": None, "movement": None, "estimate": None}
+        if found.readings is not None:
+            whole = found.first == self.stretches.first
+            told = explaining.explain(self._calibration, self._yardstick, found.readings, whole=whole)
+        return told | {"reason": self.standing.reason}
 
-    def _event(self, episode: Episode, kind: Kind, since: Moment) -> Event:
-        now = self._history.now
-        return episode.event(kind, row=now.row, time=now.time, since=since.row, state=self.standing.state)
+    def _event(self, episode: Episode, kind: Kind, since: Moment, ended: Reason | None = None) -> Event:
+        now, state = self._history.now, self.standing.reason.state
+        return episode.event(kind, row=now.row, time=now.time, since=since.row, state=state, ended=ended)

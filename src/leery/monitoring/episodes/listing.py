@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from leery.monitoring.episodes.events import STATES, Course, Episode, State
+from leery.estimation import STATES, State
+from leery.monitoring.episodes.events import Course, Episode
 from leery.monitoring.episodes.findings import Finding
 from leery.monitoring.episodes.history import History, Moment
 

@@ -1,17 +1,18 @@
 """`Timeline`: all that a monitor knows of a stream's past, as a frozen record for the pages to draw."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leery.metrics import Figure
-from leery.monitoring.episodes.events import Episode, State
+from leery.config import AlarmOn, Signal
+from leery.estimation import Commonest, Limit, State
+from leery.metrics import METRICS, Confusion, Figure, Sums
+from leery.monitoring.episodes.events import Episode, Intake
 from leery.monitoring.episodes.history import Moment
 from leery.monitoring.records import Records, as_time
-from leery.monitoring.settings import AlarmOn, Signal
 from leery.stats.arrays import Floats, Ints
 from leery.stats.intervals import wilson
 from leery.words import Drawn
@@ -21,7 +22,7 @@ _FEWEST_LABELS = 30  # in a group; with fewer, its range would fill the chart
 
 @dataclass(frozen=True)
 class Measured:
-    """Accuracy on the labelled rows of one part of the stream, and a binary model's precision and recall.
+    """The labelled rows of one part of the stream: a binary model's metrics, or any other's accuracy.
 
     They are plain shares of those rows, with no correction for how the rows were picked.
     """
@@ -34,27 +35,28 @@ class Measured:
     metrics: dict[str, Figure]
 
     @classmethod
-    def from_tallies(cls, tallies: Records) -> tuple["Measured", ...]:
+    def from_tallies(cls, tallies: Records, *, binary: bool) -> tuple["Measured", ...]:
         """Neighbouring tallies are joined until they have enough labels."""
-        return tuple(map(cls._of, _groups(tallies[tallies["labels"] > 0])))
+        return tuple(cls._of(group, binary) for group in _groups(tallies[tallies["labels"] > 0]))
 
     @classmethod
-    def _of(cls, group: Records) -> "Measured":
+    def _of(cls, group: Records, binary: bool) -> "Measured":
         labels, right, flagged, positive, found = (
             int(group[name].sum()) for name in ("labels", "right", "flagged", "positive", "found")
         )
-        shares = {"accuracy": (right, labels), "precision": (found, flagged), "recall": (found, positive)}
+        shares = {"accuracy": (right / labels, float(labels))}
+        if binary:
+            counts = [(labels - flagged, flagged), (right - found, found), (labels - positive, positive)]
+            sums = Sums(Confusion(*np.array(counts, np.float64)), positive=1)
+            known = ((metric, metric.value(sums)) for metric in METRICS.values())
+            shares = {metric.name: (value, metric.rows(sums)) for metric, value in known if value is not None}
         return cls(
             first_row=int(group["first_row"][0]),
             last_row=int(group["last_row"][-1]),
             first_time=as_time(group["first_time"][0]),
             last_time=as_time(group["last_time"][-1]),
             labels=labels,
-            metrics={
-                name: Figure(part / whole, *wilson(part / whole, whole), "labels")
-                for name, (part, whole) in shares.items()
-                if whole
-            },
+            metrics={name: Figure(value, *wilson(value, rows), "labels") for name, (value, rows) in shares.items()},
         )
 
 
@@ -80,6 +82,8 @@ class Timeline(Drawn):
             the outputs are like the reference's, so are these. Empty if the reference has no labels.
         measured: the metrics on the labelled rows, in at most 64 groups.
         false_alarm_interval: the budget as a time, at the stream's mean pace or else the reference's.
+        limits: of the rule for harm, the main one first. Empty if the reference has no labels.
+        commonest: set if the reference is no more accurate than always answering its commonest class.
         rebaselines: the row and time from which each new normal held.
     """
 
@@ -98,24 +102,30 @@ class Timeline(Drawn):
     signals: tuple[Signal, ...]
     reference_rows: int
     reference_confidence: float
-    alarm_on: AlarmOn = "change"
-    metric: str = "accuracy"
-    margin: float = 0.05
-    state: State = "steady"
-    reason: str = ""
-    changes: tuple[Episode, ...] = ()
-    harms: tuple[Episode, ...] = ()
-    first_time: datetime | None = None
-    last_time: datetime | None = None
-    start_time: NDArray[np.datetime64] = field(default_factory=lambda: np.empty(0, "datetime64[us]"))
-    gap: Floats = field(default_factory=lambda: np.empty(0))
-    states: NDArray[np.str_] = field(default_factory=lambda: np.empty(0, str))
-    estimates: dict[str, Floats] = field(default_factory=dict)
-    measured: tuple[Measured, ...] = ()
-    labelled_rows: int = 0
-    reference_metrics: dict[str, Figure] = field(default_factory=dict)
-    positive: str | None = None
-    rebaselines: tuple[Moment, ...] = ()
+    alarm_on: AlarmOn
+    limits: tuple[Limit, ...]
+    state: State
+    reason: str
+    changes: tuple[Episode, ...]
+    harms: tuple[Episode, ...]
+    first_time: datetime | None
+    last_time: datetime | None
+    start_time: NDArray[np.datetime64]
+    gap: Floats
+    states: NDArray[np.str_]
+    estimates: dict[str, Floats]
+    measured: tuple[Measured, ...]
+    labelled_rows: int
+    intake: Intake
+    reference_metrics: dict[str, Figure]
+    commonest: Commonest | None
+    positive: str | None
+    rebaselines: tuple[Moment, ...]
+
+    @property
+    def metric(self) -> str | None:
+        """The name of the main limit's metric."""
+        return self.limits[0].metric if self.limits else None
 
     @property
     def alarming(self) -> bool:

@@ -1,13 +1,12 @@
 """How the model has done over the whole stream, in bounded outline: by the monitor's verdicts, and by its labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from leery.estimation import METRICS
-from leery.metrics import Figure
+from leery.estimation import STATES, State
+from leery.metrics import METRICS, Figure
 from leery.monitoring.detector.window import lap_of
-from leery.monitoring.episodes.events import STATES, State
 from leery.monitoring.records import Records
 from leery.stats.arrays import Floats, Ints
 from leery.stats.compiled import jit
@@ -16,21 +15,37 @@ _MOST_VERDICTS = 768
 _PARTS = _MOST_VERDICTS // 4  # when there are too many, each part of the stream keeps its worst and its last
 _TALLIES = 64
 
-_VERDICT = np.dtype([("step", "i8"), ("state", "u1"), ("fall", "f4"), ("metrics", "f4", (len(METRICS), 3))])
-_COUNTS = ("labels", "right", "flagged", "positive", "found")
+_COUNTS = ("labels", "right", "flagged", "positive", "found", "aside")
 TALLY = np.dtype([(name, "i8") for name in ("first_row", "first_time", "last_row", "last_time", *_COUNTS)])
-"""The labels in one part of the stream. Of a binary model's rows, `found` were both `flagged` and `positive`."""
+"""The labels in one part of the stream. Of a binary model's rows, `found` were both `flagged` and `positive`.
+
+Those that speak for no row but their own are counted `aside`, and nowhere else.
+"""
 
 
 class Verdicts:
-    """Each verdict holds from its step until the next one's."""
+    """Each verdict holds from its step until the next one's, and has the figures of the `metrics`."""
 
     def __init__(self) -> None:
-        self.listed = np.zeros(0, _VERDICT)
+        self.metrics = tuple(METRICS)
+        figures = ("metrics", "f4", (len(self.metrics), 3))
+        self.listed = np.zeros(0, [("step", "i8"), ("state", "u1"), ("fall", "f4"), figures])
+
+    def restore(self, listed: Records, metrics: Sequence[str]) -> None:
+        """From verdicts on these metrics, which need not be the table's."""
+        self.listed = np.zeros(len(listed), self.listed.dtype)
+        self.listed[["step", "state", "fall"]] = listed[["step", "state", "fall"]]
+        for at, name in enumerate(self.metrics):
+            self.listed["metrics"][:, at] = listed["metrics"][:, metrics.index(name)] if name in metrics else np.nan
+
+    def withdraw(self, first: int, stop: int) -> None:
+        """Forget each `hurt` of these steps, so that the verdict before it goes on."""
+        step, state = self.listed["step"], self.listed["state"]
+        self.listed = self.listed[(state != STATES.index("hurt")) | (step < first) | (step >= stop)]
 
     def add(self, step: int, state: State, fall: float, metrics: Mapping[str, Figure]) -> None:
-        figures = [(m.value, m.low, m.high) if (m := metrics.get(name)) else (np.nan,) * 3 for name in METRICS]
-        verdict = np.array([(step, STATES.index(state), fall, figures)], _VERDICT)
+        figures = [(m.value, m.low, m.high) if (m := metrics.get(name)) else (np.nan,) * 3 for name in self.metrics]
+        verdict = np.array([(step, STATES.index(state), fall, figures)], self.listed.dtype)
         if len(self.listed) and self.listed[-1:].tobytes()[8:] == verdict.tobytes()[8:]:
             return  # the same again, but for the step
         self.listed = np.concatenate([self.listed, verdict])
@@ -61,13 +76,13 @@ class Tallies:
     def __init__(self) -> None:
         self.parts, self.doublings = np.zeros(_TALLIES, TALLY), np.zeros(1, np.int64)
 
-    def add(self, rows: Records, steps: Ints, positive: int) -> None:
-        """Count the labels of these steps in the window's `rows`. `positive` is −1 if there is no such class."""
-        _count(self.parts, self.doublings, rows, steps, positive)
+    def add(self, rows: Records, steps: Ints, positive: int | None, *, times: int = 1) -> None:
+        """Count the labels of these steps in the window's `rows`. To take them back, count them −1 `times`."""
+        _count(self.parts, self.doublings, rows, steps, -1 if positive is None else positive, times)
 
 
 @jit()
-def _count(parts: Records, doublings: Ints, rows: Records, steps: Ints, positive: int) -> None:
+def _count(parts: Records, doublings: Ints, rows: Records, steps: Ints, positive: int, times: int) -> None:
     lap = 0
     for step in steps:
         while step >> doublings[0] >= len(parts):
@@ -75,15 +90,18 @@ def _count(parts: Records, doublings: Ints, rows: Records, steps: Ints, positive
             doublings[0] += 1
         lap = lap_of(step, lap, len(rows))
         part, row = parts[np.uintp(step >> doublings[0])], rows[np.uintp(step - lap)]
+        if row.aside:
+            part.aside += times
+            continue
         if part.labels == 0 or row.row < part.first_row:
             part.first_row, part.first_time = row.row, row.time
         if part.labels == 0 or row.row > part.last_row:
             part.last_row, part.last_time = row.row, row.time
-        part.labels += 1
-        part.right += row.label == row.key
-        part.flagged += row.key == positive
-        part.positive += row.label == positive
-        part.found += (row.label == positive) & (row.key == positive)
+        part.labels += times
+        part.right += times * (row.label == row.key)
+        part.flagged += times * (row.key == positive)
+        part.positive += times * (row.label == positive)
+        part.found += times * ((row.label == positive) & (row.key == positive))
 
 
 @jit()
@@ -100,5 +118,6 @@ def _halve(parts: Records) -> None:
         second.flagged += first.flagged
         second.positive += first.positive
         second.found += first.found
+        second.aside += first.aside
         parts[i] = second
     parts[len(parts) // 2 :].view(np.int64)[:] = 0

@@ -14,10 +14,10 @@ from functools import cached_property
 
 import numpy as np
 
+from leery.config import ModelConfig, Signal
 from leery.monitoring.fitted import changes
 from leery.monitoring.fitted.dependence import Dependence
 from leery.monitoring.fitted.ranks import BINS, SCORES
-from leery.monitoring.settings import Settings, Signal
 from leery.stats.arrays import Floats, Ints
 
 _STAKES = {"ranks": 0.6, "away": 0.05, "toward": 0.35, "embeddings": 0.5}
@@ -85,10 +85,10 @@ class Bets:
         class_counts: Floats,
         signals: tuple[Signal, ...],
         dependence: Dependence,
-        settings: Settings,
+        config: ModelConfig,
     ) -> "Bets":
         """For a reference with these cells, these bins of familiarity, and this many rows of each class."""
-        budget, classes = settings.false_alarm_every, len(class_counts)
+        budget, classes = config.false_alarm_every, len(class_counts)
         # A change too small to be caught well within the budget is not worth a bet.
         smallest = max(0.1, math.sqrt(8 * math.log(budget) / budget))
         cell_shares, class_shares = _shares(np.bincount(cells, minlength=len(SCORES))), _shares(class_counts)
@@ -103,7 +103,7 @@ class Bets:
         total = sum(_STAKES[kind] for kind, count in counts.items() if count)
 
         def terms(kind: str, redundancy: float) -> _Terms:
-            return _Terms(_STAKES[kind] / total / max(counts[kind], 1), len(cells) / redundancy, redundancy, settings)
+            return _Terms(_STAKES[kind] / total / max(counts[kind], 1), len(cells) / redundancy, redundancy, config)
 
         return cls(
             ranks=terms("ranks", dependence.ranks).table([ratio for _, ratio in on_ranks], cell_shares),
@@ -144,7 +144,7 @@ class _Terms:
     stake: float
     rows: float
     redundancy: float
-    settings: Settings
+    config: ModelConfig
 
     def table(self, ratios: list[Floats], shares: Floats) -> Table:
         """Each ratio averages 1 over `shares`."""
@@ -152,12 +152,12 @@ class _Terms:
         divergence, variance = shares @ (ratio * np.log(ratio)), shares @ (ratio - 1) ** 2
         highest, lowest = ratio.max(axis=0), ratio.min(axis=0)
         moved = self._half_the_rows_needed(divergence) * variance + highest
-        payoff = ratio / (1 + moved / self.rows + self.settings.tolerance * (highest - lowest))
+        payoff = ratio / (1 + moved / self.rows + self.config.tolerance * (highest - lowest))
         return Table(payoff, self.stake / _landing(payoff.T, shares), shares, self.rows, self.redundancy)
 
     def table_toward(self, gains: Floats, shares: Floats) -> Table:
         """Each class is taken to have the highest share that it plausibly has."""
-        known = np.minimum(shares[:, None] + 1 / self.rows + self.settings.tolerance, 1 - 1e-9)
+        known = np.minimum(shares[:, None] + 1 / self.rows + self.config.tolerance, 1 - 1e-9)
         changed = known + gains * (1 - known)
         divergence = changed * np.log(changed / known) + (1 - changed) * np.log1p(-gains)
         moved = self._half_the_rows_needed(divergence) * (changed - known)
@@ -166,7 +166,7 @@ class _Terms:
         return Table(payoff, self.stake / landing, shares, self.rows, self.redundancy)
 
     def _half_the_rows_needed(self, divergence: Floats) -> Floats:
-        return math.log(self.settings.false_alarm_every / self.stake) / np.maximum(divergence, 1e-15) / 2
+        return math.log(self.config.false_alarm_every / self.stake) / np.maximum(divergence, 1e-15) / 2
 
 
 def _landing(payoff: Floats, shares: Floats) -> Floats:

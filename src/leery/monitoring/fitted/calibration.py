@@ -1,23 +1,24 @@
-"""Everything that is worked out from the reference before the first row, and the warnings that it earns."""
+"""Everything that is worked out from the reference before the first row."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from leery.config import SIGNALS, ModelConfig, Signal
+from leery.errors import InputError, warn
 from leery.monitoring.fitted import dependence, kernels
 from leery.monitoring.fitted.bets import Bets
 from leery.monitoring.fitted.dependence import Dependence
 from leery.monitoring.fitted.ranks import BINS, Ranks
 from leery.monitoring.fitted.reference import Reference, coarse_value, ranked_value, spread_of
 from leery.monitoring.records import READING, Records
-from leery.monitoring.settings import Settings, Signal
 from leery.predictions import Predictions
 from leery.stats.arrays import Floats, Ints
 
 _ENOUGH_ROWS = 500
 _BUDGET_PER_ROW = 1000
+_NEEDS = {"spread": "logits of three or more classes", "embeddings": "an embedding for each row"}
 _NO_TIMES, _NO_SPREAD = np.empty(0, np.int64), np.empty(0)
 
 
@@ -32,7 +33,7 @@ class Calibration:
     """
 
     reference: Reference
-    settings: Settings
+    config: ModelConfig
     coarse: bool
     signals: tuple[Signal, ...]
     dependence: Dependence
@@ -43,11 +44,13 @@ class Calibration:
 
     @classmethod
     def fit(
-        cls, reference: Reference, settings: Settings, *, coarse: bool = False, embeddings: bool = True
+        cls, reference: Reference, config: ModelConfig, *, coarse: bool = False, embeddings: bool = True
     ) -> "Calibration":
         keys, classes = reference.keys, len(reference.class_counts)
-        signals = settings.watched(
-            spread=len(reference.spread) > 0 and not coarse, embeddings=len(reference.familiar) > 0 and embeddings
+        signals = _watched(
+            config,
+            spread=len(reference.spread) > 0 and not coarse,
+            embeddings=len(reference.familiar) > 0 and embeddings,
         )
         spread = reference.spread if "spread" in signals else np.zeros(len(keys))
         values = np.column_stack([coarse_value(reference.confidence) if coarse else reference.ranked, spread])
@@ -57,10 +60,12 @@ class Calibration:
         if "embeddings" in signals:
             distances = Ranks.fit(np.column_stack([reference.familiar, np.zeros(len(keys))]), keys, classes)
         familiarity = distances.cells // BINS if distances else np.empty(0, np.int32)
-        bursts = dependence.learn(reference.confidence, ranks.cells, keys, familiarity, settings.seed)
+        bursts = Dependence(1.0, 1.0, reference.sorted_by)
+        if not reference.sorted_by:
+            bursts = dependence.learn(reference.confidence, ranks.cells, keys, familiarity, config.seed)
         if bursts.ranks > 1:
             ranks = Ranks.fit(values, keys, classes, redundancy=bursts.ranks)
-        bets = Bets.fit(ranks.cells, familiarity, reference.class_counts, signals, bursts, settings)
+        bets = Bets.fit(ranks.cells, familiarity, reference.class_counts, signals, bursts, config)
 
         def group_means(column: Floats) -> Floats:
             groups = ranks.group[keys]
@@ -70,7 +75,7 @@ class Calibration:
             return means
 
         usual = {"confidence": group_means(reference.confidence), "spread": group_means(spread)}
-        return cls(reference, settings, coarse, signals, bursts, ranks, distances, bets, usual)
+        return cls(reference, config, coarse, signals, bursts, ranks, distances, bets, usual)
 
     @cached_property
     def usual_log_payoff(self) -> Floats:
@@ -88,7 +93,7 @@ class Calibration:
         )
         if (coarse, embeddings) == (self.coarse, self.distances is not None):
             return self
-        return self.fit(self.reference, self.settings, coarse=coarse, embeddings=embeddings)
+        return self.fit(self.reference, self.config, coarse=coarse, embeddings=embeddings)
 
     def check(self, batch: Predictions) -> None:
         """Refuse embeddings that `read` could not score."""
@@ -123,24 +128,35 @@ class Calibration:
         cells: Ints = bins @ (BINS, 1)
         return cells
 
-    def cautions(self) -> Iterator[str]:
-        """What the user should know about this reference."""
+    def caution(self) -> None:
+        """Warn of what makes this reference a weak one."""
         if self.dependence.sorted_by:
-            yield (
+            warn(
                 f"the reference looks sorted by {self.dependence.sorted_by}, or drifts, so bursts cannot be learnt "
                 "from it; give steady traffic in time order, or expect more false alarms if the stream has bursts"
             )
-        rows, redundancy = len(self.reference.keys), max(self.dependence.ranks, self.dependence.classes)
-        worth, budget = rows / redundancy, self.settings.false_alarm_every
+        rows, redundancy = len(self.reference.keys), self.dependence.outputs
+        worth, budget = rows / redundancy, self.config.false_alarm_every
         size = f"{rows:,} rows" + (f", which in their bursts are worth {worth:,.0f}" if redundancy > 1 else "")
         if worth < _ENOUGH_ROWS:
-            yield (
+            warn(
                 f"the reference is too small ({size}) for any but large changes to show; "
                 f"give {1000 * round(redundancy):,} rows or more"
             )
         elif budget >= _BUDGET_PER_ROW * rows:
-            yield (
+            warn(
                 f"a budget of one false alarm per {budget:,} is more than the reference ({size}) can support: it "
                 f"cannot show how traffic behaves that rarely; give over {budget // _BUDGET_PER_ROW:,} rows, "
                 "or a lower budget"
             )
+
+
+def _watched(config: ModelConfig, **there: bool) -> tuple[Signal, ...]:
+    """The signals to watch, given whether the predictions have a spread and embeddings."""
+    for signal in config.signals or ():
+        if not there.get(signal, True):
+            raise InputError(
+                f"the signal {signal!r} needs {_NEEDS[signal]}, in the reference and in the stream; "
+                "leave it out of signals"
+            )
+    return tuple(signal for signal in config.signals or SIGNALS if there.get(signal, True))

@@ -10,8 +10,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from leery.config import Signal
 from leery.monitoring.fitted.ranks import CENTRES, SCORES
-from leery.monitoring.settings import Direction, Signal
+from leery.monitoring.records import Direction
 from leery.stats.arrays import Floats
 
 Meaning: TypeAlias = tuple[Signal, Direction | None] | None

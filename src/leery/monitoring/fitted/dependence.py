@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leery.monitoring.fitted.ranks import CENTRES, SCORES
+from leery.predictions import Predictions
 from leery.stats.arrays import Bools, Floats, Ints
 
 _MOST_ROWS = 1 << 16
@@ -23,8 +24,8 @@ _WANDERING = 3  # a redundancy is seldom misjudged by this factor
 class Dependence:
     """The redundancy of ranks, of predicted classes, and of the embeddings' ranks.
 
-    `sorted_by` names what the rows seem to be sorted by. That part of their order says nothing
-    about traffic, and is taken as independent. `repeats` is the redundancy due to exact copies alone.
+    `sorted_by` names what the rows seem to be sorted by. Such an order says nothing about traffic, so the rows are
+    taken as independent, as shuffled ones would be. `repeats` is the redundancy due to exact copies alone.
     """
 
     ranks: float
@@ -46,9 +47,18 @@ class Dependence:
 def learn(confidence: Floats, cells: Ints, keys: Ints, familiarity: Ints, seed: int) -> Dependence:
     """From the reference's rows, in their order. `familiarity` is empty if embeddings are not watched."""
     found, scores = _of_outputs(confidence, cells, keys, seed), CENTRES[familiarity]
-    if len(scores) == 0:
+    if len(scores) == 0 or found.sorted_by:
         return found
     return replace(found, embeddings=max(found.ranks, unless_sorted(scores), unless_sorted(scores < -1.5)))
+
+
+def sorted_by(rows: Predictions) -> str | None:
+    """What the rows are plainly sorted by, either way, if anything: a class, or confidence."""
+    for classes in (rows.label_index[rows.labelled], rows.predicted_index):
+        if len(classes) > 2 * (runs := np.count_nonzero(np.diff(classes)) + 1) and runs == len(np.unique(classes)) > 1:
+            return "class"
+    steps = np.diff(rows.confidence)
+    return "confidence" if (steps > 0).any() != (steps < 0).any() else None
 
 
 def unless_sorted(series: Floats | Bools) -> float:
@@ -70,7 +80,7 @@ def _of_outputs(confidence: Floats, cells: Ints, keys: Ints, seed: int) -> Depen
     if ranks > longest:
         return Dependence(1.0, 1.0, "confidence")
     if classes > longest or in_class_order:
-        return Dependence(max(ranks, repeats), repeats, "class", repeats)
+        return Dependence(1.0, 1.0, "class")
     return Dependence(max(ranks, repeats), max(classes, repeats), None, repeats)
 
 

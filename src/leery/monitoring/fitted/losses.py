@@ -1,16 +1,28 @@
-"""A loss for each labelled row, whose mean is above 0 when the metric has fallen by more than the margin.
+"""A loss for each labelled row, whose mean is above 0 when a metric is past its floor.
 
-Accuracy, precision, recall and F1 are ratios of counts, and a ratio A / B is below a floor exactly when the mean of
-floor × B − A is above 0. Macro averages and ROC AUC have no such form, and are taken to first order at the reference.
+The reference's right answers are turned into errors until the metric is at the floor, and a row's loss is how much
+one more such row would then worsen it. That is exact for a ratio of counts, since A / B is below a floor exactly when
+the mean of floor × B − A is above 0. For other metrics, such as macro averages, it holds to first order.
 """
 
+import math
+from bisect import bisect
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from leery.stats.arrays import Floats, Ints
+from leery.estimation import Limit
+from leery.estimation.cells import BINS, signed_log_odds
+from leery.estimation.profile import Profile
+from leery.metrics import METRICS, Confusion, Ranking, Sums
+from leery.stats.arrays import Floats
 
 _RAREST = 0.25  # of an even share: in a macro average, one row of a rarer class would outweigh all the others
+_STEPS = 1 << 20  # in which the share of right answers that are lost is sought
+
+Fall = Callable[[Floats], float]
+"""How far a metric is past its floor on a table of counts."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +32,7 @@ class Losses:
     Attributes:
         missed: its last entry is for a label that is no class.
         expected: by cell, if the reference's calibration holds.
-        usual: the mean of `expected` on the reference.
+        usual: the mean of `expected` on the reference, and `scatter` its standard deviation.
         scale: what the losses were divided by.
     """
 
@@ -29,68 +41,88 @@ class Losses:
     missed: Floats
     expected: Floats
     usual: float
+    scatter: float
     scale: float
 
+    @classmethod
+    def of(cls, limit: Limit, profile: Profile) -> "Losses":
+        """For a limit on a metric of the table, and the reference that it was set by."""
+        predicted = np.arange(len(profile.calibrated)) // BINS
+        missed: Floats = np.zeros(profile.size)
+        if not METRICS[limit.metric].ranks:
+            right, wrong, missed = _by_class(limit, profile)
+            right, wrong = right[predicted], wrong[predicted]
+        elif profile.positive is not None:
+            right, wrong = _by_rank(limit, profile, profile.positive)
+        else:  # a stream keeps too little of a row to rank it among many classes
+            right = wrong = np.zeros(len(predicted))
 
-@dataclass(frozen=True)
-class Cells:
-    """The estimator's cells: the class predicted in each, its accuracy, and its share of the reference."""
-
-    predicted: Ints
-    accuracy: Floats
-    shares: Floats
-
-
-def for_metric(metric: str, floor: float, margin: float, cells: Cells, labels: Floats, positive: int | None) -> Losses:
-    """`labels` is each class's share of the reference's labels, and `floor` the metric's value less the margin."""
-    right: Floats = np.full(len(cells.shares), floor - 1)  # these three are accuracy's
-    wrong: Floats = np.full(len(cells.shares), floor)
-    missed: Floats = np.zeros(len(labels))
-    if metric == "roc_auc" and positive is not None:
-        right, wrong = _by_rank(floor + margin, margin, cells, labels, positive)
-    elif metric != "accuracy":
-        right, wrong, missed = _by_class(metric, margin, cells, labels, positive)
-
-    others = (labels @ missed - labels * missed) / np.maximum(1 - labels, 1e-9)  # what an error misses, on average
-    if_wrong = wrong + others[cells.predicted]
-    expected = cells.accuracy * right + (1 - cells.accuracy) * if_wrong
-    scale = float(np.abs(if_wrong - right).max()) or 1.0
-    usual = float(cells.shares @ expected)
-    return Losses(right / scale, wrong / scale, missed / scale, expected / scale, usual / scale, scale)
+        labels, shares = profile.class_mix, profile.table.ravel() / profile.rows
+        others = (labels @ missed - labels * missed) / np.maximum(1 - labels, 1e-9)  # what an error misses, on average
+        if_wrong = wrong + others[predicted]
+        scale = float(np.abs(if_wrong - right).max()) or 1.0
+        expected = (profile.calibrated * right + (1 - profile.calibrated) * if_wrong) / scale
+        usual = float(shares @ expected)
+        scatter = math.sqrt(shares @ (expected - usual) ** 2)
+        return cls(right / scale, wrong / scale, missed / scale, expected, usual, scatter, scale)
 
 
-def _by_class(
-    metric: str, margin: float, cells: Cells, labels: Floats, positive: int | None
-) -> tuple[Floats, Floats, Floats]:
-    """Each class has a ratio: its hits over its predictions, over its labels, or over the mean of the two.
+def _by_class(limit: Limit, profile: Profile) -> tuple[Floats, Floats, Floats]:
+    """For each class: the loss of a hit, of a wrong prediction of it, and of a miss."""
+    predicted, right, actual = profile.confusion
+    rows = np.maximum(predicted, actual)
+    occurs = rows > 0
+    even = _RAREST * profile.rows / np.count_nonzero(occurs) if profile.positive is None else 0
+    weight = np.maximum(even / np.maximum(rows, 1), 1)
 
-    Among many classes, ROC AUC is followed through that of the decisions, which moves half as far as recall.
-    """
-    predictions = np.bincount(cells.predicted, cells.shares, len(labels))
-    hits = np.bincount(cells.predicted, cells.shares * cells.accuracy, len(labels))
-    part = {"precision": 1.0, "f1": 0.5}.get(metric, 0.0)  # of the predictions in the denominator
-    whole = np.maximum(part * predictions + (1 - part) * labels, 1e-9)
-    floor = hits / whole - margin * (2 if metric == "roc_auc" else 1)
-    if positive is None or metric == "balanced_accuracy":
-        classes = np.count_nonzero(labels)
-        weight = (labels > 0) / (classes * np.maximum(whole, 0 if classes == 2 else _RAREST / classes))
-    else:
-        weight = (np.arange(len(labels)) == positive) / whole
-    right, wrong = weight * (floor - 1), weight * floor * part
-    return right[cells.predicted], wrong[cells.predicted], weight * floor * (1 - part)
+    def fall(counts: Floats) -> float:
+        return _past(limit, Sums(Confusion(*counts), profile.positive))
+
+    def losing(share: float) -> Floats:
+        return np.multiply(profile.confusion_at(predicted, (1 - share) * right / np.maximum(predicted, 1e-9)), weight)
+
+    table = _at_the_floor(fall, losing)
+    losses = np.zeros((3, profile.size))
+    for each, row in zip(losses, [(1, 1, 1), (1, 0, 0), (0, 0, 1)], strict=True):
+        each[occurs] = [_one_more(fall, table, row, at, table[0].sum()) for at in np.flatnonzero(occurs).tolist()]
+        each[~occurs] = min(each[occurs], key=abs)
+    return losses[0] + fall(table), losses[1] + fall(table), losses[2]
 
 
-def _by_rank(auc: float, margin: float, cells: Cells, labels: Floats, positive: int) -> tuple[Floats, Floats]:
-    """A row adds to the AUC the share of the reference's other class that it is ranked rightly against."""
-    flagged = cells.predicted == positive
-    scores, place = np.unique(np.where(flagged, cells.accuracy, 1 - cells.accuracy), return_inverse=True)
-    mass = np.bincount(place, cells.shares)
+def _by_rank(limit: Limit, profile: Profile, positive: int) -> tuple[Floats, Floats]:
+    """For each cell of a binary model: the loss of a right row, and of a wrong one."""
+    cells = np.arange(len(profile.calibrated))
+    flagged, rows = cells // BINS == positive, profile.table.ravel()
+    scores, place = np.unique(signed_log_odds(cells, positive), return_inverse=True)
 
-    def share_below(among: Floats) -> Floats:
-        below: Floats = ((np.cumsum(among) - among / 2) / max(among.sum(), 1e-9))[place]
-        return below
+    def fall(counts: Floats) -> float:
+        return _past(limit, Sums(profile.confusion, positive, (Ranking(*counts),)))
 
-    prevalence = min(max(labels[positive], 1e-9), 1 - 1e-9)
-    if_positive = (auc - margin / 2 - share_below(mass * (1 - scores))) / prevalence
-    if_negative = (auc - margin / 2 - 1 + share_below(mass * scores)) / (1 - prevalence)
+    def losing(share: float) -> Floats:
+        right = (1 - share) * profile.calibrated
+        positives = rows * np.where(flagged, right, 1 - right)
+        return np.array([np.bincount(place, positives), np.bincount(place, rows - positives)])
+
+    table = _at_the_floor(fall, losing)
+    if_positive, if_negative = (
+        np.array([_one_more(fall, table, row, at, profile.rows) for at in range(len(scores))])[place] + fall(table)
+        for row in [(1, 0), (0, 1)]
+    )
     return np.where(flagged, if_positive, if_negative), np.where(flagged, if_negative, if_positive)
+
+
+def _past(limit: Limit, sums: Sums) -> float:
+    metric = METRICS[limit.metric]
+    return 0.0 if (value := metric.value(sums)) is None else metric.fall(limit.floor, value)
+
+
+def _at_the_floor(fall: Fall, losing: Callable[[float], Floats]) -> Floats:
+    """The table of counts, once just enough right answers are lost to bring the metric to its floor."""
+    return losing(bisect(range(_STEPS - 1), 0.0, key=lambda step: fall(losing(step / _STEPS))) / _STEPS)
+
+
+def _one_more(fall: Fall, table: Floats, row: tuple[int, ...], column: int, rows: float) -> float:
+    """What adding a row's counts to one column does to the metric, times the number of rows."""
+    more = table.copy()
+    more[:, column] += row
+    return (fall(more) - fall(table)) * (rows + 1)

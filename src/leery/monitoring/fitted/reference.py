@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from leery.config import ModelConfig
 from leery.errors import InputError
 from leery.guarding import Familiarity, Limits
-from leery.monitoring.fitted import kernels
-from leery.monitoring.settings import Settings
+from leery.labels import FOREIGN, Labels
+from leery.monitoring.fitted import dependence, kernels
 from leery.predictions import Predictions
-from leery.predictions.labels import FOREIGN, Labels
 from leery.stats.arrays import Floats, Ints
 from leery.stats.softmax import log_odds_from_probs
 
@@ -30,16 +30,17 @@ class Reference:
     """A few numbers per row, whatever the number of classes.
 
     Attributes:
-        form: predictions with no rows, which hold the kind, the classes and the threshold.
+        outline: its kind, classes and threshold. `form` is predictions that have those, and no rows.
         ranked: see `ranked_value`.
         spread: empty if the rows have none.
         keys: the predicted classes, as positions.
         seconds_per_row: None without timestamps.
         familiarity: scores an embedding by its distance from the reference's. None if those are not to be watched.
         familiar: each row's score, as if it had not been in the reference; empty likewise.
+        sorted_by: what its rows are plainly sorted by, if anything.
     """
 
-    form: Predictions
+    outline: dict[str, Any]
     confidence: Floats
     ranked: Floats
     spread: Floats
@@ -47,9 +48,10 @@ class Reference:
     seconds_per_row: float | None
     familiarity: Familiarity | None
     familiar: Floats
+    sorted_by: str | None = None
 
     @classmethod
-    def of(cls, rows: Predictions, settings: Settings) -> "Reference":
+    def of(cls, rows: Predictions, config: ModelConfig) -> "Reference":
         if len(rows) < FEWEST_ROWS:
             raise InputError(
                 f"the reference has {len(rows)} rows; a monitor needs at least {FEWEST_ROWS}, and works well from 1,000"
@@ -57,12 +59,12 @@ class Reference:
         times = np.empty(0, "datetime64[us]") if rows.time is None else rows.time[~np.isnat(rows.time)]
         seconds = float(np.ptp(times.astype(np.int64))) / 1e6 if len(times) > 1 else 0
         familiarity, familiar = None, _NOTHING
-        if rows.embeddings is not None and (settings.signals is None or "embeddings" in settings.signals):
+        if rows.embeddings is not None and (config.signals is None or "embeddings" in config.signals):
             familiarity, familiar = Familiarity.fit(
-                rows.embeddings, rows.predicted_index, seed=settings.seed, limits=_LIMITS
+                rows.embeddings, rows.predicted_index, seed=config.seed, limits=_LIMITS
             )
         return cls(
-            form=empty_form(**describe_form(rows)),
+            outline=_outline(rows),
             confidence=rows.confidence.copy(),
             ranked=ranked_value(rows, rows.log_odds),
             spread=spread_of(rows),
@@ -70,12 +72,17 @@ class Reference:
             seconds_per_row=seconds / (len(rows) - 1) if seconds else None,
             familiarity=familiarity,
             familiar=familiar,
+            sorted_by=dependence.sorted_by(rows),
         )
+
+    @cached_property
+    def form(self) -> Predictions:
+        return _without_rows(**self.outline)
 
     @cached_property
     def fingerprint(self) -> str:
         """The same for the same outputs in the same order. Labels and times play no part."""
-        form = {name: value for name, value in describe_form(self.form).items() if name != "ordered"}
+        form = {name: value for name, value in _outline(self.form).items() if name != "ordered"}
         digest = hashlib.sha256(json.dumps(form).encode())
         digest.update(self.confidence.astype("<f4").tobytes() + self.keys.astype("<i4").tobytes())
         return digest.hexdigest()
@@ -133,15 +140,15 @@ def _spare_key(name: str, known: int, keys: int) -> int:
     return known + zlib.crc32(name.encode()) % (keys - known)
 
 
-def describe_form(rows: Predictions) -> dict[str, Any]:
+def _outline(rows: Predictions) -> dict[str, Any]:
     rule = {"threshold": rows.threshold, "positive": rows.positive}
     return {"kind": rows.kind, "classes": rows.classes, **rule, "ordered": rows.spec.naming != "unordered"}
 
 
-def empty_form(
+def _without_rows(
     kind: Any, classes: list[str], threshold: float | None, positive: str | None, ordered: bool = True
 ) -> Predictions:
-    """The inverse of `describe_form`."""
+    """The inverse of `_outline`."""
     if kind == "top":
         form = Predictions.from_top([], [], classes=classes)
         return form if positive is None else form.with_positive(positive)

@@ -1,77 +1,59 @@
-"""What harm is measured with and against: the estimator of a labelled reference, and the user's rule."""
+"""What harm is measured with and against: the estimator of a labelled reference, and the limits of the user's rule."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from leery.estimation import Estimate, Estimator, HarmRule, Performance
-from leery.metrics import Figure
-from leery.monitoring.fitted import dependence, losses
+from leery.config import ModelConfig
+from leery.estimation import Estimate, Estimator, HarmRule, Judgement, Limit, Performance, judge
+from leery.labels import FOREIGN
+from leery.monitoring.fitted import dependence
+from leery.monitoring.fitted.losses import Losses
 from leery.monitoring.records import Records
-from leery.monitoring.settings import Settings
 from leery.predictions import Predictions
-from leery.predictions.labels import FOREIGN
 from leery.stats.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Yardstick:
-    """It outlasts a rebaseline on rows without labels, so it keeps what it needs of its reference.
+    """It outlasts a rebaseline on rows without labels.
 
     Attributes:
-        cells: those of the estimator's cells that occur in the reference, and `cell_shares` how often.
-        label_shares: likewise of each label, and last a 0 for labels that are no class.
-        positive: a binary model's positive class, as a position.
+        limits: the main one, and then those of the classes' recalls, if the rule has any.
         redundancy: of the reference's errors. See `dependence`.
     """
 
     estimator: Estimator
-    rule: HarmRule
-    cells: Ints
-    cell_shares: Floats
-    label_shares: Floats
-    positive: int | None
+    limits: tuple[Limit, ...]
     redundancy: float
 
     @classmethod
-    def fit(cls, rows: Predictions, settings: Settings) -> Self:
+    def fit(cls, rows: Predictions, config: ModelConfig, *, in_time_order: bool) -> Self:
         """From rows of which some or all have labels."""
-        estimator, known = Estimator.fit(rows, seed=settings.seed, methods=False), rows.labelled
+        estimator, known = Estimator.fit(rows, seed=config.seed, methods=False), rows.labelled
         cells = estimator.cells_of(rows.log_odds, rows.predicted_index)
         surprises = rows.correct[known] - estimator.expected_accuracy(cells[known])
-        used, counts = np.unique(cells, return_counts=True)
-        return cls(
-            estimator=estimator,
-            rule=HarmRule(metric=settings.metric, margin=settings.margin),
-            cells=used,
-            cell_shares=counts / len(rows),
-            label_shares=np.bincount(rows.label_index[known], minlength=len(rows.classes) + 1) / len(surprises),
-            positive=None if rows.positive is None else rows.classes.index(rows.positive),
-            redundancy=dependence.unless_sorted(surprises),
-        )
+        return cls.of(estimator, config.rule, dependence.unless_sorted(surprises) if in_time_order else 1.0)
+
+    @classmethod
+    def of(cls, estimator: Estimator, rule: HarmRule, redundancy: float) -> Self:
+        return cls(estimator, rule.limits(estimator), redundancy)
 
     @cached_property
-    def usual(self) -> float | None:
-        """The rule's metric on the reference, unless it is undefined there."""
-        return self.estimator.reference_metrics[self.rule.metric].value
+    def losses(self) -> Losses:
+        """By the main limit."""
+        return Losses.of(self.limits[0], self.estimator.profile)
 
     @cached_property
-    def losses(self) -> losses.Losses:
-        predicted, margin = self.estimator.cell_classes, self.rule.margin
-        shares = np.bincount(self.cells, self.cell_shares, len(predicted)).astype(np.float64)
-        cells = losses.Cells(predicted, self.estimator.expected_accuracy(np.arange(len(predicted))), shares)
-        floor = (self.usual or 0.0) - margin
-        return losses.for_metric(self.rule.metric, floor, margin, cells, self.label_shares, self.positive)
-
-    @cached_property
-    def scatter(self) -> float:
-        """The standard deviation of what one row of the reference adds to the metric, going by its outputs."""
-        return self.losses.scale * math.sqrt(
-            self.cell_shares @ (self.losses.expected[self.cells] - self.losses.usual) ** 2
-        )
+    def class_floors(self) -> Floats:
+        """The floor of each class's recall, or 0. Empty if the rule has none."""
+        floors = np.zeros(len(self.estimator.task.classes) if self.limits[1:] else 0)
+        for limit in self.limits[1:]:
+            floors[limit.position] = limit.floor
+        return floors
 
     def cells_of(self, readings: Records) -> Ints:
         """Of readings, or of rows of the label window. Cells go by single precision, which is what that keeps."""
@@ -85,23 +67,29 @@ class Yardstick:
 
     def with_labels(self, rows: Records) -> Performance:
         """For rows of the label window."""
-        classes, labels = len(self.label_shares) - 1, rows["label"]
+        classes, labels = len(self.estimator.task.classes), rows["label"]
         # All the classes that the estimator never saw are one to it, so a mix-up among them must still be an error.
         labels = np.where(labels < classes, labels, np.where(labels == rows["key"], classes, FOREIGN))
         counts = self.estimator.count_cells(rows["cell"].copy(), labels, rows["chance"])
         return self.estimator.assess([counts])[0]
 
     def fall(self, performance: Performance) -> float:
-        """How far the rule's metric is below the reference's; 0 where either is undefined."""
-        now = performance.metrics[self.rule.metric].value
-        return 0.0 if self.usual is None or now is None else self.usual - now
+        """How much worse the main limit's metric is than in the reference; 0 where it is undefined."""
+        now = performance.metrics[self.limits[0].metric].value
+        return 0.0 if now is None else self.limits[0].fall(now)
 
-    def harmed(self, performance: Performance, *, allowance: float = 0.0) -> bool:
-        """Whether the rule finds harm, once a fall of `allowance` is let pass."""
-        if self.usual is None:
-            return False
-        standard = Figure(min(max(self.usual - allowance, 0.0), 1.0), None, None, "labels")
-        return self.rule.judge(performance, {self.rule.metric: standard}, changed=True).state in ("at_risk", "hurt")
+    def classes_past_floor(self, performance: Performance) -> tuple[int, ...]:
+        recalls = np.where(performance.class_rows, performance.class_recall, 1)[: len(self.class_floors)]
+        return tuple(np.flatnonzero(recalls < self.class_floors[: len(recalls)]).tolist())
+
+    def judge(
+        self, performance: Performance, *, allowance: float = 0.0, pardoned: Collection[int] = (), looks: int = 1
+    ) -> Judgement:
+        """What the rule makes of one of so many `looks`, if it lets pass a fall of `allowance` and some classes."""
+        main, *classes = self.limits
+        limits = [main.allowing(allowance), *(limit for limit in classes if limit.position not in pardoned)]
+        (judgement,) = judge([performance], limits, changed=[True], beside=looks)
+        return replace(judgement, limit=main) if judgement.limit == limits[0] else judgement
 
 
 def _keys(readings: Records) -> Ints:

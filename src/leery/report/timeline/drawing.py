@@ -57,7 +57,17 @@ def _reading(timeline: Timeline, name: str) -> str:
     words = "The line is the monitor's estimate, and the band is its 90% range."
     if any(name in group.metrics for group in timeline.measured):
         words += " Each dot is what a group of labels showed."
-    return f"{words} {_dashes(timeline)}" + (" Below the red ones is harm." if name == timeline.metric else "")
+    return f"{words} {_dashes(timeline)}" + (
+        " Below the red ones is harm." if _floor(timeline, name) is not None else ""
+    )
+
+
+def _floor(timeline: Timeline, name: str) -> float | None:
+    """Of the limit that a metric's chart is about, if there is one."""
+    limits = (
+        limit for limit in timeline.limits if limit.metric == name and limit.of_class in (None, timeline.positive)
+    )
+    return next((limit.floor for limit in limits), None)
 
 
 def _dashes(timeline: Timeline) -> str:
@@ -72,7 +82,7 @@ def _metric(axis: Axis, name: str, *, leads: bool) -> Spec:
     layers = [
         *_curve(axis, y, name, *timeline.estimates[name].T),
         _level(usual, y),
-        *([_level(max(usual - timeline.margin, 0), y, RED)] if name == timeline.metric else []),
+        *([] if (floor := _floor(timeline, name)) is None else [_level(max(floor, 0), y, RED)]),
         *_measurements(axis, y, name),
     ]
     return _shaded(axis, layers, height=130, leads=leads)
@@ -138,7 +148,11 @@ def _shading(axis: Axis, *, legend: bool) -> list[Spec]:
     timeline = axis.timeline
     groups = [
         [(*axis.span(episode), "changed", episode.detail) for episode in timeline.changes],
-        [(*axis.span(episode), text.state(episode.worst), episode.detail) for episode in timeline.harms],
+        [
+            (*axis.span(episode), text.state(episode.worst), episode.detail)
+            for episode in timeline.harms
+            if not episode.withdrawn
+        ],
         [(*gap, "no rows", "No rows came.") for gap in axis.gaps],
     ]
     seen = [name for name in _SHADES if any(span[2] == name for spans in groups for span in spans)]

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
-from leery.estimation import Estimate
-from leery.metrics import Figure
-from leery.monitoring import Episode, Event, Timeline
+from leery.errors import listing
+from leery.estimation import HARMED, Estimate
+from leery.metrics import METRICS, Figure
+from leery.monitoring import Episode, Event, LabelReceipt, Timeline
+from leery.report.estimate.sentences import passed
 from leery.report.numbers import percent
 
 _UNITS = {"years": 365 * 86_400, "days": 86_400, "hours": 3600, "minutes": 60}
-_METRICS = {"f1": "F1", "roc_auc": "ROC AUC", "balanced_accuracy": "balanced accuracy"}
+_OF_THE_POSITIVE = ("recall", "precision")
 _MOST_NAMED = 5
 _ADVICE = {
     "changed": "Look when there is time. If this is the new normal, rebaseline.",
@@ -20,7 +22,7 @@ _ADVICE = {
 
 def event(raised: Event) -> str:
     when = f"row {raised.row:,}" + (f" ({moment(raised.time)})" if raised.time else "")
-    now = f"{state(raised.state)}, " if raised.state and raised.kind != "end" else ""
+    now = f"{state(raised.state)}, " if raised.state in HARMED and raised.kind != "end" else ""
     if raised.kind in ("worsen", "ease"):
         heading = f"episode {raised.episode} {raised.kind}s at {when}: {now}{change(raised)}"
     else:
@@ -29,11 +31,28 @@ def event(raised: Event) -> str:
     return heading + _findings(raised)
 
 
-def renamed(before: Episode, now: Episode) -> str | None:
-    """What to say if more rows have shown an open episode to be another kind of change than it seemed."""
-    if before.number != now.number or change(before) == change(now):
-        return None
-    return f"episode {now.number} now looks like {change(now)}{_findings(now)}"
+def aside(news: LabelReceipt | Episode | Timeline) -> str:
+    """What a job has to say besides its events."""
+    if isinstance(news, Timeline):
+        return budget(news)
+    if isinstance(news, Episode):
+        return f"episode {news.number} now looks like {change(news)}{_findings(news)}"
+    return (
+        f"among the rows seen before, {news.matched:,} labels are new, {news.corrected:,} corrected "
+        f"and {news.repeated:,} repeated"
+    )
+
+
+def after_run(timeline: Timeline, stream: str, *, new_rows: int, old_rows: int) -> str:
+    """How things stand. A stream that brought nothing must not read like a quiet one."""
+    name = "standard input" if stream == "-" else stream
+    if new_rows:
+        return summary(timeline)
+    if old_rows:
+        return f"{name} has no new rows: all were seen before.\n{summary(timeline)}"
+    empty = f"{name} is empty: it has no usable rows, so nothing was watched."
+    quiet = timeline.state == "steady" or not timeline.rows
+    return empty if quiet else f"{empty}\n{summary(timeline)}"
 
 
 def summary(timeline: Timeline) -> str:
@@ -46,7 +65,7 @@ def summary(timeline: Timeline) -> str:
         lines.append(f"State: {state(timeline.state)}.{reason}")
     if worst := past_worst(timeline):
         lines.append(f"{worst_of(timeline, worst)} {course(worst)}\n  {worst.detail}")
-    return "\n".join([*lines, f"{extent(timeline)} {budget(timeline)}"])
+    return "\n".join([*lines, *cautions(timeline), f"{extent(timeline)} {budget(timeline)}"])
 
 
 def headline(timeline: Timeline) -> str:
@@ -58,10 +77,11 @@ def headline(timeline: Timeline) -> str:
         return f"Episode {last.number:,} is open: {change(last)} since {since}."
     if timeline.rows == timeline.skipped:
         return "Every row so far was skipped as bad." if timeline.rows else "Nothing has been watched yet."
-    if timeline.state in ("at_risk", "hurt"):
+    if timeline.state in HARMED:
         return f"{'Labels show' if timeline.state == 'hurt' else 'The outputs point to'} harm."
     episodes = f"No episode is open; {count:,} {'has' if count == 1 else 'have'} ended." if count else "No episodes."
-    return f"The stream has changed. {episodes}" if timeline.state == "changed" else episodes
+    lead = {"changed": "The stream has changed. ", "unknown": "It is not known how the model is doing. "}
+    return lead.get(timeline.state, "") + episodes
 
 
 def in_a_word(timeline: Timeline) -> str:
@@ -78,7 +98,7 @@ def past_worst(timeline: Timeline) -> Episode | None:
     worst, incident = timeline.worst, next(iter(worst_first(timeline.harms)), None)
     if incident and (worst is None or worst.worst == "changed" or worst.rows > 2 * incident.rows):
         worst = incident
-    return worst if worst and worst.end is not None else None
+    return worst if worst and worst.end is not None and not worst.withdrawn else None
 
 
 def worst_of(timeline: Timeline, worst: Episode) -> str:
@@ -118,7 +138,24 @@ def state(name: str) -> str:
 def advice(timeline: Timeline) -> str | None:
     if timeline.state == "changed" and not timeline.reference_metrics:
         return "Check whether this does harm. Without labels in the reference, leery cannot tell."
+    if timeline.state == "unknown" and timeline.labelled_rows:
+        return "Label more recent rows."
     return _ADVICE.get(timeline.state)
+
+
+def cautions(timeline: Timeline) -> list[str]:
+    """What the reference cannot show, and what became of the rows and labels that were not simply counted."""
+    intake, labels = timeline.intake, timeline.intake.labels
+    counts = {
+        "matching no row, since it has yet to come or has left the window": labels.unmatched,
+        "corrected": labels.corrected,
+        "giving no answer": labels.no_answer,
+        f"naming a class that the model lacks ({listing(intake.new_classes)})": sum(intake.new_classes.values()),
+    }
+    said = [timeline.commonest.sentence] if timeline.commonest else []
+    if any(counts.values()):
+        said.append(f"Labels {'; '.join(f'{what}: {count:,}' for what, count in counts.items() if count)}.")
+    return said + [f"Rows that came again, and count once: {intake.repeated_rows:,}."] * bool(intake.repeated_rows)
 
 
 def worst_first(episodes: Iterable[Episode]) -> list[Episode]:
@@ -139,9 +176,8 @@ def budget(timeline: Timeline) -> str:
     interval = timeline.false_alarm_interval
     as_time = "" if interval is None else f", or one per {duration(interval)} at this pace"
     tolerance = f", ignoring changes to {100 * timeline.tolerance:g}% of rows or fewer" if timeline.tolerance else ""
-    harm = f" An episode is a fall of more than {timeline.margin:g} in {metric_name(timeline.metric)}."
     return (
-        f"Watching {', '.join(timeline.signals)}{tolerance}.{harm if timeline.alarm_on == 'harm' else ''} "
+        f"Watching {', '.join(timeline.signals)}{tolerance}.{_episode_rule(timeline)} "
         f"Budget: one false alarm per {timeline.false_alarm_every:,} predictions{as_time}."
     )
 
@@ -162,13 +198,13 @@ def duration(length: timedelta) -> str:
 
 def metrics_shown(timeline: Timeline) -> list[str]:
     """The one that harm is judged by. A binary model's recall can collapse while that holds, so it is shown too."""
-    wanted = [timeline.metric, *(("recall", "precision") if timeline.positive is not None else ())]
+    wanted = [*(limit.metric for limit in timeline.limits[:1]), *(_OF_THE_POSITIVE if timeline.positive else ())]
     known = [name for name, metric in timeline.reference_metrics.items() if metric.value is not None]
     return [name for name in dict.fromkeys(wanted) if name in known]
 
 
 def metric_name(name: str) -> str:
-    return _METRICS.get(name, name)
+    return METRICS[name].title
 
 
 def metric_title(name: str, positive: str | None = None) -> str:
@@ -177,7 +213,7 @@ def metric_title(name: str, positive: str | None = None) -> str:
     ('ROC AUC', "Recall of class 'fraud'", 'Recall')
     """
     words = metric_name(name)
-    of_class = f" of class {positive!r}" if positive is not None and name in ("precision", "recall", "f1") else ""
+    of_class = f" of class {positive!r}" if positive is not None and name in _OF_THE_POSITIVE else ""
     return words[0].upper() + words[1:] + of_class
 
 
@@ -201,9 +237,18 @@ def _findings(about: Event | Episode) -> str:
 
 
 def _positives(guess: Estimate) -> str:
-    known = {"recall": guess.recall, "precision": guess.precision}
+    known = {name: guess.metrics[name].value for name in _OF_THE_POSITIVE}
     figures = ", ".join(f"{name} is about {percent(value)}" for name, value in known.items() if value is not None)
     return figures and f" {figures.capitalize()}."
+
+
+def _episode_rule(timeline: Timeline) -> str:
+    if not timeline.limits:
+        return " The reference has no labels, so an episode is any change, harmful or not."
+    if timeline.alarm_on == "change":
+        return ""
+    classes = ", or a class's recall more than halved" * (len(timeline.limits) > 1)
+    return f" An episode is a stretch in which {passed(timeline.limits[0])}{classes}."
 
 
 def _place(row: int, time: datetime | None) -> str:
