@@ -66,6 +66,17 @@ def test_a_second_delivery_may_bring_the_label_and_skipped_rows_keep_their_place
     assert (rows.labels.tolist(), rows.skipped.tolist()) == ([1, 0], [1, 3])
 
 
+def test_a_label_that_comes_with_a_later_piece_is_not_lost_in_silence():
+    def piece(*labels):
+        return Predictions.from_probs([0.9, 0.2, 0.7], list(labels), ids=[1, 2, 3])
+
+    pieces = [piece(1, None, 1), piece(1, None, None), piece(1, None, 1)]
+    assert [len(each) for each in aligned(pieces, pieces[0])] == [3, 0, 0]
+    for later in piece(1, 0, 1), piece(1, None, 0):
+        with pytest.raises(InputError, match="comes again later with a new label"):
+            list(aligned([pieces[0], later], pieces[0]))
+
+
 def pets(*labels, classes=("cat", "dog")):
     return Predictions.from_probs([[0.8, 0.2]] * len(labels), list(labels), classes=classes)
 

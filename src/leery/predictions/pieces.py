@@ -8,7 +8,7 @@ import numpy as np
 from leery.errors import InputError, listing, located, warn
 from leery.labels import NO_ID, Strays
 from leery.labels.keys import keys_of, search
-from leery.predictions.repeats import fingerprints, repeated
+from leery.predictions.repeats import fingerprints, name_numbers, repeated
 from leery.predictions.rows import Predictions
 from leery.stats.arrays import Bools, Ints
 
@@ -58,8 +58,12 @@ class SeenRows:
 
     def unseen(self, rows: Predictions) -> Predictions:
         """Without those that have come before, which it counts in `duplicates`."""
+        return rows if rows.columns.ids is None else rows.without_repeats(self.repeats(rows))
+
+    def repeats(self, rows: Predictions, *, marks: Ints | None = None) -> Bools:
+        """Remember the rows, and tell which have come before. Rows with different `marks` are different rows."""
         if rows.columns.ids is None:
-            return rows
+            return np.zeros(len(rows), dtype=bool)
         keys = keys_of(rows.columns.ids, lasting=self._limit is not None)
         named = np.flatnonzero(keys != NO_ID) if rows.columns.ids.has_nulls() else None
         repeats, stretch = np.zeros(len(rows), dtype=bool), self._limit or _STRETCH
@@ -68,12 +72,13 @@ class SeenRows:
             end = min(stop, start + stretch - self._rows)
             part = slice(start, end) if named is None else named[start:end]
             when = keys[part] if rows.time is None else _times_or_keys(rows.time[part].view(np.int64), keys[part])
-            repeats[part] = self._take(fingerprints(rows.spec, rows.columns, part, keys[part]), when)
+            prints = fingerprints(rows.spec, rows.columns, part, keys[part])
+            repeats[part] = self._take(prints if marks is None else prints + marks[part], when)
             start, self._rows = end, (self._rows + end - start) % stretch
             if self._rows == 0:
                 self._earlier = [*(() if self._limit else self._earlier), _merged(self._current)]
                 self._current = []
-        return rows.without_repeats(repeats, keys)
+        return repeats
 
     def _take(self, prints: Ints, when: Ints) -> Bools:
         """Remember these rows, and tell which were known."""
@@ -99,6 +104,28 @@ def _merged(runs: list[Run]) -> Run:
     return Run(prints, max(run.latest for run in runs))
 
 
+class _EachOnce:
+    """A row that comes again may bring a new label. That is refused if its first piece has gone by, rather than lost."""
+
+    def __init__(self) -> None:
+        self._rows, self._labels = SeenRows(), SeenRows()
+
+    def of(self, piece: Predictions) -> Predictions:
+        if piece.columns.ids is None or piece.columns.labels is None:
+            return self._rows.unseen(piece)
+        piece = piece.distinct()
+        again, labelled = self._rows.repeats(piece), np.flatnonzero(piece.labelled)
+        told = piece.with_columns(scores=None, features=None, embeddings=None)[labelled]
+        assert told.columns.labels is not None and told.columns.ids is not None
+        marks = name_numbers(told.columns.labels.names)[told.columns.labels.codes].view(np.int64)
+        if (news := again[labelled] & ~self._labels.repeats(told, marks=marks)).any():
+            raise InputError(
+                f"the row with the id {told.columns.ids[int(news.argmax())]!r} comes again later with a new label; "
+                "give the log as its own labels too (--labels), so that each row takes its latest"
+            )
+        return piece.without_repeats(again)
+
+
 def aligned(
     pieces: Iterable[Predictions], reference: Predictions, name: str = "the target", *, strays: Strays | None = None
 ) -> Iterator[Predictions]:
@@ -108,17 +135,17 @@ def aligned(
     if there are no others, and otherwise warned of.
     """
     strays = Strays() if strays is None else strays
-    seen, classes, sound = SeenRows(), reference.classes, False
+    once, sound = _EachOnce(), False
     for piece in pieces:
         if not isinstance(piece, Predictions):
             raise InputError(f"{name} is a {type(piece).__name__}; wrap it with Predictions.from_logits or from_probs")
         with located(name):
-            piece = seen.unseen(piece.aligned_to(reference))
+            piece = once.of(piece.aligned_to(reference))
         strays.add(piece.columns.labels, piece.classes)
         sound = sound or bool((piece.label_index >= 0).any())
         yield piece
     with located(name):
-        strays.check(classes, sound=sound)
+        strays.check(reference.classes, sound=sound)
     if new := strays.new_classes:
         warn(
             f"{name} has {new.total():,} labels that are no class ({listing(new)}), so they count as new classes, and "

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from leery.labels import NO_ID, Delivery, LabelLedger
-from leery.labels.keys import search
+from leery.labels.keys import keys_of, search
 from leery.predictions.columns import Columns
 from leery.predictions.spec import Spec
 from leery.stats.arrays import Bools, Ints
@@ -21,7 +21,7 @@ def fingerprints(spec: Spec, columns: Columns, rows: slice | Ints, keys: Ints) -
     """64 bits for each of these rows, from the `keys` of their ids, their times, decisions and confidences."""
     sureness = columns.confidence if columns.odds_against is None else columns.odds_against
     parts = (
-        _class_numbers(spec.classes)[columns.predicted_index[rows]],
+        name_numbers(spec.classes)[columns.predicted_index[rows]],
         np.asarray(sureness[rows], np.float64).view(np.uint64),
         np.int64(_NO_TIME).view(np.uint64) if columns.time is None else columns.time[rows].view(np.uint64),
     )
@@ -33,9 +33,12 @@ def fingerprints(spec: Spec, columns: Columns, rows: slice | Ints, keys: Ints) -
     return mixed.view(np.int64)
 
 
-def repeats_in(spec: Spec, columns: Columns, keys: Ints) -> Bools:
+def repeats_in(spec: Spec, columns: Columns) -> Bools:
     """Which rows repeat an earlier one. A row without an id never does."""
-    again = np.zeros(len(keys), dtype=bool)
+    again = np.zeros(len(columns), dtype=bool)
+    if columns.ids is None:
+        return again
+    keys = keys_of(columns.ids)
     if (keys[1:] > keys[:-1]).all() or len(shared := several(np.sort(keys))) == 0:
         return again
     rows = np.flatnonzero(np.isin(keys, shared) & (keys != NO_ID))
@@ -59,12 +62,12 @@ def repeated(values: Ints, ordered: Ints) -> Bools:
     return again
 
 
-def without(repeats: Bools, spec: Spec, columns: Columns, keys: Ints) -> Columns:
+def without(repeats: Bools, spec: Spec, columns: Columns) -> Columns:
     """The other rows. A repeat's label, which may be newer, goes to its first delivery if that is among them."""
     kept = columns[~repeats]
-    if columns.labels is None:
+    if columns.labels is None or columns.ids is None:
         return kept
-    again, ledger = np.flatnonzero(repeats), LabelLedger()
+    again, keys, ledger = np.flatnonzero(repeats), keys_of(columns.ids), LabelLedger()
     chance = None if columns.chance is None else columns.chance[again]
     later = Delivery.of(fingerprints(spec, columns, again, keys[again]), columns.labels[again], chance)
     ledger.add(later.spelt_as(spec.classes, positions=False))
@@ -73,6 +76,6 @@ def without(repeats: Bools, spec: Spec, columns: Columns, keys: Ints) -> Columns
 
 
 @lru_cache(maxsize=16)
-def _class_numbers(classes: tuple[str, ...]) -> Ints:
-    """By name, since the pieces of a log of winners each have an order of their own."""
-    return np.array([zlib.crc32(name.encode()) for name in classes], dtype=np.uint64)
+def name_numbers(names: tuple[str, ...]) -> Ints:
+    """A number for each name, since each piece of a log may have the names in an order of its own."""
+    return np.array([zlib.crc32(name.encode()) for name in names], dtype=np.uint64)

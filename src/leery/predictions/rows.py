@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from leery.errors import InputError, listing
 from leery.labels import FOREIGN, UNLABELLED, Delivery, LabelCounts, Strays
 from leery.labels.classes import is_integer, name_of
-from leery.labels.keys import keys_of
 from leery.predictions import building, combining, packing, repeats, saving
 from leery.predictions.checks import refuse_probs_as_logits
 from leery.predictions.columns import Columns
@@ -302,19 +301,16 @@ class Predictions:
 
     def distinct(self) -> Self:
         """Without the rows that were delivered twice: those with the id, the time and the outputs of an earlier one."""
-        if self.columns.ids is None:
-            return self
-        keys = keys_of(self.columns.ids)
-        return self.without_repeats(repeats.repeats_in(self.spec, self.columns, keys), keys)
+        return self.without_repeats(repeats.repeats_in(self.spec, self.columns))
 
-    def without_repeats(self, again: Bools, keys: Ints) -> Self:
-        """Without the rows that have come `again`, as if the input had never held them. `keys` are the ids'."""
+    def without_repeats(self, again: Bools) -> Self:
+        """Without the rows that have come `again`, as if the input had never held them."""
         if not again.any():
             return self
         kept_before = np.append(0, np.cumsum(~again))[self.skipped - np.arange(len(self.skipped))]
         return replace(
             self,
-            columns=repeats.without(again, self.spec, self.columns, keys),
+            columns=repeats.without(again, self.spec, self.columns),
             skipped=kept_before + np.arange(len(self.skipped)),
             duplicates=self.duplicates + int(np.count_nonzero(again)),
         )

@@ -82,6 +82,11 @@ class LabelFile:
         label = _label_column(self._views[0], None)
         return [name for name in self.names if name != label and keyword(name) not in _ABOUT_A_LABEL]
 
+    @property
+    def is_sample(self) -> bool:
+        """Whether it is as `leery sample` writes it."""
+        return self.key == "id" and "chance" in map(keyword, self.names)
+
     def delivery(self, key: str) -> Delivery:
         """All that it holds, with the ids in the column `key`."""
         ids, when = self.ids(key), np.concatenate([_labelled_at(view) for view in self._views])
@@ -120,7 +125,7 @@ class LabelFile:
             return
         table = self._views[0].table
         for other in filter(is_key, self.names):
-            if other != key and cells.is_plain(table[other]) and tells_apart(table[other]):
+            if other != key and cells.is_plain(table[other]) and tells_apart(cells.as_text(table[other])):
                 raise InputError(
                     f"the labels' column {key!r} just counts their lines, so the rows' ids may be in {other!r}; "
                     f"say which it is, with --column id={key} or --column id={other}"
