@@ -13,8 +13,10 @@ import pytest
 
 import leery
 from leery import InputError, LeeryWarning, Predictions
-from leery.cli.reading import Reading
+from leery.inputs import open_log
 from leery.labels import LabelCounts
+from leery.options import Reading
+from leery.predictions import aligned
 from leery.readers import read_body, read_labelled, read_labels, spare_columns
 from leery.readers.formats.stream import Pace
 
@@ -89,9 +91,8 @@ def test_a_folder_of_daily_files_is_joined_to_every_piece(tmp_path, small_pieces
         '{"id": "4", "label": 0}\n{"id": 3, "label": 1}\n{"id": 9, "label": 1}\n'
     )
     log = "id,prob\n" + "".join(f"{i},{p}\n" for i, p in enumerate(PROB, 1))
-    reading = Reading(labels=[str(tmp_path / "day=1")]).labels_for("log")
     with caplog.at_level(logging.INFO, "leery"):
-        pieces = list(reading.pieces(csv(log), like=Predictions.from_probs(PROB), name="log"))
+        pieces = list(open_log(csv(log), Reading(labels=tmp_path / "day=1"), like=Predictions.from_probs(PROB)))
     assert len(pieces) > 1
     assert Predictions.concat(pieces).labels.tolist() == [None, None, 1, 0]
     assert caplog.messages[-1].startswith("2 of 3 labels matched")
@@ -135,13 +136,14 @@ def test_only_a_bare_list_is_taken_in_order_unasked(log, labels):
         ({"id": [1, 2, 3, 4]}, "prediction_id"),
         ({"id": [4, 2, 3, 1], "request_id": [1, 2, 3, 4]}, "request_id"),
         ({"id": [1, 2, 3, 4], "order_id": [1, 2, 3, 4]}, "order_id"),
+        ({"id": [1, 2, 3, 4], "number": [1, 2, 3, 4]}, "number"),
         ({"request_id": [1, 2, 3, 4], "order_id": [1, 2, 3, 4]}, "order_id"),
     ],
 )
 def test_an_exports_own_ids_are_not_the_rows(log, theirs):
     export = {"id": [1, 2, 3, 4], theirs: [4, 3, 2, 1], "annotator": [1] * 4, "label": [0, 1, 0, 1]}
     assert leery.read(log | {"prob": PROB}, labels=export).correct.all()
-    if theirs != "order_id":
+    if theirs not in ("order_id", "number"):
         assert read_labels(export).ids.to_list() == [4, 3, 2, 1]
 
 
@@ -151,6 +153,22 @@ def test_ids_that_may_be_an_exports_own_are_asked_about():
         with pytest.raises(InputError, match="--column id=id or --column id=log_id"):
             read()
     assert read_labels(export, columns={"id": "log_id"}).ids.to_list() == [3, 2, 1]
+    export = {"id": [1, 2, 3], "request": [3, 2, 1], "label": [1, 0, 0]}
+    with pytest.raises(InputError, match="--column id=request"):
+        leery.read(log, labels=export)
+    assert leery.read(log, labels=export, columns={"id": "request"}).labels.tolist() == [0, 0, 1, None]
+
+
+def test_a_log_that_is_written_again_with_labels_may_be_its_own_labels(small_pieces):
+    log, like = "id,prob,label\n1,0.9,\n2,0.2,0\n3,0.7,0\n1,0.9,1\n3,0.7,1\n", Predictions.from_probs(PROB)
+    pieces = aligned(open_log(csv(log), Reading(labels=csv(log)), like=like), like)
+    for rows in leery.read(csv(log)), Predictions.concat(list(pieces)):
+        assert rows.labels.tolist() == [1, 0, 1]
+
+
+def test_file_names_join_a_log_that_came_twice():
+    rows = leery.read({"file": list("abcd") * 2, "prob": PROB * 2}, labels={"file": ["d", "a"], "label": [0, 1]})
+    assert rows.labels.tolist() == [1, None, None, 0]
 
 
 @pytest.mark.parametrize("spelt", [lambda each: each.bytes, str])

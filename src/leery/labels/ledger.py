@@ -171,7 +171,8 @@ class LabelLedger:
     def corrected_among(self, keys: Ints) -> Ints:
         """Those of the keys that have had more than one label."""
         among, slots = self._entries.find(keys)
-        return keys.take(among[self._entries.records["corrected"][slots]])
+        corrected: Bools = self._entries.records["corrected"][slots]
+        return keys[among[corrected]]
 
     def _lines_of(self, delivery: Delivery) -> np.ndarray:
         """As entries, without those that are blank."""

@@ -1,9 +1,9 @@
 """What every answer is computed from: a model's outputs, checked once."""
 
-from leery.predictions.joining import LabelJoin, LabelsById
+from leery.predictions.joining import LabelJoin
 from leery.predictions.pieces import SeenRows, SeenState, aligned
 from leery.predictions.rows import Predictions
 from leery.predictions.spec import Kind, Spec
 from leery.predictions.sweep import Sweep
 
-__all__ = ["Kind", "LabelJoin", "LabelsById", "Predictions", "SeenRows", "SeenState", "Spec", "Sweep", "aligned"]
+__all__ = ["Kind", "LabelJoin", "Predictions", "SeenRows", "SeenState", "Spec", "Sweep", "aligned"]

@@ -1,12 +1,11 @@
 """From a user's arrays to a `Spec` and `Columns`: check each row, and decide its class."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning, listing
+from leery.errors import InputError, listing, warn
 from leery.labels import FOREIGN, UNLABELLED, Labels, convert
 from leery.labels.classes import checked_names, obvious_positive, positions_as_names, sort_names
 from leery.predictions import checks, inputs
@@ -172,13 +171,9 @@ def _warn_if_threshold_misplaced(spec: Spec, labels: Labels | None) -> None:
         return
     first, second = (int(np.count_nonzero(labels.index_in(spec.classes) == index)) for index in (0, 1))
     if second > max(2 * first, _ENOUGH_TO_JUDGE):
-        _warn(f"the threshold is on {spec.positive!r}, which most labels are; say which class it is for, as positive")
+        warn(f"the threshold is on {spec.positive!r}, which most labels are; say which class it is for, as positive")
 
 
 def _warn_if_one_row(kind: Kind, scores: Floats) -> None:
     if kind == "logits" or abs(scores[:, 1].sum() - 1) < 1e-4:
-        _warn("two scores in a flat array are read as two rows; write [[a, b]] for one row, or [[a], [b]] for two")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, LeeryWarning, stacklevel=5)
+        warn("two scores in a flat array are read as two rows; write [[a, b]] for one row, or [[a], [b]] for two")

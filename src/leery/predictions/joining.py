@@ -105,18 +105,3 @@ class LabelJoin:
         if len(columns) and (np.isnan(self._delivery.chance).all() or not self._delivery.ids.dtype.is_integer()):
             raise InputError("the rows have no ids to join labels by; give them ids (ids=, or --column id=NAME)")
         return convert.to_ids(self._rows + np.delete(np.arange(len(columns) + len(skipped)), skipped))
-
-
-class LabelsById(LabelJoin):
-    """Until `cli.watching` has moved to the monitor's ledger."""
-
-    def __init__(self, ids: Any, labels: Any, chance: Any = None) -> None:
-        super().__init__(Delivery.of(ids, labels, chance))
-        self.ids, self.labels, self.chance = ids, labels, chance
-
-    def __len__(self) -> int:
-        return len(self._delivery)
-
-    @property
-    def matched(self) -> int:
-        return self._ledger.counts.matched

@@ -105,7 +105,7 @@ def _merged(runs: list[Run]) -> Run:
 
 
 class _EachOnce:
-    """A row that comes again may bring a new label. That is refused if its first piece has gone by, rather than lost."""
+    """A row that comes again may bring a new label. If its first piece has gone by, that is refused, not lost."""
 
     def __init__(self) -> None:
         self._rows, self._labels = SeenRows(), SeenRows()

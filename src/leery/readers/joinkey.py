@@ -61,13 +61,13 @@ def _likely_key(file: LabelFile, view: View) -> Key | None:
         return distinct > MOSTLY or word in NAMES["id"], pair in shared, word in NAMES["id"], distinct
 
     for pair in sorted(pairs, key=worth, reverse=True):
-        witnesses = [other for other in shared if other != pair and is_key(other[1])]
-        if keyword(pair[1]) == "id" or is_index(pair[1]):  # each file may have numbered its own lines
-            if any(_contradicts(file, table, pair, other) for other in witnesses):
-                continue
+        if keyword(pair[1]) != "id" and not is_index(pair[1]):
+            return pair
+        witnesses = [other for other in shared if other != pair]  # each file may have numbered its own lines
+        if not any(_contradicts(file, table, pair, other) for other in witnesses):
             if not witnesses:
-                file.refuse_own_numbering(pair[1])
-        return pair
+                file.refuse_own_numbering(pair[1], ids_in(table, pair[0]))
+            return pair
     return None
 
 
@@ -78,8 +78,10 @@ def _could_be_key(file: LabelFile, table: Table, mine: str, name: str) -> bool:
     ours, theirs = ids_in(table, mine), file.ids(name)
     if is_key(name):
         return True
-    if not is_index(name):
-        return tells_apart(ours) if ours.dtype == pl.String else ours.n_unique() == len(ours)  # it may be a quantity
+    if not is_index(name) and ours.dtype != pl.String:  # numbers may be a quantity
+        return ours.n_unique() == len(ours)
+    if not is_index(name):  # every row may have come twice
+        return tells_apart(ours) or (tells_apart(theirs) and 2 * ours.n_unique() >= len(ours))
     if ours.equals(ids_in(table, None)):  # it was reset, perhaps after the rows were shuffled
         if not counts_rows(theirs) and not theirs.is_sorted() and counts_rows(theirs.sort()) and theirs.min() == 0:
             raise InputError(
@@ -91,11 +93,12 @@ def _could_be_key(file: LabelFile, table: Table, mine: str, name: str) -> bool:
 
 
 def _contradicts(file: LabelFile, table: Table, key: tuple[str, str], other: tuple[str, str]) -> bool:
-    """Whether most of the rows and labels that a key brings together differ in another column of ids."""
+    """Whether most of the rows and labels that a key brings together differ in another column that could be one."""
     ours = pl.DataFrame({"key": ids_in(table, key[0]), "ours": ids_in(table, other[0])}).cast(pl.String)
     theirs = pl.DataFrame({"key": file.ids(key[1]), "theirs": file.ids(other[1])}).cast(pl.String)
     met = ours.unique("key").join(theirs, on="key").drop_nulls()
-    return 2 * (met["ours"] != met["theirs"]).sum() > len(met)
+    alike = is_key(other[1]) or theirs["theirs"].is_in(ours["ours"].implode()).any()  # in more than its name
+    return alike and 2 * (met["ours"] != met["theirs"]).sum() > len(met)
 
 
 def _could_hold_ids(column: pl.Series) -> bool:

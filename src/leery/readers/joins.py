@@ -116,7 +116,8 @@ def join_of(file: LabelFile, view: View) -> InOrder | ById:
     if (found := key_of(file, view)) is None:
         return InOrder(file)
     key, theirs = found
-    if key is not None and _only_groups_rows(ids_in(view.table, key), file.ids(theirs)):
+    is_the_log = file.names == view.names  # given as its own labels, so that each row takes its latest
+    if key is not None and not is_the_log and _only_groups_rows(ids_in(view.table, key), file.ids(theirs)):
         return InOrder(file, key, theirs)
     return ById(file, key, theirs)
 

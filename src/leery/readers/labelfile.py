@@ -119,13 +119,19 @@ class LabelFile:
         """A column such as `chance`, which is NaN in the files that lack it."""
         return np.concatenate([cells.numbers(view.table[(view.matches(name) or [name])[0]]) for view in self._views])
 
-    def refuse_own_numbering(self, key: str) -> None:
-        """A column `id` that just counts the lines may be the export's own, if another could be the rows' ids."""
+    def refuse_own_numbering(self, key: str, rows: pl.Series | None = None) -> None:
+        """A column `id` that just counts the lines may be the export's own, if another could be the rows' ids.
+
+        That is one whose name says so, or that has much the same numbers as the ids of some `rows`.
+        """
         if keyword(key) != "id" or self._views[0].chosen("id") or not counts_rows(self.ids(key)):
             return
         table = self._views[0].table
-        for other in filter(is_key, self.names):
-            if other != key and cells.is_plain(table[other]) and tells_apart(cells.as_text(table[other])):
+        for other in (name for name in self.others if name != key and not is_index(name) and not role_of(name)):
+            values = cells.as_text(table[other])
+            met = 0 if rows is None else values.is_in(rows.cast(pl.String).implode()).sum()
+            like_ids = is_key(other) or (rows is not None and met > MOSTLY * min(len(values), len(rows)))
+            if like_ids and tells_apart(values):
                 raise InputError(
                     f"the labels' column {key!r} just counts their lines, so the rows' ids may be in {other!r}; "
                     f"say which it is, with --column id={key} or --column id={other}"

@@ -73,7 +73,8 @@ class View:
         if isinstance(wanted, str | int):
             wanted = [wanted] if self.matches(wanted) else str(wanted).split(",")
         absent = [name for name in wanted if not self.matches(name)]
-        if absent and self.like is None and not self.lenient and (role != "label" or not self.options.labels_apart):
+        in_labels = role in ("label", "id") and self.options.labels_apart  # the column may be theirs alone
+        if absent and self.like is None and not self.lenient and not in_labels:
             raise self.missing(absent, role)
         return None if absent else [match for name in wanted for match in self.matches(name)]
 
