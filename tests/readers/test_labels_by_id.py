@@ -136,6 +136,7 @@ def test_only_a_bare_list_is_taken_in_order_unasked(log, labels):
         ({"id": [1, 2, 3, 4]}, "prediction_id"),
         ({"id": [4, 2, 3, 1], "request_id": [1, 2, 3, 4]}, "request_id"),
         ({"id": [1, 2, 3, 4], "order_id": [1, 2, 3, 4]}, "order_id"),
+        ({"id": [5, 6, 7, 8], "order_id": [1, 2, 3, 4]}, "order_id"),
         ({"id": [1, 2, 3, 4], "number": [1, 2, 3, 4]}, "number"),
         ({"request_id": [1, 2, 3, 4], "order_id": [1, 2, 3, 4]}, "order_id"),
     ],
@@ -164,6 +165,15 @@ def test_a_log_that_is_written_again_with_labels_may_be_its_own_labels(small_pie
     pieces = aligned(open_log(csv(log), Reading(labels=csv(log)), like=like), like)
     for rows in leery.read(csv(log)), Predictions.concat(list(pieces)):
         assert rows.labels.tolist() == [1, 0, 1]
+
+
+def test_late_labels_go_by_the_same_ids_as_their_log(tmp_path):
+    (log := tmp_path / "log.csv").write_text("id,order_id,prob\n1,3,0.9\n2,1,0.2\n3,2,0.7\n")
+    export = {"id": [1, 2, 3], "order_id": [2, 3, 1], "label": [1, 1, 0]}
+    with pytest.raises(InputError, match="say --column id=order_id"):
+        read_labels(export, log=log)
+    assert read_labels(export, log=log, columns={"id": "order_id"}).ids.to_list() == [2, 3, 1]
+    assert read_labels(export | {"order_id": [3, 1, 2]}, log=log).ids.to_list() == [1, 2, 3]
 
 
 def test_file_names_join_a_log_that_came_twice():
@@ -235,7 +245,7 @@ def test_a_half_filled_sample_is_a_labels_file(log, todo):
 def test_a_samples_ids_are_not_taken_for_row_numbers_if_they_are_none():
     with pytest.raises(InputError, match=r"confidences differ.*--column id=NAME"):
         leery.read({"order": [1, 3, 0, 2], "prob": PROB}, labels=csv(TODO.format(0, 1, 2)))
-    with pytest.raises(InputError, match="are not its ids, since the confidences differ"):
+    with pytest.raises(InputError, match="are not the rows', since the confidences differ"):
         leery.read({"id": [1, 2, 3, 4], "prob": PROB}, labels=csv(TODO.format(1, 2, 3)))
 
 

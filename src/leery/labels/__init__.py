@@ -5,6 +5,7 @@ from leery.labels.delivery import Delivery
 from leery.labels.keys import NO_ID
 from leery.labels.ledger import LabelCounts, LabelLedger, LedgerState, News, Outcome, merged_chance
 from leery.labels.names import FOREIGN, UNLABELLED, Labels
+from leery.labels.samples import SampleCheck
 from leery.labels.strays import Strays, refuse_doubtful
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "LedgerState",
     "News",
     "Outcome",
+    "SampleCheck",
     "Strays",
     "is_integer",
     "merged_chance",

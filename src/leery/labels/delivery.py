@@ -26,6 +26,7 @@ class Delivery:
         chance: the probability that each row had of being picked for labelling; NaN where it is not known.
         labelled_at: when each label was given, in UTC; NaT where it is not known.
         no_answer: how many labels `spelt_as` has blanked for saying "unsure" or the like.
+        confidence: what a sample says that each row's is, for `SampleCheck`.
     """
 
     ids: "pl.Series"
@@ -33,6 +34,7 @@ class Delivery:
     chance: Floats
     labelled_at: NDArray[np.datetime64]
     no_answer: int = 0
+    confidence: Floats | None = None
 
     @classmethod
     def of(
@@ -61,12 +63,14 @@ class Delivery:
         """One after the other."""
         import polars as pl
 
+        said = [np.full(len(part), np.nan) if part.confidence is None else part.confidence for part in parts]
         return cls(
             pl.concat([part.ids.to_frame() for part in parts], how="vertical_relaxed").to_series(),
             Labels.join([part.labels for part in parts]),
             np.concatenate([part.chance for part in parts]),
             np.concatenate([part.labelled_at for part in parts]),
             sum(part.no_answer for part in parts),
+            None if all(part.confidence is None for part in parts) else np.concatenate(said),
         )
 
     def __len__(self) -> int:

@@ -97,6 +97,8 @@ def _contradicts(file: LabelFile, table: Table, key: tuple[str, str], other: tup
     ours = pl.DataFrame({"key": ids_in(table, key[0]), "ours": ids_in(table, other[0])}).cast(pl.String)
     theirs = pl.DataFrame({"key": file.ids(key[1]), "theirs": file.ids(other[1])}).cast(pl.String)
     met = ours.unique("key").join(theirs, on="key").drop_nulls()
+    if met.is_empty():  # nothing speaks for the key, so a column that does as well is the safer
+        return is_key(other[1]) and _distinct(table, other[0]) >= _distinct(table, key[0])
     alike = is_key(other[1]) or theirs["theirs"].is_in(ours["ours"].implode()).any()  # in more than its name
     return alike and 2 * (met["ours"] != met["theirs"]).sum() > len(met)
 

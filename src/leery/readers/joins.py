@@ -1,24 +1,28 @@
 """How labels from a file of their own meet a source's rows: by a key that both have or, for a bare list, in order."""
 
+import io
+import warnings
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from leery.errors import InputError
-from leery.labels import Labels
-from leery.labels.keys import keys_of, search
+from leery.errors import InputError, LeeryWarning, listing
+from leery.labels import Delivery, Labels, SampleCheck
+from leery.options import Options
 from leery.predictions import LabelJoin, Predictions
-from leery.predictions.checks import SLACK
 from leery.readers import cells
+from leery.readers.formats.stream import LIVE
 from leery.readers.formats.table import Table
 from leery.readers.joinkey import ids_in, key_of
 from leery.readers.labelfile import LabelFile
 from leery.readers.schema import Schema, View
+from leery.readers.sources import Empty, lies_on_disk, tables
 from leery.stats.arrays import Floats
 
 _ONE_EACH = "give one per row, under a header called label, or give both files a column of ids (--column id=NAME)"
-_FEW = 0.1  # of a sample's rows may have another confidence, such as those that share an id
 
 
 class InOrder:
@@ -60,7 +64,7 @@ class ById:
     def __init__(self, file: LabelFile, key: str | None, theirs: str) -> None:
         self._delivery = file.delivery(theirs)
         self.key, self.labels = key, self._delivery.labels
-        self._sample = _Sample(self._delivery.ids, file.numbers("confidence")) if file.is_sample else None
+        self._sample = SampleCheck(self._delivery)
         self._join: LabelJoin | None = None
 
     def beside(self, view: View, schema: Schema, chance: Floats | None) -> tuple[Labels, Floats | None]:
@@ -75,40 +79,51 @@ class ById:
     def noted(self, rows: Predictions, table: Table) -> Predictions:
         """The rows that a table has become, with the counts of their labels."""
         assert self._join is not None
-        if self._sample is not None:
-            ids = rows.columns.ids if self.key else pl.Series(np.delete(ids_in(table, None).to_numpy(), rows.skipped))
-            self._sample.compare(ids, rows)
+        ids = rows.columns.ids if self.key else pl.Series(np.delete(ids_in(table, None).to_numpy(), rows.skipped))
+        self._sample.compare(ids, rows.confidence, binary=len(rows.classes) == 2)
         return replace(rows, label_counts=self._join.note(rows.spec, rows.columns))
 
     def finish(self, rows: int | None) -> None:
         """Say how many labels matched."""
-        if self._sample is not None and self._sample.differ > _FEW * self._sample.found:
-            raise InputError(
-                f"the labels' ids are not its {'ids' if self.key else 'row numbers'}, since the confidences differ on "
-                f"{self._sample.differ:,} of {self._sample.found:,} rows; give the sample with the ids that it was "
-                "written with, and the log that it was drawn from, or name the log's ids with --column id=NAME"
-            )
+        self._sample.check()
         if self._join is not None:
             self._join.report()
 
 
-class _Sample:
-    """A sample's ids must lead to rows with the confidence that stands beside them. A tool may have renumbered it."""
+def read_labels(
+    source: Any, *, log: Any = None, empty_ok: bool = False, random: bool = True, **options: Any
+) -> Delivery:
+    """Labels with their ids, from a file, a folder, an object, or the bytes of a request.
 
-    def __init__(self, ids: pl.Series, confidence: Floats) -> None:
-        keys = keys_of(ids)[~np.isnan(confidence)]
-        order = keys.argsort()
-        self._keys, self._confidence = keys[order], confidence[~np.isnan(confidence)][order]
-        self.found = self.differ = 0
+    >>> read_labels(b"id,label\\n7,cat\\n8,\\n").labels.to_list()
+    ['cat', '']
 
-    def compare(self, ids: pl.Series | None, rows: Predictions) -> None:
-        if ids is not None:
-            among, places = search(self._keys, keys_of(ids))
-            ours, theirs = rows.confidence[among], self._confidence[places]
-            alike = np.abs(ours - theirs) <= SLACK
-            if len(rows.classes) == 2:  # under another threshold, the confidence is the other class's
-                alike |= np.abs(1 - ours - theirs) <= SLACK
-            self.found, self.differ = self.found + len(among), self.differ + int(np.count_nonzero(~alike))
+    Of the options of `read`, `columns` and `label_map` apply. With `empty_ok`, there may be none yet. The `log` that
+    they are for, if it lies on disk, shows which column is the key. See `Predictions.with_labels` for `random`.
+    """
+    try:
+        file = LabelFile(io.BytesIO(source) if isinstance(source, bytes) else source, None, Options(**options))
+    except Empty:
+        if not empty_ok:
+            raise
+        return Delivery.of([], [])
+    return Delivery.of(file.delivery(_key_for(file, log, Options(**options))), random=random)
+
+
+def _key_for(file: LabelFile, log: Any, options: Options) -> str:
+    """The labels' column of ids, for rows that go by their own column of ids whatever labels there are."""
+    first = None
+    with warnings.catch_warnings(action="ignore", category=LeeryWarning), suppress(InputError):  # its reader will tell
+        first = next(tables(log, LIVE), None) if lies_on_disk(log) else None
+    view = None if first is None else View(first, options, None, lenient=True)
+    if view is not None and (own := view.column("id")) and (key := key_of(file, view)):
+        if key[0] not in (own, "custom_id"):  # which is the id in a batch job's output
+            raise InputError(f"the labels go by {key[0]!r}, and the log by {own!r}; say --column id={key[0]}")
+        return key[1]
+    if file.key is None:
+        raise InputError(f"the labels have no ids among {listing(file.names)}; add a column called id")
+    file.refuse_own_numbering(file.key)
+    return file.key
 
 
 def join_of(file: LabelFile, view: View) -> InOrder | ById:

@@ -1,6 +1,5 @@
 """Labels that come apart from the predictions."""
 
-import io
 from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePath
@@ -25,27 +24,6 @@ _WHEN = ("labelledat", "labeledat", "annotatedat", "updatedat")
 _ABOUT_A_LABEL = ("chance", "random", *_WHEN)
 _OF_A_PREDICTION = ("requestid", "predictionid", "rowid")
 MOSTLY = 0.9  # of its values differ, in a column that tells rows apart
-
-
-def read_labels(source: Any, *, empty_ok: bool = False, random: bool = True, **options: Any) -> Delivery:
-    """Labels with their ids, from a file, a folder, an object, or the bytes of a request.
-
-    >>> read_labels(b"id,label\\n7,cat\\n8,\\n").labels.to_list()
-    ['cat', '']
-
-    Of the options of `read`, `columns` and `label_map` apply. With `empty_ok`, there may be none yet. See
-    `Predictions.with_labels` for `random`.
-    """
-    try:
-        file = LabelFile(io.BytesIO(source) if isinstance(source, bytes) else source, None, Options(**options))
-    except Empty:
-        if not empty_ok:
-            raise
-        return Delivery.of([], [])
-    if file.key is None:
-        raise InputError(f"the labels have no ids among {listing(file.names)}; add a column called id")
-    file.refuse_own_numbering(file.key)
-    return Delivery.of(file.delivery(file.key), random=random)
 
 
 def labels_in_order(source: Any, **options: Any) -> Labels:
@@ -90,7 +68,8 @@ class LabelFile:
     def delivery(self, key: str) -> Delivery:
         """All that it holds, with the ids in the column `key`."""
         ids, when = self.ids(key), np.concatenate([_labelled_at(view) for view in self._views])
-        return Delivery.of(ids, self.labels(key), self.chance(), labelled_at=None if np.isnat(when).all() else when)
+        found = Delivery.of(ids, self.labels(key), self.chance(), labelled_at=None if np.isnat(when).all() else when)
+        return replace(found, confidence=self.numbers("confidence")) if self.is_sample else found
 
     def labels(self, key: str | None) -> Labels:
         """As the user has mapped them. `key` is known to be no column of labels."""
