@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from leery.auditing.tally import Tally, ends, open_ended
-from leery.estimation import FEWEST_ROWS, HarmRule, Judgement, Limit, State, judge
+from leery.estimation import FEWEST_ROWS, HarmRule, Judgement, Limit, Performance, State, judge
 from leery.estimation.harm import MARGIN
 from leery.estimation.judging import fell_by_chance
 from leery.metrics import METRICS, Span
@@ -123,7 +123,7 @@ def damage(
     if harmless.state in ("steady", "changed"):
         return harmless
 
-    sure = judge([found], limits, beside=looks)[0].state == "hurt"
+    sure = harmless.state == "hurt" and (looks == 1 or _still_hurt(found, limits, looks))
     mildest, harshest = _showing(least, shown.high), _showing(lost.high, shown.low)
     verdict = mildest if sure and looks > 1 else _showing(lost.value, shown.value)
     others: dict[Verdict, None] = dict.fromkeys([mildest if sure else "harmless", harshest])
@@ -148,6 +148,12 @@ def _unjudged(baseline: Tally, tally: Tally, rule: HarmRule, judgement: Judgemen
     if judgement.doubt in ("few_rows", "undefined") or rule.judged_by not in baseline.spans.keys() & tally.spans.keys():
         return "state"
     return None
+
+
+def _still_hurt(found: Performance, limits: Sequence[Limit], looks: int) -> bool:
+    """The main limit, which has half of the allowance for chance, mostly settles it at far less cost than all do."""
+    tries = (limits[:1], 2 * looks), (limits, looks)
+    return any(judge([found], some, beside=beside)[0].state == "hurt" for some, beside in tries)
 
 
 def _showing(lost: float, shown: float) -> Verdict:
