@@ -2,14 +2,15 @@
 
     python -m benchmarks.quality.audit_gate [--draws N]
 
-An unchanged model with 2% positives and 2,000 rows must fail `--fail-on understates` in at most 5% of draws.
-The baseline for the gates is the verdict at face value, and for the labels their plain mean. The labels are those of
-the six experiments' recorded predictions, of which some are hidden.
+An unchanged model with 2% positives and 2,000 rows must be accused by `--fail-on understates` in at most 5% of draws.
+A gate accuses when it is sure, and otherwise passes or cannot tell. The baseline for the labels is their plain mean.
+They are those of the six experiments' recorded predictions, of which some are hidden.
 """
 
 import argparse
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from scipy.special import expit, logit
 
 import leery
 from leery import Predictions, Sweep
+from leery.auditing.overall import Failure
 
 MOST_ACCUSED = 0.05
 HIDING = ("understates", "blind")
@@ -40,18 +42,24 @@ def gates(draws: int) -> float:
         ),
         "half the recall lost, 2,000 rows": lambda: leery.audit(rare(2000), shifted={"s": rare(2000, 0.5)}),
         "half the recall lost, 10,000 rows": lambda: leery.audit(rare(10_000), shifted={"s": rare(10_000, 0.5)}),
+        "three quarters lost, 2,000 rows": lambda: leery.audit(rare(2000), shifted={"s": rare(2000, 0.75)}),
         "all recall lost, 2,000 rows": lambda: leery.audit(rare(2000), shifted={"s": rare(2000, 1)}),
     }
-    print(f"{'':34} face value  --fail-on understates  --max-loss 0.05  median rows asked for")
+    print(f"{'':34} --fail-on understates: accuses, cannot tell   --max-loss 0.05: accuses, cannot tell")
     accused = []
     for name, run in cases.items():
         audits = [run() for _ in range(draws)]
-        accused.append(np.mean([audit.fails("understates") for audit in audits]))
-        face = np.mean([audit.verdict in HIDING for audit in audits])
-        costly = f"{np.mean([audit.fails(max_loss=0.05) for audit in audits]):.1%}" if audits[0].shifted else ""
-        asked = [part.rows_needed for audit in audits for part in audit.shifted.values() if part.rows_needed]
-        print(f"{name:34} {face:10.1%} {accused[-1]:22.1%} {costly:>16}  {f'{np.median(asked):,.0f}' if asked else ''}")
+        shares = outcomes([audit.objections("understates") for audit in audits])
+        if audits[0].shifted:
+            shares += outcomes([audit.objections(max_loss=0.05) for audit in audits])
+        accused.append(shares[0])
+        print(f"{name:34}", *(f"{share:{width}.1%}" for share, width in zip(shares, (30, 12, 27, 12), strict=False)))
     return float(accused[0])
+
+
+def outcomes(objections: list[list[Failure]]) -> list[float]:
+    """The shares of the draws in which the gate accuses, and in which it cannot tell."""
+    return [float(np.mean([bool(each) and each[0].sure == sure for each in objections])) for sure in (True, False)]
 
 
 def recorded() -> Iterator[tuple[Predictions, list[Predictions]]]:
@@ -91,19 +99,24 @@ def labels() -> None:
                         rows.scores, kind=rows.kind, classes=rows.classes, ids=np.arange(len(rows))
                     )
                     labelled[name] = bare.with_labels(picked, rows.labels[picked], given)
-            parts = leery.audit(reference, shifted=labelled).shifted
+            result = leery.audit(reference, shifted=labelled)
+            parts = dict(result.shifted)
             whole = parts.pop("all")
             for name, part in parts.items():
                 plain = labelled[name].correct.sum() / part.labelled
                 errors = abs(plain - whole.accuracy), abs(part.accuracy - whole.accuracy)
                 holds = part.accuracy_range[0] <= whole.accuracy <= part.accuracy_range[1]
                 accused, guilty = (one.verdict in HIDING and not one.rows_needed for one in (part, whole))
-                found[name].append((*errors, holds, accused and not guilty, part.verdict == "unknown"))
+                passes = not replace(result, shifted={name: part}).fails("understates")
+                found[name].append(
+                    (*errors, holds, accused and not guilty, passes and guilty, part.verdict == "unknown")
+                )
 
-    print(f"\n{'rows labelled':32} sets  error of the plain mean  of the audit  range holds  wrongly accused  unknown")
+    print(f"\n{'rows labelled':32} sets  plain mean's error  audit's  range holds  wrongly accused, passed  unknown")
     for name, cases in found.items():
-        plain, audited, holds, wronged, unknown = np.mean(cases, axis=0)
-        print(f"{name:32} {len(cases):4} {plain:24.3f} {audited:13.3f} {holds:12.0%} {wronged:16.0%} {unknown:8.0%}")
+        plain, audited, holds, wronged, passed, unknown = np.mean(cases, axis=0)
+        shares = f"{holds:12.0%} {wronged:16.0%} {passed:7.0%} {unknown:8.0%}"
+        print(f"{name:32} {len(cases):4} {plain:19.3f} {audited:8.3f} {shares}")
 
 
 def main() -> None:

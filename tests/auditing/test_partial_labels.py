@@ -37,9 +37,17 @@ def holds(part, rows):
     return part.accuracy_range[0] <= rows.correct.mean() <= part.accuracy_range[1]
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_the_200_least_confident_of_5000_rows_neither_hide_a_loss_nor_pass_a_gate(seed, check_schema):
-    rows = model(seed, temperature=1.85, rows=5000)
+def sure_and_wrong(seed):
+    """Only the more confident half of the rows has new errors."""
+    rows = model(seed, rows=5000)
+    spoilt = rows.correct & ~least_sure(rows, 0.5) & (np.arange(5000) % 100 < 27)
+    return Predictions.from_logits(rows.logits, (rows.labels + spoilt) % 4)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("harmed", [lambda seed: model(seed, temperature=1.85, rows=5000), sure_and_wrong])
+def test_the_200_least_confident_of_5000_rows_neither_hide_a_loss_nor_pass_a_gate(harmed, seed, check_schema):
+    rows = harmed(seed)
     result = audited(keeping(rows, least_sure(rows, 0.04)))
     part = result.shifted["s"]
     assert (part.labelled, rows.correct.mean()) == (200, pytest.approx(0.70, abs=0.015))
