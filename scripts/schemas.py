@@ -7,6 +7,7 @@ from typing import Any
 import leery
 from leery.auditing import AuditRecord
 from leery.guarding import Summary
+from leery.service.answers import ANSWERS
 from leery.storage.codec import schema_of
 
 FOLDER = Path(__file__).parents[1] / "src" / "leery" / "schemas"
@@ -15,6 +16,7 @@ OUTPUTS = {
     "estimate": (leery.Estimate, "leery estimate --json"),
     "event": (leery.Event, "One line of leery watch --json"),
     "guard": (Summary, "leery guard --json"),
+    **ANSWERS,
 }
 
 

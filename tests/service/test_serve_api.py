@@ -14,6 +14,7 @@ from scipy.special import softmax
 import leery
 from leery import Predictions
 
+CHANGE = ("--alarm-on", "change")
 CLASSES = ["cat", "dog", "emu", "fox"]
 
 
@@ -23,7 +24,7 @@ def interrupted(model, times=1):
 
 
 def watched(reference, rows, **settings):
-    return json.loads(json.dumps([event.to_dict() for event in leery.Monitor(reference, **settings).update(rows)]))
+    return [event.to_dict() for event in leery.Monitor(reference, alarm_on="change", **settings).update(rows)]
 
 
 def outline(events):
@@ -38,7 +39,7 @@ def ranking(scores):
 
 
 def test_posts_raise_the_events_of_a_monitor(serve, reference, model, check_schema):
-    server, logits = serve("--false-alarm-every", 5000, "--seed", 3), interrupted(model, 2)
+    server, logits = serve(*CHANGE, "--false-alarm-every", 5000, "--seed", 3), interrupted(model, 2)
     receipts = [server.post({"logits": batch.tolist()}) for batch in np.split(logits, [1, 2, 50, 500, 501, 2000])]
 
     expected = watched(reference, Predictions.from_logits(logits), false_alarm_every=5000, seed=3)
@@ -75,7 +76,7 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_layout_raises_the_same_events(layout, serve, reference, model):
-    (kind, write), logits, server = LAYOUTS[layout], interrupted(model), serve()
+    (kind, write), logits, server = LAYOUTS[layout], interrupted(model), serve(*CHANGE)
     scores = logits if kind == "logits" else softmax(logits, axis=1)
     for batch in np.split(scores, [1, 3, 7, 400]):
         assert server.post(write(batch.tolist()))["accepted"] == len(batch)
@@ -93,7 +94,7 @@ def test_each_layout_raises_the_same_events(layout, serve, reference, model):
 
 
 def test_one_row_needs_no_outer_list_and_keeps_its_time(serve):
-    server, events = serve(), []
+    server, events = serve(*CHANGE), []
     for second in range(60):
         events += server.post({"logits": [0.1, 0, 0, 0], "time": f"2026-01-31T09:30:{second:02}Z"})["events"]
     (event,) = events
@@ -110,7 +111,7 @@ def test_a_binary_model_posts_its_one_score(serve, model):
     status = server.status()
     assert status["rows"] == 4
     assert status["confidence"] == pytest.approx(np.mean([0.3, 0.9, 0.25, 0.9]))
-    assert status["estimate"]["precision"] is not None
+    assert status["estimate"]["metrics"]["precision"]["value"] is not None
 
 
 @pytest.mark.parametrize("write", [lambda p: {"prob": p}, lambda p: {"score": p, "prediction": int(p >= 0.8)}])
@@ -121,22 +122,22 @@ def test_single_rows_and_a_batch_are_read_alike(write, serve, model):
     records = [write(score) for score in fraud[2000:].tolist()]
     statuses = []
     for bodies in (records, [records]):
-        server = serve("--threshold", 0.8, reference=reference, state=str(len(bodies)))
+        server = serve(*CHANGE, "--threshold", 0.8, reference=reference, state=str(len(bodies)))
         assert [event for body in bodies for event in server.post(body)["events"]] == []
         statuses.append(server.status() | {"last_row_at": None})
     assert statuses[0] == statuses[1]
 
 
 def test_what_one_body_settled_holds_for_the_next_also_after_a_crash(serve):
-    server = serve()
+    server = serve(*CHANGE)
     server.post({"logits": [[5, 1, 0, 0]], "time": ["13/01/2026 09:00"]})
     server.kill()
-    (event,) = serve().post({"logits": [[0.1, 0, 0, 0]] * 100, "time": ["01/02/2026 09:00"] * 100})["events"]
+    (event,) = serve(*CHANGE).post({"logits": [[0.1, 0, 0, 0]] * 100, "time": ["01/02/2026 09:00"] * 100})["events"]
     assert event["time"] == "2026-02-01T09:00:00Z"
 
 
 def test_a_log_of_winners_may_bring_new_classes(serve, reference):
-    server = serve(reference=Predictions.from_top(reference.confidence, reference.predicted, reference.labels))
+    server = serve(*CHANGE, reference=Predictions.from_top(reference.confidence, reference.predicted, reference.labels))
     server.post({"predicted": ["yak"] * 100, "confidence": reference.confidence[:100].tolist()})
     server.post({"predicted": ["gnu", "cat"], "confidence": [0.9, 0.9]})
     status = server.status()
@@ -148,18 +149,23 @@ def test_status_before_any_row(serve, check_schema):
     check_schema(status, "serve-status")
     assert status == {
         "format": 1,
-        "state": "steady",
+        "state": "unknown",
+        "intake": {
+            "repeated_rows": 0,
+            "labels": dict.fromkeys(["given", "matched", "corrected", "no_answer"], 0),
+            "new_classes": {},
+        },
         "reason": status["reason"],
         "alarming": False,
         "metrics": {},
         "measured": {},
-        **dict.fromkeys(["rows", "skipped", "labelled_rows", "episodes"], 0),
+        **dict.fromkeys(["rows", "skipped", "labelled_rows", "episodes", "unmatched_labels"], 0),
         **dict.fromkeys(["episode", "confidence", "estimate", "last_row_at"]),
     }
 
 
 def test_status_has_the_open_episode_and_the_estimate_of_recent_rows(serve, reference, model, check_schema):
-    server, monitor, sent = serve(), leery.Monitor(reference), np.empty((0, 4))
+    server, monitor, sent = serve(*CHANGE), leery.Monitor(reference, alarm_on="change"), np.empty((0, 4))
     for rows, lead, alarming in [(700, 2.5, False), (1200, 0, True), (900, 2.5, False)]:
         logits = model.draw(rows, lead)[0]
         server.post({"logits": logits.tolist()})
@@ -217,7 +223,7 @@ def test_a_batch_that_is_skipped_whole_does_not_pass_for_silence(serve):
 
 
 def test_events_come_in_pages_whose_cursor_waits_for_more(serve, model, check_schema):
-    server = serve()
+    server = serve(*CHANGE)
     raised = server.post({"logits": interrupted(model, 4).tolist()})["events"]
     pages = [server.get("/v1/events", limit=3)]
     while pages[-1]["more"]:
@@ -270,7 +276,10 @@ def test_openapi_describes_every_route_with_the_published_schemas(serve):
     operations |= {name: spec["paths"][f"/v1/{name}"]["post"] for name in posts}
     for name, operation in operations.items():
         published = json.loads((files("leery") / "schemas" / f"serve-{name}.json").read_text())
-        assert operation["responses"]["200"]["content"]["application/json"]["schema"] == published
+        described = json.loads(json.dumps(spec["components"]["schemas"]).replace("/components/schemas/", "/$defs/"))
+        named = operation["responses"]["200"]["content"]["application/json"]["schema"]["$ref"]
+        assert named == published["$ref"].replace("/$defs/", "/components/schemas/")
+        assert {kind: described[kind] for kind in published["$defs"]} == published["$defs"]
     assert "/openapi.json" in server.http.get("/docs").text
     assert server.get("/healthz") == {"status": "ok"}
 
@@ -281,7 +290,7 @@ def test_real_predictions_alarm_where_the_model_grows_surer(serve, shared):
         for name in ("in-domain", "shifted-mnist")
     )
     half = len(reference) // 2
-    server = serve(reference=reference[:half])
+    server = serve(*CHANGE, reference=reference[:half])
     assert server.post({"logits": reference[half : half + 1000].logits.tolist()})["events"] == []
     (event,) = server.post({"logits": foreign[:300].logits.tolist()})["events"]
     assert event["kind"] == "start"

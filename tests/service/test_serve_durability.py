@@ -24,7 +24,9 @@ import pytest
 import leery
 from leery.service import store
 from leery.service.sidecar import JOURNAL_BODIES, Sidecar
+from leery.storage.codec import to_plain
 
+CHANGE = ("--alarm-on", "change")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
@@ -39,7 +41,7 @@ def undisturbed(serve, bodies):
 
 
 def test_a_retry_gets_the_first_answer_and_is_not_counted(serve, model):
-    server, body = serve(), model.body(300, lead=0)
+    server, body = serve(*CHANGE), model.body(300, lead=0)
     first = server.send(body, "a")
     server.post(model.body(900), "b")
     assert [event["kind"] for event in server.events()] == ["start", "end"]
@@ -54,19 +56,36 @@ def test_a_retry_gets_the_first_answer_and_is_not_counted(serve, model):
         if ending:
             server.stop(ending)
             server = serve()
-    assert [server.post(body, key)["rows"] for key in ("c", None, None)] == [1500, 1800, 2100]
+    assert [server.post(body, key)["rows"] for key in ("c", None, None)] == [1500, 1800, 1800]
+
+
+def test_a_batch_without_ids_or_a_key_counts_once_unless_it_may_well_recur(serve, model):
+    server, batch = serve(), model.body(50)
+    first = server.send(batch)
+    server.kill()
+    server = serve()
+    again = server.send(batch)
+    assert (again.content, again.headers["Idempotent-Replayed"]) == (first.content, "true")
+    assert server.post(model.body(50))["rows"] == 100
+    one_row, stuck = model.body(1), {"logits": [[5, 1, 0, 0]] * 50}
+    assert [server.post(body)["rows"] for body in (one_row, one_row, stuck, stuck)] == [101, 102, 152, 202]
 
 
 def posts_without_end(model):
     """Routes and bodies. Sizes vary so that kills find the journal empty, long, and being replaced by a checkpoint.
 
-    Labels come a few batches late. In turn the model is fine, guessing, fine, and wrong with its outputs unchanged.
+    Labels come a few batches late, but some come early, and some rows twice.
+    In turn the model is fine, guessing, fine, and wrong with its outputs unchanged.
     """
     rng, late = model.rng, deque()
     for turn in count():
         size, phase = rng.choice([1, 30, 200, 2000], p=[0.4, 0.3, 0.26, 0.04]), turn // 10 % 4
         predictions, labels = model.labelled(size, lead=0 if phase == 1 else 2.5, wrong=0.5 * (phase == 3))
+        if turn % 7 == 3:
+            yield "labels", {"ids": labels["ids"][:5], "labels": ["cat"] * min(size, 5)}
         yield "predictions", predictions
+        if turn % 7 == 5:
+            yield "predictions", predictions
         late.append(labels)
         if len(late) > 2:
             yield "labels", late.popleft()
@@ -77,7 +96,6 @@ def posts_without_end(model):
 
 def test_fifty_kills_at_random_moments_change_nothing(serve, model):
     source, posts, receipts, pauses = posts_without_end(model), [], [], np.random.default_rng(0)
-    serve = partial(serve, "--alarm-on", "harm")
 
     def send(server, turn):
         if turn == len(posts):
@@ -153,7 +171,7 @@ def test_the_journal_is_read_with_the_flags_that_it_was_accepted_with(serve):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ("PRAGMA user_version = 3", "upgrade leery"),
+        (f"PRAGMA user_version = {store.VERSION + 1}", "upgrade leery"),
         ("PRAGMA application_id = 7", "some other program"),
         (None, "not a database"),
     ],
@@ -187,7 +205,7 @@ def test_a_state_of_format_1_carries_on(serve, tmp_path):
 def unpacked(name, tmp_path):
     """Put a fixture's database where `serve` looks for it, and return the folder that it came from."""
     (tmp_path / "state").mkdir()
-    for packed in (FIXTURES / name).glob("*.gz"):
+    for packed in (FIXTURES / name).glob("leery.*.gz"):
         (tmp_path / "state" / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
     return FIXTURES / name
 
@@ -226,7 +244,7 @@ def test_a_state_of_format_1_that_a_kill_left_gives_the_answers_that_it_gave(ser
         server.stop(ending)
 
     serve(state="new").stop()
-    assert (version_of(tmp_path), tables_in(tmp_path / "state")) == (2, tables_in(tmp_path / "new"))
+    assert (version_of(tmp_path), tables_in(tmp_path / "state")) == (store.VERSION, tables_in(tmp_path / "new"))
     assert serve("--alarm-on", "harm").status()["rows"] == before["rows"]
 
 
@@ -250,9 +268,78 @@ def test_a_state_of_format_2_carries_on(serve, tmp_path):
     assert server.post({"last": 300}, to="rebaseline")["reference_rows"] == 300
 
 
+@pytest.mark.parametrize("mode", ["harm", "change"])
+def test_a_state_of_the_release_replays_to_what_it_acknowledged_and_keeps_its_mode(mode, serve, tmp_path):
+    """In `change`, its journal has rows that it counted twice, and early and corrected labels that it turned down."""
+    fixture = unpacked(f"71e9a7f/serve/{mode}", tmp_path)
+    given = json.loads(gzip.decompress((fixture / "answers.json.gz").read_bytes()))
+    serve, before = partial(serve, reference=FIXTURES / "71e9a7f" / "reference.csv"), given["status"]
+    for ending in (signal.SIGKILL, signal.SIGTERM):
+        server = serve()
+        status = server.status()
+        for field in ("rows", "labelled_rows", "state", "alarming", "episodes", "last_row_at"):
+            assert status[field] == before[field]
+        assert status["confidence"] == pytest.approx(before["confidence"])
+        assert (status["episode"]["signal"] == "labels") == (mode == "harm")
+        assert server.events() == given["events"]
+        for post in given["posts"]:
+            assert server.post(post["body"], post["key"], to=post["route"]) == post["answer"]
+        server.stop(ending)
+
+    server = serve()
+    receipt = server.post((FIXTURES / "71e9a7f" / "labels.csv").read_text(), to="labels")
+    twice = 6 if mode == "change" else 0  # labelled rows that came again, and whose second copy takes the label now
+    assert (receipt["repeated"], receipt["matched"], receipt["corrected"]) == (237 - twice, 30 + twice, 0)
+    assert server.post({"last": 700}, to="rebaseline")["reference_rows"] == 700
+
+
+def test_labels_that_the_release_took_are_not_refused_in_a_replay(serve, tmp_path):
+    unpacked("71e9a7f/serve/harm", tmp_path)
+    labels = b'{"ids": [601, 602], "labels": ["other", "ant"], "chance": [NaN, 0.5]}'
+    with closing(sqlite3.connect(tmp_path / "state" / store.FILE)) as database, database:
+        database.execute("INSERT INTO journal VALUES (NULL, 0, NULL, ?)", [labels])
+    status = serve(reference=FIXTURES / "71e9a7f" / "reference.csv").status()
+    assert (status["labelled_rows"], status["intake"]["new_classes"]) == (239, {"other": 1})
+
+
+def test_a_mode_that_is_named_is_kept_through_a_kill(serve, model):
+    def alarms_on_a_harmless_change(*flags):
+        server = serve(*flags)
+        receipt = server.post({"logits": (3 * model.draw(500)[0]).tolist()})
+        server.kill()
+        assert receipt["state"] == "changed"
+        return receipt["alarming"]
+
+    starts = [(), CHANGE, (), ("--alarm-on", "harm"), ()]
+    assert [alarms_on_a_harmless_change(*flags) for flags in starts] == [False, True, True, False, False]
+
+
+def test_a_checkpoint_or_a_batch_may_be_over_sqlite_s_limit_on_one_value(reference, model, tmp_path):
+    limit = 100_000
+
+    def opened():
+        sidecar = Sidecar(leery.Monitor(reference), reference, tmp_path, {})
+        sidecar.store.database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limit)
+        return sidecar
+
+    def post(route, body):
+        return sidecar.accept([sidecar.parser.post(route, json.dumps(body).encode())])[0]
+
+    sidecar = opened()
+    for rows in (1000, 10_000, 1000):
+        predictions, labels = model.labelled(rows)
+        assert (post("predictions", predictions).accepted, post("labels", labels).matched) == (rows, rows)
+    assert "only the last" in str(post("rebaseline", {"last": 1001}))  # and not rows from before the large batch
+    assert len(sidecar.store.snapshot()) > 5 * limit
+    before = sidecar.status()
+    sidecar.store.close()  # as a kill would
+    with closing(opened()) as sidecar:
+        assert sidecar.status() == before
+
+
 def test_the_drive_s_own_cache_is_flushed_too(tmp_path):
     with closing(store.Store(tmp_path)) as opened:
-        assert (opened._value("PRAGMA fullfsync"), opened._value("PRAGMA synchronous")) == (1, 2)
+        assert (opened.value("PRAGMA fullfsync"), opened.value("PRAGMA synchronous")) == (1, 2)
 
 
 def test_disk_use_stops_growing(reference, model, tmp_path, monkeypatch):
@@ -260,18 +347,18 @@ def test_disk_use_stops_growing(reference, model, tmp_path, monkeypatch):
     monkeypatch.setattr(store, "KEYS_KEPT", 100)
     monkeypatch.setattr("leery.monitoring.episodes.listing.MOST_EPISODES", 3)
     monkeypatch.setattr("leery.monitoring.episodes.listing._LATEST_KEPT", 1)
-    sidecar, sizes = Sidecar(leery.Monitor(reference), reference, tmp_path, {}), []
+    sidecar, sizes = Sidecar(leery.Monitor(reference, alarm_on="change"), reference, tmp_path, {}), []
     cycle = [model.body(1500, lead=0), model.body(1500), *(model.body(1) for _ in range(JOURNAL_BODIES // 10))]
     batches = [sidecar.parser.post("predictions", str(body["logits"]).encode()) for body in cycle]
     for turn in range(120):
         receipts = sidecar.accept([replace(batch, key=f"{turn}-{i}") for i, batch in enumerate(batches)])
         sizes.append(sum(file.stat().st_size for file in tmp_path.iterdir()))
 
-    kept = sidecar.events(after=0, limit=1000)
+    kept = sidecar.store.events(after=0, limit=1000)
     assert min(kept) > 200
     assert len(kept) == 10
     assert max(sizes[60:]) <= 1.05 * max(sizes[:60]) < 8e6
-    assert sidecar.accept([replace(batches[-1], key=f"119-{len(batches) - 1}")])[0].answer == receipts[-1].answer
+    assert sidecar.accept([replace(batches[-1], key=f"119-{len(batches) - 1}")]) == [to_plain(receipts[-1])]
     sidecar.close()
     with closing(sqlite3.connect(tmp_path / store.FILE)) as database:
         assert database.execute("SELECT count(*) FROM keys").fetchone() == (100,)
@@ -314,7 +401,7 @@ def test_a_write_that_fails_halfway_is_not_acknowledged(serve, model, tmp_path):
         fill=lambda: limit_files_to(log.stat().st_size + 10_000),
         free=lambda: limit_files_to(resource.RLIM_INFINITY),
     )
-    assert server.log.count("cannot be stored") == 1
+    assert server.log.count("could not be stored") == 1
     before = server.status()
     server.kill()
     assert serve().status() == before

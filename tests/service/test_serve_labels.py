@@ -1,6 +1,6 @@
 """Harm, late labels and a new normal, over HTTP."""
 
-import json
+import re
 import signal
 
 import numpy as np
@@ -9,15 +9,19 @@ import pytest
 import leery
 from leery import Predictions
 
-HARM = ("--alarm-on", "harm")
+CHANGE = ("--alarm-on", "change")
 
 
 def rows_in(body):
     return Predictions.from_logits(body["logits"], ids=body.get("ids"))
 
 
-def as_json(events):
-    return json.loads(json.dumps([event.to_dict() for event in events]))
+def part(body, rows):
+    return {name: column[rows] for name, column in body.items()}
+
+
+def accuracy(predictions, labels):
+    return np.mean(np.array(["cat", "dog", "emu", "fox"])[np.argmax(predictions["logits"], axis=1)] == labels["labels"])
 
 
 def surer(model, rows):
@@ -26,33 +30,32 @@ def surer(model, rows):
 
 
 def test_labels_show_harm_that_the_outputs_do_not(serve, reference, model, check_schema):
-    server = serve(*HARM, "--metric", "f1", "--margin", 0.1)
-    monitor = leery.Monitor(reference, alarm_on="harm", metric="f1", margin=0.1)
+    server = serve("--metric", "f1", "--margin", 0.1)
+    monitor = leery.Monitor(reference, metric="f1", margin=0.1)
     predictions, labels = model.labelled(600, wrong=0.5)
     assert (server.post(predictions)["state"], monitor.update(rows_in(predictions))) == ("steady", [])
 
     receipt = server.post(labels, to="labels")
     check_schema(receipt, "serve-labels")
     assert (receipt["matched"], receipt["state"], receipt["alarming"]) == (600, "hurt", True)
-    assert receipt["events"] == server.events() == as_json(monitor.add_labels(**labels)) != []
+    assert receipt["events"] == server.events() == [event.to_dict() for event in monitor.add_labels(**labels)] != []
 
     status = server.status()
     check_schema(status, "serve-status")
-    right = np.array(model.classes)[np.argmax(predictions["logits"], axis=1)] == labels["labels"]
     assert (status["state"], status["labelled_rows"]) == ("hurt", 600)
-    assert status["measured"]["accuracy"]["value"] == pytest.approx(right.mean())
+    assert status["measured"]["accuracy"]["value"] == pytest.approx(accuracy(predictions, labels))
     assert "to accept it anyway" in server.send("", to="rebaseline").text
 
 
 def test_labels_are_counted_once_and_survive_a_crash(serve, model):
-    server, (predictions, labels) = serve(*HARM), model.labelled(300, wrong=0.5)
+    server, (predictions, labels) = serve(), model.labelled(300, wrong=0.5)
     server.post(predictions, "batch")
     first = server.send(labels, "batch", to="labels")  # each route has keys of its own
     before = server.status(), server.events()
     assert (first.json()["matched"], before[0]["state"]) == (300, "hurt")
     for ending in (signal.SIGKILL, signal.SIGTERM):
         server.stop(ending)
-        server = serve(*HARM)
+        server = serve()
         again = server.send(labels, "batch", to="labels")
         assert (again.content, again.headers["Idempotent-Replayed"]) == (first.content, "true")
         assert server.send(labels | {"labels": labels["labels"][::-1]}, "batch", to="labels").status_code == 409
@@ -60,13 +63,111 @@ def test_labels_are_counted_once_and_survive_a_crash(serve, model):
         assert (server.status(), server.events()) == before
 
 
-def test_the_receipt_accounts_for_every_label(serve):
+def test_every_label_is_accounted_for_in_the_receipt_the_status_the_metrics_and_the_page(serve, check_schema):
     server = serve("--label-window", 1000)
     server.post({"logits": [[5, 1, 0, 0]] * 1500, "id": list(range(1500))})
     server.post({"ids": [1400, 1401], "labels": ["cat", "cat"]}, to="labels")
-    records = {1400: "cat", 1401: "dog", 1402: "cat", 1403: "emu", 3: "cat", 9999: "cat", 9998: "cat"}
+    records = {1400: "cat", 1401: "dog", 1402: "cat", 1403: "yak", 1404: "yak", 3: "cat", 9999: "cat", 9998: "cat"}
+    records |= dict.fromkeys(range(1410, 1414), "unsure")
     receipt = server.post([{"id": key, "label": label} for key, label in records.items()], to="labels")
-    assert [receipt[count] for count in ("matched", "unknown", "repeated", "conflicting")] == [2, 3, 1, 1]
+    counts = {"matched": 3, "unknown": 3, "repeated": 1, "corrected": 1, "no_answer": 4, "new_class": 2}
+    assert {name: receipt[name] for name in counts} == counts
+
+    server.kill()
+    server = serve("--label-window", 1000)
+    status, metrics, page = server.status(), server.metrics(), server.http.get("/?scripts=false").text
+    check_schema(status, "serve-status")
+    assert (status["labelled_rows"], status["unmatched_labels"], status["intake"]["new_classes"]) == (5, 3, {"yak": 2})
+    assert (status["intake"]["labels"]["corrected"], status["intake"]["labels"]["no_answer"]) == (1, 4)
+    names = "unmatched_labels", "corrected_labels_total", "no_answer_labels_total", "new_class_labels"
+    assert [metrics[f"leery_{name}"] for name in names] == [3, 1, 4, 2]
+    assert re.search(r"matching no row[^:]*: 3; corrected: 1; giving no answer: 4; .*yak.*: 2\.", page)
+
+
+def test_early_labels_are_kept_also_through_a_kill(serve, model):
+    (predictions, labels), server = model.labelled(400, wrong=0.5), serve()
+    for half, ending in [(slice(200), signal.SIGTERM), (slice(200, None), signal.SIGKILL)]:
+        assert server.post(part(labels, half), to="labels")["unknown"] == 200
+        server.stop(ending)
+        server = serve()
+    assert server.status()["unmatched_labels"] == 400
+    assert server.post(predictions)["state"] == "hurt"
+    status = server.status()
+    assert (status["labelled_rows"], status["unmatched_labels"]) == (400, 0)
+    assert status["measured"]["accuracy"]["value"] == pytest.approx(accuracy(predictions, labels))
+
+
+@pytest.mark.parametrize("column", [None, "labelled_at", "updated_at"])
+def test_a_corrected_label_wins(column, serve, model):
+    server, (predictions, labels) = serve(), model.labelled(300)
+    wrong = {"ids": labels["ids"][:150], "labels": ["emu"] * 150}
+    first, second = ({column: [f"2026-02-0{day}T09:00:00Z"] * 150} if column else {} for day in (1, 2))
+    server.post(predictions)
+    assert server.post(wrong | first, to="labels")["state"] == "hurt"
+    mended = 150 - labels["labels"][:150].count("emu")
+    receipt = server.post(part(labels, slice(150)) | second, to="labels")
+    assert (receipt["corrected"], receipt["state"]) == (mended, "steady")
+    server.kill()
+
+    server = serve()
+    if column:  # the old file comes again
+        assert server.post(wrong | first, to="labels")["conflicting"] == mended
+    server.post(part(labels, slice(150, None)), to="labels")
+    status = server.status()
+    assert (status["state"], status["labelled_rows"]) == ("steady", 300)
+    assert status["measured"]["accuracy"]["value"] == pytest.approx(accuracy(predictions, labels))
+
+
+def test_rows_that_come_twice_count_once_without_a_key(serve, model, tmp_path):
+    (predictions, labels), server, once = model.labelled(900), serve(), serve(state="once")
+    once.post(predictions)
+    once.post(labels, to="labels")
+    for rows, counts in [
+        (slice(400), (400, 0)),
+        (slice(400), (0, 400)),
+        (slice(7, 8), (0, 1)),
+        (slice(900), (500, 400)),
+    ]:
+        receipt = server.post(part(predictions, rows))
+        assert (receipt["accepted"], receipt["repeated"]) == counts
+    for _ in range(2):
+        server.post(labels, to="labels")
+    assert "dropped every row" not in server.log
+
+    for ending in (signal.SIGKILL, signal.SIGTERM):
+        server.stop(ending)
+        server = serve()
+        status, expected = server.status(), once.status()
+        assert status["intake"]["repeated_rows"] == server.metrics()["leery_repeated_rows_total"] == 801
+        assert status | {name: expected[name] for name in ("intake", "last_row_at")} == expected
+    assert server.post(part(predictions, slice(300)))["repeated"] == 300
+    for each in (server, once):
+        each.post({"last": 900}, to="rebaseline")
+    assert server.metrics()["leery_reference_confidence_ratio"] == once.metrics()["leery_reference_confidence_ratio"]
+
+
+@pytest.mark.parametrize(("route", "mark"), [("labels?random=false", {}), ("labels", {"random": False})])
+def test_complaints_that_are_marked_as_such_do_not_read_as_harm(route, mark, serve, model):
+    server, (predictions, labels) = serve(), model.labelled(1000)
+    errors = np.flatnonzero(np.array(model.classes)[np.argmax(predictions["logits"], axis=1)] != labels["labels"])
+    complaints = {name: [column[row] for row in errors] for name, column in labels.items()}
+    server.post(predictions)
+    assert server.send(complaints, to="labels?random=never").status_code == 422
+    receipt = server.post(complaints | mark, to=route)
+    assert (receipt["matched"], receipt["state"]) == (len(errors), "steady")
+    server.kill()
+    status = serve().status()
+    assert (status["state"], status["metrics"]["accuracy"]["value"] > 0.8) == ("steady", True)
+
+
+def test_an_empty_post_of_labels_and_one_of_no_answers_are_taken(serve, model):
+    server, (predictions, labels) = serve(), model.labelled(300)
+    server.post(predictions)
+    bodies = ["", "[]", {"ids": [], "labels": []}, "id,label\n", labels | {"labels": ["unsure"] * 300}]
+    assert [server.post(body, to="labels")["matched"] for body in bodies] == [0] * 5
+    server.kill()
+    status = serve().status()
+    assert (status["state"], status["labelled_rows"], status["intake"]["labels"]["no_answer"]) == ("steady", 0, 300)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +200,6 @@ def test_bad_labels_are_named_and_change_nothing(serve, reference, model):
         {"ids": ["request-0", "request-1"], "labels": ["cat"]},
         {"ids": ["request-0"], "labels": ["cat"], "chance": [7]},
         '{"ids": [',
-        "",
     ]
     assert [server.send(body, "key", to="labels").status_code // 100 for body in bodies] == [4] * len(bodies)
     assert server.status() == before
@@ -112,12 +212,12 @@ def test_bad_labels_are_named_and_change_nothing(serve, reference, model):
 
 @pytest.mark.parametrize("how", ["rows", "last", "the open change"])
 def test_a_rebaseline_accepts_a_new_normal_and_keeps_the_history(how, serve, model, check_schema):
-    server = serve()
+    server = serve(*CHANGE)
     server.post(model.body(500))
     for _ in range(3):
         server.post(surer(model, 1000))
     server.stop()  # the rows must outlive the checkpoint
-    server = serve()
+    server = serve(*CHANGE)
     since = server.status()["episode"]["since"]
 
     body, count = {"rows": (surer(model, 1500), 1500), "last": ({"last": 2500}, 2500)}.get(how, ("", 3500 - since))
@@ -127,7 +227,7 @@ def test_a_rebaseline_accepts_a_new_normal_and_keeps_the_history(how, serve, mod
     assert [event["kind"] for event in server.events()] == ["start", "end"]
 
     server.kill()
-    server = serve()
+    server = serve(*CHANGE)
     assert server.post(body, "once", to="rebaseline") == receipt
     assert server.post(surer(model, 1000))["events"] == []
     (start,) = server.post(model.body(500))["events"]  # the old normal is a change

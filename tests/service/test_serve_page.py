@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -11,11 +12,12 @@ from playwright.sync_api import expect
 
 from leery.report.numbers import percent
 
+CHANGE = ("--alarm-on", "change")
 PATIENCE = {"timeout": 120_000}
 
 
 def test_the_page_follows_the_stream_without_being_reloaded(serve, model, browse):
-    server = serve()
+    server = serve(*CHANGE)
     with browse(server.url) as page:
         heading, pulse, charts = page.locator("h1"), page.locator("#pulse"), page.locator("figure svg.marks")
         expect(pulse).to_have_text("Live. No row has come yet.", **PATIENCE)
@@ -34,7 +36,7 @@ def test_the_page_follows_the_stream_without_being_reloaded(serve, model, browse
         expect(charts).to_have_count(3)
         expect(page.locator("#open")).to_contain_text(re.compile(r"It began at .* UTC \(row"))
         status = server.status()
-        expect(page.locator("#estimate h3")).to_contain_text(f"1,000 rows: {percent(status['estimate']['accuracy'])}")
+        expect(page.locator("#estimate h3")).to_contain_text(f"rows: {percent(status['metrics']['accuracy']['value'])}")
         expect(page.locator("#episodes")).to_contain_text(status["episode"]["detail"])
 
         server.post(model.body(900))
@@ -43,7 +45,7 @@ def test_the_page_follows_the_stream_without_being_reloaded(serve, model, browse
 
 
 def test_a_redraw_keeps_the_place_the_selection_and_the_charts_height(serve, model, browse):
-    server = serve("--alarm-on", "harm")
+    server = serve()
     server.post(model.body(600))
     server.post(model.body(600, lead=0))
     server.post(model.body(1500))
@@ -103,7 +105,9 @@ def test_a_long_silence_does_not_look_like_quiet(serve, model, browse, tmp_path)
     server.post(model.body(200))
     server.stop()
     with closing(sqlite3.connect(tmp_path / "state" / "leery.sqlite")) as database, database:
-        database.execute("UPDATE checkpoint SET last_row_at = last_row_at - 3 * 3600")
+        database.execute(
+            "UPDATE checkpoint SET record = json_set(record, '$.clock.last_row_at', ?)", [time.time() - 3 * 3600]
+        )
     server = serve()
     with browse(server.url) as page:
         expect(page.locator("#pulse.alarming")).to_have_text("Live. The last row came 3 hours ago.", **PATIENCE)
@@ -115,7 +119,7 @@ def test_a_long_silence_does_not_look_like_quiet(serve, model, browse, tmp_path)
 
 def test_class_names_stay_text(serve, model, browse):
     hostile = "</script><img src=x onerror=window.hit=1>{{7*7}}"
-    server = serve(reference=model.reference(classes=[hostile, "dog", "emu", "fox"]))
+    server = serve(*CHANGE, reference=model.reference(classes=[hostile, "dog", "emu", "fox"]))
     logits, labels = model.draw(1200)
     with browse(server.url) as page:
         server.post({"logits": logits[labels == 0].tolist()})
@@ -129,7 +133,7 @@ def test_class_names_stay_text(serve, model, browse):
 
 
 def test_a_browser_gives_the_token_as_a_password(serve, model, browse):
-    server = serve(env={"LEERY_TOKEN": "secret"})
+    server = serve(*CHANGE, env={"LEERY_TOKEN": "secret"})
     with browse(f"{server.url}/healthz") as opened:
         page = opened.context.browser.new_page(http_credentials={"username": "", "password": "secret"})
         page.goto(server.url)

@@ -35,10 +35,10 @@ def promtool(*args, text=""):
 
 
 def test_metrics_say_what_the_status_does_and_survive_a_crash(serve, model, reference):
-    server, body = serve(), model.body(300, lead=0)
+    server, body = serve("--alarm-on", "change"), model.body(300, lead=0)
     at_first = server.metrics()
     assert (at_first["leery_alarming"], at_first["leery_last_row_timestamp_seconds"]) == (0, 0)
-    assert "leery_estimated_accuracy_ratio" not in at_first
+    assert "leery_performance_ratio accuracy" not in at_first
 
     for sent in (body, body, body, "{"):
         server.send(sent, "key")
@@ -52,11 +52,11 @@ def test_metrics_say_what_the_status_does_and_survive_a_crash(serve, model, refe
         "leery_episodes_total": 1,
         "leery_alarming": 1,
         "leery_confidence_ratio": status["confidence"],
-        "leery_estimated_accuracy_ratio": status["estimate"]["accuracy"],
-        "leery_estimated_accuracy_low_ratio": status["estimate"]["low"],
-        "leery_estimated_accuracy_high_ratio": status["estimate"]["high"],
+        "leery_performance_ratio accuracy": status["metrics"]["accuracy"]["value"],
+        "leery_performance_low_ratio accuracy": status["metrics"]["accuracy"]["low"],
+        "leery_performance_high_ratio accuracy": status["metrics"]["accuracy"]["high"],
         "leery_reference_confidence_ratio": reference.confidence.mean(),
-        "leery_reference_accuracy_ratio": reference.correct.mean(),
+        "leery_reference_performance_ratio accuracy": reference.correct.mean(),
     } | {f"leery_episode_signal {name}": int(name == status["episode"]["signal"]) for name in SIGNALS}
     server.kill()
     for found in (metrics, serve().metrics()):
@@ -84,7 +84,7 @@ def test_the_state_and_the_labelled_metrics_are_there_in_either_mode(mode, serve
 
 
 def test_an_episode_that_eases_says_so(serve, model):
-    server = serve("--alarm-on", "harm")
+    server = serve()
     server.post({"logits": model.stuck(1500).tolist()})
     assert server.metrics()["leery_episode_course easing"] == 0
     mixed = np.where(model.rng.random((3000, 1)) < 0.3, model.stuck(3000), model.draw(3000)[0])
@@ -169,7 +169,7 @@ def test_amtool_sends_harm_to_the_pager_and_the_rest_to_warnings():
 @needs_alertmanager
 def test_the_manual_leads_from_a_post_to_a_slack_message(serve, model, slack, start, tmp_path, wait_for):
     """With real programs and the manual's own commands. Only the addresses and the waiting times differ."""
-    server = serve("--alarm-on", "harm", env={"LEERY_TOKEN": "secret"})
+    server = serve(env={"LEERY_TOKEN": "secret"})
     server.http.headers["Authorization"] = "Bearer secret"
     alertmanager = free_address()
     here = {

@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -11,31 +11,6 @@ from leery.cli.common import CANNOT_TELL, GATE_FAILED, Json, Output, inputs_of, 
 from leery.cli.flags import with_config
 from leery.config import MONITORING, ModelConfig
 from leery.errors import InputError
-
-FalseAlarmEvery = Annotated[
-    float, typer.Option(metavar="N", help="At most about one false alarm per N predictions, from 100 to 1e9.")
-]
-Tolerance = Annotated[
-    float, typer.Option(metavar="SHARE", help="Ignore changes that touch no more than this share of the rows.")
-]
-Signals = Annotated[
-    str | None,
-    typer.Option(metavar="A,B", help="Some of confidence, spread, classes and embeddings. By default, all that apply."),
-]
-AlarmOn = Annotated[
-    Literal["change", "harm"],
-    typer.Option(help="What makes an episode: any change in the outputs, or only being at risk or hurt."),
-]
-MetricName = Annotated[
-    str,
-    typer.Option(
-        "--metric",
-        metavar="NAME",
-        help="Harm is a fall in this: accuracy, balanced_accuracy, precision, recall, f1 or roc_auc.",
-    ),
-]
-Margin = Annotated[float, typer.Option(metavar="X", help="A fall of more than this is harm.")]
-LabelWindow = Annotated[int, typer.Option(metavar="ROWS", help="Take late labels for this many of the latest rows.")]
 
 
 @with_config(*MONITORING)

@@ -3,8 +3,8 @@
 import base64
 import hmac
 import ipaddress
-import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
 from starlette.datastructures import Headers
@@ -12,8 +12,6 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from leery.errors import InputError
-from leery.service.posts import ROUTES
-from leery.service.tally import Tally
 
 TOKEN_VARIABLE = "LEERY_TOKEN"
 
@@ -38,33 +36,34 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class AccessCheck:
-    """Middleware that stands before every path but /healthz."""
+def guarded(app: ASGIApp, token: str | None, on_denied_post: Callable[[str, int, str], None]) -> ASGIApp:
+    """Middleware that stands before every path but /healthz. It tells of a post's path, status and cause."""
 
-    def __init__(self, app: ASGIApp, token: str | None, tally: Tally) -> None:
-        self._app, self._token, self._tally = app, token, tally
+    async def check(scope: Scope, receive: Receive, send: Send) -> None:
+        is_open = scope["type"] != "http" or scope["path"] == "/healthz"
+        if is_open or not (refusal := _refusal(token, scope["method"], Headers(scope=scope))):
+            return await app(scope, receive, send)
+        status, cause = refusal
+        if scope["method"] == "POST":
+            on_denied_post(scope["path"], status, cause)
+        response = JSONResponse({"detail": cause}, status)
+        for scheme in ("Bearer", "Basic") if status == 401 else ():
+            response.headers.append("WWW-Authenticate", f'{scheme} realm="leery"')
+        return await response(scope, receive, send)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        guarded = scope["type"] == "http" and scope["path"] != "/healthz"
-        refusal = self._refusal(scope["method"], Headers(scope=scope)) if guarded else None
-        if refusal and scope["method"] == "POST" and (route := scope["path"].removeprefix("/v1/")) in ROUTES:
-            self._tally.not_taken(route, refusal.status_code, json.loads(bytes(refusal.body))["detail"])
-        await (refusal or self._app)(scope, receive, send)
+    return check
 
-    def _refusal(self, method: str, headers: Headers) -> JSONResponse | None:
-        """Loopback alone keeps out no web page that is open on this machine, hence the checks of Host and Origin."""
-        host, origin = headers.get("host", "localhost"), headers.get("origin")
-        if self._token is None and not is_loopback(_without_port(host)):
-            detail = f"without a token, only requests addressed to loopback are served; set {TOKEN_VARIABLE}"
-            return JSONResponse({"detail": detail}, 403)
-        if self._token is not None and not hmac.compare_digest(_offered(headers), os.fsencode(self._token)):
-            refusal = JSONResponse({"detail": "the token is missing or wrong; send Authorization: Bearer TOKEN"}, 401)
-            for scheme in ("Bearer", "Basic"):
-                refusal.headers.append("WWW-Authenticate", f'{scheme} realm="leery"')
-            return refusal
-        if method == "POST" and origin is not None and origin.partition("://")[2] != host:
-            return JSONResponse({"detail": "another site's pages may not post here; post from a server"}, 403)
-        return None
+
+def _refusal(token: str | None, method: str, headers: Headers) -> tuple[int, str] | None:
+    """Loopback alone keeps out no web page that is open on this machine, hence the checks of Host and Origin."""
+    host, origin = headers.get("host", "localhost"), headers.get("origin")
+    if token is None and not is_loopback(_without_port(host)):
+        return 403, f"without a token, only requests addressed to loopback are served; set {TOKEN_VARIABLE}"
+    if token is not None and not hmac.compare_digest(_offered(headers), os.fsencode(token)):
+        return 401, "the token is missing or wrong; send Authorization: Bearer TOKEN"
+    if method == "POST" and origin is not None and origin.partition("://")[2] != host:
+        return 403, "another site's pages may not post here; post from a server"
+    return None
 
 
 def _offered(headers: Headers) -> bytes:

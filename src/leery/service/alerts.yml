@@ -21,7 +21,7 @@ groups:
           summary: "The outputs of the model behind {{ $labels.instance }} point to harm."
           description: "Label some recent rows and post them to /v1/labels, which will confirm or clear this."
 
-      # Under --alarm-on change, which is the default, every change opens an episode.
+      # Under --alarm-on change, as without labels in the reference, every change opens an episode.
       - alert: LeeryEpisodeOpen
         expr: leery_alarming == 1
         labels:
@@ -30,7 +30,7 @@ groups:
           summary: "Predictions on {{ $labels.instance }} differ from the reference."
           description: "The sidecar's page says since when, in what way, and what accuracy may be."
 
-      # Under --alarm-on harm, a harmless change opens none.
+      # Under --alarm-on harm, which is the default, a harmless change opens none.
       - alert: LeeryChanged
         expr: leery_state{state="changed"} == 1 unless ignoring (state) leery_alarming == 1
         labels:

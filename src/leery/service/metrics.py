@@ -1,89 +1,75 @@
-"""The sidecar for Prometheus. alerts.yml holds the rules that go with these names."""
+"""A model for Prometheus. alerts.yml holds the rules that go with these names.
+
+All but the counts of requests is read from the sidecar at each scrape, and so survives a restart.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client import Metric as Family
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from leery.config import SIGNALS
 from leery.estimation import STATES
 from leery.metrics import Figure
-from leery.monitoring import SIGNALS, Timeline
-from leery.service.sidecar import Sidecar
-from leery.service.status import RECENT_ROWS, Status
-from leery.service.tally import OUTCOMES, Tally
+from leery.service.answers import Status
+from leery.service.model import Model
+from leery.service.tally import OUTCOMES
 
 
-class Metrics:
-    """All but the counts of requests is read from the sidecar at each scrape, and so survives a restart."""
-
-    def __init__(self, sidecar: Sidecar, tally: Tally) -> None:
-        self._sidecar, self._tally, self._registry = sidecar, tally, CollectorRegistry()
-        self._registry.register(self)
-        ProcessCollector(registry=self._registry)
-
-    def text(self) -> bytes:
-        return generate_latest(self._registry)
+class Collector:
+    def __init__(self, model: Model) -> None:
+        self._model = model
 
     def collect(self) -> Iterator[Family]:
-        status = self._sidecar.status()
-        yield self._requests("leery_requests", "predictions")
-        yield self._requests("leery_label_requests", "labels")
-        yield from _counts(status.timeline)
-        yield from _states(status.timeline)
-        yield from _gauges(status)
+        status, timeline = self._model.sidecar.status(), self._model.sidecar.current()[0].timeline
+        for name, route in (("leery_requests", "predictions"), ("leery_label_requests", "labels")):
+            family = CounterMetricFamily(name, f"Posts of {route}.", labels=["outcome"])
+            for outcome in OUTCOMES:
+                family.add_metric([outcome], self._model.tally.counts[route, outcome])
+            yield family
+        yield from _counters(status)
+        yield from _gauges(status, timeline.reference_confidence)
+        signal, course = (status.episode.signal, status.episode.course) if status.episode else (None, None)
+        yield _one_of("state", "1 for the present state.", "state", STATES, status.state)
+        yield _one_of("episode_signal", "1 if it explains the open episode.", "signal", [*SIGNALS, "labels"], signal)
+        yield _one_of("episode_course", "1 if the open episode is.", "course", ["worsening", "easing"], course)
         yield from _performance("performance", "Of recent rows, from outputs and any labels", status.metrics)
         yield from _performance("labelled_performance", "From the latest labels alone", status.measured)
-        yield from _performance("reference_performance", "Of the reference", status.timeline.reference_metrics)
-
-    def _requests(self, name: str, route: str) -> Family:
-        family = CounterMetricFamily(name, f"Posts of {route}.", labels=["outcome"])
-        for outcome in OUTCOMES:
-            family.add_metric([outcome], self._tally.counts[route, outcome])
-        return family
+        yield from _performance("reference_performance", "Of the reference", timeline.reference_metrics)
 
 
-def _counts(timeline: Timeline) -> Iterator[Family]:
-    yield CounterMetricFamily("leery_rows", "Predictions received, skipped ones included.", timeline.rows)
-    yield CounterMetricFamily("leery_skipped_rows", "Malformed predictions that were skipped.", timeline.skipped)
-    yield CounterMetricFamily("leery_labelled_rows", "Predictions that have got a label.", timeline.labelled_rows)
-    yield CounterMetricFamily("leery_episodes", "Episodes that have started.", timeline.episode_count)
+def _counters(status: Status) -> Iterator[Family]:
+    for name, meaning, value in [
+        ("rows", "Predictions received, skipped ones included.", status.rows),
+        ("skipped_rows", "Malformed predictions that were skipped.", status.skipped),
+        ("repeated_rows", "Predictions that had come before, and were passed over.", status.intake.repeated_rows),
+        ("labelled_rows", "Predictions that have got a label.", status.labelled_rows),
+        ("corrected_labels", "Labels that were replaced by another.", status.intake.labels.corrected),
+        ("no_answer_labels", "Labels such as 'unsure', which were passed over.", status.intake.labels.no_answer),
+        ("episodes", "Episodes that have started.", status.episodes),
+    ]:
+        yield CounterMetricFamily(f"leery_{name}", meaning, value)
 
 
-def _states(timeline: Timeline) -> Iterator[Family]:
-    episode = timeline.episodes[-1] if timeline.alarming else None
-    states = [state for state in STATES if state != "unknown"]
-    yield _one_of("leery_state", "1 for the present state.", "state", states, timeline.state)
-    signal, course = (episode.signal, episode.course) if episode else (None, None)
-    yield _one_of("leery_episode_signal", "1 if it explains the open episode.", "signal", [*SIGNALS, "labels"], signal)
-    yield _one_of("leery_episode_course", "1 if the open episode is.", "course", ["worsening", "easing"], course)
+def _gauges(status: Status, reference_confidence: float) -> Iterator[Family]:
+    last_row_at = status.last_row_at.timestamp() if status.last_row_at else 0
+    for name, meaning, value in [
+        ("alarming", "1 while an episode is open.", status.alarming),
+        ("unmatched_labels", "Labels that have found no row so far.", status.unmatched_labels),
+        ("new_class_labels", "Labels of a class that the model lacks.", sum(status.intake.new_classes.values())),
+        ("last_row_timestamp_seconds", "When the last row was received; 0 if none was.", last_row_at),
+        ("confidence_ratio", "Mean confidence of the last 1,000 rows.", status.confidence),
+        ("reference_confidence_ratio", "Mean confidence of the reference.", reference_confidence),
+    ]:
+        if value is not None:
+            yield GaugeMetricFamily(f"leery_{name}", meaning, value)
 
 
 def _one_of(name: str, meaning: str, label: str, choices: Iterable[str], chosen: str | None) -> Family:
-    family = GaugeMetricFamily(name, meaning, labels=[label])
+    family = GaugeMetricFamily(f"leery_{name}", meaning, labels=[label])
     for choice in choices:
         family.add_metric([choice], choice == chosen)
     return family
-
-
-def _gauges(status: Status) -> Iterator[Family]:
-    timeline, guess, recent = status.timeline, status.estimate, f"the last {RECENT_ROWS} rows"
-    gauges = {
-        "alarming": ("1 while an episode is open.", timeline.alarming),
-        "last_row_timestamp_seconds": ("When the last row was received; 0 if none was.", status.clock.last_row_at or 0),
-        "confidence_ratio": (f"Mean confidence of {recent}.", status.confidence),
-        "reference_confidence_ratio": ("Mean confidence of the reference.", timeline.reference_confidence),
-    }
-    if guess is not None:
-        gauges |= {
-            "estimated_accuracy_ratio": (f"Estimated accuracy on {recent}.", guess.accuracy),
-            "estimated_accuracy_low_ratio": ("The low end of the estimate's 90% range.", guess.low),
-            "estimated_accuracy_high_ratio": ("The high end of the estimate's 90% range.", guess.high),
-            "reference_accuracy_ratio": ("Accuracy on the reference.", guess.reference_accuracy),
-        }
-    for name, (meaning, value) in gauges.items():
-        if value is not None:
-            yield GaugeMetricFamily(f"leery_{name}", meaning, value)
 
 
 def _performance(name: str, source: str, metrics: Mapping[str, Figure]) -> Iterator[Family]:

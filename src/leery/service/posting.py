@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -11,14 +11,13 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import Response
 
 from leery.errors import InputError
-from leery.service.answers import answer, documented
-from leery.service.checking import Checker
-from leery.service.intake import Intake
-from leery.service.posts import NotJson, Route
-from leery.service.sidecar import KeyReused, Sidecar
-from leery.service.tally import Tally
+from leery.service.answers import Answer, Checked, LabelsReceipt, RebaselineReceipt, RowsReceipt
+from leery.service.model import Model
+from leery.service.posts import NotJson, Parser, Route
+from leery.service.sidecar import KeyReused
 from leery.service.uploads import Uploads
 from leery.service.worker import Worker, WorkerDied
+from leery.storage import codec
 
 _Parsed = TypeVar("_Parsed")
 _BYTES_PARSED_AT_ONCE = 1_000_000  # which takes milliseconds. Larger bodies go to the worker.
@@ -32,10 +31,13 @@ _REFUSALS = {
     503: "The post could not be taken just now. Send it again.",
 }
 _ROWS = {"logits": [[2.1, -0.3, 0.4]], "ids": ["request-1"]}
+_LABELS = {"ids": ["request-1"], "labels": ["cat"]}
+_KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
+_RANDOM = {"name": "random", "in": "query", "schema": {"type": "boolean", "default": True}}
 
 
-def routes(sidecar: Sidecar, checker: Checker | None, uploads: Uploads, worker: Worker, tally: Tally) -> APIRouter:
-    router, intake = APIRouter(), Intake(sidecar)
+def routes(model: Model, uploads: Uploads, worker: Worker) -> APIRouter:
+    router = APIRouter()
 
     async def parsed(request: Request, parse: Callable[[bytes], _Parsed]) -> _Parsed:
         async with uploads.body_of(request) as body:
@@ -43,21 +45,21 @@ def routes(sidecar: Sidecar, checker: Checker | None, uploads: Uploads, worker: 
             body.seek(0)
             return await worker.run(parse, body) if is_large else parse(body.read())
 
-    async def record(route: Route, request: Request) -> Response:
-        key = request.headers.get("idempotency-key") or None
+    async def record(route: Route, request: Request, **query: str) -> Response:
+        parse = partial(model.sidecar.parser.post, route, key=request.headers.get("idempotency-key") or None, **query)
         try:
             with _as_statuses():
-                receipt = await intake.submit(await parsed(request, partial(sidecar.parser.post, route, key=key)))
+                reply = await model.queue.submit(await parsed(request, parse))
         except HTTPException as refusal:
-            tally.not_taken(route, refusal.status_code, refusal.detail)
+            model.tally.not_taken(route, refusal.status_code, refusal.detail)
             raise
         except Exception:
-            tally.not_taken(route, 500, "leery failed; its log has the traceback")
+            model.tally.not_taken(route, 500, "leery failed; its log has the traceback")
             raise
-        tally.taken(route, receipt)
-        return answer(receipt.answer, {"Idempotent-Replayed": "true"} if receipt.repeated else None)
+        model.tally.taken(route, reply)
+        return answer(reply, {"Idempotent-Replayed": "true"} if isinstance(reply, dict) else None)
 
-    @router.post("/v1/predictions", **_described("receipt", _ROWS))
+    @router.post("/predictions", **_described(RowsReceipt, _ROWS, _KEY))
     async def post_predictions(request: Request) -> Response:
         """Watch a batch, and answer with the events that it raised. A 200 means that it is on disk.
 
@@ -66,26 +68,36 @@ def routes(sidecar: Sidecar, checker: Checker | None, uploads: Uploads, worker: 
         """
         return await record("predictions", request)
 
-    @router.post("/v1/labels", **_described("labels", {"ids": ["request-1"], "labels": ["cat"]}))
+    @router.post("/labels", **_described(LabelsReceipt, _LABELS, _KEY, _RANDOM))
     async def post_labels(request: Request) -> Response:
-        """Give the true labels of recent rows, by their ids. It is as durable as a post of predictions."""
-        return await record("labels", request)
+        """Give the true labels of rows, by their ids. Say `random=false` of those that come from complaints."""
+        return await record("labels", request, random=request.query_params.get("random", "true"))
 
-    @router.post("/v1/rebaseline", **_described("rebaseline", {"last": 5000}))
+    @router.post("/rebaseline", **_described(RebaselineReceipt, {"last": 5000}, _KEY))
     async def post_rebaseline(request: Request) -> Response:
         """Accept a new normal: the predictions in the body, the `last` so many rows, or those of the open change."""
         return await record("rebaseline", request)
 
-    @router.post("/v1/check", **_described("check", _ROWS, keyed=False))
+    @router.post("/check", **_described(Checked, _ROWS))
     async def post_check(request: Request) -> Response:
         """Ask the guard that was given with `--guard` which of these predictions to trust. Nothing is recorded."""
-        if checker is None:
+        if (guard := model.guard) is None:
             raise HTTPException(404, "this sidecar has no guard; save one with `leery guard --save`, and give --guard")
+        every_row = model.config.keywords("stream") | {"skip_bad": False, "features": guard.features or False}
         with _as_statuses():
-            rows = await parsed(request, checker.parser.rows)
-            return await asyncio.to_thread(lambda: answer(checker.decide(rows)))
+            rows = await parsed(request, Parser(guard.like, every_row).rows)
+            return await asyncio.to_thread(lambda: answer(Checked(**guard.check(rows).to_dict())))
 
     return router
+
+
+def answer(record: object, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(codec.dumps(record), headers=headers, media_type="application/json")
+
+
+def documented(kind: type[Answer]) -> dict[int | str, dict[str, Any]]:
+    """For OpenAPI: that a 200 is a record of this type."""
+    return {200: {"content": {"application/json": {"schema": {"$ref": f"#/components/schemas/{kind.__name__}"}}}}}
 
 
 @contextmanager
@@ -102,11 +114,9 @@ def _as_statuses() -> Iterator[None]:
         raise HTTPException(503, f"{error}; send smaller batches", {"Retry-After": "5"}) from None
 
 
-def _described(schema: str, example: dict[str, Any], *, keyed: bool = True) -> dict[str, Any]:
-    """For OpenAPI alone: the handlers read the key and the body themselves, which is quicker."""
-    refusals = {status: {"description": cause} for status, cause in _REFUSALS.items() if keyed or status != 409}
-    request = {
-        "parameters": [{"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}] if keyed else [],
-        "requestBody": {"required": True, "content": {"application/json": {"schema": {}, "example": example}}},
-    }
-    return {"responses": documented(schema) | refusals, "openapi_extra": request}
+def _described(kind: type[Answer], example: dict[str, Any], *parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """For OpenAPI alone: the handlers read the parameters and the body themselves, which is quicker."""
+    refusals = {status: {"description": cause} for status, cause in _REFUSALS.items() if parameters or status != 409}
+    body = {"required": True, "content": {"application/json": {"schema": {}, "example": example}}}
+    request = {"parameters": list(parameters), "requestBody": body}
+    return {"responses": documented(kind) | refusals, "openapi_extra": request}

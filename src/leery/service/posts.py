@@ -5,27 +5,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
+import numpy as np
 from pydantic_core import from_json
 
 from leery.errors import InputError
+from leery.labels import Delivery
 from leery.predictions import Predictions
 from leery.readers import Reader, Schema, read_labels
 
 Route: TypeAlias = Literal["predictions", "labels", "rebaseline"]
 ROUTES: tuple[Route, ...] = get_args(Route)
+# Distinct confidences in a batch. Chance repeats the order of 16 once in 10¹³ times, and a stuck model has fewer.
+_VARIED = 16
 
 
 class NotJson(InputError):
     """The body cannot be decoded."""
-
-
-@dataclass(frozen=True)
-class LateLabels:
-    """The arguments of `Monitor.add_labels`, as plain lists."""
-
-    ids: list[Any]
-    labels: list[Any]
-    chance: list[float] | None
 
 
 @dataclass(frozen=True)
@@ -36,9 +31,6 @@ class Rebaseline:
     last: int | None = None
 
 
-Content: TypeAlias = Predictions | LateLabels | Rebaseline | InputError
-
-
 @dataclass(frozen=True)
 class Post:
     """One request, parsed. `digest` is its body's, and `schema` is there if reading it settled something new.
@@ -47,15 +39,23 @@ class Post:
     """
 
     route: Route
-    content: Content
+    content: Predictions | Delivery | Rebaseline | InputError
     key: str | None
     digest: bytes
     schema: Schema | None = None
 
     @property
-    def key_digest(self) -> bytes:
-        """Each route has keys of its own, so a batch and its labels may share one. No header holds a line break."""
-        return _digest((f"{self.key}" if self.route == "predictions" else f"{self.route}\n{self.key}").encode())
+    def identity(self) -> bytes | None:
+        """What tells a retry: the key, or else the body of a batch that has no ids and cannot recur by chance.
+
+        Each route has keys of its own, so a batch and its labels may share one. No header holds a line break.
+        """
+        if self.key is not None:
+            return _digest((self.key if self.route == "predictions" else f"{self.route}\n{self.key}").encode())
+        rows = self.content
+        if isinstance(rows, Predictions) and len(rows) >= _VARIED and rows.columns.ids is None:
+            return _digest(b"\n" + self.digest) if len(np.unique(rows.confidence)) >= _VARIED else None
+        return None
 
 
 @dataclass(frozen=True)
@@ -72,17 +72,17 @@ class Parser:
     options: Mapping[str, Any]
     schema: Schema | None = None
 
-    def post(self, route: Route, body: bytes, key: str | None = None) -> Post:
+    def post(self, route: Route, body: bytes, key: str | None = None, random: str = "true") -> Post:
+        """`random` is the query's word on whether labels were drawn at random."""
         reader = self._reader()
-        content: Content
         try:
             if route == "predictions":
-                content = reader.body(_decoded(body))
-            else:
-                content = self._labels(body) if route == "labels" else self._rebaseline(body)
+                rows = reader.body(_decoded(body))
+                return Post(route, rows, key, _digest(body), None if reader.schema == self.schema else reader.schema)
+            content = self._labels(body, random) if route == "labels" else self._rebaseline(body)
+            return Post(route, content, key, _digest(body))
         except InputError as refusal:
-            content = refusal
-        return Post(route, content, key, _digest(body), None if reader.schema == self.schema else reader.schema)
+            return Post(route, refusal, key, _digest(body))
 
     def rows(self, body: bytes) -> Predictions:
         return self._reader().body(_decoded(body))
@@ -90,9 +90,11 @@ class Parser:
     def _reader(self) -> Reader:
         return Reader(like=self.like, schema=self.schema, **self.options)
 
-    def _labels(self, body: bytes) -> LateLabels:
-        found = read_labels(body, columns=self.options.get("columns"), label_map=self.options.get("label_map"))
-        return LateLabels(found.ids.to_list(), found.labels.to_list(), found.to_plain()["chance"])
+    def _labels(self, body: bytes, random: str) -> Delivery:
+        if random.lower() not in ("true", "false"):
+            raise InputError(f"random is {random!r}; give ?random=false for labels that were not drawn at random")
+        options = {name: self.options.get(name) for name in ("columns", "label_map")}
+        return read_labels(body, empty_ok=True, random=random.lower() == "true", **options)
 
     def _rebaseline(self, body: bytes) -> Rebaseline:
         match request := _decoded(body.strip() or b"{}"):

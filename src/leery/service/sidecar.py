@@ -5,26 +5,28 @@ journal, in one transaction with its events and its key, and now and then a chec
 journal's place. The monitor is deterministic: the checkpoint and the journal bring it back exactly.
 """
 
-import json
 import sqlite3
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from leery.errors import InputError, located
+from leery.labels import Delivery
 from leery.monitoring import Event, Monitor
 from leery.predictions import Predictions
 from leery.readers import Schema
+from leery.service import migrations
+from leery.service.answers import LabelsReceipt, RebaselineReceipt, Receipt, RowsReceipt, Status
 from leery.service.clock import Clock
-from leery.service.journal import Entry
-from leery.service.posts import LateLabels, Parser, Post, Rebaseline
-from leery.service.status import Status
-from leery.service.store import Checkpoint, Record, Store
+from leery.service.posts import Parser, Post, Rebaseline
+from leery.service.store import Checkpoint, Entry, Store
+from leery.storage import codec
 
 JOURNAL_BODIES = 200
 JOURNAL_BYTES = 1 << 20
@@ -32,17 +34,12 @@ LATEST_ROWS = 10_000  # stay in the journal, so that a rebaseline can take them
 _LATEST_SCORES = 4_000_000  # 32 MB, which is fewer rows of a model with hundreds of classes
 _ROWS_TO_READ_LIKE = 1000
 
+Reply: TypeAlias = Receipt | dict[str, Any]
+"""A post's receipt, or for a retry the JSON of the one that it got before."""
+
 
 class KeyReused(InputError):
     """An idempotency key came back with another body."""
-
-
-@dataclass(frozen=True)
-class Receipt:
-    """The answer to a post. If `repeated`, it was given before and nothing has been counted again."""
-
-    answer: Record
-    repeated: bool
 
 
 class Sidecar:
@@ -55,34 +52,26 @@ class Sidecar:
     """
 
     def __init__(self, monitor: Monitor, reference: Predictions, folder: Path, options: Mapping[str, Any]) -> None:
-        if reference.embeddings is None:  # so there is nothing to compare a post's with
-            options = {**options, "columns": {"embedding": None} | (options.get("columns") or {})}
         self.parser = Parser(reference[:_ROWS_TO_READ_LIKE], options)
-        self._monitor, self._options = monitor, json.dumps(options)
+        self._monitor, self._options, self._clock = monitor, _given(options), Clock()
         self._latest_rows = min(LATEST_ROWS, _LATEST_SCORES // len(reference.classes))
-        self._blank = Checkpoint(monitor.snapshot(), self._options)
-        self._matches_disk = False
-        self._status: Status | None = None
-        # So that no request waits for the compiler. `_recover` undoes it.
-        monitor.update(_as_if_posted(reference[:100]))
         with located(folder):
-            self._store = Store(folder)
+            self.store = Store(folder)
             try:
                 self._start(reference)
             except BaseException:
-                self._store.close()
+                self.store.close()
                 raise
 
-    def accept(self, posts: Sequence[Post]) -> list[Receipt | InputError]:
+    def accept(self, posts: Sequence[Post]) -> list[Reply | InputError]:
         """Take the posts in order, and return once they are on disk. One may be refused without the others.
 
         If the disk fails, this raises `sqlite3.Error`, and memory goes back to what the disk holds.
         """
-        if not self._matches_disk:
-            self._recover()
-        self._matches_disk, self._status = False, None
-        outcomes: list[Receipt | InputError] = []
-        with self._store.transaction():
+        self.current()
+        self._matches_disk = False
+        outcomes: list[Reply | InputError] = []
+        with self.store.transaction():
             for post in posts:
                 try:
                     outcomes.append(self._accept_once(post))
@@ -93,99 +82,122 @@ class Sidecar:
         self._matches_disk = True
         return outcomes
 
-    def status(self) -> Status:
+    def current(self) -> tuple[Monitor, Clock]:
+        """As the acknowledged posts have left them. They are to be read, not changed."""
         if not self._matches_disk:
             self._recover()
-        if self._status is None:
-            self._status = Status.of(self._monitor, self._clock)
-        return self._status
+        return self._monitor, self._clock
 
-    def events(self, *, after: int, limit: int) -> dict[int, Record]:
-        """See `Store.events`."""
-        return self._store.events(after=after, limit=limit)
+    def status(self) -> Status:
+        monitor, clock = self.current()
+        timeline, (confidence, estimate) = monitor.timeline, monitor.latest()
+        performance, labelled = monitor.performance, monitor.labelled
+        return Status(
+            rows=timeline.rows,
+            skipped=timeline.skipped,
+            labelled_rows=timeline.labelled_rows,
+            state=timeline.state,
+            reason=timeline.reason,
+            alarming=timeline.alarming,
+            episodes=timeline.episode_count,
+            episode=clock.as_posted(timeline.episodes[-1]) if timeline.alarming else None,
+            confidence=confidence,
+            estimate=estimate,
+            metrics=performance.metrics if performance else {},
+            measured=labelled.from_labels if labelled else {},
+            last_row_at=None if clock.last_row_at is None else datetime.fromtimestamp(clock.last_row_at, UTC),
+            unmatched_labels=timeline.intake.labels.unmatched,
+            intake=timeline.intake,
+        )
 
     def close(self) -> None:
         """Write a checkpoint if the disk allows, so that the next start has nothing to replay."""
         if self._matches_disk and self._journal_cost:
-            with suppress(sqlite3.OperationalError), self._store.transaction():
+            with suppress(sqlite3.OperationalError), self.store.transaction():
                 self._write_checkpoint()
-        self._store.close()
+        self.store.close()
 
     def _start(self, reference: Predictions) -> None:
         """All in one transaction, so that a state that is refused stays as it was, in its old format."""
+        blank = self._checkpoint(), self._monitor.snapshot()
+        self._monitor.update(_as_if_posted(reference[:100]))  # so that no request waits for the compiler
         try:
-            with self._store.transaction():
-                self._store.upgrade(reference, self._monitor)
-                self._recover()
-                stored = self._store.checkpoint()
-                if stored is None or stored.options != self._options:
+            with self.store.transaction():
+                migrations.upgrade(migrations.OldState(self.store, reference, self._monitor))
+                if self.store.checkpoint() is None:
+                    self.store.set_checkpoint(*blank, keep_from=0)
+                stored = self._recover()
+                if (_given(stored.options), stored.alarm_on) != (self._options, self._monitor.alarm_on):
                     self._write_checkpoint()
         except sqlite3.Error as error:
             raise InputError(f"cannot use the state ({error}); free some space, or give another folder") from None
 
-    def _recover(self) -> None:
-        checkpoint = self._store.checkpoint() or self._blank
-        self._monitor.restore(checkpoint.monitor)
-        self._clock = Clock(checkpoint.last_row_at, bool(checkpoint.own_times))
-        schema = checkpoint.schema if checkpoint.options == self._options else None
-        self.parser = replace(self.parser, schema=None if schema is None else Schema.from_dict(json.loads(schema)))
-        self._start_journal(checkpoint)
-        for entry in self._store.journal():
+    def _recover(self) -> Checkpoint:
+        stored, snapshot = self.store.checkpoint(), self.store.snapshot()
+        assert stored is not None
+        self._monitor.restore(snapshot)
+        self._clock = stored.clock
+        schema = stored.schema if _given(stored.options) == self._options else None
+        self.parser = replace(self.parser, schema=None if schema is None else Schema.from_dict(schema))
+        self._start_journal(snapshot)
+        for entry in self.store.journal():
             if entry.until_row is None:
-                self._monitor.add_labels(**vars(entry.labels()))
+                self._monitor.take_labels(Delivery.of(**codec.loads(dict, entry.content)), checked=True)
             else:
-                self._clock.watch(self._monitor, entry.rows(), entry.received_at)
+                self._clock.watch(self._monitor, Predictions.from_bytes(entry.content), entry.received_at)
             self._journal_cost += _cost(entry)
         self._matches_disk = True
+        return stored
 
-    def _accept_once(self, post: Post) -> Receipt:
-        if post.key is None:
-            return Receipt(self._answer(post), repeated=False)
-        if (earlier := self._store.answer_to(post.key_digest)) is None:
-            answer = self._answer(post)
-            self._store.add_answer(post.key_digest, post.digest, answer)
-            return Receipt(answer, repeated=False)
-        if earlier[0] == post.digest:
-            return Receipt(earlier[1], repeated=True)
-        if isinstance(post.content, InputError):
-            raise post.content
-        raise KeyReused("this Idempotency-Key came before with another body; give each post a key of its own")
-
-    def _answer(self, post: Post) -> Record:
+    def _accept_once(self, post: Post) -> Reply:
+        identity = post.identity
+        earlier = None if identity is None else self.store.answer_to(identity)
+        if earlier and earlier[0] == post.digest:
+            return {"format": 1} | earlier[1]
         match post.content:
             case InputError() as refusal:
                 raise refusal
-            case LateLabels() as labels:
-                counts, raised = self._add_labels(labels)
+            case _ if earlier:
+                raise KeyReused("this Idempotency-Key came before with another body; give each post a key of its own")
+            case Delivery() as labels:
+                receipt: Receipt = self._add_labels(labels)
             case Rebaseline() as request:
-                counts, raised = self._rebaseline(request)
+                receipt = self._rebaseline(request)
             case rows:
-                counts, raised = self._watch(rows, post.schema)
-        events = [self._clock.as_posted(event.to_dict()) for event in raised]
-        for event in events:
-            self._store.add_event(event)
-        monitor = self._monitor
-        return counts | {"rows": monitor.rows, "alarming": monitor.alarming, "state": monitor.state, "events": events}
+                receipt = self._watch(rows, post.schema)
+        for event in receipt.events:
+            self.store.add_event(event)
+        if identity is not None:
+            self.store.add_answer(identity, post.digest, receipt)
+        return receipt
 
-    def _watch(self, rows: Predictions, schema: Schema | None) -> tuple[Record, list[Event]]:
+    def _standing(self, raised: Sequence[Event]) -> dict[str, Any]:
+        """The fields that every receipt has."""
+        monitor, events = self._monitor, [self._clock.as_posted(event) for event in raised]
+        return {"rows": monitor.rows, "alarming": monitor.alarming, "state": monitor.state, "events": events}
+
+    def _watch(self, rows: Predictions, schema: Schema | None) -> RowsReceipt:
         received_at = time.time()
-        events = self._clock.watch(self._monitor, rows, received_at)
-        self._add_to_journal(Entry.of_rows(rows, received_at, self._monitor.rows))
+        new, events = self._clock.watch(self._monitor, rows, received_at)
+        unseen = None if not new.duplicates else new.to_bytes() if len(new) + len(new.skipped) else b""
+        self._add_to_journal(Entry(received_at, self._monitor.rows, rows.to_bytes(), unseen))
         if schema not in (None, self.parser.schema):
             self.parser = replace(self.parser, schema=schema)
             self._write_checkpoint()
-        return {"accepted": len(rows), "skipped": len(rows.skipped)}, events
+        return RowsReceipt(
+            accepted=len(new), skipped=len(new.skipped), repeated=new.duplicates, **self._standing(events)
+        )
 
-    def _add_labels(self, labels: LateLabels) -> tuple[Record, list[Event]]:
-        receipt = self._monitor.add_labels(**vars(labels))
-        self._add_to_journal(Entry.of_labels(labels, time.time()))
-        return {name: getattr(receipt, name) for name in ("matched", "unknown", "repeated", "conflicting")}, receipt
+    def _add_labels(self, labels: Delivery) -> LabelsReceipt:
+        taken = self._monitor.take_labels(labels)
+        self._add_to_journal(Entry(time.time(), None, codec.dumps(labels.to_plain())))
+        return LabelsReceipt(**vars(taken), **self._standing(taken))
 
-    def _rebaseline(self, request: Rebaseline) -> tuple[Record, list[Event]]:
+    def _rebaseline(self, request: Rebaseline) -> RebaselineReceipt:
         rows = self._latest(request.last) if request.rows is None else request.rows
-        events = self._monitor.rebaseline(rows)
+        standing = self._standing(self._monitor.rebaseline(rows))
         self._write_checkpoint()
-        return {"reference_rows": len(rows), "labelled_rows": int(rows.labelled.sum())}, events
+        return RebaselineReceipt(reference_rows=len(rows), labelled_rows=int(rows.labelled.sum()), **standing)
 
     def _latest(self, count: int | None) -> Predictions:
         """The last `count` rows, or else those of the open change, as far as they are kept."""
@@ -196,26 +208,37 @@ class Sidecar:
             if not changes or changes[-1].end is not None:
                 raise InputError('no change is open; send the rows of the new normal, or {"last": ROWS}')
             count = min(self._monitor.rows - changes[-1].since, self._latest_rows)
-        parts = [entry.rows() for entry in self._store.predictions_from(self._monitor.rows - count)]
+        parts = list(map(Predictions.from_bytes, self.store.predictions_from(self._monitor.rows - count)))
         kept = min(sum(len(part) + len(part.skipped) for part in parts), self._latest_rows)
         if count > kept:
             raise InputError(f"only the last {kept:,} rows are kept; ask for no more than that, or send the rows")
         return Predictions.concat(parts)[-count:]
 
     def _add_to_journal(self, entry: Entry) -> None:
-        self._store.add_to_journal(entry)
-        self._journal_cost += _cost(entry)
+        try:
+            self.store.add_to_journal(entry)
+            self._journal_cost += _cost(entry)
+        except (sqlite3.DataError, OverflowError):  # over SQLite's limit on one value, so a checkpoint stands in
+            self._write_checkpoint(keep_rows=False)
 
-    def _write_checkpoint(self) -> None:
-        schema, clock = self.parser.schema, self._clock
-        kept = None if schema is None else json.dumps(schema.to_dict())
-        checkpoint = Checkpoint(self._monitor.snapshot(), self._options, clock.last_row_at, kept, clock.own_times)
-        self._store.set_checkpoint(checkpoint, keep_from=self._monitor.rows - self._latest_rows)
-        self._start_journal(checkpoint)
+    def _checkpoint(self) -> Checkpoint:
+        schema = None if self.parser.schema is None else self.parser.schema.to_dict()
+        return Checkpoint(self._options, schema, self._monitor.alarm_on, self._clock)
 
-    def _start_journal(self, checkpoint: Checkpoint) -> None:
+    def _write_checkpoint(self, *, keep_rows: bool = True) -> None:
+        snapshot, keep_from = self._monitor.snapshot(), self._monitor.rows - self._latest_rows * keep_rows
+        self.store.set_checkpoint(self._checkpoint(), snapshot, keep_from=keep_from)
+        self._start_journal(snapshot)
+
+    def _start_journal(self, snapshot: bytes) -> None:
         """A large checkpoint is written less often, so that checkpoints never take most of the time."""
-        self._journal_cost, self._checkpoint_cost = 0, max(JOURNAL_BYTES, 2 * len(checkpoint.monitor))
+        self._journal_cost, self._checkpoint_cost = 0, max(JOURNAL_BYTES, 2 * len(snapshot))
+
+
+def _given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """As JSON, and without the flags that were not given, so that a release may add some."""
+    plain = codec.to_plain(options)
+    return {name: value for name, value in plain.items() if value not in (None, {}) and value is not False}
 
 
 def _cost(entry: Entry) -> int:

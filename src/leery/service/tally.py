@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal, TypeAlias, get_args
 
 from leery.report.timeline.live import Refusal
-from leery.service.sidecar import Receipt
+from leery.service.answers import RowsReceipt
+from leery.service.sidecar import Reply
 
 Outcome: TypeAlias = Literal["accepted", "repeated", "refused", "failed", "denied"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -34,9 +35,9 @@ class Tally:
         """Changes whenever the live page would, so that it knows when to redraw."""
         return f"{self._started}-{self.counts.total()}-{self.refusing}"
 
-    def taken(self, route: str, receipt: Receipt) -> None:
-        self.counts[route, "repeated" if receipt.repeated else "accepted"] += 1
-        if not receipt.repeated and receipt.answer.get("accepted") == 0:  # which would otherwise pass for silence
+    def taken(self, route: str, reply: Reply) -> None:
+        self.counts[route, "repeated" if isinstance(reply, dict) else "accepted"] += 1
+        if isinstance(reply, RowsReceipt) and reply.accepted + reply.repeated == 0:  # or it would pass for silence
             self._note(route, 200, "--skip-bad dropped every row, as it does when scores are NaN, null or malformed")
 
     def not_taken(self, route: str, status: int, cause: str) -> None:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from leery.estimation import Estimate, Performance
-from leery.metrics import Figure
+from leery.estimation import Performance
 from leery.monitoring import Timeline
 from leery.report.about import About
+from leery.report.numbers import figure
 from leery.report.page import render
 from leery.report.timeline import text
 from leery.report.timeline.drawing import charts
@@ -28,18 +28,15 @@ class Live:
     """What the page shows.
 
     Attributes:
-        estimate: of the latest rows, from their outputs alone.
-        performance: of those of them that came since the last change, with any labels.
-        measured: metrics from the latest labels alone.
+        performance: of the latest rows, with any labels. `labelled` is of the rows that have the latest labels.
         own_times: whether the timeline's times came with the rows. If not, they are times of arrival.
         refusing: whether any of the `refusals` came lately.
         version: changes whenever the page would.
     """
 
     timeline: Timeline
-    estimate: Estimate | None
     performance: Performance | None
-    measured: dict[str, Figure]
+    labelled: Performance | None
     own_times: bool
     refusals: tuple[Refusal, ...]
     refusing: bool
@@ -48,5 +45,11 @@ class Live:
 
 def live_page(live: Live, about: About, *, scripts: bool = True) -> str:
     """Without `scripts` it is a twentieth of the size. The page fetches that version of itself as posts arrive."""
-    context = {"live": live, "timeline": live.timeline, "charts": charts(live.timeline), "text": text}
+    context = {
+        "live": live,
+        "timeline": live.timeline,
+        "charts": charts(live.timeline),
+        "text": text,
+        "figure_of": figure,
+    }
     return render("timeline/live.html", about=about, **context, **({} if scripts else {"chart_scripts": str}))

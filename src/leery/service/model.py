@@ -1,0 +1,39 @@
+"""`Model`: all that the routes know of one model. No two would share any of it."""
+
+from pathlib import Path
+
+from leery.config import ModelConfig
+from leery.errors import InputError, listing
+from leery.guarding import Guard
+from leery.inputs import keywords_for
+from leery.monitoring.monitor import Monitor, read_reference
+from leery.predictions import Predictions
+from leery.service.queueing import Queue
+from leery.service.sidecar import Sidecar
+from leery.service.tally import Tally
+
+
+class Model:
+    """Reads the `reference`, and carries on from the folder `state`. A `guard` shares nothing with the monitor.
+
+    Attributes:
+        files: those that the live page names.
+    """
+
+    def __init__(self, reference: str, state: Path, config: ModelConfig, *, guard: Path | None = None) -> None:
+        rows = read_reference(reference, config, labelled=config.alarm_on == "harm")
+        self.guard = None if guard is None else _guard_for(rows, guard)
+        self.config, self.files = config, {"reference": reference, "state": str(state)}
+        options = keywords_for(config, "stream", features=False, embeddings=rows.embeddings is not None)
+        self.sidecar = Sidecar(Monitor(rows, config=config), rows, state, options)
+        self.queue, self.tally = Queue(self.sidecar), Tally()
+
+
+def _guard_for(reference: Predictions, path: Path) -> Guard:
+    guard = Guard.load(path)
+    if set(guard.classes) != set(reference.classes):
+        raise InputError(
+            f"{path}: the guard's classes ({listing(guard.classes)}) are not the reference's "
+            f"({listing(reference.classes)}); give a guard that was fitted for this model"
+        )
+    return guard
