@@ -7,16 +7,10 @@ from leery.estimation.judging import judge
 from leery.estimation.performance import Performance
 from leery.estimation.result import Commonest, Estimate, Measured
 from leery.estimation.states import FEWEST_ROWS, HARMED, STATES, Judgement, Limit, State
-from leery.metrics import METRICS
-from leery.predictions import aligned
-
-NAMES = {name: metric.title for name, metric in METRICS.items()}
 
 __all__ = [
     "FEWEST_ROWS",
     "HARMED",
-    "METRICS",
-    "NAMES",
     "STATES",
     "Commonest",
     "Counts",
@@ -28,6 +22,5 @@ __all__ = [
     "Measured",
     "Performance",
     "State",
-    "aligned",
     "judge",
 ]

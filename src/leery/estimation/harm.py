@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Protocol
+from typing import Protocol
 
 from leery.errors import InputError
-from leery.estimation.judging import judge
 from leery.estimation.performance import Performance
-from leery.estimation.states import MARGIN, Judgement, Limit
+from leery.estimation.states import MARGIN, Limit
 from leery.metrics import METRICS, metric_named
 from leery.predictions.task import Task
 
@@ -76,12 +75,3 @@ class HarmRule:
             for at, (name, recall, rows) in classes
             if recall
         )
-
-    def judge(self, performance: Performance, reference: Any, *, changed: bool) -> Judgement:
-        usual, margin = reference[self.judged_by].value, MARGIN if self.margin is None else self.margin
-        limits = (
-            []
-            if usual is None
-            else [Limit(kind="margin", metric=self.judged_by, usual=usual, floor=usual - margin, rows=1e9)]
-        )
-        return judge([performance], limits, changed=[changed])[0]

@@ -49,14 +49,19 @@ def judge(
     # The main limit takes half of the chance that is allowed, and the classes share the other half.
     tried = [_Trial(periods, main, beside * (2 if classes else 1))]
     tried += [_Trial(periods, limit, beside * 2 * len(classes)) for limit in _lowered(classes, periods)]
-    found = [[trial.finding(at) for trial in tried] for at in range(len(periods))]
+    found = [[trial.finding(at) for trial in tried if trial.concerns(at)] for at in range(len(periods))]
 
-    shown = [min(each.by_labels for each in findings) for findings in found]
-    if len(shown) > 1 and min(shown) <= _HURT:
-        from scipy.stats import false_discovery_control  # slow to load, and most periods are not hurt
-
-        shown = false_discovery_control(shown).tolist()
+    shown = _discoveries([min(each.by_labels for each in findings) for findings in found])
     return [_verdict(*each) for each in zip(found, shown, changed, strict=True)]
+
+
+def _discoveries(p_values: list[float]) -> list[bool]:
+    """Which of them stand, by Benjamini and Hochberg's procedure."""
+    if all(p > _HURT or p * len(p_values) <= _HURT for p in p_values):  # Bonferroni's bound settles each
+        return [p <= _HURT for p in p_values]
+    from scipy.stats import false_discovery_control  # takes half a second to load
+
+    return [p <= _HURT for p in false_discovery_control(p_values)]
 
 
 class _Finding(NamedTuple):
@@ -71,8 +76,8 @@ class _Finding(NamedTuple):
     if_shown: Judgement | None = None
 
 
-def _verdict(findings: Sequence[_Finding], p_value: float, changed: bool) -> Judgement:
-    if p_value <= _HURT:
+def _verdict(findings: Sequence[_Finding], shown: bool, changed: bool) -> Judgement:
+    if shown:
         return next(each.if_shown for each in findings if each.if_shown and each.by_labels <= _HURT)
     doubted = sorted((each.judgement for each in findings if each.suspect), key=lambda each: not each.harmed)
     judgement = doubted[0] if doubted else findings[0].judgement
@@ -89,6 +94,11 @@ class _Trial(Series):
         self._any_labels = any(period.labelled_rows for period in periods)
         # With so many rows, the floor lies at the end of the range about the reference's value.
         self._needed = max(FEWEST_ROWS, Z90**2 * self.usual * (1 - self.usual) / max(self._margin, _ROUNDING) ** 2)
+
+    def concerns(self, at: int) -> bool:
+        """A class's limit has nothing to say of a period in which that class is plainly above it."""
+        alone = self.stretch(at, at + 1)
+        return self._main or self._past(alone.span.with_sampling(alone.rows).low)
 
     def finding(self, at: int) -> _Finding:
         period, alone = self.periods[at], self.stretch(at, at + 1)

@@ -106,11 +106,3 @@ class Estimate(Worded):
     def from_dict(cls, record: dict[str, Any]) -> Self:
         """The inverse of `to_dict`, for the record of any release."""
         return codec.from_plain(cls, FORMAT.upgraded(record, record.get("format")))
-
-    @property
-    def precision(self) -> float | None:
-        return self.metrics["precision"].value
-
-    @property
-    def recall(self) -> float | None:
-        return self.metrics["recall"].value
