@@ -16,6 +16,7 @@ OUTPUTS = {
     "estimate": (leery.Estimate, "leery estimate --json"),
     "event": (leery.Event, "One line of leery watch --json"),
     "guard": (Summary, "leery guard --json"),
+    "trend": (leery.Trend, "leery trend --json"),
     **ANSWERS,
 }
 

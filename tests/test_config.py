@@ -92,6 +92,12 @@ def test_labels_and_foreignness_are_per_file(tmp_path):
     assert [rows.label_index.tolist() for rows in sets] == [[0, 1], [1, 1], [-2, -2], [-1, -1]]
 
 
+def test_nonrandom_labels_without_a_name_are_not_the_references():
+    config = parse("--nonrandom-labels", "a.csv", "--nonrandom-labels", "far=b.csv")
+    found = [config.keywords(name)["nonrandom_labels"] for name in ("reference", "stream", "far")]
+    assert found == [None, "a.csv", [Path("a.csv"), Path("b.csv")]]
+
+
 def test_a_label_map_without_a_name_spares_a_reference_that_does_not_need_it():
     config = parse("--label-map", "dog=cat,tabby=cat")
     reference = open_reference(table("cat", "dog"), config, beside=FAR)

@@ -24,7 +24,7 @@ FLAT_COPY = re.compile(r"(.*\.estimate)?\.(balanced_accuracy|precision|recall|f1
 
 def test_the_schemas_are_those_of_the_types():
     script = runpy.run_path(ROOT / "scripts" / "schemas.py")
-    published = {name: (script["FOLDER"] / name).read_text(encoding="utf-8") for name in script["texts"]()}
+    published = {file.name: file.read_text(encoding="utf-8") for file in script["FOLDER"].glob("*.json")}
     assert published == script["texts"](), "run: make schemas"
 
 

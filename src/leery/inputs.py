@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 from leery import readers
 from leery.errors import InputError, LeeryWarning, located
+from leery.labels.classes import name_of
 from leery.options import LABEL_FILES, NOT_FOR_THE_REFERENCE, Options, Reading
 from leery.predictions import Predictions, Sweep
-from leery.predictions.classes import name_of
 from leery.readers.formats.stream import LIVE
 from leery.readers.schema import View
 from leery.readers.sources import lies_on_disk, tables

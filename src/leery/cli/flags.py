@@ -15,7 +15,6 @@ import typer
 
 from leery.config import READING, ModelConfig
 from leery.errors import InputError
-from leery.options import LABEL_FILES
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:\\|[A-Z]:/")
 _REPEATED = list[str] | None
@@ -87,9 +86,13 @@ def _parameter(name: str) -> inspect.Parameter:
 
 def _parsed(typed: dict[str, Any], labels_of: str) -> ModelConfig:
     sets: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-    for option in LABEL_FILES:
-        for name, paths in _label_files(typed.pop(option) or [], labels_of).items():
-            sets[name][option] = list(map(Path, paths)) if paths[1:] else paths[0]
+    for name, paths in _label_files(typed.pop("labels") or [], labels_of).items():
+        sets[name]["labels"] = _one_or_more(paths)
+    nonrandom = _label_files(typed["nonrandom_labels"] or [], "")
+    unnamed = nonrandom.pop("", [])  # complaints are about traffic, so these are for every set but the reference
+    typed["nonrandom_labels"] = _one_or_more(unnamed) if unnamed else None
+    for name, paths in nonrandom.items():
+        sets[name]["nonrandom_labels"] = _one_or_more(paths if name == "reference" else unnamed + paths)
     maps = _label_maps(typed["label_map"] or [])
     typed["label_map"] = maps.pop("", None)
     for name, renames in maps.items():
@@ -111,6 +114,10 @@ def _label_files(texts: list[str], unnamed: str) -> dict[str, list[str]]:
         named = equals and not ("/" in name or "\\" in name or os.path.exists(text))  # noqa: PTH110 (as in labels/day=1)
         files[name if named else unnamed].append(path if named else text)
     return files
+
+
+def _one_or_more(paths: list[str]) -> str | list[Path]:
+    return list(map(Path, paths)) if paths[1:] else paths[0]
 
 
 def _label_maps(texts: list[str]) -> dict[str, dict[str, Any]]:

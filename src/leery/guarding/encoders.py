@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from leery.errors import InputError, listing
-from leery.predictions.classes import name_of
+from leery.labels.classes import name_of
 from leery.stats.arrays import Floats, Ints
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from leery.errors import InputError
-from leery.predictions.convert import to_array, to_floats
+from leery.labels.convert import to_array, to_floats
 from leery.stats.arrays import Floats, Ints
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leery.errors import InputError
+from leery.labels.convert import to_array
 from leery.models.frames import Categorical, values_of
-from leery.predictions.convert import to_array
 
 Pixels: TypeAlias = Literal["unit", "imagenet", "raw"]
 

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from leery.errors import InputError, listing
+from leery.labels import Labels
+from leery.labels.classes import name_of, positions_as_names
 from leery.models.answers import Answer, as_embeddings, as_scores
 from leery.models.onnx_graph import Graph
-from leery.predictions.classes import name_of, positions_as_names
 from leery.predictions.deciding import two_columns
-from leery.predictions.labels import Labels
 from leery.stats.arrays import Floats, Ints
 
 _LABEL = re.compile("label|class|pred", re.IGNORECASE)

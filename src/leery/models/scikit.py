@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from leery.errors import InputError, listing, warn
+from leery.labels import Labels
+from leery.labels.classes import name_of
 from leery.models.answers import Answer, as_scores, count
 from leery.models.base import Forward, Model, Setup
 from leery.models.fitted import frame_layout
-from leery.predictions.classes import name_of
 from leery.predictions.deciding import two_columns
-from leery.predictions.labels import Labels
 from leery.stats.arrays import Ints
 
 

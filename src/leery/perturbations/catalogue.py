@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias
 
 from leery.errors import InputError, listing
+from leery.labels.convert import to_array
 from leery.perturbations.base import Perturbation, is_frame
 from leery.perturbations.images import JPEG, SHADES, Blur, Brightness, GaussianNoise, Shift, ToConstant
 from leery.perturbations.tables import ColumnNoise, MissingValues, numeric_columns
 from leery.perturbations.text import Truncation, Typos, WordSwap, is_text
-from leery.predictions.convert import to_array
 
 InputKind: TypeAlias = Literal["images", "text", "table"]
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leery.errors import InputError
-from leery.predictions.convert import to_array
+from leery.labels.convert import to_array
 from leery.stats.arrays import Range
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from leery.errors import InputError
+from leery.labels.convert import to_array
 from leery.perturbations.base import check_level, is_frame, like, with_columns
-from leery.predictions.convert import to_array
 from leery.stats.arrays import Bools, Floats
 
 _SAMPLE_ROWS = 1001

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from leery.errors import InputError
+from leery.labels import Labels
 from leery.models import Model
 from leery.models.answers import count
 from leery.perturbations import Perturbation, WordSwap, kind_of, suited
 from leery.perturbations.pixels import pixel_range
-from leery.predictions.labels import Labels
 from leery.running.inputs import checked, fresh, is_encoded, sample, take
 from leery.running.work import BLOCK, Task
 from leery.stats.arrays import Ints, Range

@@ -9,11 +9,11 @@ from typing import Any, TypedDict
 import numpy as np
 
 from leery.errors import InputError, listing, located, warn
+from leery.labels import Labels
+from leery.labels.classes import checked_names, name_of
 from leery.models import Answer, Model, Outputs, Setup
 from leery.predictions import Predictions
 from leery.predictions.checks import in_unit_range, refuse_probs_as_logits
-from leery.predictions.classes import checked_names, name_of
-from leery.predictions.labels import Labels
 from leery.progress import progress
 from leery.running.cluster import ray_workers
 from leery.running.inputs import working_order

@@ -17,9 +17,9 @@ from urllib.parse import quote
 import numpy as np
 
 from leery.errors import InputError, located
+from leery.labels.convert import to_array
 from leery.perturbations.base import is_frame
 from leery.predictions import Predictions, Sweep
-from leery.predictions.convert import to_array
 from leery.running.inputs import take
 from leery.running.job import Job
 from leery.running.runner import Runner
