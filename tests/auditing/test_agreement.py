@@ -24,7 +24,7 @@ def model(seed, classes=3, size=4.0, temperature=1.0, labelled=1.0, rows=1500):
 
 @pytest.mark.parametrize("rule", [{}, {"metric": "f1", "margin": 0.1}])
 @pytest.mark.parametrize("classes", [2, 4])
-def test_sets_and_levels_get_the_metrics_and_the_state_of_an_estimate(classes, rule):
+def test_sets_and_levels_get_the_metrics_and_the_state_of_an_estimate_and_a_trend(classes, rule):
     reference = model(0, classes)
     sets = [model(1, classes), model(2, classes, 1), model(3, classes, 4, 5, 0.1), model(4, classes, 2, 1, 0.05)]
     shifted, sweep = {str(at): rows for at, rows in enumerate(sets)}, Sweep([0, 0.3, 0.6, 1], sets)
@@ -33,6 +33,8 @@ def test_sets_and_levels_get_the_metrics_and_the_state_of_an_estimate(classes, r
         guess, part, swept = leery.estimate(reference, rows, **rule), result.shifted[str(at)], result.sweeps["s"]
         assert part.metrics == swept.metrics[at] == guess.measured.metrics
         assert part.state == swept.states[at] == guess.state
+        (period,) = leery.trend(reference, rows, every=len(rows), **rule).periods
+        assert (period.state, period.metrics) == (part.state, part.metrics)
         assert (part.verdict == "harmless") == (guess.state in ("steady", "changed"))
     assert list(result.reference.metrics) == list(METRICS)
     assert {"steady", "hurt"} <= set(result.sweeps["s"].states)

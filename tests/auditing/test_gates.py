@@ -41,6 +41,14 @@ def test_harm_that_may_be_noise_is_no_accusation_and_no_pass():
     ]
 
 
+def test_a_verdict_whose_range_reaches_the_gate_does_not_pass():
+    few, many = (leery.audit(rows(0.9, 0.9), shifted={"s": rows(0.68, 0.5, count)}) for count in (100, 10_000))
+    assert (few.verdict, few.proven, many.verdict, many.fails("understates")) == ("tracks", True, "tracks", False)
+    assert few.failures("understates") == [
+        "the verdict may be understates on s, but that may be noise: label more rows"
+    ]
+
+
 @pytest.mark.parametrize("gate", [{"gate": "blind"}, {"gate": "unknown"}, {"max_loss": 0.5}])
 def test_one_set_that_cannot_be_judged_is_enough_not_to_pass(gate):
     fine = {"fine": rows(0.9, 0.9)}

@@ -121,12 +121,15 @@ class Audit(AuditRecord, Drawn):
         if not self.parts:
             yield Failure("labels", None)
         for part in self.parts:
-            sure = part.damage.rows_needed is None
-            verdicts = part.damage.verdict, *(() if sure else part.damage.could_be)
-            if 0 <= severity(gate) <= max(map(severity, verdicts)):
-                yield Failure("verdict" if sure else "noise", part)
+            harm = part.damage
+            # At the far ends of its ranges, the worst of a sweep's many levels would nearly always look worse.
+            doubts = harm.could_be if harm.rows_needed or part.kind == "shifted" else ()
+            if harm.rows_needed is None and 0 <= severity(gate) <= severity(harm.verdict):
+                yield Failure("verdict", part)
             elif not part.covered:
                 yield Failure("labels", part)
+            elif 0 <= severity(gate) <= max(map(severity, (harm.verdict, *doubts))):
+                yield Failure("noise", part)
 
     def _too_costly(self, max_loss: float) -> Iterator[Failure]:
         check_max_loss(max_loss)

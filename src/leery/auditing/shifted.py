@@ -7,8 +7,8 @@ from leery.auditing.results import ShiftedResult
 from leery.auditing.separating import ranked_scores, separations
 from leery.auditing.steering import Steering, recalibration
 from leery.auditing.tally import Tally
+from leery.labels import FOREIGN
 from leery.predictions import Predictions
-from leery.predictions.labels import FOREIGN
 from leery.stats.intervals import Z90
 
 _WEAKEST = 12

@@ -12,7 +12,7 @@ from leery.estimation import FEWEST_ROWS, HarmRule, Judgement, Limit, Performanc
 from leery.estimation.harm import MARGIN
 from leery.estimation.judging import fell_by_chance
 from leery.metrics import METRICS, Span
-from leery.stats.arrays import Ints, Range
+from leery.stats.arrays import Bools, Range
 from leery.stats.intervals import Z90
 
 Verdict: TypeAlias = Literal["harmless", "tracks", "understates", "blind", "unknown"]
@@ -98,19 +98,16 @@ def damage(
     if unknown.unjudged or found is None:
         return unknown
 
-    before, after = baseline.spans[rule.judged_by], tally.spans[rule.judged_by]
-    falls = {rule.judged_by: _fall(before, after) if METRICS[rule.judged_by].higher_is_better else _fall(after, before)}
     losses = _recall_losses(baseline, tally, classes)
-    plenty = np.minimum(baseline.recall_rows, tally.recall_rows) >= ENOUGH_PER_CLASS
-    compared = np.union1d(np.flatnonzero(plenty), np.array(list(losses), dtype=np.int64))
-    # With many classes and few rows, the few that pass the bar by luck say nothing of the rest.
-    if rule.metric is None and 2 * tally.recall_rows[plenty].sum() >= tally.recall_rows.sum() > 0:
-        falls["balanced_accuracy"] = _fall(_mean_recall(baseline, compared), _mean_recall(tally, compared))
+    compared = np.minimum(baseline.recall_rows, tally.recall_rows) >= ENOUGH_PER_CLASS
+    compared[list(losses)] = True  # few rows are enough to show a collapse
+    falls = _falls(baseline, tally, rule, compared)
     lost_in, lost = max(falls.items(), key=lambda each: round(each[1].value, 9))
     least = max(fall.low for fall in falls.values())
+    # Where no label speaks, the state goes by the outputs. An audit cannot, so the loss must stand without those rows.
     if found.unspoken_share > MARGIN and not (unknown.state == "hurt" and least > 0):
         return replace(unknown, unjudged="unspoken")
-    harmless = replace(
+    measured = replace(
         unknown,
         verdict="harmless",
         lost_in=lost_in,
@@ -118,17 +115,17 @@ def damage(
         lost_range=ends(lost),
         accuracy_change=(baseline.spans["accuracy"].value, tally.spans["accuracy"].value),
         recall_losses=tuple(sorted(losses.values(), key=lambda loss: -loss.size)),
-        scarce=int(np.count_nonzero(tally.recall_rows[np.setdiff1d(np.arange(len(classes)), compared)])),
+        scarce=int(np.count_nonzero(tally.recall_rows[~compared])),
     )
-    if harmless.state in ("steady", "changed"):
-        return harmless
+    if measured.state in ("steady", "changed"):
+        return measured
 
-    sure = harmless.state == "hurt" and (looks == 1 or _still_hurt(found, limits, looks))
+    sure = measured.state == "hurt" and (looks == 1 or _still_hurt(found, limits, looks))
     mildest, harshest = _showing(least, shown.high), _showing(lost.high, shown.low)
     verdict = mildest if sure and looks > 1 else _showing(lost.value, shown.value)
     others: dict[Verdict, None] = dict.fromkeys([mildest if sure else "harmless", harshest])
     return replace(
-        harmless,
+        measured,
         verdict=verdict,
         could_be=tuple(other for other in others if other != verdict),
         rows_needed=None if sure else _rows_needed(lost, baseline.labelled, tally.labelled),
@@ -161,6 +158,16 @@ def _showing(lost: float, shown: float) -> Verdict:
     return "tracks" if shown >= lost / 2 else "understates" if shown >= lost / 20 else "blind"
 
 
+def _falls(baseline: Tally, tally: Tally, rule: HarmRule, compared: Bools) -> dict[str, Span]:
+    """In the rule's metric and, unless the user chose that, in balanced accuracy over the `compared` classes."""
+    before, after = baseline.spans[rule.judged_by], tally.spans[rule.judged_by]
+    falls = {rule.judged_by: _fall(before, after) if METRICS[rule.judged_by].higher_is_better else _fall(after, before)}
+    # With many classes and few rows, the few that are compared by luck say nothing of the rest.
+    if rule.metric is None and 2 * tally.recall_rows[compared].sum() >= tally.recall_rows.sum() > 0:
+        falls["balanced_accuracy"] = _fall(_mean_recall(baseline, compared), _mean_recall(tally, compared))
+    return falls
+
+
 def _fall(before: Span, after: Span) -> Span:
     """The two ranges add in quadrature."""
     size = before.value - after.value
@@ -169,9 +176,9 @@ def _fall(before: Span, after: Span) -> Span:
     return Span(size - down, size, size + up)
 
 
-def _mean_recall(tally: Tally, classes: Ints) -> Span:
+def _mean_recall(tally: Tally, classes: Bools) -> Span:
     mean = float(tally.recall[classes].mean())
-    reach = Z90 * math.sqrt(tally.recall_variance[classes].sum()) / len(classes)
+    reach = Z90 * math.sqrt(tally.recall_variance[classes].sum()) / int(classes.sum())
     return open_ended(Span(mean - reach, mean, mean + reach), tally.performance)
 
 

@@ -192,7 +192,7 @@ def _other_loss(harm: Damage) -> str | None:
 
 def _small_print(harm: Damage) -> list[str]:
     said, limit = [], harm.judgement.limit if harm.judgement else None
-    if limit and harm.state == "hurt":
+    if limit and limit.kind != "margin" and harm.state == "hurt":
         said.append(f"That is harm, since {passed(limit)}.")
     if harm.scarce:
         classes = "one class" if harm.scarce == 1 else f"{harm.scarce:,} classes"
