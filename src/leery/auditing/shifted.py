@@ -29,7 +29,7 @@ def audit_shifted(reference: Reference, rows: Predictions, steering: Steering | 
         best_score=max(scores, key=lambda name: round(scores[name].auroc, 9)),
         recalibration=recalibration(rows, temperature, steering, np.random.default_rng(seed)),
         confident_errors=reference.confident_errors(rows),
-        estimate=reference.estimator.estimate(rows.without_labels()) if reference.estimator else None,
+        estimate=reference.estimator.estimate(rows) if reference.estimator else None,
     )
 
 
