@@ -4,6 +4,7 @@ They are plain Vega-Lite, since building them in Altair would take longer than t
 """
 
 import json
+from itertools import compress
 from typing import Any, TypeAlias
 
 from leery.estimation import Limit
@@ -49,7 +50,7 @@ def judged(trend: Trend, limit: Limit) -> Chart:
     if any(each is not None for each in _pooled(trend, limit)):
         reading += f" Diamonds show a thin {trend.unit} taken with its neighbours, as it was judged."
     if trend.limits[1:]:
-        reading += f" A {trend.unit} that is harmed in another way has no dot."
+        reading += f" A {trend.unit} that passed another limit has no dot and no shade."
     return Chart(f"{capitalised(subject(limit))} by {trend.unit}", reading, lambda: _judged(trend, limit))
 
 
@@ -92,7 +93,7 @@ def _judged(trend: Trend, limit: Limit) -> Spec:
     metric, periods, floor = limit.metric, trend.periods, max(0, limit.floor)
     columns = _figures(trend, metric, [period.figure(limit) for period in periods])
     columns["pooled"] = _pooled(trend, limit)
-    columns["here"] = [not period.harmed or period.judgement.limit == limit for period in periods]
+    columns["here"] = here = [not period.harmed or period.judgement.limit == limit for period in periods]
     why = {"margin": "", "errors": " (twice the errors)", "class": " (half)"}[limit.kind]
     beyond = f"harm {'below' if METRICS[metric].higher_is_better else 'above'} {figure(metric, floor)}{why}"
     levels = {f"reference {figure(metric, limit.usual)}": MUTED, beyond: RED}
@@ -109,12 +110,12 @@ def _judged(trend: Trend, limit: Limit) -> Spec:
         layers.append(_layer("line", "outputs", color=SLATE, strokeWidth=1.5, strokeDash=[1.5, 3]))
         layers.append(_layer("point", "labels", color=INK, strokeWidth=1, size=_dot(trend, 34), clip=True))
 
-    shown = {period.state for period in periods if not period.too_small}
+    shown = {period.state for period in compress(periods, here) if not period.too_small}
     states = {state.replace("_", " "): colour for state, colour in STATES.items() if state in shown}
     dots = _layer(
         "circle", opacity=1, size=_dot(trend, 80), encoding={"fill": _palette("state", states, symbolSize=70)}
     )
-    diamonds = _layer("point", "pooled", shape="diamond", color=BLUE, filled=True, opacity=1, size=_dot(trend, 50))
+    diamonds = _layer("point", "pooled", shape="diamond", color=SLATE, filled=True, opacity=1, size=_dot(trend, 50))
     layers += [_line(), diamonds, dots | _only("datum.here"), _hover("state", METRICS[metric].title, "rows")]
     return _by_period(trend, columns, _metric_axis(metric, ends), layers) | _LARGE
 
@@ -150,7 +151,7 @@ def _by_period(trend: Trend, columns: dict[str, list[Any]], y: Spec, layers: lis
         "title": "first row of the period" if by_rows else None,
     }
     shades = [STATES[period.state] if period.harmed else None for period in trend.periods]
-    harm = _columns({"color": {"field": "shade", "scale": None}}, opacity=0.12) | _only("datum.shade")
+    harm = _columns({"color": {"field": "shade", "scale": None}}, opacity=0.12) | _only("datum.shade && datum.here !== false")
     spec = data(at=range(len(names)), period=names, shade=shades, **columns)
     spec["transform"] += [{"calculate": "datum.at - 0.5", "as": "left"}, {"calculate": "datum.at + 0.5", "as": "right"}]
     for channel, options in (("x", x), ("y", y | {"title": None})):

@@ -37,7 +37,8 @@ def of_segment(trend: Trend, course: SegmentCourse) -> list[Box]:
     cells = [("unknown", "")] * len(trend.periods)
     for at, segment in course.segments.items():
         value, state = figure(trend.metric, segment.metrics[trend.metric].value), segment.state.replace("_", " ")
-        cells[at] = segment.state, f"{trend.periods[at].name}: {state}, {value} on {segment.rows:,} rows"
+        words = segment.reason if segment.harmed else f"{state}, {value} on {segment.rows:,} rows"
+        cells[at] = segment.state, f"{trend.periods[at].name}: {words}"
     return _boxes(cells)
 
 

@@ -93,9 +93,9 @@ class _Story:
         if self.trend.episodes:
             count = sum(period.judgement.limit == self.limit for period in hurt or self.focus)
             fell = f"{self.name} {'fell' if hurt else 'may have fallen'} in {self.names.count(count, 'earlier ')}"
-            if self.trend.harmed() or not self._holds():
+            if self.trend.harmed():
                 return f"{fell}. It is too early to say whether it has recovered: so far it is {now}."
-            return f"{fell}, and {it_is} back at {now}."
+            return f"{fell}, and {f'{it_is} back' if self._holds() else 'shows no harm now,'} at {now}."
         holding += " at" if self._holds() else " so far, at"
         if self.latest.state == "changed":
             return f"The data has changed, but {subject(self.limit)} {holding} {now}."
@@ -115,19 +115,23 @@ class _Story:
         which = f"{', longest in' if self.trend.episodes[2:] else ':'} {listed(map(self.names.span, longest))}"
         harmed = self._harmed(*self.trend.episodes)
         lowest = max(harmed, key=self._fall)
-        worst = f" The worst was {self._figure(lowest)}, {self.names.during(lowest)}." if harmed[1:] else ""
-        if lowest is not self.latest and not worst:
-            worst = f" It was {self._figure(lowest)} then."
-        return f"Of {every}, {' and '.join(counts)}{which}.{worst}{waiting}"
+        told = harmed[1:] or lowest is not self.latest
+        worst = f" At its worst, {subject(self.limit)} was {self._figure(lowest)}, {self.names.during(lowest)}."
+        return f"Of {every}, {' and '.join(counts)}{which}.{worst if told else ''}{waiting}"
 
     def harm(self) -> str:
         """Which limits were passed."""
+        counts = Counter((period.judgement.limit, period.state) for period in self.judged)
         said = []
-        for state, opening in (("hurt", "Labels show that"), ("at_risk", "There are signs that")):
-            limits = Counter(period.judgement.limit for period in self.judged if period.state == state)
-            each = [f"{passed(limit)} in {self.names.count(count)}" for limit, count in limits.most_common() if limit]
-            said += [f"{opening} {listed(each)}."] if each else []
-        return " ".join(said)
+        for limit in sorted(self.trend.limits, key=lambda each: (-counts[each, "hurt"], -counts[each, "at_risk"])):
+            hurt, at_risk = counts[limit, "hurt"], counts[limit, "at_risk"]
+            if hurt:
+                more = f", and there are signs of it in {at_risk:,} more" if at_risk else ""
+                said.append(f"Labels show that {passed(limit)} in {self.names.count(hurt)}{more}.")
+            elif at_risk:
+                said.append(f"There are signs that {passed(limit)} in {self.names.count(at_risk)}.")
+        others = f" So it is with {counted(len(said) - NAMED, 'more limit')}." if said[NAMED:] else ""
+        return " ".join(said[:NAMED]) + others
 
     def moved(self) -> str:
         period = self.recent if self.ongoing or self.worst is self.latest else self.worst
@@ -151,7 +155,7 @@ class _Story:
         shows = "shows" if len(harmed) == 1 else "show"
         share = f"{len(harmed):,} of {len(judged):,} segments {shows} signs of harm"
         most = ", most of all" if len(harmed) > NAMED else ":"
-        return f"{during}, {share}{most} {listed(map(_segment, harmed[:NAMED]))}."
+        return f"{during}, {share}{most} {listed(_segment(each, self.limit) for each in harmed[:NAMED])}."
 
     def advice(self) -> str:
         trend, state = self.trend, self.trend.state
@@ -262,12 +266,12 @@ class _Story:
         return words
 
 
-def _segment(course: SegmentCourse) -> str:
-    """At its worst, by the limit that it passed."""
+def _segment(course: SegmentCourse, told: Limit) -> str:
+    """At its worst, by the limit that it passed, which is named unless the story has `told` of it."""
     found, whole = course.gravest, course.first.reference_rows is None
     assert found.limit
     now, before = (figure(found.limit.metric, value) for value in (found.figure.value, found.limit.usual))
-    what = "" if found.limit.of_class is None else f"{subject(found.limit)} "
+    what = "" if subject(found.limit) == subject(told) else f"{subject(found.limit)} "
     compared = f"against {before} in the whole reference" if whole else f"was {before}"
     return f"{course.first.name} ({what}{'down to ' if len(course.segments) > 1 else ''}{now}, {compared})"
 
