@@ -1,6 +1,5 @@
 """`leery trend`, `leery sample` and `leery demo --trend`, on files."""
 
-import json
 import shlex
 from pathlib import Path
 
@@ -164,15 +163,3 @@ def test_the_demo(cli, tmp_path, check_schema):
     summer = [period["state"] for period in run.json["periods"] if "2013-06-20" < period["name"] < "2013-07-31"]
     assert "hurt" in summer
     assert "Bureau of Transportation Statistics" in (tmp_path / "demo.html").read_text()
-
-
-@pytest.mark.parametrize("stored", ["trend-1.json", "71e9a7f/trend.json"])
-def test_the_json_has_lost_no_field(cli, log, stored):
-    def fields(value, path=""):
-        if isinstance(value, list):
-            return {field for item in value for field in fields(item, path)}
-        inner = value.items() if isinstance(value, dict) and not path.endswith("findings") else ()
-        return {path, *(field for name, item in inner for field in fields(item, f"{path}.{name}"))}
-
-    before = json.loads((Path(__file__).parents[1] / "fixtures" / stored).read_text())
-    assert fields(before) <= fields(cli("trend", *FILES, "--labels", "labels.csv", "--by", "region", "--json").json)

@@ -117,3 +117,16 @@ def test_labels_that_stop_in_mid_week_do_not_speak_for_the_rest(stream, day):
     truth = leery.read(log.filter(pl.col("time").is_between(week.start, week.end, closed="left"))).correct.mean()
     assert 0 < week.labelled_rows < week.rows
     assert week.metrics["accuracy"].low <= truth <= week.metrics["accuracy"].high
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_labels_do_not_call_a_fine_period_hurt(stream, seed):
+    reference, log, labels = stream("rodents")
+    truth = leery.trend(reference, log, labels=labels)
+    found = leery.trend(reference, log, labels=labels.sample(fraction=0.02, seed=seed), margin=0.05)
+    hurt = [
+        true.metrics["accuracy"].value
+        for true, p in zip(truth.periods, found.periods, strict=True)
+        if p.state == "hurt"
+    ]
+    assert all(found.limits[0].fall(value) >= 0.02 for value in hurt)

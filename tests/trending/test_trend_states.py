@@ -157,6 +157,7 @@ def test_a_segment_too_small_to_judge_has_figures_only_if_it_has_labels(referenc
     bare, labelled = leery.trend(reference, traffic.rows(log), every=60, by="region").periods
     assert sum(each.rows for each in bare.segments) == 60
     assert {(each.state, each.metrics["accuracy"].value) for each in bare.segments} == {("unknown", None)}
+    assert "too few" in bare.segments[0].reason
     for segment in labelled.segments:
         rows = log[60:].filter(region=segment.value)
         assert segment.metrics["accuracy"].value == pytest.approx(((rows["prob"] > 0.5) == rows["label"]).mean())

@@ -24,7 +24,7 @@ def test_the_tutorial(cli, tmp_path, monkeypatch):
             said.append(run.out)
 
     audit, unlabelled, _, labelled, _, settled, _ = said
-    assert audit.startswith("harmless")
+    assert audit.startswith("blind")
     assert unlabelled.count(" at_risk ") > labelled.count(" at_risk ") + labelled.count(" hurt ")
     assert "temp (mean rose" in " ".join(unlabelled.split())
     assert re.search(r"2013-06-24 .* 1,000 +5[1-5]\.\d%.* hurt", settled)

@@ -6,15 +6,15 @@ always hard does not count as hurt. A value that the reference has too few rows 
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from leery.errors import warn
-from leery.estimation import FEWEST_ROWS, Estimator, HarmRule, judge
+from leery.estimation import FEWEST_ROWS, Estimator, HarmRule, Judgement, Limit, judge
 from leery.estimation.assessing import no_rows
+from leery.metrics import Figure
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
 from leery.trending.columns import as_text, column_of, groups
@@ -89,26 +89,30 @@ class Segments:
 
 def judged_together(columns: Sequence[Segments], rule: HarmRule, order: list[int]) -> defaultdict[int, list[Segment]]:
     """The segments of each period, by its number. Their states allow for how many were looked at."""
-    followed, found = [each for column in columns for each in column.finish()], defaultdict(list)
+    followed = [each for column in columns for each in column.finish()]
+    found, blank = defaultdict(list), no_rows()
     for column, value, tally, baseline, reference_rows, pooled in followed:
-        limits, counts = rule.limits(baseline, strict=False), tally.counts
         # A period too small to judge, with no label to lend the others, is not worth its figures.
-        idle = {number for number, each in counts.items() if each.rows < FEWEST_ROWS and not each.labelled_rows}
-        series = [tally.assess([number for number in order if number not in idle])]
-        series += [{number: replace(no_rows(), rows=counts[number].rows)} for number in idle]
-        for performances in series:
-            judgements = judge(list(performances.values()), limits, beside=len(followed))
-            for (number, performance), judgement in zip(performances.items(), judgements, strict=True):
-                segment = Segment(
-                    column=column,
-                    value=value,
-                    pooled=pooled,
-                    rows=performance.rows,
-                    labelled_rows=performance.labelled_rows,
-                    judgement=judgement,
-                    metrics=performance.metrics,
-                    reference=baseline.reference.metrics[rule.judged_by],
-                    reference_rows=reference_rows,
-                )
-                found[number].append(segment)
+        worthwhile = {number for number, each in tally.counts.items() if each.rows >= FEWEST_ROWS or each.labelled_rows}
+        assessed = tally.assess([number for number in order if number in worthwhile])
+        limits = rule.limits(baseline, strict=False)
+        judged = dict(zip(assessed, judge(list(assessed.values()), limits, beside=len(followed)), strict=True))
+        for number, counts in tally.counts.items():
+            segment = Segment(
+                column=column,
+                value=value,
+                pooled=pooled,
+                rows=counts.rows,
+                labelled_rows=counts.labelled_rows,
+                judgement=judged.get(number) or _too_few(counts.rows, limits),
+                metrics=assessed.get(number, blank).metrics,
+                reference=baseline.reference.metrics[rule.judged_by],
+                reference_rows=reference_rows,
+            )
+            found[number].append(segment)
     return found
+
+
+def _too_few(rows: int, limits: Sequence[Limit]) -> Judgement:
+    limit, figure = next(iter(limits), None), Figure.of(None, "outputs")
+    return Judgement(state="unknown", limit=limit, figure=figure, rows=rows, labelled_rows=0, doubt="few_rows")

@@ -151,7 +151,9 @@ def _by_period(trend: Trend, columns: dict[str, list[Any]], y: Spec, layers: lis
         "title": "first row of the period" if by_rows else None,
     }
     shades = [STATES[period.state] if period.harmed else None for period in trend.periods]
-    harm = _columns({"color": {"field": "shade", "scale": None}}, opacity=0.12) | _only("datum.shade && datum.here !== false")
+    harm = _columns({"color": {"field": "shade", "scale": None}}, opacity=0.12) | _only(
+        "datum.shade && datum.here !== false"
+    )
     spec = data(at=range(len(names)), period=names, shade=shades, **columns)
     spec["transform"] += [{"calculate": "datum.at - 0.5", "as": "left"}, {"calculate": "datum.at + 0.5", "as": "right"}]
     for channel, options in (("x", x), ("y", y | {"title": None})):

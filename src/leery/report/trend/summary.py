@@ -86,7 +86,7 @@ class _Story:
             return f"{self.name} {'was' if hurt else 'seemed to be'} down {when}: {self._against(self.last_labelled)}."
         it_is = "is" if self.latest.labelled_rows else "appears to be"
         holding = f"{it_is} holding" if self._holds() else "shows no harm"
-        if self.hurt_segments and not self.trend.harmed():
+        if self.hurt_segments and not self.trend.episodes:
             return f"{self.name} {holding} overall, but it has fallen where {listed(self.hurt_segments)}."
         if self.doubted_segments and not self.trend.episodes:
             return f"{self.name} {holding} overall, but it may have fallen where {listed(self.doubted_segments)}."
@@ -95,6 +95,8 @@ class _Story:
             fell = f"{self.name} {'fell' if hurt else 'may have fallen'} in {self.names.count(count, 'earlier ')}"
             if self.trend.harmed():
                 return f"{fell}. It is too early to say whether it has recovered: so far it is {now}."
+            if self.hurt_segments:
+                return f"{fell}, and it is still down where {listed(self.hurt_segments)}."
             return f"{fell}, and {f'{it_is} back' if self._holds() else 'shows no harm now,'} at {now}."
         holding += " at" if self._holds() else " so far, at"
         if self.latest.state == "changed":
@@ -126,10 +128,10 @@ class _Story:
         for limit in sorted(self.trend.limits, key=lambda each: (-counts[each, "hurt"], -counts[each, "at_risk"])):
             hurt, at_risk = counts[limit, "hurt"], counts[limit, "at_risk"]
             if hurt:
-                more = f", and there are signs of it in {at_risk:,} more" if at_risk else ""
+                more = f", and it may be so in {at_risk:,} more" if at_risk else ""
                 said.append(f"Labels show that {passed(limit)} in {self.names.count(hurt)}{more}.")
             elif at_risk:
-                said.append(f"There are signs that {passed(limit)} in {self.names.count(at_risk)}.")
+                said.append(f"There is a risk that {passed(limit)} in {self.names.count(at_risk)}.")
         others = f" So it is with {counted(len(said) - NAMED, 'more limit')}." if said[NAMED:] else ""
         return " ".join(said[:NAMED]) + others
 
@@ -169,7 +171,7 @@ class _Story:
             if self.limit.of_class is not None:
                 find = f"Check how often the model still predicts {self.limit.of_class!r}. {check}".strip()
             if self.last_labelled.labelled_rows < self.last_labelled.rows:
-                find += " Labels that came from complaints belong in --nonrandom-labels."
+                find += " If labels came from complaints, give them as --nonrandom-labels."
             return f"Labels confirm the fall. {find} If the fall is real, retrain the model on recent rows."
         if state == "at_risk":
             more = "more" if self.latest.labelled_rows else "some"
