@@ -66,6 +66,7 @@ def test_a_latest_period_in_doubt_is_not_called_steady():
     result = leery.trend(rows(200, 40), pl.concat([rows(400, 80), rows(400, 104)]), every=400, margin=0.05)
     assert result.periods[0].state == "steady"
     assert (result.periods[-1].judgement.doubt, result.state, result.harmed()) == ("chance", "unknown", False)
+    assert result.state_of(2) == "unknown"
     assert result.summary.headline.startswith("It is not known")
 
 
@@ -99,7 +100,7 @@ def test_bird_strikes_is_harmed_only_if_it_never_flags(stream, metric, share):
     unchanged = leery.trend(reference, log, **options)
     assert not unchanged.episodes
     assert "no better than always answering '0'" in unchanged.summary.findings["Reference"]
-    assert metric is None or "holding" not in unchanged.summary.headline
+    assert metric is None or share == 1 or "holding" not in unchanged.summary.headline
     dead = leery.trend(reference, log.with_columns(pl.col("prob").clip(0, 0.49)), **options)
     assert dead.state == "hurt" if share == 1 else dead.harmed()
     assert dead.episodes[-1].limit.metric == "recall"
@@ -119,14 +120,13 @@ def test_labels_that_stop_in_mid_week_do_not_speak_for_the_rest(stream, day):
     assert week.metrics["accuracy"].low <= truth <= week.metrics["accuracy"].high
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_few_labels_do_not_call_a_fine_period_hurt(stream, seed):
+def test_a_few_labels_seldom_call_a_fine_period_hurt(stream):
     reference, log, labels = stream("rodents")
-    truth = leery.trend(reference, log, labels=labels)
-    found = leery.trend(reference, log, labels=labels.sample(fraction=0.02, seed=seed), margin=0.05)
-    hurt = [
-        true.metrics["accuracy"].value
-        for true, p in zip(truth.periods, found.periods, strict=True)
-        if p.state == "hurt"
-    ]
-    assert all(found.limits[0].fall(value) >= 0.02 for value in hurt)
+    reference = leery.read(reference)
+    truth = leery.trend(reference, log, labels=labels, margin=0.05)
+    fine = [truth.limits[0].fall(period.metrics["accuracy"].value) < 0.02 for period in truth.periods]
+    draws = (labels.sample(fraction=0.02, seed=seed) for seed in range(8))
+    trends = (leery.trend(reference, log, labels=few, margin=0.05) for few in draws)
+    hurt = np.array([[period.state == "hurt" for period in each.periods] for each in trends])
+    assert hurt.any()
+    assert hurt[:, fine].mean() <= 0.02

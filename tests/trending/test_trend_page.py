@@ -3,6 +3,7 @@
 import altair as alt
 import polars as pl
 import pytest
+from markupsafe import escape
 
 import leery
 from leery.report.trend.page import charts, html
@@ -70,4 +71,4 @@ def test_the_charts_are_valid_and_can_be_saved(result, tmp_path):
 def test_a_page_with_little_to_show(reference, traffic, rows, every):
     bare = traffic.rows(traffic(rows).select("prob"))
     result = leery.trend(reference.with_columns(features=None), bare, every=every)
-    assert result.summary.headline in html(result)
+    assert escape(result.summary.headline) in html(result)

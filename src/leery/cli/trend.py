@@ -52,8 +52,7 @@ def trend(
     if table:
         check_table_path(table)
     files = inputs_of(config, reference=reference, log=log)
-    for path in (output, table):
-        protect(files.values(), path)
+    protect(files.values(), output, table)
 
     result = trending.trend(reference, log, config=config)
     names = chain(["todo.csv"], (f"todo-{number}.csv" for number in count(2)))
@@ -64,8 +63,8 @@ def trend(
         tell(f"Wrote {table}")
     if fail_on_harm and result.harmed(last or 1):
         raise typer.Exit(GATE_FAILED)
-    if fail_on_harm and result.state_of(last or 1) == "unknown":
-        tell(f"--fail-on-harm cannot tell, so it does not pass. {why_unknown(result, last or 1)}")
+    if fail_on_harm and result.state == "unknown":
+        tell(f"--fail-on-harm cannot tell, so it does not pass. {why_unknown(result)}")
         raise typer.Exit(CANNOT_TELL)
 
 

@@ -88,12 +88,11 @@ class Trend(Worded, Drawn):
         return self.periods[min(enough - 1, max(0, len(self.periods) - last)) :]
 
     def state_of(self, last: int) -> State:
-        """The worst state `lately`. If most of those rows cannot be judged it is `unknown`, or the harm last seen."""
-        stretch = self.lately(last)
-        judged = [period for period in stretch if period.state != "unknown"] or [self.periods[self.latest]]
-        worst = max((period.state for period in judged), key=STATES.index)
-        in_doubt = sum(period.rows for period in stretch if period.state == "unknown")
-        return worst if worst in HARMED or 2 * in_doubt < sum(period.rows for period in stretch) else "unknown"
+        """The worst state `lately`, or else the last that is known. Short of harm, doubt about the end overrules it."""
+        judged = [period for period in self.lately(last) if period.state != "unknown"] or [self.periods[self.latest]]
+        worst, end = max((period.state for period in judged), key=STATES.index), self.lately()
+        in_doubt = sum(period.rows for period in end if period.state == "unknown")
+        return worst if worst in HARMED or 2 * in_doubt < sum(period.rows for period in end) else "unknown"
 
     def harmed(self, last: int = 1) -> bool:
         """Whether the `last` periods, or the latest stretch that has enough rows, are `at_risk` or `hurt`.

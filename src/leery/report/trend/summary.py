@@ -27,8 +27,8 @@ def summarise(trend: Trend) -> Summary:
     return Summary(trend.state, headline, {topic: words for topic, words in findings.items() if words}, advice)
 
 
-def why_unknown(trend: Trend, last: int = 1) -> str:
-    period = _in_doubt(trend, last)
+def why_unknown(trend: Trend) -> str:
+    period = _in_doubt(trend)
     return f"{capitalised(PeriodNames(trend).of(period))}: {period.reason}"
 
 
@@ -305,9 +305,9 @@ def _labels(trend: Trend) -> str:
     return " ".join(said)
 
 
-def _in_doubt(trend: Trend, last: int = 1) -> Period:
+def _in_doubt(trend: Trend) -> Period:
     """The largest of the latest periods that could not be judged."""
-    return max(trend.lately(last), key=lambda period: (period.state == "unknown", period.rows))
+    return max(trend.lately(), key=lambda period: (period.state == "unknown", period.rows))
 
 
 def _to_settle(trend: Trend, period: Period) -> str:
