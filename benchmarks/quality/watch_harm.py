@@ -100,6 +100,20 @@ def census_delay(stream: Stream) -> str:
     return f"{found}; {len(starts)} in the whole log"
 
 
+def never_flagging(stream: Stream) -> str:
+    """What the default rule makes of a model that is altered never to flag, and of the same model unchanged."""
+    log = stream.log
+    dead = Predictions.from_probs(np.minimum(log.probs[:, 1], 0.49), log.label_index)
+    found = []
+    for rows in (dead, dead.without_labels(), log, log.without_labels()):
+        events = Monitor(stream.reference).update(rows)
+        firsts = {event.state: event.row for event in reversed(events) if event.kind != "end"}
+        found.append(
+            " and ".join(f"`{state}` after {row:,} rows" for state, row in sorted(firsts.items())) or "no episode"
+        )
+    return "{} with labels, {} without. Unchanged: {} with labels, {} without".format(*found)
+
+
 def large_losses(model: Model, rng: np.random.Generator) -> Iterator[tuple[str, float]]:
     """The median delay over three trials, for each shifted set and sweep level that loses much."""
     order = rng.permutation(len(model.in_domain))
@@ -126,13 +140,18 @@ def incident_table(streams: list[Stream], models: list[Model]) -> Table:
     rows = np.array(list(delays.values()))
     found = f"{np.sum(rows <= WITHIN)} of {len(rows)} within {WITHIN} rows, {np.sum(rows == DURING)} missed"
     found += f"; median {np.median(rows):.0f} rows"
-    return ["Incident, without labels", "Found", "Aim"], [
+    return ["Incident", "Found", "Aim"], [
         *(
-            ['The fall of F1 in `census`, with `metric="f1"`', census_delay(stream), "within 1,000 rows"]
+            ['The fall of F1 in `census`, with `metric="f1"` and no labels', census_delay(stream), "within 1,000 rows"]
             for stream in streams
             if stream.name == "census"
         ),
-        [f"Laboratory shifts that lose over {LARGE_LOSS}", found, f"all within {WITHIN} rows"],
+        *(
+            ["`bird-strikes`, altered never to flag", never_flagging(stream), "`hurt`, and no episode"]
+            for stream in streams
+            if stream.name == "bird-strikes"
+        ),
+        [f"Laboratory shifts that lose over {LARGE_LOSS}, with no labels", found, f"all within {WITHIN} rows"],
     ]
 
 

@@ -257,3 +257,31 @@ def test_a_state_of_format_1_carries_on_in_its_log_as_that_release_did(cli, tmp_
     assert [(e["kind"], e["episode"], e["row"], e["since"]) for e in events_of(run)] == [("end", 2, 447, 406)]
     timeline = Monitor.load(tmp_path / "state").timeline
     assert timeline.rows == 600 and [(each.since, each.until) for each in timeline.episodes] == [(99, 160), (300, 406)]
+
+
+def test_a_folder_that_gains_files_anywhere_in_its_order_counts_each_row_once(cli, traffic, reference, tmp_path):
+    folder, state = tmp_path / "log", tmp_path / "state"
+    folder.mkdir()
+    for name in ("part-00000-f3", "part-00001-f3", "part-00000-0a"):
+        (folder / f"{name}.csv").write_text(HEADER + lines(traffic(300)))
+        assert cli("watch", reference, folder, "--state", state).status == 0
+    assert Monitor.load(state).rows == 900
+
+
+@pytest.mark.parametrize("gate", ["--fail-on-alarm", "--fail-on-episode"])
+def test_a_gate_with_too_little_to_judge_by_does_not_pass(cli, traffic, reference, log, gate):
+    for content, status in (("", 4), (lines(traffic(10)), 4), (lines(traffic(100)), 0)):
+        log.write_text(HEADER + content)
+        assert (cli("watch", reference, log, gate).status, cli("watch", reference, log).status) == (status, 0)
+    log.write_text(HEADER + ("nan" + ",1" * 9 + "\n") * 50)
+    assert cli("watch", reference, log, gate, "--skip-bad").status == 4
+
+
+def test_labels_from_complaints_are_given_apart(cli, traffic, reference, tmp_path):
+    logits, truth = traffic.logits(3000)
+    Predictions.from_logits(logits, ids=np.arange(3000)).save(log := tmp_path / "log.parquet")
+    errors = np.flatnonzero(logits.argmax(axis=1) != truth)
+    (labels := tmp_path / "complaints.csv").write_text(labels_csv(errors, truth[errors]))
+    for flag, status in (("--late-labels", 3), ("--nonrandom-labels", 0)):
+        run = cli("watch", reference, log, flag, labels, "--fail-on-episode")
+        assert run.status == status and f"Labelled: {len(errors)}" in run.out

@@ -98,11 +98,11 @@ def spelt(delivery: Delivery, reference: Reference) -> Delivery:
     return delivery.spelt_as(reference.form.classes, positions=reference.form.spec.numbered)
 
 
-def check(delivery: Delivery, reference: Reference) -> None:
-    """Refuse labels that are in doubt, or of which none is a class."""
+def check(delivery: Delivery, reference: Reference, *, first: bool) -> None:
+    """Refuse labels that are in doubt. The `first` ones are also refused if none of them is a class."""
     classes, keys = reference.form.classes, reference.keys_of_labels(delivery.labels)
     refuse_doubtful(delivery.labels, classes)
-    if (given := keys != UNLABELLED).any() and (keys[given] == FOREIGN).all():
+    if first and (given := keys != UNLABELLED).any() and (keys[given] == FOREIGN).all():
         raise InputError(
             f"no label ({listing(delivery.labels[given].used())}) is one of the classes ({listing(classes)}); "
             "spell the labels as the classes are spelt"

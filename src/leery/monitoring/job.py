@@ -4,7 +4,8 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -52,10 +53,10 @@ class Job:
         state: Path | None = None,
         late_labels: Path | None = None,
     ) -> None:
+        config, complaints = _without_complaints(config)
         keywords = config.keywords("stream")
         self._stream, self._config, self._tell, self._state = stream, config, tell, state
-        self._label_files = {Path(path): False for path in _listed(keywords.get("nonrandom_labels"))}
-        self._label_files |= {late_labels: True} if late_labels else {}
+        self._label_files = dict.fromkeys(complaints, False) | ({late_labels: True} if late_labels else {})
         needs_labels = config.alarm_on == "harm" or bool(self._label_files)
         self._reference = read_reference(reference, config, labelled=needs_labels, stream=stream)
         self.monitor = Monitor(self._reference, config=config)
@@ -72,7 +73,6 @@ class Job:
         options = codec.to_plain({name: value for name, value in chosen.items() if value not in (None, False)})
         schema = Schema.from_dict(bookmark.schema) if bookmark.schema and bookmark.options == options else None
         keywords = keywords_for(config, "stream", False, "embeddings" in self.monitor.signals)
-        keywords.pop("nonrandom_labels", None)
         self._reader, bookmark.options = Reader(like=self._reference, schema=schema, **keywords), options
 
     def run(self, *, rebaseline: str | None = None) -> None:
@@ -204,5 +204,9 @@ def _kind(episode: Episode) -> tuple[str, str | None]:
     return episode.signal, episode.direction
 
 
-def _listed(paths: str | Sequence[Path] | None) -> Sequence[str | Path]:
-    return [paths] if isinstance(paths, str) else paths or []
+def _without_complaints(config: ModelConfig) -> tuple[ModelConfig, list[Path]]:
+    """Labels that were not drawn at random are late labels of the stream, whichever set they were given for."""
+    sets = {name: dict(options) for name, options in config.sets.items()}
+    given = [config.nonrandom_labels, *(options.pop("nonrandom_labels", None) for options in sets.values())]
+    paths = [Path(path) for each in given if each for path in (each if isinstance(each, list) else [each])]
+    return replace(config, sets=sets, nonrandom_labels=None), paths

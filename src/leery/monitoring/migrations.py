@@ -11,12 +11,9 @@ import numpy as np
 
 from leery.estimation import Estimate
 from leery.guarding import Familiarity
-from leery.monitoring.detector.labels import LEDGER, SIDE
-from leery.monitoring.detector.window import ROW
 from leery.monitoring.episodes.history import POINT
-from leery.monitoring.episodes.verdicts import TALLY
 from leery.monitoring.fitted.ranks import BINS
-from leery.monitoring.records import READING, Records
+from leery.monitoring.records import widened
 from leery.monitoring.tracking import Tracker
 
 Fields = dict[str, Any]
@@ -38,10 +35,9 @@ def from_1(old: Fields) -> Fields:
     """Format 1 knew nothing of harm, labels or embeddings, and remembered one log."""
     position, arrays = dict(old["position"]), old["arrays"]
     log = {"rows": position.pop("log_rows"), "digest": position.pop("log_digest")}
-    points = _widened(arrays["points"], POINT)
+    points = widened(arrays["points"], POINT)
     points["start_time"] = points["time"]
-    arrays = arrays | {"points": points, "recent": _widened(arrays["recent"], READING)}
-    arrays |= {"embeddings": np.empty(0, np.float32), "back_by_familiarity": np.zeros(BINS)}
+    arrays = arrays | {"points": points, "embeddings": np.empty(0, np.float32), "back_by_familiarity": np.zeros(BINS)}
     return old | {
         "settings": old["settings"] | {"alarm_on": "change"},
         "phase_from": position.pop("phase_from"),
@@ -59,8 +55,6 @@ def from_2(old: Fields) -> Fields:
     """Format 2 held sentences where there are now reasons, and knew a log by a fingerprint of all its rows."""
     arrays, settings, standing, notes = old["arrays"], old["settings"], old["standing"], old["notes"]
     settings = {name: value for name, value in settings.items() if (name, value) not in _PERHAPS_UNCHOSEN}
-    for name, layout in {"window": ROW, "tallies": TALLY, "label_ledger": LEDGER, "label_sides": SIDE}.items():
-        arrays |= {name: _widened(arrays[name], layout)} if name in arrays else {}
     if standing:
         state = next((name for name in ("hurt", "at_risk", "changed") if standing[name]), "steady")
         standing |= {name: {"fall": standing[name]} for name in ("excused", "accepted")}
@@ -115,10 +109,3 @@ def _reference(old: Fields) -> Fields:
     columns = {name: arrays[name] for name in ("confidence", "ranked", "spread", "keys", "familiar")}
     familiarity = Familiarity.from_bytes(scorer) if scorer else None
     return columns | {"outline": old["form"], "seconds_per_row": old["seconds_per_row"], "familiarity": familiarity}
-
-
-def _widened(old: Records, layout: np.dtype[Any]) -> Records:
-    new = np.zeros(len(old), layout)
-    for name in old.dtype.names or ():
-        new[name] = old[name]
-    return new

@@ -131,7 +131,8 @@ class Monitor:
             raise InputError("the reference has no labels, so these have nothing to be compared with; add labels to it")
         delivery = intake.spelt(delivery, self._tracker.calibration.reference)
         if not checked:
-            intake.check(delivery, self._tracker.calibration.reference)
+            first = not (self._door.ledger.counts.given or self._tracker.harms.labels.newest)
+            intake.check(delivery, self._tracker.calibration.reference, first=first)
         self._reason = None
         return self._door.deliver(delivery, self._tracker)
 

@@ -32,6 +32,16 @@ READING = np.dtype(
 """What the monitor takes from one row."""
 
 
+def widened(old: Records, layout: np.dtype[Any]) -> Records:
+    """Records in another layout, field by field. A field that they lack is 0."""
+    if old.dtype == layout:
+        return old
+    new = np.zeros(len(old), layout)
+    for name in old.dtype.names or ():
+        new[name] = old[name]
+    return new
+
+
 def as_time(microseconds: Any) -> datetime | None:
     """None also for a time beyond the calendar, which must not cost an event."""
     moment = np.datetime64(int(microseconds), "us").item()

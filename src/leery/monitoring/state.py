@@ -1,6 +1,7 @@
 """A monitor as bytes, in `storage.archive`.
 
 The ranks and bets are not stored but fitted again, so the format rises whenever they or the records change.
+A field that an array has gained since is 0.
 """
 
 from dataclasses import dataclass, field, replace
@@ -19,7 +20,7 @@ from leery.monitoring.fitted.reference import Reference
 from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.intake import DoorState
 from leery.monitoring.old_logs import OldLogs
-from leery.monitoring.records import Records
+from leery.monitoring.records import Records, widened
 from leery.monitoring.tracking import Position, Tracker
 from leery.readers.sources import Cursor
 from leery.storage import Format, archive, codec
@@ -157,16 +158,16 @@ def _fill(tracker: Tracker, saved: Saved) -> None:
     changes, harms, arrays = tracker.changes, tracker.harms, saved.arrays
     for name, array in _fixed_arrays(tracker).items():
         if name in arrays:
-            if (arrays[name].shape, arrays[name].dtype) != (array.shape, array.dtype):
+            if (arrays[name].shape, arrays[name].dtype.kind) != (array.shape, array.dtype.kind):
                 raise ValueError(name)
-            array[:] = arrays[name]
-    harms.labels.sides = arrays.get("label_sides", harms.labels.sides)
+            array[:] = widened(arrays[name], array.dtype) if array.dtype.names else arrays[name]
+    harms.labels.sides = widened(arrays.get("label_sides", harms.labels.sides), harms.labels.sides.dtype)
     harms.labels.use(tracker.yardstick)
     changes.phase_from, changes.episodes.listed = saved.phase_from, saved.changes
     harms.standing, harms.episodes.listed = saved.standing, saved.harms
     if tracker.yardstick and len(arrays["window"]):  # the reference may have gained labels since, and so other cells
         arrays["window"]["cell"] = tracker.yardstick.cells_of(arrays["window"])
-    tracker.window.refill(arrays["window"], tracker.history.steps)
+    tracker.window.refill(widened(arrays["window"], tracker.window.rows.dtype), tracker.history.steps)
     if "verdicts" in arrays:
         harms.verdicts.restore(arrays["verdicts"], saved.metrics)
     else:

@@ -30,9 +30,10 @@ _FEWEST_PER_ALARM = 1000  # labels: however few rows are labelled, chance raises
 _CLASSES_STAKE = 0.25  # of the stakes, shared evenly among the classes
 _SECOND_OPINION = 0.3  # of the budget: the bar for confirming or lifting an alarm that has been raised already
 _LABELS_BETWEEN_REVIEWS = (50, 4096)
+_MEMORY = 500  # the mean age of the latest 1,000 labels
 _LEANING = 2.0  # errors more than a limit allows: with fewer, the rule finds no harm on any number of labels
 
-LEDGER = np.dtype(
+_LEDGER = np.dtype(
     [
         ("labels", "i8"),  # bet on so far
         ("staked", "f8"),
@@ -43,10 +44,11 @@ LEDGER = np.dtype(
         ("reviewed", "i8"),  # `newest` at the last review
         ("hurt_at", "i8"),  # in labels: when the open alarm was raised or confirmed
         ("accused", "i8"),  # the side whose limit that alarm is about
+        ("lately", "f8"),  # the sum of the main losses, which fades over `_MEMORY` labels
         ("stopped", "i8"),  # the side that last reached its bar
     ]
 )
-SIDE = np.dtype(
+_SIDE = np.dtype(
     [
         ("wealth", "f8", len(_SIZES)),
         ("bar", "f8"),  # the classes go by the main side's, and by its `from_step`
@@ -64,12 +66,12 @@ class LabelDetector:
 
     def __init__(self, budget: int) -> None:
         self._budget = budget
-        self.ledger, self.sides = np.zeros(1, LEDGER), np.zeros(_CLASSES, SIDE)
+        self.ledger, self.sides = np.zeros(1, _LEDGER), np.zeros(_CLASSES, _SIDE)
         self.expect_harm(0)
 
     def use(self, yardstick: Yardstick | None) -> None:
         """Have a side for each class that it has a floor for."""
-        sides = np.zeros(_CLASSES + (len(yardstick.class_floors) if yardstick else 0), SIDE)
+        sides = np.zeros(_CLASSES + (len(yardstick.class_floors) if yardstick else 0), _SIDE)
         sides[: len(self.sides)] = self.sides[: len(sides)]
         self.sides = sides
 
@@ -93,7 +95,9 @@ class LabelDetector:
     def leaning(self) -> bool:
         """Whether the latest labels are worse than some limit allows."""
         runs = self.sides["run"]
-        return bool(runs[_MAIN] >= _LEANING or runs[_CLASSES:].max(initial=0) >= _LEANING)
+        return bool(
+            (runs[_MAIN] >= _LEANING and self.ledger["lately"][0] > 0) or runs[_CLASSES:].max(initial=0) >= _LEANING
+        )
 
     def from_step(self, outcome: int) -> int:
         """The first step whose label counts towards this outcome."""
@@ -141,6 +145,7 @@ class LabelDetector:
         """Give up all evidence, so that the labels from this step on can be bet on again."""
         self._clear(slice(None))
         self.ledger["staked"] = self.sides["staked"] = step
+        self.ledger["lately"] = 0
 
     def _clear(self, sides: int | slice) -> None:
         self.sides["wealth"][sides] = self.sides["run"][sides] = 0
@@ -175,6 +180,7 @@ def _settle(
         weight = min(1.0, max(1, abs(gap)) * per_step)  # neighbours in a burst repeat each other
         ledger.labels += seen >= 0
         ledger.staked += stake
+        ledger.lately = ledger.lately * (1 - 1 / _MEMORY) + loss
         ledger.newest = max(ledger.newest, step + 1)
 
         stopped = _MAIN if _bet(main, main, step, loss, stake * main_share, weight) else -1

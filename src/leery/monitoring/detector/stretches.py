@@ -5,7 +5,8 @@ when a stretch begins, and then at growing intervals. A stretch ends where a Pag
 confidence, spread or a class's share has left the stretch's own mean.
 
 Traffic that wanders never holds steady, and its spells can hide a change from any test that keeps a budget. Its latest
-rows are judged at regular intervals instead, which are short if an alarm depends on them.
+rows are judged at regular intervals instead, which are short if an alarm depends on them. So are those of a model that
+flags too seldom for the bets to miss its flags.
 """
 
 import numpy as np
@@ -48,7 +49,7 @@ _TEST = np.dtype(
 
 
 class Stretches:
-    """The present stretch. There is none while the stream is like the reference, unless that wanders.
+    """The present stretch. There is none while the stream is like the reference, unless it is judged regularly.
 
     Attributes:
         longest: the most rows that one look takes in.
@@ -57,13 +58,13 @@ class Stretches:
     def __init__(self) -> None:
         self.stretch, self.tests = np.zeros(1, _STRETCH), np.zeros(_SCORES + _CLASS_GROUPS, _TEST)
 
-    def use(self, dependence: Dependence, *, alarming: bool) -> None:
-        """For traffic like this. `alarming` is whether a look can raise an alarm."""
+    def use(self, dependence: Dependence, *, regularly: bool, alarming: bool) -> None:
+        """For traffic like this, which may be judged `regularly`. `alarming` is whether a look can raise an alarm."""
         self._redundancy, self.longest, self._longest_wait = dependence.outputs, RECENT_ROWS, _LONGEST_WAIT
         if dependence.wanders and alarming:
             self.longest, self._longest_wait = _WANDERING_LOOK, _WANDERING_WAIT
-        elif dependence.wanders:
-            self._longest_wait = _UNHURRIED_WAIT
+        elif regularly:
+            self._longest_wait = RECENT_ROWS if alarming else _UNHURRIED_WAIT
 
     @property
     def active(self) -> bool:

@@ -52,13 +52,14 @@ class Harms:
     def use(self, calibration: Calibration, yardstick: Yardstick | None) -> None:
         self._calibration, self._yardstick = calibration, yardstick
         self._margin = yardstick.limits[0].margin if yardstick else 0.0
-        self.stretches.use(calibration.dependence, alarming=calibration.config.alarm_on == "harm")
+        dependence, alarming = calibration.dependence, calibration.config.alarm_on == "harm"
+        self._always_judged = yardstick is not None and bool(dependence.wanders or yardstick.seldom_flagged)
+        self.stretches.use(dependence, regularly=self._always_judged or dependence.wanders, alarming=alarming)
         self.labels.use(yardstick)
-        self._always_judged = calibration.dependence.wanders and yardstick is not None
         self.keep_judging()
 
     def keep_judging(self) -> None:
-        """Traffic that wanders always has a stretch, whether or not it has changed."""
+        """Traffic that is judged regularly always has a stretch, whether or not it has changed."""
         if self._always_judged and not self.stretches.active:
             self.stretches.begin(self._history.steps, self._history.steps)
         self.stretches.keep_pace()
@@ -86,7 +87,7 @@ class Harms:
         if not self.stretches.due:
             return []
         self.stretches.looked()
-        if self._may_be_chance():
+        if self._may_be_chance() or self._still_flags():
             return []
         standing, before = self.standing, self.standing.state
         if self.labels.newest <= self._window.oldest(self._history.steps):
@@ -174,6 +175,14 @@ class Harms:
         wealth = self._history.between(first, steps)["wealth"]
         return bool(np.count_nonzero(wealth >= self._calibration.config.false_alarm_every) < 2)
 
+    def _still_flags(self) -> bool:
+        """Whether the look is only for a model that may have stopped flagging, and this one plainly has not."""
+        standing, steps, seldom = self.standing, self._history.steps, self._yardstick and self._yardstick.seldom_flagged
+        if not seldom or self._calibration.dependence.wanders or standing.changed or standing.foreseen:
+            return False
+        key, share = seldom
+        return bool(np.mean(self._history.between(self.stretches.first, steps)["key"] == key) >= share / 2)
+
     def _outputs(self) -> Finding:
         steps, longest = self._history.steps, self.stretches.longest
         first = max(self.stretches.first, steps - longest)
@@ -190,7 +199,7 @@ class Harms:
         slack = -found.doubt - _HYSTERESIS * self._margin if lingers else 0.0 if standing.at_risk else found.doubt
         allowance, pardoned = standing.allowance + slack, standing.excused.classes
         found = replace(found, judgement=yardstick.judge(found.performance, allowance=allowance, pardoned=pardoned))
-        if lingers and not found.harmed and (still := self._unrecovered(found)):
+        if lingers and (standing.suspect_class is not None or not found.harmed) and (still := self._unrecovered(found)):
             return True, replace(found, judgement=still)
         if standing.at_risk:
             return found.harmed, found

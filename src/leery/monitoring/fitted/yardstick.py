@@ -8,13 +8,15 @@ from typing import Self
 import numpy as np
 
 from leery.config import ModelConfig
-from leery.estimation import Estimate, Estimator, HarmRule, Judgement, Limit, Performance, judge
+from leery.estimation import FEWEST_ROWS, Estimate, Estimator, HarmRule, Judgement, Limit, Performance, judge
 from leery.labels import FOREIGN
 from leery.monitoring.fitted import dependence
 from leery.monitoring.fitted.losses import Losses
-from leery.monitoring.records import Records
+from leery.monitoring.records import RECENT_ROWS, Records
 from leery.predictions import Predictions
 from leery.stats.arrays import Floats, Ints
+
+_SELDOM, _FEWEST_FLAGS = 0.01, 50  # below either, the bet that a class has vanished takes thousands of rows to win
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,21 @@ class Yardstick:
         for limit in self.limits[1:]:
             floors[limit.position] = limit.floor
         return floors
+
+    @cached_property
+    def seldom_flagged(self) -> tuple[int, float] | None:
+        """A class that a binary model could stop predicting before the bets saw a change, and its share of predictions.
+
+        It is no use looking for that if the class has no limit, or if one look would hold too few of its rows.
+        """
+        profile = self.estimator.profile
+        if profile.positive is None or not len(self.class_floors):
+            return None
+        predicted, _, actual = profile.confusion
+        key = int(predicted[:2].argmin())
+        seldom = predicted[key] < max(_FEWEST_FLAGS, _SELDOM * profile.rows)
+        visible = self.class_floors[key] > 0 and actual[key] / profile.rows * RECENT_ROWS >= FEWEST_ROWS
+        return (key, float(predicted[key] / profile.rows)) if seldom and visible else None
 
     def cells_of(self, readings: Records) -> Ints:
         """Of readings, or of rows of the label window. Cells go by single precision, which is what that keeps."""
