@@ -29,7 +29,7 @@ def tokens(row):
 
 def chat(row):
     choice = {"index": 0, "message": {"role": "assistant", "content": "..."}, "logprobs": {"content": tokens(row)}}
-    return {"id": "c", "object": "chat.completion", "created": 1767225600, "choices": [choice], "usage": USAGE}
+    return {"id": f"c{row}", "object": "chat.completion", "created": 1767225600, "choices": [choice], "usage": USAGE}
 
 
 def completion(row):
@@ -99,7 +99,8 @@ def test_replies_need_no_flags_as_a_log_or_as_requests(server):
 
 @pytest.mark.parametrize("server", ["chat", "vllm", "any wrapping", "torchserve"])
 def test_long_logs_and_frames_of_replies_read_the_same(server):
-    assert leery.read(lines(REPLIES[server] * 60)).confidence == pytest.approx(BEST * 60)
+    log = [reply | {"id": f"r{at}"} for at, reply in enumerate(REPLIES[server] * 60)]
+    assert leery.read(lines(log)).confidence == pytest.approx(BEST * 60)
     for source in REPLIES[server], pl.DataFrame(REPLIES[server]), io.StringIO(pd.DataFrame(REPLIES[server]).to_csv()):
         assert leery.read(source).confidence == pytest.approx(BEST)
 

@@ -1,12 +1,11 @@
 """What later rows may show to be amiss, though they can be read: logged decisions, times and embeddings."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning
+from leery.errors import InputError, warn
 from leery.predictions import Predictions
 from leery.readers import cells
 from leery.readers.formats.table import Table
@@ -28,7 +27,7 @@ class Doubts:
         for check in list(self._checks):
             if doubt := check(rows, table, schema):
                 self._checks.remove(check)
-                warnings.warn(doubt, LeeryWarning, stacklevel=2)
+                warn(doubt)
 
 
 def _other_decisions(rows: Predictions, table: Table, schema: Schema, *, strict: bool) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning, listing
+from leery.errors import InputError, LeeryWarning, listing, warn
 from leery.options import Options
 from leery.predictions import Predictions, Sweep
 from leery.readers import limits
@@ -151,11 +151,11 @@ class Reader:
                     told = True
                 lost = 0 if len(piece) else lost + len(piece.skipped)
                 if lost - len(piece.skipped) < _LOST_ROWS <= lost:
-                    _warn(f"{_LOST_ROWS} rows on end were skipped; read them without --skip-bad to see why")
+                    warn(f"{_LOST_ROWS} rows on end were skipped; read them without --skip-bad to see why")
                 self.schema, rows, skipped = reader.schema, rows + len(piece), skipped + len(piece.skipped)
                 yield piece, after(end - table.start)
         if skipped and not live:
-            _warn(f"{name or 'predictions'}: skipped {skipped:,} malformed rows")
+            warn(f"{name or 'predictions'}: skipped {skipped:,} malformed rows")
         with at(name):
             reader.finish(None if live else rows + skipped)
 
@@ -229,7 +229,7 @@ def _joined(parts: list[Predictions]) -> Predictions:
         limits.check_cells(sum(map(len, usable)), len({name for part in usable for name in part.classes}))
     parts = [part if len(part) else replace(usable[0][:0], skipped=part.skipped) for part in parts]
     if len({None if part.embeddings is None else part.embeddings.shape[1] for part in usable}) > 1:
-        _warn("only some of the rows have embeddings of one length, so all are left out")
+        warn("only some of the rows have embeddings of one length, so all are left out")
         parts = [part.with_columns(embeddings=None) for part in parts]
     return Predictions.concat(parts)
 
@@ -239,11 +239,7 @@ def _report(name: str, rows: Predictions, taken_for: str) -> None:
     counted = f" ({unlabelled:,} unlabelled)" if 0 < unlabelled < len(rows) else ""
     log.info("%s: %s rows%s; %s", name, f"{len(rows):,}", counted, taken_for)
     if len(rows.skipped):
-        _warn(f"{name}: skipped {len(rows.skipped):,} malformed rows, the first being row {rows.skipped[0]}")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, LeeryWarning, stacklevel=3)
+        warn(f"{name}: skipped {len(rows.skipped):,} malformed rows, the first being row {rows.skipped[0]}")
 
 
 def _name(source: Any) -> str:

@@ -68,14 +68,16 @@ def _document_table(text: bytes) -> Table:
 def _parse_alike(block: bytes) -> pl.DataFrame | None:
     """The quick way, for many records that are built alike. None if they are not, or if any is faulty.
 
-    Polars takes the keys from the first lines and passes over any others in silence, so msgspec looks for those.
+    Polars takes the keys from the first lines and passes over any others in silence, so msgspec looks for those,
+    unless the frame has a value for every key that there is.
     """
     first = _parse(block[: block.index(b"\n")], 0).value
     if not isinstance(first, dict) or objects.is_batch(first) or replies.rows_in(first) is not None:
         return None
     with suppress(pl.exceptions.PolarsError, ValueError, RecursionError):
         frame = pl.read_ndjson(block)
-        msgspec.json.Decoder(_only_the_keys_of(pl.Struct(frame.schema))).decode_lines(block)
+        if any(frame.null_count().row(0)) or block.count(b'":') != frame.height * frame.width:
+            msgspec.json.Decoder(_only_the_keys_of(pl.Struct(frame.schema))).decode_lines(block)
         return frame if all(name == name.strip() for name in frame.columns) else None
     return None
 

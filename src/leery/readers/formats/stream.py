@@ -4,7 +4,6 @@ import codecs
 import gzip
 import io
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from leery.errors import LeeryWarning
+from leery.errors import warn
 from leery.readers import limits
 from leery.readers.formats.table import START, Anchor
 
@@ -130,7 +129,7 @@ def count_of(byte: bytes, text: bytes) -> int:
 
 
 def warn_half_written(sign: str) -> None:
-    warnings.warn(f"{sign}, so it may be half written; it is left out until it is whole", LeeryWarning, stacklevel=2)
+    warn(f"{sign}, so it may be half written; it is left out until it is whole")
 
 
 def _unpacked(file: Any, *, rehearse: bool = True) -> Iterator[bytes]:

@@ -1,11 +1,9 @@
 """Logits, probabilities or log-probabilities? Decided from a source's first rows, and then kept."""
 
-import warnings
-
 import numpy as np
 import polars as pl
 
-from leery.errors import InputError, LeeryWarning
+from leery.errors import InputError, warn
 from leery.options import Outputs
 from leery.predictions import Predictions
 from leery.predictions.checks import in_unit_range, sound_probs
@@ -110,11 +108,10 @@ def _settles_on_logits(like: Predictions, sample: Floats) -> bool:
     if lone != theirs_lone or (not lone and sound_probs(sample).mean() > 0.5):
         return False
     if small := bool(in_unit_range(sample).all(axis=1).mean() > 0.9):
-        message = (
+        warn(
             "the scores lie between 0 and 1, and are taken for logits because the reference's are; if they are "
             "probabilities, call their column prob"
         )
-        warnings.warn(message, LeeryWarning, stacklevel=2)
     return small or bool(lone)
 
 

@@ -1,11 +1,10 @@
 """What a layout's numbers are, and which class each belongs to: one function for each shape of layout."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning
+from leery.errors import InputError, warn
 from leery.predictions import Kind
 from leery.predictions.checks import sound_probs
 from leery.predictions.classes import is_integer, name_of, obvious_positive, positions_as_names, sort_names
@@ -73,11 +72,10 @@ def _order_that_labels_count_in(view: View, labels: Labels | None, classes: Name
         return None
     if labels is None or not any(name.isdecimal() for name in labels.used()):
         return None if like.spec.naming == "unordered" else like.classes
-    message = (
+    warn(
         "the columns are in another order than the reference's, and integer labels are taken to count in the "
         "reference's; if they do not, give a --label-map"
     )
-    warnings.warn(message, LeeryWarning, stacklevel=2)
     return in_order_of(like.spec)
 
 
