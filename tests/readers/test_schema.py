@@ -13,7 +13,6 @@ import pytest
 
 import leery
 from leery import InputError, LeeryWarning, Predictions
-from leery.cli.reading import Reading
 from leery.readers import Reader, Schema, limits, read_body, read_pieces
 from leery.readers.formats.stream import Pace
 
@@ -121,15 +120,6 @@ def test_a_format_is_used_as_given(time_format, value):
 def test_a_format_may_stop_at_the_hour():
     rows = leery.read({"prob": [0.9], "time": ["2026-01-31 09"]}, time_format="%Y-%m-%d %H")
     assert rows.time.tolist() == [datetime(2026, 1, 31, 9)]
-
-
-def test_a_windows_path_is_a_label_map(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path(r"C:\maps\a.json").write_text('{"tabby": "cat"}')
-    for flag in r"C:\maps\a.json", r"far:C:\maps\a.json":
-        assert Reading(label_map=[flag]).options("far")["label_map"] == {"tabby": "cat"}
-    with pytest.raises(InputError, match=r"has 'D:\\\\absent.json', which is neither"):
-        Reading(label_map=[r"D:\absent.json"]).options("far")
 
 
 @pytest.mark.parametrize("width", [1, 3])

@@ -241,6 +241,42 @@ def test_a_delta_table_gives_each_row_once(tmp_path):
         leery.read(tmp_path / "**" / "*.parquet")
 
 
+def test_a_compacted_delta_table_keeps_rows_that_are_alike(tmp_path):
+    deltalake, reader, cursor = pytest.importorskip("deltalake"), Reader(like=LIKE), Cursor()
+    for rows in 3, 2:
+        deltalake.write_deltalake(tmp_path, pl.DataFrame({"prob": [0.9] * rows}), mode="append")
+        deltalake.DeltaTable(tmp_path).optimize.compact()
+        ((piece, cursor),) = reader.since(tmp_path, cursor)
+        assert len(piece) == rows
+    deltalake.write_deltalake(tmp_path, pl.DataFrame({"prob": [0.1]}), mode="overwrite")
+    deltalake.DeltaTable(tmp_path).vacuum(0, dry_run=False, enforce_retention_duration=False)
+    with pytest.raises(InputError, match="vacuumed since the last run"):
+        list(reader.since(tmp_path, cursor))
+
+
+def test_rows_that_a_delta_table_marks_as_deleted_are_left_out(tmp_path):
+    pytest.importorskip("deltalake").write_deltalake(tmp_path, frame(0, 5))
+    job, log = Job(), tmp_path / "_delta_log"
+    assert job.run(tmp_path) == [0, 1, 2, 3, 4]
+    (add,) = (
+        line["add"] for line in map(json.loads, (log / f"{0:020}.json").read_text().splitlines()) if "add" in line
+    )
+    rows_1_and_3 = {
+        "storageType": "i",
+        "pathOrInlineDv": "^Bg9^0rr910000000000iXQKl0rr91000315c8Xg0rri4",
+        "sizeInBytes": 36,
+        "cardinality": 2,
+    }
+    features = {"readerFeatures": ["deletionVectors"], "writerFeatures": ["deletionVectors"]}
+    actions = [
+        {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7} | features},
+        {"remove": {"path": add["path"], "dataChange": True}},
+        {"add": add | {"deletionVector": rows_1_and_3}},
+    ]
+    (log / f"{1:020}.json").write_text("\n".join(map(json.dumps, actions)))
+    assert (leery.read(tmp_path).ids.tolist(), job.run(tmp_path)) == ([0, 2, 4], [])
+
+
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     (tmp_path / "_delta_log").mkdir()
     monkeypatch.setitem(sys.modules, "deltalake", None)
@@ -252,14 +288,19 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
 @pytest.mark.parametrize("copies", [1, 150])
 def test_a_request_about_several_inputs_becomes_several_rows(columns, copies):
     requests = [
-        {"id": "a", "time": 60, "labels": [1, 1], "response": {"predictions": [[0.1, 0.9], [0.8, 0.2]]}},
-        {"id": "b", "time": 120, "labels": [0], "response": {"predictions": [[0.7, 0.3]]}},
+        {
+            "id": "a",
+            "time": "2026-03-10 00:01",
+            "labels": [1, 1],
+            "response": {"predictions": [[0.1, 0.9], [0.8, 0.2]]},
+        },
+        {"id": "b", "time": "2026-03-10 00:02", "labels": [0], "response": {"predictions": [[0.7, 0.3]]}},
     ]
     requests = [{key: value for key, value in each.items() if key != "id" or copies == 1} for each in requests * copies]
     for source in io.StringIO("".join(json.dumps(each) + "\n" for each in requests)), pl.DataFrame(requests):
         rows = leery.read(source, columns=columns)
         assert (rows.confidence.tolist(), rows.correct.tolist()) == ([0.9, 0.8, 0.7] * copies, [1, 0, 1] * copies)
-        assert rows.time.astype("M8[m]").astype(int).tolist() == [1, 1, 2] * copies
+        assert [time.minute for time in rows.time.tolist()] == [1, 1, 2] * copies
         assert copies > 1 or rows.ids.tolist() == [None, None, "b"]
 
 

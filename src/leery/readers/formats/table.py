@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, Self
 import polars as pl
 
 from leery.errors import InputError, listing
+from leery.labels.convert import to_ids
 from leery.predictions.saving import Header
 from leery.readers import cells, limits, values
-from leery.readers.keywords import keyword
+from leery.readers.keywords import is_key, keyword
 
 NAMELESS = "values"
 """The name of the one column of a bare array or list."""
@@ -69,7 +70,9 @@ class Table:
 
     @classmethod
     def of(cls, frame: pl.DataFrame, **about: Any) -> Self:
-        return cls({column.name: column.alias("") for column in frame}, frame.height, **about)
+        """Ids that are bytes, as Parquet keeps a UUID, become text."""
+        packed = {each.name: to_ids(each) for each in frame if each.dtype == pl.Binary and is_key(each.name)}
+        return cls({each.name: packed.get(each.name, each).alias("") for each in frame}, frame.height, **about)
 
     @cached_property
     def names(self) -> list[str]:

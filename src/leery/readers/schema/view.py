@@ -6,8 +6,6 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
-import polars as pl
-
 from leery.errors import InputError, listing
 from leery.options import Options
 from leery.predictions import Predictions
@@ -54,7 +52,7 @@ class View:
         """A class may be called "y", y_pred may be a probability, and a list of ids is no row's id."""
         column = self.table[name]
         if role == "id":
-            return cells.is_plain(column) or column.dtype == pl.Binary
+            return cells.is_plain(column)
         if role not in ("label", "predicted") or any(sure in keyword(name) for sure in ("label", "class", "true")):
             return True
         return not cells.has_fractions(column) or all(value in self.names for value in cells.first_values(column))

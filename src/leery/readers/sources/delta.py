@@ -73,7 +73,7 @@ class Delta:
         removed = [scan for file, scan in before.items() if file not in now]
         if added and removed:
             first = self._needs.prepared(Table.of(pl.concat(added, how="diagonal_relaxed").head(1000).collect()))
-            added = [_less(added, removed, [first.column_of(name) for name in self._needs.known_by(first)])]
+            added = _less(added, removed, [first.column_of(name) for name in self._needs.known_by(first)])
         frames = (frame for scan in added for frame in in_pieces(scan, self._needs.pace, self._needs.wants))
         return (self._needs.prepared(Table.of(frame)) for frame in frames if frame.height)
 
@@ -100,17 +100,12 @@ class Delta:
         return found
 
 
-def _less(added: list[pl.LazyFrame], removed: list[pl.LazyFrame], columns: list[str]) -> pl.LazyFrame:
+def _less(added: list[pl.LazyFrame], removed: list[pl.LazyFrame], columns: list[str]) -> list[pl.LazyFrame]:
     """Rows are compared by some columns, and one that was removed cancels one that was added."""
-    ours, theirs = (
-        pl.concat(scans, how="diagonal_relaxed")
-        .with_columns(_row=pl.struct(pl.selectors.by_name(set(columns))).hash())
-        .with_columns(_copy=pl.int_range(pl.len()).over("_row"))
-        for scans in (added, removed)
-    )
-    return (
-        ours.join(theirs, on=["_row", "_copy"], how="anti", maintain_order="left")
-        .drop("_row", "_copy")
-        .collect()
-        .lazy()
-    )
+    marked = [scan.with_columns(_old=old) for old, scans in ((True, removed), (False, added)) for scan in scans]
+    row = pl.struct(pl.selectors.by_name(list(dict.fromkeys(columns)))).hash()
+    both = pl.concat(marked, how="diagonal_relaxed").select("_old", _row=row).collect(engine="streaming")
+    uncancelled = (pl.int_range(pl.len()) >= 2 * pl.col("_old").sum()).over("_row")  # the removed copies come first
+    new = both.select(uncancelled.filter(~pl.col("_old"))).to_series().arg_true()
+    rows = pl.concat(added, how="diagonal_relaxed").with_row_index("_row")
+    return [rows.filter(pl.col("_row").is_in(new.implode())).drop("_row")] if len(new) else []
