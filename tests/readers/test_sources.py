@@ -308,3 +308,9 @@ def test_a_request_about_several_inputs_becomes_several_rows(columns, copies):
 def test_a_batch_gives_its_time_to_its_rows(predictions):
     rows = leery.read(io.StringIO(json.dumps({"timestamp": 60, "predictions": predictions}) + "\n"))
     assert rows.time.astype("M8[m]").astype(int).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("name", ["prob", "score"])
+def test_a_matrix_beside_a_score_is_no_batch(name):
+    rows = leery.read([{name: 0.9, "layers": {"output": [[1.5, 2.5], [0.5, 1.5]]}}])
+    assert len(rows) == 1

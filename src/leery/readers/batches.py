@@ -8,29 +8,21 @@ import polars as pl
 
 from leery.readers import cells, rankings
 from leery.readers.formats.table import NAMELESS, Table
-from leery.readers.keywords import CLASS_LISTS, NAMES, OUTPUTS, keyword, last_key, role_of
+from leery.readers.keywords import CLASS_LISTS, NAMES, OUTPUTS, families, keyword, last_key, role_of
 from leery.readers.schema import View
 from leery.readers.values import column_of, decoded
 
 
-def unbatched(view: View) -> Table:
-    """With a row for each prediction.
+def unbatched(view: View, usual: tuple[str, ...]) -> Table:
+    """With a row for each prediction. `usual` is where earlier tables had their scores.
 
     A list beside the scores that has an item for each, such as their labels, is shared out. Other values are
     repeated, except for a request's id, which would not tell its rows apart.
     """
     table = view.table
     named = [name for name in (view.options.columns or {}).values() if isinstance(name, str) and name]
-    if not named and not any(column.dtype in (pl.Object, pl.Struct, pl.List) for column in table.columns.values()):
-        return table
-    top = table.part(0, 20)
-    chosen = replace(view, table=top, lenient=True).chosen("scores")
-    likely = (
-        name
-        for name in (*top.names, *top.paths)
-        if role_of(key := last_key(name)) == "scores" or keyword(key) in OUTPUTS
-    )
-    found = [name for name in chosen or likely if name != NAMELESS and any(map(_size, cells.first_values(top[name])))]
+    found = [name for name in usual if table.has(name)] or _likely(view, named)
+    found = [name for name in found if name != NAMELESS and _holds_batches(table[name])]
     if not found:
         return table
     sizes = [_size(cell) or 1 for cell in table[found[0]].to_list()]
@@ -45,6 +37,23 @@ def unbatched(view: View) -> Table:
     faults = {int(starts[row]): fault for row, fault in table.faults.items()}
     lines = None if table.lines is None else np.asarray(table.lines)[rows].tolist()
     return replace(table, columns=columns, rows=len(rows), faults=faults, lines=lines)
+
+
+def _likely(view: View, named: list[str]) -> list[str]:
+    """The columns and paths that hold batches of scores. One that is only called an output counts last."""
+    if not named and not any(column.dtype in (pl.Object, pl.Struct, pl.List) for column in view.table.columns.values()):
+        return []
+    top = view.table.part(0, 20)
+    keys = {name: last_key(name) for name in (*top.names, *top.paths)}
+    said = [name for name, key in keys.items() if role_of(key) == "scores"]
+    said += [name for _, group in families(top.names) for name in group if cells.has_fractions(top[name])]
+    outputs = [name for name, key in keys.items() if keyword(key) in OUTPUTS]
+    likely = replace(view, table=top, lenient=True).chosen("scores") or said or outputs
+    return [name for name in likely if _holds_batches(top[name])]
+
+
+def _holds_batches(column: pl.Series) -> bool:
+    return column.dtype in (pl.Object, pl.String, pl.List) and any(map(_size, cells.first_values(column)))
 
 
 def _size(cell: Any) -> int:

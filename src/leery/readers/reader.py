@@ -67,7 +67,8 @@ class Pass:
         return Needs(pace, self._wants, self.prepared, self._known_by)
 
     def prepared(self, table: Table) -> Table:
-        return unbatched(View(table, self._options, self.like))
+        usual = self._current.scores[-1:] if self._current else ()
+        return unbatched(View(table, self._options, self.like), usual)
 
     def _known_by(self, table: Table) -> tuple[str, ...]:
         """Outputs, times and ids. Labels may be filled in later."""

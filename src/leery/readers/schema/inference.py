@@ -37,10 +37,9 @@ def completed(schema: Schema, view: View) -> Schema:
     """With any role that a later table is the first to have, or has in another column. Labels may begin late."""
     if set(view.names) <= {*schema.scores, *(getattr(schema, role) for role in roles.SINGLE)}:
         return schema
-    found = roles.found_in(replace(view, lenient=True), schema.scores, {})
-    new = {
-        role: found[role] for role in roles.SINGLE if role in found and not view.table.has(getattr(schema, role) or "")
-    }
+    lacking = [role for role in roles.SINGLE if not view.table.has(getattr(schema, role) or "")]
+    found = roles.found_in(replace(view, lenient=True), schema.scores, {}, lacking)
+    new = {role: found[role] for role in lacking if role in found}
     if "time" in new:
         new |= {"clock": found.get("clock")} | (
             {"day_first": found.get("day_first")} if schema.day_first is None else {}

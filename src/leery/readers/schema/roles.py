@@ -1,6 +1,6 @@
 """The columns beside the scores: labels, times, ids, embeddings and features."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from leery.errors import InputError
@@ -15,9 +15,11 @@ from leery.readers.schema.view import View
 SINGLE = ("label", "predicted", "time", "level", "id")
 
 
-def found_in(view: View, scores: tuple[str, ...], usual: Mapping[str, str]) -> dict[str, Any]:
+def found_in(
+    view: View, scores: tuple[str, ...], usual: Mapping[str, str], roles: Sequence[str] = SINGLE
+) -> dict[str, Any]:
     """The fields of a `Schema` for the roles that one column plays. `usual` is where the layout tends to have them."""
-    found: dict[str, Any] = {role: view.column(role, besides=scores) for role in SINGLE}
+    found: dict[str, Any] = {role: view.column(role, besides=scores) if role in roles else None for role in SINGLE}
     found |= {role: name for role, name in usual.items() if view.table.has(name) and view.chosen(role) is None}
     found["id"] = view.key or found["id"]
     found |= time_fields(view, found["time"], scores) if found["time"] else {}
