@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
+from leery.labels import Labels
+from leery.labels.classes import name_of
 from leery.labels.convert import to_ids
-from leery.predictions.classes import name_of
-from leery.predictions.labels import Labels
 from leery.readers import limits
 from leery.readers.values import encodable
 from leery.stats.arrays import Floats
@@ -221,10 +221,9 @@ def ungrouped(text: pl.Series, *, decimal_comma: bool) -> pl.Series:
     [['1234', '1234'], ['1,234', '1234']]
     """
     marks, point = ("[. '’\u00a0\u202f]", ",") if decimal_comma else ("[, '’\u00a0\u202f]", "[.]")
-    grouped = text.str.contains(rf"^[-+−]?[1-9]\d{{0,2}}({marks}\d{{3}})+({point}\d*)?$")
-    if not grouped.any() or (text.str.contains(marks) & ~grouped).any():
-        return text
-    return text.str.replace_all(marks, "")
+    marked = text.filter(text.str.contains(marks))
+    grouped = marked.str.contains(rf"^[-+−]?[1-9]\d{{0,2}}({marks}\d{{3}})+({point}\d*)?$")
+    return text.str.replace_all(marks, "") if len(marked) and grouped.all() else text
 
 
 def _given(text: pl.Series) -> pl.Series:

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing
+from leery.labels import FOREIGN, Labels
+from leery.labels.classes import is_integer, sort_names
 from leery.predictions import Predictions
 from leery.predictions.checks import RowError, refuse_probs_as_logits
-from leery.predictions.classes import is_integer, sort_names
 from leery.predictions.deciding import two_columns
-from leery.predictions.labels import FOREIGN, Labels
 from leery.readers import cells, times
 from leery.readers.formats.table import BadRow, Table
 from leery.readers.rankings import Listed, natural_order, probabilities

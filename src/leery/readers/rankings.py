@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from leery.labels import Labels
+from leery.labels.classes import name_of, obvious_positive, sort_names
 from leery.options import Outputs
 from leery.predictions import Predictions
 from leery.predictions.checks import SLACK
-from leery.predictions.classes import name_of, obvious_positive, sort_names
-from leery.predictions.labels import Labels
 from leery.readers import cells, limits
 from leery.readers.keywords import outputs_named
 from leery.readers.values import decoded

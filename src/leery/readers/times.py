@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from leery.errors import InputError
-from leery.predictions.convert import counted_times
+from leery.labels.convert import counted_times
 from leery.readers import cells
 
 Times = NDArray[np.datetime64]

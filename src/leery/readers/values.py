@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leery.predictions.convert import to_array
+from leery.labels.convert import to_array
 
 _TYPES = {
     frozenset([str]): pl.String,

@@ -9,8 +9,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from leery.errors import InputError
+from leery.labels.classes import is_integer, name_of
 from leery.predictions.checks import in_unit_range
-from leery.predictions.classes import is_integer, name_of
 from leery.readers import limits
 from leery.readers.cells import MISSING, is_number, numbers
 from leery.readers.formats.table import column_names

@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing
+from leery.labels.convert import to_array
 from leery.predictions import Predictions
 from leery.predictions.checks import SLACK
-from leery.predictions.convert import to_array
 from leery.readers import cells, limits, rankings
 from leery.readers.formats import replies
 from leery.readers.formats.table import NAMELESS, Table, column_names

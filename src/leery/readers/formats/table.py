@@ -123,7 +123,7 @@ class Table:
         column = self.features[name] if name in self.features else self[name]
         if column.dtype != pl.String or self.header is not None:
             return column
-        if column.str.contains(r"\p{M}|[\u1160-\u11ff]").any():  # accents and Korean letters, as a Mac may write them
+        if (column.str.len_bytes() > column.str.len_chars()).any():  # a Mac may write an accent apart from its letter
             column = column.str.normalize("NFC")
         return column if self.typed else cells.ungrouped(column.str.strip_chars(), decimal_comma=self.decimal_comma)
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from leery.errors import InputError, listing
+from leery.labels.classes import is_integer, name_of
 from leery.predictions.checks import in_unit_range, sound_probs
-from leery.predictions.classes import is_integer, name_of
 from leery.readers import cells
 from leery.readers.keywords import SUMMARIES, families, is_embedding, keyword, names_rows, role_of
 from leery.readers.schema.layout import Layout, lone, only, per_class, richest

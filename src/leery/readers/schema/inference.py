@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from leery.predictions.classes import name_of
+from leery.labels.classes import name_of
 from leery.readers import cells, rankings
 from leery.readers.formats.table import Table
 from leery.readers.keywords import SUMMARIES, families

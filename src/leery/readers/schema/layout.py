@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from leery.errors import InputError, listing
+from leery.labels.classes import is_integer
 from leery.options import Outputs
-from leery.predictions.classes import is_integer
 from leery.readers.cells import class_name
 from leery.readers.keywords import families, last_key, outputs_named
 from leery.readers.schema.record import Shape

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from leery.errors import InputError, listing
-from leery.labels.names import is_no_answer
-from leery.predictions import Predictions
-from leery.predictions.classes import (
+from leery.labels import Labels
+from leery.labels.classes import (
     NEGATIVE_POSITIVE,
     checked_names,
     name_of,
@@ -16,8 +15,9 @@ from leery.predictions.classes import (
     positions_as_names,
     sort_names,
 )
+from leery.labels.names import is_no_answer
+from leery.predictions import Predictions
 from leery.predictions.combining import in_order_of
-from leery.predictions.labels import Labels
 from leery.readers import cells
 from leery.readers.formats.table import Table
 from leery.readers.schema.view import View

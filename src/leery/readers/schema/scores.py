@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from leery.errors import InputError, warn
+from leery.labels import Labels
+from leery.labels.classes import is_integer, name_of, obvious_positive, positions_as_names, sort_names
 from leery.predictions import Kind
 from leery.predictions.checks import sound_probs
-from leery.predictions.classes import is_integer, name_of, obvious_positive, positions_as_names, sort_names
 from leery.predictions.combining import in_order_of
-from leery.predictions.labels import Labels
 from leery.readers import cells, rankings
 from leery.readers.rankings import Listed, natural_order
 from leery.readers.schema import naming, outputs

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from leery.errors import InputError, listing
+from leery.labels import Labels
+from leery.labels.classes import checked_names, name_of
 from leery.options import Options
 from leery.predictions import Predictions
-from leery.predictions.classes import checked_names, name_of
-from leery.predictions.labels import Labels
 from leery.readers import cells
 from leery.readers.formats.table import Table
 from leery.readers.keywords import NAMES, keyword

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leery.predictions.classes import is_integer, obvious_positive
+from leery.labels.classes import is_integer, obvious_positive
 from leery.readers import cells
 from leery.readers.keywords import keyword, outputs_named, role_of
 from leery.readers.schema.layout import Layout, lone
