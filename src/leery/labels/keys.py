@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 NO_ID = np.iinfo(np.int64).min
+NO_TIME = np.iinfo(np.int64).min  # NaT, as an integer
 
 
 def keys_of(ids: "pl.Series", *, lasting: bool = False) -> Ints:

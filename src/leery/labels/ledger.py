@@ -7,14 +7,13 @@ import numpy as np
 
 from leery.labels.delivery import Delivery
 from leery.labels.entries import Entries
-from leery.labels.keys import NO_ID, keys_of
+from leery.labels.keys import NO_ID, NO_TIME, keys_of
 from leery.labels.names import UNLABELLED, Labels
 from leery.stats.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     import polars as pl
 
-_NO_TIME = np.iinfo(np.int64).min  # as NumPy writes NaT
 _ENTRY = np.dtype(
     [("key", "i8"), ("time", "i8"), ("chance", "f8"), ("code", "i4"), ("matched", "?"), ("corrected", "?")]
 )
@@ -229,7 +228,7 @@ def _standing(before: np.ndarray, lines: np.ndarray, names: tuple[str, ...]) -> 
     starts, group = np.flatnonzero(opens), np.cumsum(opens) - 1
     turn = np.arange(len(every))
     rank = np.unique(every["time"], return_inverse=True)[1] + group * len(every)  # so no id's times reach the next's
-    in_time = (every["time"] == _NO_TIME) | (rank == np.maximum.accumulate(rank))
+    in_time = (every["time"] == NO_TIME) | (rank == np.maximum.accumulate(rank))
     winner = np.maximum.reduceat(np.where(in_time, turn, -1), starts)
     with_chance = np.maximum.reduceat(np.where(in_time & ~np.isnan(every["chance"]), turn, -1), starts)
     certain = np.logical_or.reduceat(every["chance"] == 1, starts)

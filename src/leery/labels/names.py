@@ -17,7 +17,7 @@ UNLABELLED = -1
 FOREIGN = -2
 _BLANK = frozenset(["", "-1", "-100"])
 _NO_ANSWER = re.compile(
-    r"\?+|-+|#?n ?/?a|<na>|nan|null|\\n|tbd|to ?do|idk|pending|abstain(ed)?|skip(ped)?|un(sure|certain|clear|decided)"
+    r"\?+|-+|#?n ?/?a|<na>|nan|null|\\n|tbd|to ?do|idk|abstain(ed)?|skip(ped)?|un(sure|certain|clear|decided)"
     r"|unlabell?ed|not (sure|labell?ed)|no (answer|label|idea)|(can ?not|can'?t) (tell|say)|(do not|don'?t) know"
 )
 _TRUTH = {"false": "0", "true": "1"}

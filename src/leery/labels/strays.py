@@ -11,7 +11,8 @@ from leery.labels.names import Labels, is_blank, is_no_answer
 
 _NEW = "new_"  # a name that begins so is never in doubt
 _EITHER = re.compile(
-    r"others?|unknown|unk|none|neither|both|misc|ambiguous|invalid|missing|undefined|ignored?|noneoftheabove|notapplicable"
+    r"others?|unknown|unk|none(oftheabove)?|neither|both|misc|ambiguous|invalid|missing|undefined|ignored?|pending"
+    r"|notapplicable"
 )
 _ALIKE = 0.8  # one slip in five letters
 _MOST_ASKED = 20

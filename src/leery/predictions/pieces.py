@@ -13,7 +13,7 @@ from leery.predictions.rows import Predictions
 from leery.stats.arrays import Bools, Ints
 
 _STRETCH = 1 << 20  # rows whose fingerprints are sorted together, if there is no limit
-_SMALL_RUN = 1024  # sorting this many again costs less than searching one more run
+_SMALL_RUN = 128  # sorting this many again costs less than searching one more run
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +71,9 @@ class SeenRows:
         while start < stop:
             end = min(stop, start + stretch - self._rows)
             part = slice(start, end) if named is None else named[start:end]
-            when = keys[part] if rows.time is None else _times_or_keys(rows.time[part].view(np.int64), keys[part])
-            prints = fingerprints(rows.spec, rows.columns, part, keys[part])
+            prints = fingerprints(rows.spec, rows.columns, part, when := keys[part])
+            if rows.time is not None:
+                when = np.where(np.isnat(rows.time[part]), when, rows.time[part].view(np.int64))
             repeats[part] = self._take(prints if marks is None else prints + marks[part], when)
             start, self._rows = end, (self._rows + end - start) % stretch
             if self._rows == 0:
@@ -82,20 +83,19 @@ class SeenRows:
 
     def _take(self, prints: Ints, when: Ints) -> Bools:
         """Remember these rows, and tell which were known."""
-        ordered, earliest = np.sort(prints), when.min()
-        again = repeated(prints, ordered)
+        if len(prints) == 1:  # as a server posts them, when NumPy's calls are all of the cost
+            ordered, earliest, latest, again = prints, when.item(), when.item(), np.zeros(1, dtype=bool)
+        else:
+            ordered, earliest, latest = np.sort(prints), when.min(), int(when.max())
+            again = repeated(prints, ordered)
         for run in (*self._earlier, *self._current):
             if earliest <= run.latest and len(known := search(run.prints, ordered)[0]):
                 again[search(ordered[known], prints)[0]] = True
         runs = self._current
-        runs.append(Run(ordered, int(when.max())))
+        runs.append(Run(ordered, latest))
         while len(runs) > 1 and len(runs[-2].prints) <= max(_SMALL_RUN, len(runs[-1].prints)):
             runs[-2:] = [_merged(runs[-2:])]
         return again
-
-
-def _times_or_keys(times: Ints, keys: Ints) -> Ints:
-    return np.where(times == np.iinfo(np.int64).min, keys, times)
 
 
 def _merged(runs: list[Run]) -> Run:
@@ -117,7 +117,7 @@ class _EachOnce:
         again, labelled = self._rows.repeats(piece), np.flatnonzero(piece.labelled)
         told = piece.with_columns(scores=None, features=None, embeddings=None)[labelled]
         assert told.columns.labels is not None and told.columns.ids is not None
-        marks = name_numbers(told.columns.labels.names)[told.columns.labels.codes].view(np.int64)
+        marks = name_numbers(told.columns.labels.names)[told.columns.labels.codes]
         if (news := again[labelled] & ~self._labels.repeats(told, marks=marks)).any():
             raise InputError(
                 f"the row with the id {told.columns.ids[int(news.argmax())]!r} comes again later with a new label; "

@@ -7,30 +7,24 @@ from functools import lru_cache
 import numpy as np
 
 from leery.labels import NO_ID, Delivery, LabelLedger
-from leery.labels.keys import keys_of, search
+from leery.labels.keys import NO_TIME, keys_of, search
 from leery.predictions.columns import Columns
 from leery.predictions.spec import Spec
 from leery.stats.arrays import Bools, Ints
 
-_NO_TIME = np.iinfo(np.int64).min  # as NumPy writes NaT
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ ÷ the golden ratio, which spreads a change over the higher bits
-_HALF = np.uint64(32)
+# Any large odd numbers with no pattern would do, but stored fingerprints depend on them. They are SplitMix64's.
+_BY_KEY, _BY_SURENESS, _BY_TIME = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB]).view(np.int64)
 
 
 def fingerprints(spec: Spec, columns: Columns, rows: slice | Ints, keys: Ints) -> Ints:
     """64 bits for each of these rows, from the `keys` of their ids, their times, decisions and confidences."""
     sureness = columns.confidence if columns.odds_against is None else columns.odds_against
-    parts = (
-        name_numbers(spec.classes)[columns.predicted_index[rows]],
-        np.asarray(sureness[rows], np.float64).view(np.uint64),
-        np.int64(_NO_TIME).view(np.uint64) if columns.time is None else columns.time[rows].view(np.uint64),
-    )
-    mixed = keys.view(np.uint64) * _SCRAMBLE
-    for part in parts:
-        mixed ^= mixed >> _HALF
-        mixed += part
-        mixed *= _SCRAMBLE
-    return mixed.view(np.int64)
+    prints: Ints = keys * _BY_KEY  # all of this wraps around
+    prints += name_numbers(spec.classes)[columns.predicted_index[rows]]
+    prints += np.asarray(sureness[rows], np.float64).view(np.int64) * _BY_SURENESS
+    if columns.time is not None:
+        prints += (columns.time[rows].view(np.int64) ^ NO_TIME) * _BY_TIME  # so a missing time adds nothing
+    return prints
 
 
 def repeats_in(spec: Spec, columns: Columns) -> Bools:
@@ -78,4 +72,4 @@ def without(repeats: Bools, spec: Spec, columns: Columns) -> Columns:
 @lru_cache(maxsize=16)
 def name_numbers(names: tuple[str, ...]) -> Ints:
     """A number for each name, since each piece of a log may have the names in an order of its own."""
-    return np.array([zlib.crc32(name.encode()) for name in names], dtype=np.uint64)
+    return np.array([zlib.crc32(name.encode()) for name in names], dtype=np.int64)

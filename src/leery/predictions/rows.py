@@ -305,7 +305,7 @@ class Predictions:
 
     def without_repeats(self, again: Bools) -> Self:
         """Without the rows that have come `again`, as if the input had never held them."""
-        if not again.any():
+        if not np.count_nonzero(again):
             return self
         kept_before = np.append(0, np.cumsum(~again))[self.skipped - np.arange(len(self.skipped))]
         return replace(
