@@ -179,6 +179,8 @@ def test_a_pipe_is_not_used_up_in_looking_for_a_column():
     assert sum(map(len, open_log(pipe, config, like=reference))) == 2
     with pytest.raises(InputError, match="no column 'porb'"):
         open_reference(frame(50), ModelConfig(columns={"scores": "porb"}), beside={"stream": None})
+    with pytest.raises(InputError, match="no column 'key'"):  # a second try would begin where the first had stopped
+        open_reference(io.StringIO(frame(50).write_ndjson()), ModelConfig(columns={"id": "key"}))
 
 
 def test_paths_that_look_like_named_flags(tmp_path, monkeypatch):

@@ -76,7 +76,7 @@ def open_reference(
             try:
                 return (readers.read_labelled if labelled else readers.read)(source, **asked)
             except readers.MissingColumn as error:
-                if not _may_lack(error.role, asked, beside):
+                if _comes_once(source) or not _may_lack(error.role, asked, beside):
                     raise
                 asked["columns"] = {role: name for role, name in asked["columns"].items() if role != error.role}
                 asked["columns"] |= {"id": None} if error.role == "id" else {}

@@ -12,6 +12,7 @@ from leery.guarding import Familiarity, Limits
 from leery.guarding.distances import Mahalanobis, Neighbours
 from leery.guarding.familiarity import folded
 from leery.guarding.ranks import LogRank
+from leery.storage import Format, archive
 
 
 def clusters(rows, width, seed=0):
@@ -112,6 +113,7 @@ def test_below_a_reference_of_equal_scores_all_is_rare():
 def test_a_familiarity_comes_back_from_bytes():
     vectors, classes = clusters(100, 40)
     fitted, _ = Familiarity.fit(vectors, classes, limits=Limits(dimensions=16))
-    assert np.array_equal(Familiarity.from_bytes(fitted.to_bytes()).score(vectors), fitted.score(vectors))
+    again = archive.unpack(Familiarity, archive.pack(fitted, Format("it")), Format("it"), remedy="")
+    assert np.array_equal(again.score(vectors), fitted.score(vectors))
     with pytest.raises(InputError, match="at least 20"):
         Familiarity.fit(vectors[:5], classes[:5])

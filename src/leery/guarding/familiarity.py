@@ -96,11 +96,9 @@ class Familiarity:
         lowest: Floats = np.min([rank(-each) for rank, each in zip(self.ranks, distances, strict=True)], axis=0)
         return lowest
 
-    def to_bytes(self) -> bytes:
-        return archive.pack(self, _FORMAT)
-
     @classmethod
     def from_bytes(cls, packed: bytes) -> Self:
+        """From the archive of its own in which a monitor's state of format 2 holds it."""
         return archive.unpack(cls, packed, _FORMAT, remedy="fit and save it again")
 
 

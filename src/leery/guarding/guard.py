@@ -74,7 +74,8 @@ class Guard:
         if _needs_reading(reference, options):
             from leery.inputs import open_reference
 
-            config = Reading(**{"features": True} | options)
+            options.setdefault("features", True)
+            config = Reading(**options)
             reference = open_reference(
                 reference, config, features=config.features, embeddings=True, labelled=accuracy is not None
             )
