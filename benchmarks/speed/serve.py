@@ -48,8 +48,9 @@ def post_until(deadline: float, port: int, bodies: list[bytes]) -> list[float]:
     waits = []
     with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
         while (started := time.perf_counter()) < deadline:
-            headers = {"Idempotency-Key": str(uuid.uuid4())}
-            connection.request("POST", "/v1/predictions", bodies[len(waits) % len(bodies)], headers)
+            key = str(uuid.uuid4())
+            with_new_ids = bodies[len(waits) % len(bodies)].replace(b"KEY", key.encode())
+            connection.request("POST", "/v1/predictions", with_new_ids, {"Idempotency-Key": key})
             response = connection.getresponse()
             answer = response.read()
             assert response.status == 200, answer
@@ -58,7 +59,7 @@ def post_until(deadline: float, port: int, bodies: list[bytes]) -> list[float]:
 
 
 def body(rows: int, with_ids: bool) -> bytes:
-    ids = {"ids": [str(uuid.uuid4()) for _ in range(rows)]} if with_ids else {}
+    ids = {"ids": [f"KEY-{row}" for row in range(rows)]} if with_ids else {}
     return json.dumps({"logits": made_up(rows)[0].tolist(), **ids}).encode()
 
 

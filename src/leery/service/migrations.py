@@ -80,8 +80,8 @@ def _split_the_checkpoint(state: OldState) -> OldState:
                 continue
             posted = json.loads(entry.content)
             counted = monitor.lacks_label(posted["ids"])
-            columns = {name: column and list(compress(column, counted)) for name, column in posted.items()}
-            monitor.take_labels(Delivery.of(**columns), checked=True)
+            ids, labels, chance = (each and list(compress(each, counted)) for each in posted.values())
+            monitor.take_labels(Delivery.of(ids, labels, chance), checked=True)
         checkpoint = Checkpoint(json.loads(options), json.loads(schema or "null"), monitor.alarm_on, clock)
         store.set_checkpoint(checkpoint, monitor.snapshot(), keep_from=0)
     return state

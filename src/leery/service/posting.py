@@ -45,8 +45,9 @@ def routes(model: Model, uploads: Uploads, worker: Worker) -> APIRouter:
             body.seek(0)
             return await worker.run(parse, body) if is_large else parse(body.read())
 
-    async def record(route: Route, request: Request, **query: str) -> Response:
-        parse = partial(model.sidecar.parser.post, route, key=request.headers.get("idempotency-key") or None, **query)
+    async def record(route: Route, request: Request, random: str = "true") -> Response:
+        key = request.headers.get("idempotency-key") or None
+        parse = partial(model.sidecar.parser.post, route, key=key, random=random)
         try:
             with _as_statuses():
                 reply = await model.queue.submit(await parsed(request, parse))

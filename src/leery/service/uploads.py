@@ -69,7 +69,7 @@ class Uploads:
                 nonlocal unread
                 unread = unread and part.get("status") != 408 and not self._stopping  # its time is up
                 if unread and part["type"] == "http.response.body" and not part.get("more_body"):
-                    await send(part | {"more_body": True})
+                    await send({**part, "more_body": True})
                     with suppress(HTTPException):
                         async with self._within(SECONDS_TO_ARRIVE, 408, "the body never ended"):
                             while unread:
