@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import Response
+from fastapi.routing import APIRoute
 
 from leery.errors import InputError
 from leery.service.answers import Answer, Checked, LabelsReceipt, RebaselineReceipt, RowsReceipt
@@ -36,8 +37,15 @@ _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 _RANDOM = {"name": "random", "in": "query", "schema": {"type": "boolean", "default": True}}
 
 
+class _Direct(APIRoute):
+    """Hands the request straight to its handler, which has no parameters for FastAPI to spend time on."""
+
+    def get_route_handler(self) -> Callable[..., Any]:
+        return self.endpoint
+
+
 def routes(model: Model, uploads: Uploads, worker: Worker) -> APIRouter:
-    router = APIRouter()
+    router = APIRouter(route_class=_Direct)
 
     async def parsed(request: Request, parse: Callable[[bytes], _Parsed]) -> _Parsed:
         async with uploads.body_of(request) as body:
@@ -116,7 +124,7 @@ def _as_statuses() -> Iterator[None]:
 
 
 def _described(kind: type[Answer], example: dict[str, Any], *parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """For OpenAPI alone: the handlers read the parameters and the body themselves, which is quicker."""
+    """For OpenAPI alone: the handlers read the parameters and the body themselves."""
     refusals = {status: {"description": cause} for status, cause in _REFUSALS.items() if parameters or status != 409}
     body = {"required": True, "content": {"application/json": {"schema": {}, "example": example}}}
     request = {"parameters": list(parameters), "requestBody": body}

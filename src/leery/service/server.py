@@ -34,6 +34,7 @@ def run(app: FastAPI, *, host: str, port: int) -> None:
             log_level="warning",
             access_log=False,
             proxy_headers=False,
+            server_header=False,
             ws="none",
             timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         )

@@ -127,6 +127,8 @@ class Store:
             "DELETE FROM journal WHERE until_row IS NULL OR until_row <= ? OR unseen = x''", [keep_from]
         )
         self.database.execute("UPDATE journal SET content = unseen, unseen = NULL WHERE unseen NOT NULL")
+        for table, kept in (("events", EVENTS_KEPT), ("keys", KEYS_KEPT)):
+            self.database.execute(f"DELETE FROM {table} WHERE id <= (SELECT max(id) FROM {table}) - ?", [kept])
 
     def journal(self) -> list[Entry]:
         """The posts since the checkpoint, in order."""
@@ -147,8 +149,7 @@ class Store:
         return {number: codec.loads(dict, event) for number, event in rows}
 
     def add_event(self, event: Event) -> None:
-        number = self.database.execute("INSERT INTO events VALUES (NULL, ?)", [codec.dumps(event).decode()]).lastrowid
-        self.database.execute("DELETE FROM events WHERE id <= ? - ?", (number, EVENTS_KEPT))
+        self.database.execute("INSERT INTO events VALUES (NULL, ?)", [codec.dumps(event).decode()])
 
     def answer_to(self, key: bytes) -> tuple[bytes, dict[str, Any]] | None:
         """The digest of the body that came with `key`, and the answer that it got."""
@@ -161,7 +162,7 @@ class Store:
 
     def add_answer(self, key: bytes, digest: bytes, answer: Receipt) -> None:
         """The answer's events are the latest that were added, and are not stored a second time."""
-        count, last = len(answer.events), self.value("SELECT coalesce(max(id), 0) FROM events")
-        row = key, digest, codec.dumps(replace(answer, events=[])).decode(), last - count, count
-        number = self.database.execute("INSERT INTO keys VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
-        self.database.execute("DELETE FROM keys WHERE id <= ? - ?", (number, KEYS_KEPT))
+        query = "INSERT INTO keys SELECT NULL, ?1, ?2, ?3, coalesce(max(id), 0) - ?4, ?4 FROM events"
+        self.database.execute(
+            query, (key, digest, codec.dumps(replace(answer, events=[])).decode(), len(answer.events))
+        )

@@ -1,14 +1,15 @@
 """Request bodies on their way in: bounded in size, in number and in time."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import math
+import time
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, TypeVar
 
 from fastapi import HTTPException, Request
-from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 SECONDS_TO_STALL = 10.0
@@ -17,7 +18,7 @@ BYTES_IN_MEMORY = 256_000  # of each body. A larger one waits in a file.
 MOST_SMALL = 256  # bodies in flight: 64 MB of memory
 MOST_LARGE = 64  # 16 MB of memory, and 1 GB of disk under the default limit on size
 _SECONDS_AT_SHUTDOWN = 1.0
-_RETRY = {"Retry-After": "5", "Connection": "close"}
+_Result = TypeVar("_Result")
 
 
 class Uploads:
@@ -30,7 +31,7 @@ class Uploads:
         self._folder, self._most_bytes = folder, most_bytes
         self._small, self._large = asyncio.Semaphore(MOST_SMALL), asyncio.Semaphore(MOST_LARGE)
         self._timers: set[asyncio.Timeout] = set()
-        self._stopping = False
+        self._stop_at = math.inf
 
     @asynccontextmanager
     async def body_of(self, request: Request) -> AsyncIterator[IO[bytes]]:
@@ -40,12 +41,13 @@ class Uploads:
         declared = int(request.headers.get("content-length", 0))
         self._check_size(declared)
         queue = self._small if 0 < declared <= BYTES_IN_MEMORY else self._large
-        async with self._within(SECONDS_TO_ARRIVE, 503, "too many bodies are on their way in"):
-            await queue.acquire()
+        turn = queue.acquire()
+        await (self._within(turn, SECONDS_TO_ARRIVE, 503, "too many bodies are arriving") if queue.locked() else turn)
         try:
             with SpooledTemporaryFile(BYTES_IN_MEMORY, dir=str(self._folder)) as body:
-                async with self._within(SECONDS_TO_ARRIVE, 408, f"the body took over {SECONDS_TO_ARRIVE:g} seconds"):
-                    await self._receive(request, body)
+                async for chunk in self._chunks(request.receive):
+                    self._check_size(body.tell() + len(chunk))
+                    body.write(chunk)
                 yield body
         finally:
             queue.release()
@@ -57,23 +59,21 @@ class Uploads:
         """
 
         async def linger(scope: Scope, receive: Receive, send: Send) -> None:
-            unread = scope["type"] == "http"
+            unread = scope.get("method") == "POST"
 
             async def receive_part() -> Message:
                 nonlocal unread
+                unread = False  # and stays so if the wait times out
                 part = await receive()
                 unread = part.get("more_body", False)
                 return part
 
             async def send_part(part: Message) -> None:
-                nonlocal unread
-                unread = unread and part.get("status") != 408 and not self._stopping  # its time is up
                 if unread and part["type"] == "http.response.body" and not part.get("more_body"):
                     await send({**part, "more_body": True})
                     with suppress(HTTPException):
-                        async with self._within(SECONDS_TO_ARRIVE, 408, "the body never ended"):
-                            while unread:
-                                await receive_part()
+                        async for _ in self._chunks(receive):
+                            pass
                     part = {"type": "http.response.body"}
                 await send(part)
 
@@ -83,35 +83,32 @@ class Uploads:
 
     def hurry(self) -> None:
         """The server is stopping, so bodies that are still on their way get only a moment more."""
-        soon = asyncio.get_running_loop().time() + _SECONDS_AT_SHUTDOWN
+        self._stop_at = asyncio.get_running_loop().time() + _SECONDS_AT_SHUTDOWN
         for timer in self._timers:
             if not timer.expired():
-                timer.reschedule(soon)
-        self._stopping = True
+                timer.reschedule(self._stop_at)
 
-    async def _receive(self, request: Request, body: IO[bytes]) -> None:
-        loop = asyncio.get_running_loop()
-        try:
-            async with asyncio.timeout(SECONDS_TO_STALL) as stall:
-                async for chunk in request.stream():
-                    self._check_size(body.tell() + len(chunk))
-                    body.write(chunk)
-                    stall.reschedule(loop.time() + SECONDS_TO_STALL)
-        except TimeoutError:
-            raise _try_again(408, f"the body stalled for {SECONDS_TO_STALL:g} seconds") from None
-        except ClientDisconnect:
-            raise HTTPException(400, "the body was cut short; send it again") from None
+    async def _chunks(self, receive: Receive) -> AsyncIterator[bytes]:
+        due, more = time.monotonic() + SECONDS_TO_ARRIVE, True
+        cause = f"the body took over {SECONDS_TO_ARRIVE:g} seconds, or stalled for {SECONDS_TO_STALL:g}"
+        while more:
+            part = await self._within(receive(), min(due - time.monotonic(), SECONDS_TO_STALL), 408, cause)
+            if part["type"] == "http.disconnect":
+                raise HTTPException(400, "the body was cut short; send it again")
+            more = part.get("more_body", False)
+            yield part.get("body", b"")
 
-    @asynccontextmanager
-    async def _within(self, seconds: float, status: int, cause: str) -> AsyncIterator[None]:
-        """Refuse the request if the block takes longer than `seconds`, or than a shutdown allows."""
-        timer = asyncio.timeout(_SECONDS_AT_SHUTDOWN if self._stopping else seconds)
+    async def _within(self, step: Awaitable[_Result], seconds: float, status: int, cause: str) -> _Result:
+        """Refuse the request if the step takes longer than `seconds`, or than a shutdown allows."""
+        timer = asyncio.timeout_at(min(asyncio.get_running_loop().time() + seconds, self._stop_at))
         self._timers.add(timer)
         try:
             async with timer:
-                yield
+                return await step
         except TimeoutError:
-            raise _try_again(*(503, "the sidecar is stopping") if self._stopping else (status, cause)) from None
+            status, cause = (status, cause) if self._stop_at == math.inf else (503, "the sidecar is stopping")
+            headers = {"Retry-After": "5", "Connection": "close"}
+            raise HTTPException(status, f"{cause}; send it again with the same key", headers) from None
         finally:
             self._timers.remove(timer)
 
@@ -119,7 +116,3 @@ class Uploads:
         if size > self._most_bytes:
             remedy = "send smaller batches, or raise --max-body-mb"
             raise HTTPException(413, f"the body is over {self._most_bytes:,} bytes; {remedy}")
-
-
-def _try_again(status: int, cause: str) -> HTTPException:
-    return HTTPException(status, f"{cause}; send it again with the same key", _RETRY)
