@@ -82,6 +82,7 @@ def test_every_label_is_accounted_for_in_the_receipt_the_status_the_metrics_and_
     names = "unmatched_labels", "corrected_labels_total", "no_answer_labels_total", "new_class_labels"
     assert [metrics[f"leery_{name}"] for name in names] == [3, 1, 4, 2]
     assert re.search(r"matching no row[^:]*: 3; corrected: 1; giving no answer: 4; .*yak.*: 2\.", page)
+    assert server.post({"id": 1420, "label": "gnu"}, to="labels")["new_class"] == 1  # also when it comes alone
 
 
 def test_early_labels_are_kept_also_through_a_kill(serve, model):
@@ -158,6 +159,11 @@ def test_complaints_that_are_marked_as_such_do_not_read_as_harm(route, mark, ser
     server.kill()
     status = serve().status()
     assert (status["state"], status["metrics"]["accuracy"]["value"] > 0.8) == ("steady", True)
+
+
+def test_a_file_of_complaints_is_not_joined_to_every_post(serve):
+    refused = serve("--nonrandom-labels", "complaints.csv")
+    assert (refused.exit_status, "/v1/labels?random=false" in refused.log) == (2, True)
 
 
 def test_an_empty_post_of_labels_and_one_of_no_answers_are_taken(serve, model):

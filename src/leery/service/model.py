@@ -21,6 +21,8 @@ class Model:
     """
 
     def __init__(self, reference: str, state: Path, config: ModelConfig, *, guard: Path | None = None) -> None:
+        if config.nonrandom_labels is not None:
+            raise InputError("a sidecar takes late labels by post; send these to /v1/labels?random=false")
         rows = read_reference(reference, config, labelled=config.alarm_on == "harm")
         self.guard = None if guard is None else _guard_for(rows, guard)
         self.config, self.files = config, {"reference": reference, "state": str(state)}
