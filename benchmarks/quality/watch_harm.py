@@ -1,4 +1,4 @@
-"""How well `alarm_on="harm"` tells harm from change, as the Markdown tables of docs/watch-method.md.
+"""How well the monitor tells harm from change, as the Markdown tables of docs/watch-method.md.
 
     python -m benchmarks.quality.watch_harm [DATA] [--streams FOLDER | --made-up] [--update]
 
@@ -10,6 +10,7 @@ import argparse
 import copy
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -50,12 +51,12 @@ def falling_confidence(stream: Stream) -> np.ndarray:
     return by_period(stream, sums[:-1] - np.r_[np.zeros(1000), sums][: len(sums) - 1] < -0.02 * 1000)
 
 
-def without_labels(stream: Stream) -> np.ndarray:
-    return red_time(stream, Monitor(stream.reference, alarm_on="harm").update(stream.log.without_labels()))
+def without_labels(stream: Stream, margin: float | None = HURT) -> np.ndarray:
+    return red_time(stream, Monitor(stream.reference, margin=margin).update(stream.log.without_labels()))
 
 
-def with_late_labels(stream: Stream) -> np.ndarray:
-    fresh, reds = Monitor(stream.reference, alarm_on="harm"), []
+def with_late_labels(stream: Stream, margin: float | None = HURT) -> np.ndarray:
+    fresh, reds = Monitor(stream.reference, margin=margin), []
     for seed in range(DRAWS):
         monitor, rng, events = copy.deepcopy(fresh), np.random.default_rng(seed), []
         for rows in stream.periods:
@@ -66,15 +67,17 @@ def with_late_labels(stream: Stream) -> np.ndarray:
 
 
 def with_all_labels(stream: Stream) -> np.ndarray:
-    return red_time(stream, Monitor(stream.reference, alarm_on="harm").update(stream.log))
+    return red_time(stream, Monitor(stream.reference, margin=HURT).update(stream.log))
 
 
 WATCHERS: dict[str, tuple[Watcher, str]] = {
     "Any change": (on_change, ""),
     "A fall of 0.02 in mean confidence": (falling_confidence, ""),
-    "Harm, no labels": (without_labels, "75%, at most 15%"),
-    f"Harm, {LABELS} labels after each period": (with_late_labels, "80%, at most 12%"),
-    "Harm, every row with its label": (with_all_labels, ""),
+    "Accuracy alone, no labels": (without_labels, "75%, at most 15%"),
+    f"Accuracy alone, {LABELS} labels after each period": (with_late_labels, "80%, at most 12%"),
+    "Accuracy alone, every row with its label": (with_all_labels, ""),
+    "The default rule, no labels": (partial(without_labels, margin=None), ""),
+    f"The default rule, {LABELS} labels": (partial(with_late_labels, margin=None), ""),
 }
 
 

@@ -285,3 +285,18 @@ def test_labels_from_complaints_are_given_apart(cli, traffic, reference, tmp_pat
     for flag, status in (("--late-labels", 3), ("--nonrandom-labels", 0)):
         run = cli("watch", reference, log, flag, labels, "--fail-on-episode")
         assert run.status == status and f"Labelled: {len(errors)}" in run.out
+
+
+@pytest.mark.parametrize("runs_before", [0, 1])
+def test_a_sample_whose_rows_were_numbered_afresh_is_refused(cli, traffic, reference, tmp_path, runs_before):
+    rows = Predictions.from_logits(*traffic.logits(1000), ids=np.arange(1000))
+    rows.without_labels().save(log := tmp_path / "log.parquet")
+    arguments, todo = ["watch", reference, log, "--state", tmp_path / "state"], tmp_path / "todo.csv"
+    for _ in range(runs_before):
+        cli(*arguments)
+    sample = leery.sample(leery.read(reference), rows.without_labels(), every=1000, rows=100)
+    sample = sample.with_columns(label=rows.labels[sample["id"].to_numpy()].astype(int))
+    for ids, status in ((np.arange(100), 2), (sample["id"], 0)):
+        sample.with_columns(id=ids).write_csv(todo)
+        run = cli(*arguments, "--late-labels", todo)
+        assert (run.status, "ids are not the rows'" in run.err) == (status, bool(status))

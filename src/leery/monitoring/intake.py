@@ -6,7 +6,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from leery.errors import InputError, listing, warn
-from leery.labels import FOREIGN, UNLABELLED, Delivery, LabelLedger, Labels, LedgerState, Strays, refuse_doubtful
+from leery.labels import (
+    FOREIGN,
+    UNLABELLED,
+    Delivery,
+    LabelLedger,
+    Labels,
+    LedgerState,
+    SampleCheck,
+    Strays,
+    refuse_doubtful,
+)
 from leery.monitoring.detector.window import Tags
 from leery.monitoring.episodes.events import Event, Intake, LabelReceipt
 from leery.monitoring.fitted.reference import Reference
@@ -54,6 +64,23 @@ class Door:
         self._tally(labels, rows.classes)
         return Tags(ids, None if labels is None else reference.keys_of_labels(labels), chance)
 
+    def check(self, delivery: Delivery, tracker: Tracker) -> None:
+        """Refuse labels that are in doubt, or whose ids lead to other rows. The first must also name some class."""
+        reference = tracker.calibration.reference
+        classes, keys = reference.form.classes, reference.keys_of_labels(delivery.labels)
+        refuse_doubtful(delivery.labels, classes)
+        first, given = not (self.ledger.counts.given or tracker.harms.labels.newest), keys != UNLABELLED
+        if first and given.any() and (keys[given] == FOREIGN).all():
+            raise InputError(
+                f"no label ({listing(delivery.labels[given].used())}) is one of the classes ({listing(classes)}); "
+                "spell the labels as the classes are spelt"
+            )
+        if delivery.confidence is not None and tracker.window.active:
+            steps, sample = tracker.find(self.ledger.keys_of(delivery.ids))[0], SampleCheck(delivery)
+            confidence = (1 + np.tanh(tracker.window.at(steps[steps >= 0])["log_odds"] / 2)) / 2
+            sample.compare(delivery.ids.filter(steps >= 0), confidence, binary=reference.form.positive is not None)
+            sample.check()
+
     def deliver(self, delivery: Delivery, tracker: Tracker) -> LabelReceipt:
         """Give late labels to the rows that have come, and keep the others."""
         reference, news = tracker.calibration.reference, self.ledger.add(delivery)
@@ -92,21 +119,6 @@ class Door:
         if strays.new_classes:
             self._new_classes = Counter(dict((self._new_classes + strays.new_classes).most_common(_MOST_NEW_CLASSES)))
         return strays.new_classes.total()
-
-
-def spelt(delivery: Delivery, reference: Reference) -> Delivery:
-    return delivery.spelt_as(reference.form.classes, positions=reference.form.spec.numbered)
-
-
-def check(delivery: Delivery, reference: Reference, *, first: bool) -> None:
-    """Refuse labels that are in doubt. The `first` ones are also refused if none of them is a class."""
-    classes, keys = reference.form.classes, reference.keys_of_labels(delivery.labels)
-    refuse_doubtful(delivery.labels, classes)
-    if first and (given := keys != UNLABELLED).any() and (keys[given] == FOREIGN).all():
-        raise InputError(
-            f"no label ({listing(delivery.labels[given].used())}) is one of the classes ({listing(classes)}); "
-            "spell the labels as the classes are spelt"
-        )
 
 
 class TimeOrder:

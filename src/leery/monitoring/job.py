@@ -12,7 +12,7 @@ from typing import TypeAlias
 from leery.config import ModelConfig
 from leery.errors import InputError, located
 from leery.inputs import keywords_for, open_set
-from leery.labels import Delivery
+from leery.labels import Delivery, SampleCheck
 from leery.monitoring import old_logs
 from leery.monitoring.episodes.events import Episode, Event, LabelReceipt
 from leery.monitoring.episodes.timeline import Timeline
@@ -53,10 +53,13 @@ class Job:
         state: Path | None = None,
         late_labels: Path | None = None,
     ) -> None:
-        config, complaints = _without_complaints(config)
         keywords = config.keywords("stream")
+        complaints = keywords["nonrandom_labels"] or []  # they are late labels too, and win a conflict by coming last
         self._stream, self._config, self._tell, self._state = stream, config, tell, state
-        self._label_files = dict.fromkeys(complaints, False) | ({late_labels: True} if late_labels else {})
+        self._label_files = {late_labels: True} if late_labels else {}
+        self._label_files |= {
+            Path(each): False for each in (complaints if isinstance(complaints, list) else [complaints])
+        }
         needs_labels = config.alarm_on == "harm" or bool(self._label_files)
         self._reference = read_reference(reference, config, labelled=needs_labels, stream=stream)
         self.monitor = Monitor(self._reference, config=config)
@@ -67,12 +70,15 @@ class Job:
         self.saw_episode, self.new_rows, self.old_rows, self.signal = bookmark.unreported_episode, 0, 0, 0
         self._saved_at, self._save_took, self._unsaved, self._unsaved_events = time.monotonic(), 0.0, False, False
         self._labels, self._labels_as_of = Delivery.of([], []), list[object]()
+        self._sample = SampleCheck(self._labels)
 
         # The schema embodies the options, so one that was kept under others is of no use.
-        chosen = {name: value for name, value in keywords.items() if name not in (*LABEL_FILES, "skip_bad")}
-        options = codec.to_plain({name: value for name, value in chosen.items() if value not in (None, False)})
+        chosen = {name: value for name, value in keywords.items() if value is not None and value is not False}
+        options = codec.to_plain({name: chosen[name] for name in chosen if name not in (*LABEL_FILES, "skip_bad")})
         schema = Schema.from_dict(bookmark.schema) if bookmark.schema and bookmark.options == options else None
-        keywords = keywords_for(config, "stream", False, "embeddings" in self.monitor.signals)
+        keywords = keywords_for(config, "stream", False, "embeddings" in self.monitor.signals) | {
+            "nonrandom_labels": None
+        }
         self._reader, bookmark.options = Reader(like=self._reference, schema=schema, **keywords), options
 
     def run(self, *, rebaseline: str | None = None) -> None:
@@ -145,6 +151,8 @@ class Job:
     def _watch(self, piece: Predictions) -> list[Event]:
         if len(self._labels) and len(piece) and piece.columns.ids is None:
             raise InputError("the stream has no ids to join late labels by; name their column with --column id=NAME")
+        self._sample.compare(piece.columns.ids, piece.confidence, binary=piece.positive is not None)
+        self._sample.check()
         new, events = self.monitor.watch(piece)
         self.new_rows, self.old_rows = self.new_rows + len(new), self.old_rows + new.duplicates
         return events
@@ -158,9 +166,10 @@ class Job:
         if as_of == self._labels_as_of:
             return
         self._labels_as_of, keywords = as_of, self._config.keywords("stream")
-        options = {name: keywords[name] for name in ("columns", "label_map")}
+        options = {name: keywords[name] for name in ("columns", "label_map")} | {"log": self._stream}
         read = [read_labels(path, empty_ok=True, random=each, **options) for path, each in self._label_files.items()]
         self._labels = Delivery.join(read)
+        self._sample = SampleCheck(self._labels)
         with located(", ".join(map(str, self._label_files))):
             receipt = self.monitor.take_labels(self._labels)
         if self.monitor.rows:
@@ -169,7 +178,13 @@ class Job:
 
     def _rebaseline(self, source: str) -> None:
         embeddings = self._reference.embeddings is not None
-        rows = open_set(source, self._config, like=self._reference, name="stream", embeddings=embeddings)
+        rows = open_set(
+            source,
+            replace(self._config, nonrandom_labels=None),
+            like=self._reference,
+            name="stream",
+            embeddings=embeddings,
+        )
         if len(self._labels) and rows.columns.ids is not None:
             rows = rows.labelled_from(LabelJoin(self._labels))
         saw_episode = self.saw_episode
@@ -202,11 +217,3 @@ class Job:
 
 def _kind(episode: Episode) -> tuple[str, str | None]:
     return episode.signal, episode.direction
-
-
-def _without_complaints(config: ModelConfig) -> tuple[ModelConfig, list[Path]]:
-    """Labels that were not drawn at random are late labels of the stream, whichever set they were given for."""
-    sets = {name: dict(options) for name, options in config.sets.items()}
-    given = [config.nonrandom_labels, *(options.pop("nonrandom_labels", None) for options in sets.values())]
-    paths = [Path(path) for each in given if each for path in (each if isinstance(each, list) else [each])]
-    return replace(config, sets=sets, nonrandom_labels=None), paths

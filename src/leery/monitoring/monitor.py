@@ -129,10 +129,10 @@ class Monitor:
         """`add_labels`. Labels that are `checked` already are never refused for what they say."""
         if self._tracker.yardstick is None:
             raise InputError("the reference has no labels, so these have nothing to be compared with; add labels to it")
-        delivery = intake.spelt(delivery, self._tracker.calibration.reference)
+        spec = self._tracker.calibration.reference.form.spec
+        delivery = delivery.spelt_as(spec.classes, positions=spec.numbered)
         if not checked:
-            first = not (self._door.ledger.counts.given or self._tracker.harms.labels.newest)
-            intake.check(delivery, self._tracker.calibration.reference, first=first)
+            self._door.check(delivery, self._tracker)
         self._reason = None
         return self._door.deliver(delivery, self._tracker)
 
