@@ -118,6 +118,15 @@ class Table:
 
     def feature(self, name: str) -> pl.Series:
         """The column of that name, or else one that differs only in case and punctuation."""
+        if name not in self._tidied:
+            self._tidied[name] = self._tidy(name)
+        return self._tidied[name]
+
+    @cached_property
+    def _tidied(self) -> dict[str, pl.Series]:
+        return {}
+
+    def _tidy(self, name: str) -> pl.Series:
         if name not in self.features and not self.has(name):
             name = next((each for each in (*self.features, *self.names) if keyword(each) == keyword(name)), name)
         column = self.features[name] if name in self.features else self[name]
