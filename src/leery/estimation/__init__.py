@@ -6,11 +6,12 @@ from leery.estimation.harm import HarmRule
 from leery.estimation.judging import judge
 from leery.estimation.performance import Performance
 from leery.estimation.result import Commonest, Estimate, Measured
-from leery.estimation.states import FEWEST_ROWS, HARMED, STATES, Judgement, Limit, State
+from leery.estimation.states import FEWEST_ROWS, HARMED, MARGIN, STATES, Judgement, Limit, State
 
 __all__ = [
     "FEWEST_ROWS",
     "HARMED",
+    "MARGIN",
     "STATES",
     "Commonest",
     "Counts",

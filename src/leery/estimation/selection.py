@@ -137,7 +137,7 @@ class Selection:
             labels = (weight @ factor) ** 2 / (squares @ factor**2)
             unevenness = _unevenness(speaking, rows, labels)
             if unevenness > _PLAINLY_UNEVEN:
-                labelled = sums(strata, sums(self.places, weights > 0, size), 1)
+                labelled = sums(strata, sums(self.places[weights > 0], None, size), 1)
                 enough = labelled >= (1 if self._has_chances else np.minimum(_FEWEST, rows / 2))
                 spoken, uneven = spoken & (enough & (speaking > 0))[strata], True
             elif unevenness < _UNEVEN and labels < _PLENTY:
