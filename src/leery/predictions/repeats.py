@@ -14,6 +14,7 @@ from leery.stats.arrays import Bools, Ints
 
 # Any large odd numbers with no pattern would do, but stored fingerprints depend on them. They are SplitMix64's.
 _BY_KEY, _BY_SURENESS, _BY_TIME = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB]).view(np.int64)
+_BLOCK = 1 << 17  # ids at a time, so that a log without repeats takes only 8 more bytes a row
 
 
 def fingerprints(spec: Spec, columns: Columns, rows: slice | Ints, keys: Ints) -> Ints:
@@ -32,9 +33,13 @@ def repeats_in(spec: Spec, columns: Columns) -> Bools:
     again = np.zeros(len(columns), dtype=bool)
     if columns.ids is None:
         return again
-    keys = keys_of(columns.ids)
-    if (keys[1:] > keys[:-1]).all() or len(shared := several(np.sort(keys))) == 0:
+    ordered = np.empty(len(columns), np.int64)
+    for start in range(0, len(columns), _BLOCK):
+        ordered[start : start + _BLOCK] = keys_of(columns.ids.slice(start, _BLOCK))
+    ordered.sort()
+    if len(shared := several(ordered)) == 0:
         return again
+    keys = keys_of(columns.ids)
     rows = np.flatnonzero(np.isin(keys, shared) & (keys != NO_ID))
     prints = fingerprints(spec, columns, rows, keys[rows])
     again[rows] = repeated(prints, np.sort(prints))
