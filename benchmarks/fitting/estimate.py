@@ -4,17 +4,19 @@
     python -m benchmarks.data.make_streams --out runs/streams
     python -m benchmarks.fitting.estimate runs/estimate-models runs/streams/development
 
-It prints `Weights` for leery/estimation/outputs.py. It sees only the models and the streams in those two folders.
+It prints `Weights` for leery/estimation/outputs.py, and how they do on data sets that are left out of the fit, one at
+a time. It sees only the models and the streams in those folders.
 """
 
 import argparse
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.optimize import minimize
 
 from benchmarks.data.models import load_model, rare_positive
 from benchmarks.data.streams import FINE, HURT, Stream, geometric_mean, load_streams
@@ -24,15 +26,25 @@ from leery.estimation import Estimator, outputs
 from leery.estimation.outputs import WEIGHTS, Weights
 
 EVERY = 2  # neighbouring periods say much the same
-LABORATORY_WEIGHT, SEGMENT_WEIGHT = 1.2, 0.3  # beside the streams' 1
-FIGURE, RANGE = ("crowding", "rising"), ("down", "up", "many", "one_class")
-WIDTHS = {"periods": 0.25, "laboratory": 0.36}  # no range holds under all concept drift, so its mean width is capped
+WORST_WEIGHT, SEGMENT_WEIGHT = 0.3, 0.5  # beside the streams' mean
+LABORATORY_ERROR = 0.12  # at most: two thirds of calibrated confidence's
+FIGURE = {"crowding": (0, 2, 2.5, 3, 4), "rising": (0, 4, 7, 12, 24)}
+UP, DOWN = {"up": (0.2, 0.35, 0.5, 0.7)}, {"down": (1.0, 1.3, 1.6, 2.0)}
+ONE_CLASS = {"one_class": (0.75, 1.0, 1.5, 2.0, 3.0)}
 
 
-@dataclass
+class Scores(NamedTuple):
+    score: float
+    holds: float
+    too_low: float
+    width: float
+
+
+@dataclass(eq=False)
 class Group:
     """Targets with one reference: a stream's periods, its segments, or a model's cases."""
 
+    data_set: str
     estimator: Estimator
     targets: list[Predictions]
     baseline: np.ndarray | None = None
@@ -43,22 +55,28 @@ class Group:
         self.views = [self.estimator.outlook(counts) for counts in self.counts]
 
     def at(self, weights: Weights) -> Iterator[outputs.Outlook]:
-        profile, area = self.estimator.profile, {}  # without the reference's ROC AUC, none is worked out
+        profile, ranked = self.estimator.profile, {}  # without the reference's ROC AUC, none is worked out
         for counts, view in zip(self.counts, self.views, strict=True):
-            yield outputs.outlook(profile, counts, view.shift, view.match, area, weights)
+            yield outputs.outlook(profile, counts, view.shift, view.match, ranked, weights)
 
-    def errors(self, weights: Weights) -> np.ndarray:
-        return np.abs([view.overall(view.accuracy) for view in self.at(weights)] - self.truth)
+    def figures(self, weights: Weights) -> np.ndarray:
+        return np.array([view.overall(view.accuracy) for view in self.at(weights)])
 
-    def ratio(self, weights: Weights) -> float:
-        return self.errors(weights).mean() / np.abs(self.baseline - self.truth).mean()
+    def error(self, weights: Weights) -> float:
+        """The mean absolute error: over the baseline's, where there is one."""
+        error = np.abs(self.figures(weights) - self.truth).mean()
+        return error if self.baseline is None else error / np.abs(self.baseline - self.truth).mean()
 
-    def ranges(self, weights: Weights, metric: str) -> Iterator[tuple[float, float, float]]:
-        """The low end, the truth and the high end."""
+    def range(self, weights: Weights, metric: str = "accuracy") -> Scores:
+        """`score` is Gneiting and Raftery's, for a 90% range."""
+        found = []
         for target, view in zip(self.targets, self.at(weights), strict=True):
             among = target.predicted_index == 1 if metric == "precision" else slice(None)
             if span := outputs.spans(self.estimator.profile, view)[0][metric]:
-                yield span.low, target.correct[among].mean(), span.high
+                found.append((span.low, target.correct[among].mean(), span.high))
+        low, truth, high = np.array(found).T
+        missed = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
+        return Scores(*(each.mean() for each in (high - low + 20 * missed, missed == 0, truth > high, high - low)))
 
 
 def segments(stream: Stream) -> list[Predictions]:
@@ -67,75 +85,78 @@ def segments(stream: Stream) -> list[Predictions]:
     for column in stream.features[:rows, :2]:
         by = column.qcut(7, allow_duplicates=True) if column.dtype.is_numeric() and column.n_unique() > 7 else column
         keys = by.cast(pl.String).fill_null("").to_numpy()
-        parts += [stream.log[:rows][keys == key] for key in np.unique(keys) if 250 <= (keys == key).sum() < 0.8 * rows]
+        names, sizes = np.unique(keys, return_counts=True)
+        parts += [stream.log[:rows][keys == name] for name in names[(sizes >= 250) & (sizes < 0.8 * rows)]]
     return parts
 
 
-def figure_loss(weights: Weights, periods: list[Group], parts: list[Group], laboratory: list[Group]) -> float:
-    """Log ratios to the baseline, with those above 1 counted again by their squares, and the laboratory's log error."""
-    over_time, by_part = (np.log([group.ratio(weights) for group in groups]) for groups in (periods, parts))
-    worse = 2 * (np.maximum(over_time, 0) ** 2).mean() + (np.maximum(by_part, 0) ** 2).mean()
-    error = np.concatenate([group.errors(weights) for group in laboratory]).mean()
-    return over_time.mean() + SEGMENT_WEIGHT * by_part.mean() + worse + LABORATORY_WEIGHT * np.log(error)
+def grid(weights: Weights, values: dict[str, tuple[float, ...]]) -> list[Weights]:
+    return [weights._replace(**dict(zip(values, each, strict=True))) for each in itertools.product(*values.values())]
 
 
-def interval_score(groups: list[Group], weights: Weights, metric: str = "accuracy") -> tuple[float, float, float]:
-    """Gneiting and Raftery's score for a 90% range, how often it holds, and its mean width."""
-    low, truth, high = np.array([each for group in groups for each in group.ranges(weights, metric)]).T
-    missed = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
-    return (high - low + 20 * missed).mean(), (missed == 0).mean(), (high - low).mean()
+def fit_figure(periods: list[Group], parts: list[Group], laboratory: list[Group]) -> Weights:
+    """The loss has the logs of the mean ratio and of the worst, over streams and their segments."""
+    tried = grid(WEIGHTS, FIGURE)
+    over_time, by_part, errors = (
+        np.array([[group.error(weights) for group in groups] for weights in tried])
+        for groups in (periods, parts, laboratory)
+    )
+
+    def best(without: str | None) -> int:
+        logs = np.log(np.c_[over_time, by_part][:, [group.data_set != without for group in periods + parts]])
+        weights = [1 if group in periods else SEGMENT_WEIGHT for group in periods + parts if group.data_set != without]
+        loss = np.average(logs, axis=1, weights=weights) + WORST_WEIGHT * logs.max(axis=1)
+        return int(np.where(errors.mean(axis=1) <= LABORATORY_ERROR, loss, np.inf).argmin())
+
+    def show(name: str, ratios: list[float]) -> None:
+        print(f"{name}: {geometric_mean(ratios):.3f} × baseline on streams, and at worst {max(ratios):.2f}")
+
+    chosen = tried[best(None)]
+    show("each data set left out", [over_time[best(group.data_set), at] for at, group in enumerate(periods)])
+    for name, change in {"as fitted": {}, "no crowding": {"crowding": 0}, "no rising": {"rising": 0}}.items():
+        at = tried.index(chosen._replace(**change))
+        show(f"{name}, with a laboratory error of {errors[at].mean():.3f}", over_time[at])
+        print(f"    on segments {geometric_mean(by_part[at]):.3f}, and at worst {by_part[at].max():.2f}")
+    return chosen
 
 
-def range_loss(weights: Weights, **kinds: list[Group]) -> float:
-    scores = {name: interval_score(groups, weights) for name, groups in kinds.items()}
-    return sum(score + 10 * max(0, width - WIDTHS[name]) for name, (score, _, width) in scores.items())
+def fit_range(weights: Weights, periods: list[Group]) -> Weights:
+    """The truth may lie above the range one time in twenty.
 
-
-def fitted(weights: Weights, names: tuple[str, ...], loss) -> Weights:
-    def at(logs: np.ndarray) -> Weights:
-        return weights._replace(**dict(zip(names, np.exp(logs).tolist(), strict=True)))
-
-    start = np.log([getattr(weights, name) for name in names])
-    simplex = start + np.vstack([np.zeros(len(names)), 0.4 * np.eye(len(names))])
-    options = {"initial_simplex": simplex, "xatol": 0.05, "fatol": 0.002, "maxfev": 40}
-    return at(minimize(lambda logs: loss(at(logs)), start, method="Nelder-Mead", options=options).x)
+    No low end holds as often, since some streams collapse with no sign in their outputs. So it goes by the score,
+    which is averaged geometrically lest those streams decide.
+    """
+    weights = min(grid(weights, UP), key=lambda w: abs(np.mean([each.range(w).too_low for each in periods]) - 0.05))
+    weights = min(grid(weights, DOWN), key=lambda w: geometric_mean([each.range(w).score for each in periods]))
+    mean = Scores(*np.mean([each.range(weights) for each in periods], axis=0))
+    print(f"the range holds {mean.holds:.0%} at a width of {mean.width:.2f}")
+    return weights
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path)
-    parser.add_argument("streams", type=Path)
+    parser.add_argument("streams", type=Path, nargs="+")
     args = parser.parse_args()
 
     periods, parts, laboratory, rare = [], [], [], []
-    for stream in load_streams(args.streams):
-        estimator = Estimator.fit(stream.reference, methods=False)
+    for stream in itertools.chain(*map(load_streams, args.streams)):
+        data_set, estimator = stream.name.rsplit("-", 1)[0], Estimator.fit(stream.reference, methods=False)
         for groups, targets in ((periods, stream.periods[::EVERY]), (parts, segments(stream))):
-            groups += [Group(estimator, targets, stream.calibrated_confidence(targets))] if targets else []
+            groups += [Group(data_set, estimator, targets, stream.calibrated_confidence(targets))] if targets else []
     for model in (with_few_levels(load_model(path)) for path in sorted(args.models.iterdir())):
-        for groups, each in [(laboratory, model)] + [(rare, rare_positive(model))] * (
-            len(model.in_domain.classes) == 10
-        ):
+        derived = [(rare, rare_positive(model))] if len(model.in_domain.classes) == 10 else []
+        for groups, each in [(laboratory, model), *derived]:
             reference, cases = split(each)
-            groups.append(Group(Estimator.fit(reference, methods=False), [case.target for case in cases]))
+            groups.append(Group(each.name, Estimator.fit(reference, methods=False), [case.target for case in cases]))
 
-    weights = fitted(WEIGHTS, FIGURE, lambda w: figure_loss(w, periods, parts, laboratory))
-    weights = fitted(weights, RANGE[:3], lambda w: range_loss(w, periods=periods, laboratory=laboratory))
-    weights = fitted(weights, RANGE[3:], lambda w: interval_score(rare, w, "precision")[0])
-    print(Weights(*(float(f"{each:.2g}") for each in weights)))
-    for name, groups in {"periods": periods, "segments": parts, "laboratory": laboratory}.items():
-        ratio = "" if groups is laboratory else f", {geometric_mean([g.ratio(weights) for g in groups]):.2f} × baseline"
-        error, (_, holds, width) = np.concatenate([g.errors(weights) for g in groups]), interval_score(groups, weights)
-        print(f"{name}: error {error.mean():.3f}{ratio}; range holds {holds:.0%} at width {width:.2f}")
-    print(
-        "precision, 2% positives: range holds {1:.0%} at width {2:.2f}".format(
-            *interval_score(rare, weights, "precision")
-        )
-    )
+    weights = fit_range(fit_figure(periods, parts, laboratory), periods)
+    weights = min(grid(weights, ONE_CLASS), key=lambda w: sum(group.range(w, "precision").score for group in rare))
+    print(weights)
 
-    usual = np.concatenate([np.full(len(g.truth), g.estimator.profile.accuracy) for g in periods])
-    fall = usual - np.concatenate([g.truth for g in periods])
-    shown = usual - np.array([view.overall(view.accuracy) for g in periods for view in g.at(weights)])
+    usual = np.concatenate([np.full(len(group.truth), group.estimator.profile.accuracy) for group in periods])
+    fall = usual - np.concatenate([group.truth for group in periods])
+    shown = usual - np.concatenate([group.figures(weights) for group in periods])
     for share in (0.2, 0.3, 0.4, 0.5, 0.7, 1.0):
         hurt, fine = ((shown[among] > share * HURT).mean() for among in (fall > HURT, fall < FINE))
         print(f"an estimated fall of {share} of the margin: {hurt:.0%} of hurt periods, {fine:.0%} of fine ones")

@@ -16,7 +16,7 @@ import polars as pl
 from benchmarks.data.models import Model, load_models
 from benchmarks.data.targets import FAMILIES, LEVELS, Case, families, split, with_few_levels
 from benchmarks.speed import peers
-from leery import Predictions, Sweep
+from leery import Estimate, Predictions, Sweep
 from leery.estimation import Estimator
 
 METHODS = {"average_confidence": "AC", "difference_of_confidences": "DoC", "atc": "ATC", "cot": "COT"}
@@ -28,9 +28,16 @@ def judge(model: Model, family: str, reference: Predictions, cases: list[Case]) 
     for case in cases:
         guess = estimator.estimate(case.target)
         where = {"model": model.name, "family": family, "kind": case.kind, "name": case.name}
-        yield (
-            where | guess.to_dict() | guess.methods | {"truth": guess.true_accuracy, "methods": None, "measured": None}
-        )
+        binary = {
+            name: {"accuracy": figure.value, "low": figure.low, "high": figure.high, "truth": truth}
+            for name, truth in {"precision": guess.true_precision, "recall": guess.true_recall}.items()
+            for figure in [guess.metrics[name]]
+        }
+        yield where | _headline(guess) | guess.methods | binary
+
+
+def _headline(guess: Estimate) -> dict[str, float]:
+    return {"truth": guess.true_accuracy, "low": guess.low, "accuracy": guess.accuracy, "high": guess.high}
 
 
 def judge_with_sweeps(model: Model, reference: Predictions, cases: list[Case]) -> Iterator[dict]:
@@ -55,10 +62,7 @@ def judge_with_sweeps(model: Model, reference: Predictions, cases: list[Case]) -
         else:
             continue
         for trial, estimator in trials.items():
-            guess = estimator.estimate(case.target, methods=False)
-            yield {"trial": trial, "truth": guess.true_accuracy} | {
-                name: getattr(guess, name) for name in ("low", "accuracy", "high")
-            }
+            yield {"trial": trial} | _headline(estimator.estimate(case.target, methods=False))
 
 
 def save_for_peer(path: Path, reference: Predictions, parts: list[Predictions]) -> Path:
@@ -127,11 +131,7 @@ def report(table: pl.DataFrame, trials: pl.DataFrame) -> None:
     print_table({name: scores(rows) for (name,), rows in trials.group_by("trial", maintain_order=True)})
 
     def binary(name: str) -> pl.DataFrame:
-        ends = pl.col(f"{name}_range").list
-        rows = table.filter(family=FAMILIES[1]).select(
-            accuracy=name, truth=f"true_{name}", low=ends.first(), high=ends.last()
-        )
-        return rows.drop_nulls()
+        return table.filter(family=FAMILIES[1])[name].struct.unnest().drop_nulls()
 
     print_table({f"{name.capitalize()}, {FAMILIES[1]}": scores(binary(name)) for name in ("precision", "recall")})
 

@@ -55,22 +55,21 @@ def test_the_range_allows_that_raised_confidence_is_at_chance(model, scale, clas
 
 @pytest.mark.parametrize(("classes", "margin"), [(2, 2.0), (10, 3.0)])
 @pytest.mark.parametrize("scale", [0.3, 0.5, 2])
-def test_a_recalibration_that_changes_no_decision_is_no_damage(model, classes, margin, scale):
+def test_the_range_allows_for_a_recalibration_that_changes_no_decision(model, classes, margin, scale):
     options = {"classes": classes, "margin": margin}
     guess = estimate(model(6000, **options), model(3000, scale=scale, **options))
     assert guess.departure == 1
-    assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.02)
     assert holds(guess)
-    assert "recalibration" in guess.reason
+    if scale > 1:
+        assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.02)
 
 
 @pytest.mark.parametrize(("classes", "margin"), [(2, 2.0), (4, 2.5), (10, 3.0)])
 @pytest.mark.parametrize("signal", [0, 0.5])
-def test_a_signal_that_fades_evenly_is_not_taken_for_a_recalibration(model, classes, margin, signal):
+def test_a_signal_that_fades_evenly_lowers_the_figure(model, classes, margin, signal):
     estimator = Estimator.fit(model(4000, classes=classes, margin=margin))
     for rows in (300, 1000, 4000):
         guess = estimator.estimate(model(rows, classes=classes, margin=margin, signal=signal), methods=False)
-        assert "recalibration" not in guess.reason
         assert guess.accuracy < guess.reference_accuracy - 0.05
 
 
@@ -85,10 +84,24 @@ def test_the_range_holds_and_the_figure_falls_as_the_signal_fades(model):
 def test_a_partly_foreign_target_keeps_credit_for_its_in_domain_rows(model):
     target = Predictions.concat([model(1400), model(600, signal=0, favour=1.5)])
     guess = estimate(model(5000), target)
-    assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.08)
+    assert guess.true_accuracy < guess.accuracy < guess.reference_accuracy - 0.04
     assert guess.low > 0.4
     assert holds(guess)
-    assert "crowd into classes" in guess.reason
+
+
+def test_a_new_class_mix_with_lower_confidence_is_not_damage_twice_over(model):
+    pool = model(6000, margin=2.5, mix=[0.25, 0.15] + [0.075] * 8)
+    guess = estimate(model(6000, margin=2.5), pool[pool.confidence < np.quantile(pool.confidence, 0.6)])
+    assert guess.signs.crowded > 0.1 and guess.reference_accuracy - guess.true_accuracy > 0.1
+    assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.04)
+
+
+def test_the_pooled_curve_stands_in_for_those_of_classes_whose_shares_have_changed(model):
+    mix = np.geomspace(1, 30, 10) / np.geomspace(1, 30, 10).sum()
+    estimator, target = Estimator.fit(model(8000, margin=2, mix=mix)), model(8000, margin=2, mix=mix[::-1])
+    view = estimator.outlook(estimator.count(target.without_labels()))
+    own, drawn = (abs(view.overall(each) - target.correct.mean()) for each in (view.by_curves, view.calibrated))
+    assert drawn < own / 2
 
 
 @pytest.mark.parametrize("classes", [2, 10, 1000])
@@ -222,16 +235,15 @@ def test_every_fitted_weight_earns_its_place(model, name):
 
     def better_than_it_looks(rows):
         return Predictions.from_logits(
-            rows.logits, np.where(np.arange(len(rows)) % 10 < 6, rows.predicted, rows.labels)
+            rows.logits, np.where(np.arange(len(rows)) % 10 < 7, rows.predicted, rows.labels)
         )
 
     binary, metric = {"classes": 2, "margin": 1.2}, "precision" if name == "one_class" else "accuracy"
     reference, target = {
         "crowding": lambda: (model(4000), model(2000, signal=0.3, favour=2)),
-        "rising": lambda: (model(4000, **binary), model(2000, **binary, favour=3)),
+        "rising": lambda: (model(4000, **binary), model(2000, **binary, signal=0.5, scale=2.5)),
         "down": lambda: (model(4000, **binary), model(2000, **binary, signal=0.65)),
-        "up": lambda: (model(4000), better_than_it_looks(model(2000, signal=0.6))),
-        "many": lambda: (model(4000), model(2000, signal=0.2)),
+        "up": lambda: (model(4000), better_than_it_looks(model(2000, signal=0.7, favour=1))),
         "one_class": lambda: (model(4000, **binary), model(2000, **binary, signal=0.4)),
     }[name]()
     estimator = Estimator.fit(reference)

@@ -9,7 +9,6 @@ from leery.estimation.counts import Counts
 from leery.estimation.outputs import Outlook
 from leery.estimation.performance import Performance
 from leery.estimation.profile import Profile
-from leery.estimation.shift import PLAIN, SURE_ERRORS
 from leery.estimation.signs import Signs
 from leery.metrics import METRICS, Basis, Figure, Span, Sums
 from leery.metrics.figures import spanning
@@ -47,7 +46,7 @@ def __getattr__(name: str) -> Performance:
 
 def from_outputs(profile: Profile, counts: Counts, view: Outlook) -> Performance:
     spans, rows = outputs.spans(profile, view)
-    figures, departure = _figures(spans, "outputs"), min(1.0, view.shift.unexplained.less(SURE_ERRORS) / PLAIN)
+    figures = _figures(spans, "outputs")
     binary = profile.positive is not None
     recall, class_rows = profile.by_class(profile.confusion_at(view.predicted, view.accuracy)) if binary else ((), ())
     return Performance(
@@ -59,9 +58,9 @@ def from_outputs(profile: Profile, counts: Counts, view: Outlook) -> Performance
         class_recall=recall,
         class_rows=class_rows,
         unpredicted=tuple((view.predicted[: profile.classes] == 0).nonzero()[0].tolist()),
-        departure=departure,
-        moved=view.shift.total.less(SURE_ERRORS) > PLAIN,
-        signs=Signs.of(view, departure),
+        departure=view.shift.departure,
+        moved=view.shift.moved,
+        signs=Signs.of(view),
     )
 
 

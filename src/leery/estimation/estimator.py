@@ -14,7 +14,7 @@ from leery.estimation.correction import Correction
 from leery.estimation.counts import Counts, Labelled
 from leery.estimation.harm import HarmRule
 from leery.estimation.judging import judge
-from leery.estimation.landmarks import Landmarks, Level
+from leery.estimation.landmarks import Level
 from leery.estimation.methods import Baseline, Published, temperature_of
 from leery.estimation.outputs import Outlook
 from leery.estimation.performance import Performance
@@ -42,7 +42,6 @@ class Estimator:
 
     Attributes:
         ranked: the reference's values of the metrics that rank rows.
-        tempered: quantiles of the reference's log-odds at other temperatures.
         unscaled: with `scaled`, what the published methods need.
         unspoken_share: of the reference's rows, those of a kind that none of its labels speaks for.
     """
@@ -50,7 +49,6 @@ class Estimator:
     profile: Profile
     task: Task
     ranked: dict[str, float]
-    tempered: Floats | None
     levels: tuple[Level, ...]
     unscaled: Baseline
     scaled: Baseline | None
@@ -76,7 +74,6 @@ class Estimator:
             profile=Profile.of(cells, rows.label_index, len(task.classes), task.positive),
             task=task,
             ranked={},
-            tempered=landmarks.tempered(rows, seed),
             levels=(),
             unscaled=Baseline.of(rows, None),
             scaled=Baseline.of(rows, temperature_of(rows, seed)) if methods and rows.spec.complete else None,
@@ -175,7 +172,8 @@ class Estimator:
     def outlook(self, counts: Counts) -> Outlook:
         """What the outputs alone suggest, in the detail that `assess` sums up."""
         shift = self._comparer.compare(counts)
-        return outputs.outlook(self.profile, counts, shift, self._landmarks.match(counts, shift), self.ranked)
+        match = landmarks.nearest(self.profile, self.ranked, self.levels, counts, shift)
+        return outputs.outlook(self.profile, counts, shift, match, self.ranked)
 
     def estimate(
         self, target: Predictions | Iterable[Predictions], *, rule: HarmRule | None = None, methods: bool = True
@@ -278,10 +276,6 @@ class Estimator:
     @cached_property
     def _comparer(self) -> Comparer:
         return Comparer.of(self.profile)
-
-    @cached_property
-    def _landmarks(self) -> Landmarks:
-        return Landmarks.of(self.profile, self.tempered, self.levels, self.ranked)
 
 
 def expect(value: object, kind: type, what: str) -> None:

@@ -1,10 +1,10 @@
-"""The estimate from outputs alone: calibrated confidence, discounted as far as calibration seems to have broken.
+"""The estimate from outputs alone: calibrated confidence, unless the outputs plainly say that calibration has broken.
 
-A population that moves within what the reference covers keeps its calibration, and so does a new class mix. Three
-things count against it. Rows at a confidence that the reference hardly ever had are taken for guesses. So are rows
-that crowd into a class beyond its usual share, if no class mix explains them. And confidence that rises, in a way
-that no class mix explains, multiplies the rate of errors. The range widens with the root of the divergence from the
-reference, and allows that every row whose confidence is uncovered, or has risen, is a guess.
+A population that moves within what the reference covers keeps its calibration. Where no class mix explains the outputs,
+two things count against it. Confidence that has risen earns less credit, down to none. And some rows are taken for
+guesses: those with outputs that the reference hardly ever had, and those that crowd into a class beyond its usual
+share. Lower confidence and guesses are two readings of one damage, so only the worse of them counts. The range widens
+with the root of the divergence from the reference.
 """
 
 import math
@@ -19,36 +19,35 @@ from leery.estimation.cells import BINS
 from leery.estimation.counts import Counts
 from leery.estimation.landmarks import Match
 from leery.estimation.profile import Profile
-from leery.estimation.shift import PLAIN, Shift
+from leery.estimation.shift import Shift
 from leery.metrics import Sums
 from leery.metrics.figures import Span, deviation, spanning
 from leery.metrics.table import effective_rows, values
 from leery.stats.arrays import Floats, Ints, sums
+from leery.stats.intervals import wilson
 
 
 class Weights(NamedTuple):
     """The fitted constants, which `benchmarks/fitting/estimate.py` prints.
 
     Attributes:
-        crowding: how many rows are guesses for each that is crowded. A guess lands in a crowded class only at times.
+        crowding: how many rows may be guesses for each that is crowded. A guess lands in a crowded class only at times.
         rising: by how much the rate of errors grows, for each unit of risen rank and of unexplained divergence.
         down: how far the range reaches below the figure for each unit of root divergence, in standard deviations
             of one row. `up` is the same, above it.
-        many: how much wider the range is for a model with many classes.
         one_class: for metrics such as precision, the part of the way to the worst that the counts allow which the
             range reaches for each unit of root divergence.
     """
 
-    crowding: float = 2.6
-    rising: float = 7.1
-    down: float = 0.96
-    up: float = 0.3
-    many: float = 0.96
-    one_class: float = 1.5
+    crowding: float = 2.5
+    rising: float = 7.0
+    down: float = 1.3
+    up: float = 0.5
+    one_class: float = 2.0
 
 
 WEIGHTS = Weights()
-_TOP_RANK = 0.9  # where the highest band begins: a mean rank above it says that nearly every row has risen
+_RISEN_RANK = 0.7  # at this mean rank of confidence, the range allows that every row is sure and wrong
 _RARE = 0.1  # a class this rare can go unseen at little cost in accuracy
 
 
@@ -58,6 +57,7 @@ class Outlook:
 
     Attributes:
         predicted: the rows of each class.
+        by_curves: their accuracy by each class's own calibration.
         calibrated: their accuracy if calibration holds.
         accuracy: the best guess, between `low` and `high`. Those two leave out sampling error.
         lowest: stands for `low` in a binary model's other metrics, which turn on one class.
@@ -67,6 +67,7 @@ class Outlook:
     shift: Shift
     match: Match | None
     predicted: Floats
+    by_curves: Floats
     calibrated: Floats
     low: Floats
     accuracy: Floats
@@ -88,31 +89,40 @@ def outlook(
     weights: Weights = WEIGHTS,
 ) -> Outlook:
     """`ranked` has the reference's values of the metrics that rank rows."""
-    classes = counts.cells // BINS
-    predicted = sums(classes, counts.sizes, profile.size)
-    calibrated = sums(classes, counts.sizes * profile.calibrated[counts.cells], profile.size) / np.maximum(predicted, 1)
-    accuracy, guessed = _best_guess(profile, calibrated, shift, weights)
+    predicted = sums(counts.cells // BINS, counts.sizes, profile.size)
+    shares = predicted / counts.rows
+    by_curves, calibrated = _calibrated(profile, counts, predicted)
+    usual = profile.usual_accuracy
+    more_errors = (1 - calibrated) * weights.rising * max(0.0, shift.rank - 0.5) * shift.unexplained.less(1)
+    accuracy = np.maximum(calibrated - more_errors, np.minimum(calibrated, usual))
+    guessed, suspect = _guesses(profile, shift, weights.crowding)
+    accuracy = np.minimum(accuracy, _with_guesses(profile, np.maximum(accuracy, usual), guessed))
     if match is not None:
         accuracy += match.weight * (match.accuracy - accuracy)
 
-    shares, root = predicted / counts.rows, _root_divergence(shift, match)
-    value = float(shares @ accuracy)
-    reach = root * (1 + weights.many * _many_classes(profile)) * deviation(value, profile.accuracy)
+    value, (root, class_root) = float(shares @ accuracy), _root_divergences(shift, match)
+    reach = root * deviation(value, profile.accuracy)
     low = with_mean(accuracy, shares, max(0.0, value - weights.down * reach))
-    low = np.minimum(low, _with_guesses(profile, calibrated, _suspect(shift, match)))
-    high = with_mean(accuracy, shares, min(1.0, value + weights.up * reach))
-    if match is not None:
-        low, high = _allowing_for(match, low, accuracy, high)
+    low = np.minimum(low, _with_guesses(profile, calibrated, suspect))
+    most = value + weights.up * reach
+    if shift.same_classes and shift.departure == 1:  # it may be a recalibration that changed no decision
+        most = max(most, wilson(profile.accuracy, 1 / (1 / counts.rows + 1 / profile.rows))[1])
+    high = with_mean(accuracy, shares, min(1.0, most))
+    if match is not None and match.kind == "sweep":
+        low += match.weight * (np.maximum(match.accuracy - match.slack, 0) - low)
+        high += match.weight * (np.minimum(match.accuracy + match.slack, 1) - high)
 
     to_worst = np.minimum(0, _least_possible(profile, shares) - accuracy)
-    lowest: Floats = accuracy + min(1.0, weights.one_class * root) * to_worst
+    lowest: Floats = accuracy + min(1.0, weights.one_class * class_root) * to_worst
     if (unseen := _if_unseen(profile, predicted)) is not None:
         low, lowest = np.minimum(low, unseen), np.minimum(lowest, unseen)
     if profile.positive is None:
         lowest, area = low, macro(profile, predicted, (low, accuracy, high), ranked)
     else:
-        area = binary(profile, counts, guessed, ranked, match, (weights.down * root, weights.up * root))
-    return Outlook(shift, match, predicted, calibrated, low, accuracy, high, lowest, unseen is not None, area)
+        area = binary(profile, counts, guessed, ranked, match, (weights.down * class_root, weights.up * class_root))
+    return Outlook(
+        shift, match, predicted, by_curves, calibrated, low, accuracy, high, lowest, unseen is not None, area
+    )
 
 
 def spans(profile: Profile, view: Outlook) -> tuple[dict[str, Span | None], dict[str, float]]:
@@ -129,7 +139,7 @@ def spans(profile: Profile, view: Outlook) -> tuple[dict[str, Span | None], dict
 def cell_accuracy(profile: Profile, view: Outlook, cells: Ints) -> Floats:
     """Calibrated confidence, scaled within each class so that its mean is the outlook's."""
     classes = cells // BINS
-    return scaled(profile.calibrated[cells], view.calibrated[classes], view.accuracy[classes])
+    return scaled(profile.calibrated[cells], view.by_curves[classes], view.accuracy[classes])
 
 
 def with_mean(shares: Floats, weights: Floats, mean: float) -> Floats:
@@ -144,17 +154,33 @@ def scaled(shares: Floats, mean: Floats | float, wanted: Floats | float) -> Floa
     return moved
 
 
-def _best_guess(profile: Profile, calibrated: Floats, shift: Shift, weights: Weights) -> tuple[Floats, float]:
-    """Accuracy by class, and the share of rows that are taken for guesses.
+def _calibrated(profile: Profile, counts: Counts, predicted: Floats) -> tuple[Floats, Floats]:
+    """Accuracy by class from each class's own curve; and the same, with its mean drawn to that of the pooled curve.
 
-    With two classes, any crowding could be a new class mix. With many, calibration already doubts odd rows. So the two
-    signs share the work.
+    A class's own curve has the reference's class mix built in, and misleads once that changes. So the pooled one counts
+    for more, the more classes there are to mix: for half with two even classes, and hardly at all with a rare positive.
     """
-    many = _many_classes(profile)
-    guessed = min(1.0, (1 - many) * shift.uncovered + many**2 * weights.crowding * shift.crowded * _plainness(shift))
-    more_errors = (1 - calibrated) * weights.rising * max(0.0, shift.rank - 0.5) * shift.unexplained.less(1)
-    discounted = np.maximum(calibrated - more_errors, _with_guesses(profile, calibrated, 1))
-    return _with_guesses(profile, discounted, guessed), guessed
+    classes, right = counts.cells // BINS, counts.sizes * profile.calibrated[counts.cells]
+    by_curves = sums(classes, right, profile.size) / np.maximum(predicted, 1)
+    pooled = counts.sizes @ (profile.pooled[counts.cells % BINS] * (classes < profile.classes))
+    mean = (profile.luck * right.sum() + (1 - profile.luck) * pooled) / counts.rows
+    return by_curves, with_mean(by_curves, predicted, float(mean))
+
+
+def _guesses(profile: Profile, shift: Shift, crowding: float) -> tuple[float, float]:
+    """The share of rows that are taken for guesses, and the share that the range allows for.
+
+    With two classes, any crowding could be a new class mix, so it counts only with many. A little is common in healthy
+    streams, so the figure counts it only as far as it, or the divergence, is extreme. Uncovered rows count unless they
+    may just be recalibrated, and less as confidence falls, since calibration then doubts them already. A model that is
+    sure and wrong can look just like a recalibrated one, so the range doubts all confidence that has risen.
+    """
+    many = max(0.0, 1 - 2 * profile.luck)
+    crowded = crowding * many * shift.crowded * shift.departure
+    extreme = many * min(1.0, max(shift.crowded, shift.unexplained.less(1)))
+    uncovered = 0.0 if shift.same_classes else shift.uncovered * min(1.0, 2 * shift.rank)
+    risen = shift.departure * (shift.rank - 0.5) / (_RISEN_RANK - 0.5)
+    return min(1.0, max(uncovered, crowded * extreme)), min(1.0, max(shift.uncovered, crowded, risen))
 
 
 def _with_guesses(profile: Profile, accuracy: Floats, share: float) -> Floats:
@@ -162,42 +188,17 @@ def _with_guesses(profile: Profile, accuracy: Floats, share: float) -> Floats:
     return accuracy - share * np.maximum(accuracy - profile.class_mix, 0)
 
 
-def _many_classes(profile: Profile) -> float:
-    """0 if a guess is right at least half of the time, as with two classes, and near 1 if it hardly ever is."""
-    return max(0.0, 1 - 2 * float(profile.confusion.predicted @ profile.class_mix) / profile.rows)
-
-
-def _plainness(shift: Shift) -> float:
-    """From 0, where a class mix explains the target, to 1, where none comes near."""
-    unexplained = shift.unexplained.less(1)
-    return unexplained / (unexplained + PLAIN)
-
-
-def _suspect(shift: Shift, match: Match | None) -> float:
-    """The share of rows that may be guesses. A model that is sure and wrong can look just like a recalibrated one."""
-    risen = _plainness(shift) * min(1.0, (shift.rank - 0.5) / (_TOP_RANK - 0.5))
-    sharper = match.weight if match is not None and match.kind == "temperature" and shift.rank > 0.5 else 0.0
-    return max(shift.uncovered, risen, sharper)
-
-
-def _allowing_for(match: Match, low: Floats, accuracy: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """The range's ends. A sweep's labels narrow them; another landmark that fits in part stretches them towards it."""
-    if match.kind == "sweep":
-        least, most = np.maximum(match.accuracy - match.slack, 0), np.minimum(match.accuracy + match.slack, 1)
-        return low + match.weight * (least - low), high + match.weight * (most - high)
-    perhaps = accuracy + math.sqrt(match.weight) * (match.accuracy - accuracy)
-    return np.minimum(low, perhaps), np.maximum(high, perhaps)
-
-
 def _least_possible(profile: Profile, shares: Floats) -> Floats:
     """If the class mix is as it was, the counts alone bound each predicted class's accuracy (Fréchet)."""
     return np.maximum(0, 1 - (1 - profile.class_mix) / np.maximum(shares, 1e-12))
 
 
-def _root_divergence(shift: Shift, match: Match | None) -> float:
-    """What a new class mix plainly explains does not count."""
+def _root_divergences(shift: Shift, match: Match | None) -> tuple[float, float]:
+    """Of all rows, and as a mean over classes. What a new class mix plainly explains does not count."""
     explained = match.weight if match is not None and match.kind == "class_mix" else 0.0
-    return math.sqrt(shift.total_by_class + explained * (shift.unexplained_by_class - shift.total_by_class))
+    pairs = (shift.total.less(1), shift.unexplained.less(1)), (shift.total_by_class, shift.unexplained_by_class)
+    whole, by_class = (math.sqrt((1 - explained) * total + explained * left) for total, left in pairs)
+    return whole, by_class
 
 
 def _if_unseen(profile: Profile, predicted: Floats) -> Floats | None:

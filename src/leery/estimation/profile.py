@@ -79,14 +79,30 @@ class Profile:
         return self._by_cell(self.count)
 
     @cached_property
+    def usual_accuracy(self) -> Floats:
+        """Within each predicted class."""
+        return accuracy_by_class(self.confusion)
+
+    @cached_property
+    def luck(self) -> float:
+        """How often the model would be right if its answers were dealt out to the rows at random."""
+        return float(self.confusion.predicted @ self.class_mix / self.rows)
+
+    @cached_property
+    def pooled(self) -> Floats:
+        """Each bin's accuracy: an isotonic fit of correctness on confidence, for all classes together."""
+        return _rising(
+            sums(self.cell % BINS, self.count * (self.predicted == self.label), BINS), self.table.sum(axis=0)
+        )
+
+    @cached_property
     def calibrated(self) -> Floats:
-        """Each cell's accuracy: an isotonic fit of correctness on confidence, within each predicted class."""
+        """Each cell's accuracy: the same fit, within each predicted class."""
         rows, right = self.table, self._by_cell(self.count * (self.predicted == self.label))
-        overall = _rising(right.sum(axis=0), rows.sum(axis=0))
         borrowed = _BORROWED_ROWS * rows.sum(axis=0) / self.rows
-        curves = np.tile(overall, (self.classes + 1, 1))
+        curves = np.tile(self.pooled, (self.classes + 1, 1))
         for k in np.unique(self.predicted):
-            curves[k] = _rising(right[k] + borrowed * overall, rows[k] + borrowed)
+            curves[k] = _rising(right[k] + borrowed * self.pooled, rows[k] + borrowed)
         curves[self.classes] = 0  # a class that the reference never named earns no credit
         return curves.ravel()
 
@@ -122,6 +138,13 @@ class Profile:
 
     def _by_cell(self, weights: Floats) -> Floats:
         return sums(self.cell, weights, (self.classes + 1) * BINS).reshape(-1, BINS)
+
+
+def accuracy_by_class(confusion: Confusion) -> Floats:
+    """Within each predicted class; for a class that has no rows, the overall one."""
+    overall = np.full(len(confusion.right), confusion.right.sum() / confusion.predicted.sum())
+    accuracy: Floats = np.divide(confusion.right, confusion.predicted, out=overall, where=confusion.predicted > 0)
+    return accuracy
 
 
 def _rising(right: Floats, rows: Floats) -> Floats:

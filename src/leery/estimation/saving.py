@@ -11,7 +11,7 @@ from leery.storage import Format
 def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
     """Version 1 kept twelve bands of confidence a class, so one cell stands for all the cells of each band.
 
-    It kept no names of classes, no ROC AUC and no other temperatures. No state that it was part of had sweeps.
+    It kept no names of classes and no ROC AUC. No state that it was part of had sweeps.
     """
     old = {name: np.array(values) for name, values in fields["profile"].items()}
     edges = old["edges"]
@@ -30,11 +30,11 @@ def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
     }
     kept = {name: fields[name] for name in ("unscaled", "scaled", "seed")}
     names = [str(k) for k in range(classes)]
-    return kept | {"profile": profile, "classes": names, "roc_auc": None, "tempered": None, "levels": []}
+    return kept | {"profile": profile, "classes": names, "roc_auc": None, "levels": []}
 
 
 def _from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
-    """Version 2 had ROC AUC as its one metric that ranks rows, and no task."""
+    """Version 2 had ROC AUC as its one metric that ranks rows, and no task. Its `tempered` is not needed."""
 
     def ranked(record: dict[str, Any]) -> dict[str, Any]:
         return record | {"ranked": {} if record["roc_auc"] is None else {"roc_auc": record["roc_auc"]}}

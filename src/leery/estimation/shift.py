@@ -12,8 +12,8 @@ from leery.estimation.profile import Profile
 from leery.stats.arrays import Floats, Ints, sums
 
 _NARROWEST = 10  # a population may narrow to a tenth of the reference and still be covered by it
-SURE_ERRORS = 3  # standard errors, beyond which a difference is not put down to chance
-PLAIN = 0.02  # a divergence worth calling a change: that of a normal mean moved by a fifth of a standard deviation
+_SURE_ERRORS = 3  # standard errors, beyond which a difference is not put down to chance
+_PLAIN = 0.02  # a divergence worth calling a change: that of a normal mean moved by a fifth of a standard deviation
 _GROUP_ROWS = 30
 _ROUNDS_TO_ONE = int(bins_of(np.array([np.log(0.995 / 0.005)]))[0])  # in a log with two decimals
 
@@ -26,6 +26,7 @@ class Shift:
         total: the divergence from the reference.
         unexplained: what is left of it once the reference has `class_mix`, the mix that fits the target best.
         total_by_class: with `unexplained_by_class`, the same as means over classes, so that a rare one counts too.
+        same_classes: whether each class, however rare, is predicted about as often as in the reference.
         crowded: the share of rows that predicted classes take beyond their usual shares.
         uncovered: the share of rows with a confidence or a class that the reference seldom or never had.
         rank: the mean rank of confidence among the reference's rows of the same class; 0.5 if unchanged.
@@ -36,13 +37,23 @@ class Shift:
     total_by_class: float
     unexplained_by_class: float
     class_mix: Floats
+    same_classes: bool
     crowded: float
     uncovered: float
     rank: float
 
     @property
     def significant(self) -> bool:
-        return self.total.less(SURE_ERRORS) > 0
+        return self.total.less(_SURE_ERRORS) > 0
+
+    @property
+    def moved(self) -> bool:
+        return self.total.less(_SURE_ERRORS) > _PLAIN
+
+    @property
+    def departure(self) -> float:
+        """From 0, where a class mix may explain the target, to 1, where plainly none does."""
+        return min(1.0, self.unexplained.less(_SURE_ERRORS) / _PLAIN)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +92,7 @@ class Comparer:
             total_by_class=total_by_class,
             unexplained_by_class=unexplained_by_class,
             class_mix=mix,
+            same_classes=_diverging(by_class[:, None], usual_by_class[:, None], rows)[1] < _PLAIN,
             crowded=self._crowded(by_class, usual_by_class, counts.rows),
             uncovered=max(
                 self._uncovered(by_bin, self.coverage, counts.rows),
@@ -111,7 +123,7 @@ class Comparer:
     def _crowded(self, shares: Floats, usual: Floats, rows: int) -> float:
         """Each class's excess, less its sampling error in quadrature."""
         by_chance = shares / rows + usual / self.profile.rows
-        return float(np.sqrt(np.maximum(np.maximum(shares - usual, 0) ** 2 - SURE_ERRORS * by_chance, 0)).sum())
+        return float(np.sqrt(np.maximum(np.maximum(shares - usual, 0) ** 2 - _SURE_ERRORS * by_chance, 0)).sum())
 
     def _uncovered(self, shares: Floats, usual: Floats, rows: int) -> float:
         """A bin or a class counts in part once it is `_NARROWEST` times as full as usual, and wholly at twice that."""

@@ -8,9 +8,7 @@ from leery.estimation.states import FEWEST_ROWS
 
 WORTH_SAYING = 0.02
 
-Assumed: TypeAlias = Literal[
-    "fewer_flags", "class_mix", "temperature", "sweep", "broken", "few_rows", "moved", "a_little", "nothing"
-]
+Assumed: TypeAlias = Literal["fewer_flags", "class_mix", "sweep", "broken", "few_rows", "moved", "a_little", "nothing"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,8 +29,8 @@ class Signs:
     accuracy: float | None = None
 
     @classmethod
-    def of(cls, view: Outlook, departure: float) -> Self:
-        shift, assumed = view.shift, _assumed(view, departure)
+    def of(cls, view: Outlook) -> Self:
+        shift, assumed = view.shift, _assumed(view)
         level = view.match.level if view.match and assumed == "sweep" else None
         return cls(
             assumed=assumed,
@@ -45,7 +43,8 @@ class Signs:
         )
 
 
-def _assumed(view: Outlook, departure: float) -> Assumed:
+def _assumed(view: Outlook) -> Assumed:
+    departure = view.shift.departure
     if view.unseen and departure < 0.5:
         return "fewer_flags"
     if view.match is not None and view.match.weight > 0.5:

@@ -7,8 +7,6 @@ _ASSUMED = {
     "have become rarer, and the range allows that they are as common as before and now go unseen.",
     "class_mix": "The predicted classes have moved, but the outputs are just what the reference would give with "
     "another class mix, so the estimate assumes that only the mix changed.",
-    "temperature": "{confidence}, just as a new temperature would make it, and the predicted classes are as before. "
-    "So the estimate takes it for a recalibration that changed no decision, and the range allows that it is not.",
     "sweep": "{confidence}, much as at level {signs.level:.2f} of the sweep {signs.sweep!r} "
     "(accuracy {signs.accuracy:.2f}), so the estimate assumes a similar shift.",
     "broken": "{confidence}{strange}; and no new class mix explains that. So the estimate takes calibration to have "
