@@ -26,7 +26,6 @@ from leery.estimation import Estimator, outputs
 from leery.estimation.outputs import WEIGHTS, Weights
 
 EVERY = 2  # neighbouring periods say much the same
-WORST_WEIGHT, SEGMENT_WEIGHT = 0.3, 0.5  # beside the streams' mean
 LABORATORY_ERROR = 0.12  # at most: two thirds of calibrated confidence's
 FIGURE = {"crowding": (0, 2, 2.5, 3, 4), "rising": (0, 4, 7, 12, 24)}
 UP, DOWN = {"up": (0.2, 0.35, 0.5, 0.7)}, {"down": (1.0, 1.3, 1.6, 2.0)}
@@ -40,7 +39,7 @@ class Scores(NamedTuple):
     width: float
 
 
-@dataclass(eq=False)
+@dataclass
 class Group:
     """Targets with one reference: a stream's periods, its segments, or a model's cases."""
 
@@ -95,7 +94,7 @@ def grid(weights: Weights, values: dict[str, tuple[float, ...]]) -> list[Weights
 
 
 def fit_figure(periods: list[Group], parts: list[Group], laboratory: list[Group]) -> Weights:
-    """The loss has the logs of the mean ratio and of the worst, over streams and their segments."""
+    """The least `crowding` that the laboratory needs; the best `rising` that keeps segments under the baseline."""
     tried = grid(WEIGHTS, FIGURE)
     over_time, by_part, errors = (
         np.array([[group.error(weights) for group in groups] for weights in tried])
@@ -103,10 +102,12 @@ def fit_figure(periods: list[Group], parts: list[Group], laboratory: list[Group]
     )
 
     def best(without: str | None) -> int:
-        logs = np.log(np.c_[over_time, by_part][:, [group.data_set != without for group in periods + parts]])
-        weights = [1 if group in periods else SEGMENT_WEIGHT for group in periods + parts if group.data_set != without]
-        loss = np.average(logs, axis=1, weights=weights) + WORST_WEIGHT * logs.max(axis=1)
-        return int(np.where(errors.mean(axis=1) <= LABORATORY_ERROR, loss, np.inf).argmin())
+        on_streams, on_segments = (
+            np.log(ratios[:, [group.data_set != without for group in groups]]).mean(axis=1)
+            for groups, ratios in ((periods, over_time), (parts, by_part))
+        )
+        allowed = np.flatnonzero((errors.mean(axis=1) <= LABORATORY_ERROR) & (on_segments <= 0))
+        return min(allowed, key=lambda at: (tried[at].crowding, on_streams[at]))
 
     def show(name: str, ratios: list[float]) -> None:
         print(f"{name}: {geometric_mean(ratios):.3f} × baseline on streams, and at worst {max(ratios):.2f}")
