@@ -154,8 +154,9 @@ def test_a_saved_estimator_opens_and_a_newer_or_damaged_one_is_refused():
         Estimator.from_bytes(state[:-9])
 
 
-def test_an_estimator_of_version_2_opens_whole():
-    estimator = Estimator.from_bytes(FIXTURE.with_name("estimator-2.json").read_bytes())
+@pytest.mark.parametrize("version", [2, 3])
+def test_an_estimator_of_a_later_version_opens_whole(version):
+    estimator = Estimator.from_bytes(FIXTURE.with_name(f"estimator-{version}.json").read_bytes())
     assert (estimator.task.classes, estimator.reference.metrics["accuracy"].value) == (("no", "yes"), 0.75)
     assert (estimator.ranked["roc_auc"], [level.level for level in estimator.levels]) == (0.75, [0, 1])
     assert Estimator.from_bytes(estimator.to_bytes()).to_bytes() == estimator.to_bytes()

@@ -38,12 +38,6 @@ def of_reference(profile: Profile, ranked: dict[str, float]) -> Performance:
     )
 
 
-def __getattr__(name: str) -> Performance:
-    if name != "NO_ROWS":
-        raise AttributeError(name)
-    return no_rows()
-
-
 def from_outputs(profile: Profile, counts: Counts, view: Outlook) -> Performance:
     spans, rows = outputs.spans(profile, view)
     figures = _figures(spans, "outputs")

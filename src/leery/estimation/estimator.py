@@ -22,7 +22,7 @@ from leery.estimation.profile import Profile
 from leery.estimation.result import Commonest, Estimate, Measured
 from leery.estimation.selection import Selection
 from leery.estimation.shift import Comparer
-from leery.metrics import METRICS, Confusion, Figure, Sums
+from leery.metrics import METRICS, Confusion, Sums
 from leery.metrics.sums import rankings
 from leery.metrics.table import values
 from leery.predictions import Predictions, Sweep
@@ -96,10 +96,6 @@ class Estimator:
     @cached_property
     def reference(self) -> Performance:
         return assessing.of_reference(self.profile, self.ranked)
-
-    @property
-    def reference_metrics(self) -> dict[str, Figure]:
-        return self.reference.metrics
 
     @cached_property
     def commonest(self) -> Commonest | None:

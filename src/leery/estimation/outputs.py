@@ -120,9 +120,8 @@ def outlook(
         lowest, area = low, macro(profile, predicted, (low, accuracy, high), ranked)
     else:
         area = binary(profile, counts, guessed, ranked, match, (weights.down * class_root, weights.up * class_root))
-    return Outlook(
-        shift, match, predicted, by_curves, calibrated, low, accuracy, high, lowest, unseen is not None, area
-    )
+    accuracies = by_curves, calibrated, low, accuracy, high, lowest
+    return Outlook(shift, match, predicted, *accuracies, unseen is not None, area)
 
 
 def spans(profile: Profile, view: Outlook) -> tuple[dict[str, Span | None], dict[str, float]]:
