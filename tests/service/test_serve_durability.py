@@ -19,6 +19,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import polars as pl
 import pytest
 
 import leery
@@ -268,6 +269,20 @@ def test_a_state_of_format_2_carries_on(serve, tmp_path):
     assert server.post({"last": 300}, to="rebaseline")["reference_rows"] == 300
 
 
+def test_a_state_of_format_3_carries_on(serve, tmp_path):
+    """A kill left it with 200 rows and 80 labels in its checkpoint, and 100 more, 50 again and 30 labels after it."""
+    unpacked("serve-3", tmp_path)
+    log, labels = (pl.read_csv(FIXTURES / "71e9a7f" / f"{name}.csv") for name in ("log", "labels"))
+    server = serve("--label-window", 1000, reference=FIXTURES / "71e9a7f" / "reference.csv")
+    status = server.status()
+    assert (status["rows"], status["labelled_rows"], status["unmatched_labels"]) == (300, 100, 10)
+    assert status["intake"]["repeated_rows"] == 50
+    outdated = labels[:110].with_columns(label=pl.lit("yak"), labelled_at=pl.lit("2026-02-01T00:00:00Z"))
+    assert server.post(outdated.to_dicts(), to="labels")["conflicting"] == 110
+    assert server.post(log[:400].to_dicts())["repeated"] == 300
+    assert server.status()["labelled_rows"] == 110
+
+
 @pytest.mark.parametrize("mode", ["harm", "change"])
 def test_a_state_of_the_release_replays_to_what_it_acknowledged_and_keeps_its_mode(mode, serve, tmp_path):
     """In `change`, its journal has rows that it counted twice, and early and corrected labels that it turned down."""
@@ -296,8 +311,9 @@ def test_a_state_of_the_release_replays_to_what_it_acknowledged_and_keeps_its_mo
 def test_labels_that_the_release_took_are_not_refused_in_a_replay(serve, tmp_path):
     unpacked("71e9a7f/serve/harm", tmp_path)
     labels = b'{"ids": [601, 602], "labels": ["other", "ant"], "chance": [NaN, 0.5]}'
+    blank = b'{"ids": [], "labels": [], "chance": null}'
     with closing(sqlite3.connect(tmp_path / "state" / store.FILE)) as database, database:
-        database.execute("INSERT INTO journal VALUES (NULL, 0, NULL, ?)", [labels])
+        database.executemany("INSERT INTO journal VALUES (NULL, 0, NULL, ?)", [[labels], [blank]])
     status = serve(reference=FIXTURES / "71e9a7f" / "reference.csv").status()
     assert (status["labelled_rows"], status["intake"]["new_classes"]) == (239, {"other": 1})
 

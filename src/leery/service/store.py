@@ -58,7 +58,7 @@ class Entry(NamedTuple):
 
     Attributes:
         until_row: the stream's length after a batch of predictions, and None for labels.
-        unseen: if some of its rows had come before, the others. A replay takes them all, and a rebaseline these.
+        unseen: if some of its rows had come before, the others, or b"" for none. A rebaseline takes only these.
     """
 
     received_at: float
@@ -117,7 +117,7 @@ class Store:
         return b"".join(part for (part,) in self.database.execute("SELECT part FROM snapshot ORDER BY id"))
 
     def set_checkpoint(self, checkpoint: Checkpoint, snapshot: bytes, *, keep_from: int) -> None:
-        """Replace the checkpoint. It covers the whole journal, where only the predictions from row `keep_from` stay."""
+        """Replace the checkpoint. It covers the whole journal, where only the new rows from `keep_from` on stay."""
         covers = self.value("SELECT coalesce(max(id), 0) FROM journal")
         parts = ([snapshot[start : start + _PART]] for start in range(0, len(snapshot), _PART))
         self.database.execute("REPLACE INTO checkpoint VALUES (1, ?, ?)", (codec.dumps(checkpoint).decode(), covers))
@@ -162,7 +162,5 @@ class Store:
 
     def add_answer(self, key: bytes, digest: bytes, answer: Receipt) -> None:
         """The answer's events are the latest that were added, and are not stored a second time."""
-        query = "INSERT INTO keys SELECT NULL, ?1, ?2, ?3, coalesce(max(id), 0) - ?4, ?4 FROM events"
-        self.database.execute(
-            query, (key, digest, codec.dumps(replace(answer, events=[])).decode(), len(answer.events))
-        )
+        row = key, digest, codec.dumps(replace(answer, events=[])).decode(), len(answer.events)
+        self.database.execute("INSERT INTO keys SELECT NULL, ?, ?, ?, coalesce(max(id), 0) - ?4, ?4 FROM events", row)
