@@ -22,6 +22,7 @@ Unjudged: TypeAlias = Literal["few_in_reference", "few_labels", "unspoken", "sta
 
 ENOUGH_PER_CLASS = 10
 ROUNDING = 1e-9  # 0.95 − 0.90 must count as 0.05
+_WORST_OF_MANY = 2.0  # standard errors, by which luck may make the worst of a few dozen levels look worse
 _NOTABLE_RECALL_LOSS = 2 * MARGIN  # in one of two classes, this much costs balanced accuracy the margin
 
 
@@ -103,9 +104,9 @@ def damage(
     compared[list(losses)] = True  # few rows are enough to show a collapse
     falls = _falls(baseline, tally, rule, compared)
     lost_in, lost = max(falls.items(), key=lambda each: round(each[1].value, 9))
-    least = max(fall.low for fall in falls.values())
     # Where no label speaks, the state goes by the outputs. An audit cannot, so the loss must stand without those rows.
-    if found.unspoken_share > MARGIN and not (unknown.state == "hurt" and least > 0):
+    stands = unknown.state == "hurt" and any(fall.low > 0 for fall in falls.values())
+    if found.unspoken_share > MARGIN and not stands:
         return replace(unknown, unjudged="unspoken")
     measured = replace(
         unknown,
@@ -121,9 +122,9 @@ def damage(
         return measured
 
     sure = measured.state == "hurt" and (looks == 1 or _still_hurt(found, limits, looks))
-    mildest, harshest = _showing(least, shown.high), _showing(lost.high, shown.low)
-    verdict = mildest if sure and looks > 1 else _showing(lost.value, shown.value)
-    others: dict[Verdict, None] = dict.fromkeys([mildest if sure else "harmless", harshest])
+    verdict = _showing(falls, shown, allowing=_WORST_OF_MANY if sure and looks > 1 else 0)
+    mildest = _showing(falls, shown, allowing=Z90) if sure else "harmless"
+    others = dict.fromkeys([mildest, _showing(falls, shown, allowing=-Z90)])
     return replace(
         measured,
         verdict=verdict,
@@ -153,9 +154,15 @@ def _still_hurt(found: Performance, limits: Sequence[Limit], looks: int) -> bool
     return any(judge([found], some, beside=beside)[0].state == "hurt" for some, beside in tries)
 
 
-def _showing(lost: float, shown: float) -> Verdict:
-    lost, shown = max(lost, 100 * ROUNDING), shown + ROUNDING  # harm to one class may cost nothing on the whole
-    return "tracks" if shown >= lost / 2 else "understates" if shown >= lost / 20 else "blind"
+def _showing(falls: dict[str, Span], shown: Span, *, allowing: float) -> Verdict:
+    """The verdict on harm, with every figure moved this many standard errors in the model's favour."""
+    least = 100 * ROUNDING  # harm to one class may cost nothing on the whole
+    lost, seen = max(least, *(_moved(fall, -allowing) for fall in falls.values())), _moved(shown, allowing) + ROUNDING
+    return "tracks" if seen >= lost / 2 else "understates" if seen >= lost / 20 else "blind"
+
+
+def _moved(span: Span, errors: float) -> float:
+    return span.value + abs(errors) / Z90 * ((span.high if errors > 0 else span.low) - span.value)
 
 
 def _falls(baseline: Tally, tally: Tally, rule: HarmRule, compared: Bools) -> dict[str, Span]:
