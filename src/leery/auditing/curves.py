@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from leery.auditing.results import Crossing
-from leery.estimation.harm import MARGIN
+from leery.estimation.states import MARGIN
 from leery.metrics import Span
 from leery.stats.arrays import Floats, Range
 from leery.stats.intervals import Z90

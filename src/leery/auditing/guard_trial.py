@@ -16,7 +16,7 @@ from leery.auditing.results import Labelling, SweepResult
 from leery.auditing.screening import Scored, risk_coverage, sample
 from leery.auditing.verdicts import HIDING, Damage
 from leery.errors import InputError, LeeryWarning
-from leery.estimation.harm import MARGIN
+from leery.estimation.states import MARGIN
 from leery.guarding import Guard
 from leery.guarding.thresholds import threshold_for_share
 from leery.predictions import Predictions, Sweep

@@ -11,7 +11,7 @@ from leery.auditing.verdicts import ROUNDING, Damage, Verdict, severity
 from leery.auditing.views import Views
 from leery.errors import InputError
 from leery.estimation import HarmRule
-from leery.estimation.harm import MARGIN
+from leery.estimation.states import MARGIN
 from leery.storage import codec
 from leery.words import Drawn, Worded
 

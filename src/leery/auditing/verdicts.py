@@ -9,8 +9,8 @@ import numpy as np
 
 from leery.auditing.tally import Tally, ends, open_ended
 from leery.estimation import FEWEST_ROWS, HarmRule, Judgement, Limit, Performance, State, judge
-from leery.estimation.harm import MARGIN
 from leery.estimation.judging import fell_by_chance
+from leery.estimation.states import MARGIN
 from leery.metrics import METRICS, Span
 from leery.stats.arrays import Bools, Range
 from leery.stats.intervals import Z90

@@ -8,7 +8,7 @@ from leery.auditing.results import Labelling, Recalibration, ReferenceResult, Sh
 from leery.auditing.steering import CALIBRATED
 from leery.auditing.verdicts import ENOUGH_PER_CLASS, ROUNDING, Damage, severity
 from leery.estimation import FEWEST_ROWS, HarmRule
-from leery.estimation.harm import MARGIN
+from leery.estimation.states import MARGIN
 from leery.metrics import METRICS
 from leery.report.audit.summary import Summary, joined, recall_change, rows_that_would_do, sentence, where
 from leery.report.estimate.sentences import passed

@@ -6,7 +6,7 @@ from leery.auditing.guard_results import BlindSpot
 from leery.auditing.overall import AuditRecord, Part, deciding
 from leery.auditing.verdicts import HIDING, Damage, RecallLoss, Verdict
 from leery.estimation import FEWEST_ROWS
-from leery.estimation.harm import MARGIN
+from leery.estimation.states import MARGIN
 from leery.metrics import METRICS
 
 _HEADLINES: dict[Verdict, str] = {
