@@ -22,6 +22,7 @@ _ROUNDING = 1e-6  # a spread this small, beside the numbers that it comes from, 
 _BLOCKS = 300  # places at which a stretch of the reference may start
 _OWN_BIN = (0.01, 30)  # the share and the rows that earn a category its own bin; with fewer, its count is mostly luck
 _SHARED_BINS = 8  # for all other categories, by hash, so that a surge in one shows even among thousands
+_MOSTLY = 0.9  # of a text column's distinct values must be numbers; codes that mix in letters have far fewer
 _FAULTS: tuple[Kind, ...] = ("missing", "infinite", "text")  # the first bins, for rows without a usable value
 _VALUES = len(_FAULTS)  # the first bin after them
 
@@ -250,7 +251,7 @@ def _is_a_counter(column: pl.Series, order: Ints) -> bool:
 def _spells_quantities(values: pl.Series) -> bool:
     """Whether they are too many for categories, and text only for their commas or a few words, unlike a code."""
     plain, numbers = values.cast(pl.Float64, strict=False).count(), as_numbers(values).count()
-    return plain < len(values) and numbers > max(1 / _OWN_BIN[0], 0.9 * len(values))
+    return plain < len(values) and numbers > max(1 / _OWN_BIN[0], _MOSTLY * len(values))
 
 
 def _share(value: str | None, before: float, now: Floats) -> Statistic:

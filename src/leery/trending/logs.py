@@ -39,40 +39,29 @@ def times_in(log: Log) -> Iterator[Times]:
 
 @dataclass(frozen=True)
 class Extent:
-    """How many rows there are, and their earliest and latest times."""
+    """How many rows there are, their earliest and latest times, and whether all have times that never go back."""
 
     rows: int = 0
     first: datetime | None = None
     last: datetime | None = None
+    timed: bool = True
+    in_order: bool = True
 
     @classmethod
     def of(cls, times: Times) -> Self:
         known = times[~np.isnat(times)]
         if not len(known):
-            return cls(len(times))
+            return cls(len(times), timed=not len(times))
         first, last = (end.astype("datetime64[us]").item().replace(tzinfo=UTC) for end in (known.min(), known.max()))
-        return cls(len(times), first, last)
+        return cls(len(times), first, last, len(known) == len(times), not (known[1:] < known[:-1]).any())
 
-    def __add__(self, other: "Extent") -> "Extent":
-        ends = [end for end in (self.first, self.last, other.first, other.last) if end]
-        return Extent(self.rows + other.rows, min(ends, default=None), max(ends, default=None))
-
-
-@dataclass(frozen=True)
-class Survey:
-    """A whole log's extent, whether every row has a time, and whether those times never go back."""
-
-    extent: Extent
-    timed: bool
-    in_order: bool
+    def __add__(self, later: "Extent") -> "Extent":
+        ends = [end for end in (self.first, self.last, later.first, later.last) if end]
+        in_order = self.in_order and later.in_order and not (self.last and later.first and later.first < self.last)
+        first, last = min(ends, default=None), max(ends, default=None)
+        return Extent(self.rows + later.rows, first, last, self.timed and later.timed, in_order)
 
 
-def survey(log: Log) -> Survey:
+def survey(log: Log) -> Extent:
     """Read the log through once."""
-    extent, timed, in_order = Extent(), True, True
-    for times in times_in(log):
-        more = Extent.of(times)
-        timed &= not np.isnat(times).any()
-        in_order &= not (times[1:] < times[:-1]).any() and not (extent.last and more.first and more.first < extent.last)
-        extent += more
-    return Survey(extent, timed, in_order)
+    return sum(map(Extent.of, times_in(log)), Extent())

@@ -1,4 +1,8 @@
-"""The three ways to cut a log into periods: by rows, by the calendar, or by a column."""
+"""The three ways to cut a log into periods: by rows, by the calendar, or by a column.
+
+Each has `every`, the option that asks for it, and `unit`, what a period is called. `keys` gives the period of each row,
+or null, where `offset` rows of the log came before. `slots` puts in order, oldest first, the keys that were seen.
+"""
 
 import logging
 import re
@@ -7,7 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -16,7 +20,7 @@ from leery.errors import InputError, warn
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
 from leery.trending.columns import as_text, column_of
-from leery.trending.logs import Extent, Log, Survey, survey, times_in, times_of
+from leery.trending.logs import Extent, Log, survey, times_in, times_of
 
 _SPAN = re.compile(r"([1-9][0-9]{0,2})(s|m|h|d|w|mo|q|y)")
 _UNITS = {  # what each is called, about how many seconds it lasts, and how a period that starts with it is named
@@ -45,24 +49,6 @@ class Slot:
     start: datetime | None
     end: datetime | None
     number: int = -1
-
-
-class Cut(Protocol):
-    """A way to cut a log into periods."""
-
-    @property
-    def every(self) -> int | str:
-        """The option that asks for this cut."""
-
-    @property
-    def unit(self) -> str:
-        """What a period is called, such as "week"."""
-
-    def keys(self, rows: Predictions, offset: int) -> pl.Series:
-        """The period of each row, or null. `offset` rows of the log came before these."""
-
-    def slots(self, seen: Mapping[Any, Extent]) -> list[Slot]:
-        """The periods, oldest first, given the keys in order of first appearance."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +149,9 @@ class ByColumn:
         return [Slot(key, key, seen[key].first, seen[key].last) for key in keys]
 
 
+Cut: TypeAlias = ByRows | BySpan | ByColumn
+
+
 def cut_for(log: Log, every: int | str | None, zone: tzinfo) -> tuple[Cut, Log]:
     """The cut that `every` asks for, and the log to apply it to.
 
@@ -194,19 +183,18 @@ def columns_named(every: int | str | None, by: Iterable[str] = ()) -> dict[str, 
     return named
 
 
-def _chosen(log: Log, found: Survey, zone: tzinfo) -> Cut:
+def _chosen(log: Log, found: Extent, zone: tzinfo) -> Cut:
     """The shortest usual span, or a round number of rows, that gives few enough periods of enough rows."""
-    extent = found.extent
-    most = min(_MOST_CHOSEN, extent.rows / _FEWEST_CHOSEN)
-    if found.timed and extent.first and extent.last and extent.last > extent.first:
+    most = min(_MOST_CHOSEN, found.rows / _FEWEST_CHOSEN)
+    if found.timed and found.first and found.last and found.last > found.first:
         for span in filter(None, (_span(usual, zone) for usual in _USUAL_SPANS)):
-            if (extent.last - extent.first) / span.length <= most:
+            if (found.last - found.first) / span.length <= most:
                 return span
     sizes = (size * 10**power for power in range(18) for size in (_FEWEST_CHOSEN, 500, 1000))
-    return ByRows(next(size for size in sizes if extent.rows / size <= _MOST_CHOSEN), _rank_in_time(log, found))
+    return ByRows(next(size for size in sizes if found.rows / size <= _MOST_CHOSEN), _rank_in_time(log, found))
 
 
-def _rank_in_time(log: Log, found: Survey) -> Ints | None:
+def _rank_in_time(log: Log, found: Extent) -> Ints | None:
     if found.in_order or not found.timed:
         return None
     order = np.concatenate(list(times_in(log))).argsort(kind="stable")
