@@ -137,11 +137,13 @@ def test_a_state_of_the_last_release_opens_whole_and_counts_no_row_twice(cli, tm
         assert (run.status, timeline.rows, timeline.labelled_rows, timeline.alarm_on) == (0, rows, 267, mode)
 
 
-def test_frames_and_paths_are_watched_as_predictions_are():
+def test_frames_and_paths_are_watched_as_predictions_are(tmp_path):
     reference, log = RELEASE / "reference.csv", RELEASE / "log.csv"
     expected = Monitor(leery.read(reference), alarm_on="change").update(leery.read(log))
     for opened in (str, pl.read_csv):
         assert Monitor(opened(reference), alarm_on="change").update(opened(log)) == expected != []
+    Monitor(reference, alarm_on="change").save(tmp_path / "state")
+    assert Monitor.load(tmp_path / "state").update(log) == expected
 
 
 @pytest.mark.parametrize("by", ["label_index", "predicted_index", "confidence", "score"])

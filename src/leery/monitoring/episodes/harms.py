@@ -143,7 +143,7 @@ class Harms:
         standing = self.standing
         standing.hurt, standing.level = False, None
         standing.reason = Reason(state=standing.state, judgement=found.judgement, cause="corrected")
-        self._record(found)
+        self._record(None if standing.state == "steady" else found)
         if standing.at_risk:
             self.labels.expect_either(standing.first, standing.suspect_class)
             return [self._event(self.episodes.amend(state="at_risk", course="easing"), "ease", found.since)]

@@ -182,7 +182,7 @@ def _rebaselines(axis: Axis) -> list[Spec]:
 def _numbers(axis: Axis) -> list[Spec]:
     """Episodes' numbers above their middles, the worst first, as far as there is room."""
     middles: dict[int, float] = {}
-    for episode in text.worst_first(axis.timeline.episodes):
+    for episode in text.worst_first(each for each in axis.timeline.episodes if not each.withdrawn):
         middle = sum(axis.span(episode)) / 2
         if all(abs(middle - other) > (axis.end - axis.start) / _MOST_NUMBERS for other in middles.values()):
             middles[episode.number] = middle

@@ -27,7 +27,9 @@ def event(raised: Event) -> str:
         heading = f"episode {raised.episode} {raised.kind}s at {when}: {now}{change(raised)}"
     else:
         since = f"{'changed' if raised.kind == 'start' else 'normal'} since row {raised.since:,}"
-        heading = f"{raised.kind} of episode {raised.episode} at {when}: {now}{change(raised)}; {since}"
+        withdrawn = raised.ended and raised.ended.cause == "corrected"
+        what = "withdrawn" if withdrawn else f"{now}{change(raised)}; {since}"
+        heading = f"{raised.kind} of episode {raised.episode} at {when}: {what}"
     return heading + _findings(raised)
 
 
@@ -127,6 +129,9 @@ def rows(count: int) -> str:
 
 
 def change(what: Event | Episode) -> str:
+    limit = what.reason and what.reason.judgement and what.reason.judgement.limit
+    if what.signal == "labels" and limit and limit.kind == "class":
+        return "a class's recall down"
     names = {"classes": "class mix", "labels": "errors up", "embeddings": "unfamiliar inputs"}
     return names.get(what.signal) or f"{what.signal} {what.direction}"
 
