@@ -27,7 +27,8 @@ from leery.estimation.outputs import WEIGHTS, Weights
 
 EVERY = 2  # neighbouring periods say much the same
 LABORATORY_ERROR = 0.12  # at most: two thirds of calibrated confidence's
-FIGURE = {"crowding": (0, 2, 2.5, 3, 4), "rising": (0, 4, 7, 12, 24)}
+# With more `rising`, a population that narrows to its easiest rows would be taken for damaged.
+FIGURE = {"crowding": (0, 2, 2.5, 3, 4), "rising": (0, 2, 4, 7)}
 UP, DOWN = {"up": (0.2, 0.35, 0.5, 0.7)}, {"down": (1.0, 1.3, 1.6, 2.0)}
 ONE_CLASS = {"one_class": (0.75, 1.0, 1.5, 2.0, 3.0)}
 

@@ -22,11 +22,11 @@ from leery.estimation.profile import Profile
 from leery.estimation.result import Commonest, Estimate, Measured
 from leery.estimation.selection import Selection
 from leery.estimation.shift import Comparer
+from leery.labels import UNLABELLED
 from leery.metrics import METRICS, Confusion, Sums
 from leery.metrics.sums import rankings
 from leery.metrics.table import values
 from leery.predictions import Predictions, Sweep
-from leery.predictions.labels import UNLABELLED
 from leery.predictions.task import Task
 from leery.stats.arrays import Floats, Ints
 from leery.stats.intervals import wilson

@@ -40,7 +40,7 @@ class Weights(NamedTuple):
     """
 
     crowding: float = 2.5
-    rising: float = 12.0
+    rising: float = 7.0
     down: float = 1.3
     up: float = 0.5
     one_class: float = 1.5
