@@ -95,7 +95,7 @@ def _with_own_labels(
         from_labels=_figures(period.spans(alone), "labels"),
         unspoken_share=period.selection.unspoken / performance.rows,
         drawn=period.selection.basis,
-        gaps=period.selection.gaps(classes),
+        gaps=period.gaps(classes),
     )
 
 

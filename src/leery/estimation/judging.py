@@ -49,7 +49,9 @@ def judge(
     # The main limit takes half of the chance that is allowed, and the classes share the other half.
     tried = [_Trial(periods, main, beside * (2 if classes else 1))]
     tried += [_Trial(periods, limit, beside * 2 * len(classes)) for limit in _lowered(classes, periods)]
-    found = [[trial.finding(at) for trial in tried if trial.concerns(at)] for at in range(len(periods))]
+    found = [
+        [trial.finding(at) for trial in tried if trial is tried[0] or trial.concerns(at)] for at in range(len(periods))
+    ]
 
     shown = _discoveries([min(each.by_labels for each in findings) for findings in found])
     return [_verdict(*each) for each in zip(found, shown, changed, strict=True)]
@@ -98,7 +100,7 @@ class _Trial(Series):
     def concerns(self, at: int) -> bool:
         """A class's limit has nothing to say of a period in which that class is plainly above it."""
         alone = self.stretch(at, at + 1)
-        return self._main or self._past(alone.span.with_sampling(alone.rows).low)
+        return self._past(alone.span.with_sampling(alone.rows).low)
 
     def finding(self, at: int) -> _Finding:
         period, alone = self.periods[at], self.stretch(at, at + 1)
@@ -145,13 +147,13 @@ class _Trial(Series):
 
     def _by_labels(self, stretch: Stretch, alone: Stretch) -> float:
         """The p-value of the fall that a stretch's labels show, if their range or the period's is past the floor."""
-        past = (alone.rows and self._past(alone.span.high)) or self._past(self.own_span(stretch).high)
+        past = (alone.labels >= FEWEST_ROWS and self._past(alone.span.high)) or self._past(self.own_span(stretch).high)
         return self._p_value(stretch.own, stretch.labels) if past and self._shares_in(stretch, alone) else 1.0
 
     def _shares_in(self, stretch: Stretch, alone: Stretch) -> bool:
         """Whether a stretch's fall is the period's too: by its own figure or, if that is thin, by each side's."""
         if alone.rows >= FEWEST_ROWS and alone.span.high < self.usual:
-            return self._past(alone.span.value)
+            return self._past(alone.span.value) and (not alone.labels or alone.own < self.usual)
         sides = self.stretch(stretch.first, alone.stop), self.stretch(alone.first, stretch.stop)
         thin = alone.rows < FEWEST_ROWS or not self._main
         could_be = thin and self._past(alone.span.with_sampling(alone.rows).low)
