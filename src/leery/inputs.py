@@ -38,11 +38,15 @@ def open_inputs(
     *,
     name: str = "log",
     features: bool = False,
+    embeddings: bool = False,
     also: Mapping[str, str] | None = None,
 ) -> tuple[Predictions, Iterable[Predictions]]:
     """A labelled reference, and the pieces of the log that is judged by it. See `open_log`."""
-    rows = open_reference(reference, config, beside={name: log}, features=features, labelled=True)
-    return rows, open_log(log, config, like=rows, name=name, features=features, also=also)
+    rows = open_reference(
+        reference, config, beside={name: log}, features=features, embeddings=embeddings, labelled=True
+    )
+    embeddings = embeddings and rows.embeddings is not None
+    return rows, open_log(log, config, like=rows, name=name, features=features, embeddings=embeddings, also=also)
 
 
 def open_reference(

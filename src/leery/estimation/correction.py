@@ -59,13 +59,22 @@ class Correction:
 
     def recalls(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
         """Each class's recall by the weighted labels, and how many random labels of that class those are worth."""
-        profile, selection, labelled = self.profile, self.selection, self.counts.labelled
-        weights, rest = 1 + selection.weights * (1 - selection.uncovered), selection.unspoken_by_cell
+        labels, weights, size = self.counts.labelled.labels, self.weights, self.profile.size
+        worth = sums(labels, weights, size) ** 2 / np.maximum(sums(labels, weights**2, size), 1e-12)
+        return self.profile.by_class(self.confusion, worth * (1 - self.selection.short))
+
+    @cached_property
+    def weights(self) -> Floats:
+        """By label: the rows that it stands for, itself among them."""
+        return 1 + self.selection.weights * (1 - self.selection.uncovered)
+
+    @cached_property
+    def confusion(self) -> Confusion:
+        """Of all the rows: by the weighted labels, and by the outputs where none of those speaks."""
+        profile, labelled, rest = self.profile, self.counts.labelled, self.selection.unspoken_by_cell
         rows, right = (sums(self._classes, each, profile.size) for each in (rest, rest * self._expected))
-        drawn = Confusion.of(labelled.cells // BINS, labelled.labels, profile.size, weights)
-        confusion = drawn.plus(profile.confusion_at(rows, right / np.maximum(rows, 1)))
-        worth = drawn.actual**2 / np.maximum(sums(labelled.labels, weights**2, profile.size), 1e-12)
-        return profile.by_class(confusion, worth * (1 - selection.short))
+        drawn = Confusion.of(labelled.cells // BINS, labelled.labels, profile.size, self.weights)
+        return drawn.plus(profile.confusion_at(rows, right / np.maximum(rows, 1)))
 
     @cached_property
     def known(self) -> Confusion:
