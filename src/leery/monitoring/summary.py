@@ -14,7 +14,6 @@ from leery.monitoring.episodes.history import Moment
 from leery.monitoring.episodes.timeline import Measured, Timeline
 from leery.monitoring.records import NO_TIME, Records, as_time
 from leery.monitoring.tracking import Tracker
-from leery.stats.intervals import wilson
 
 _LATEST = 1000  # rows, or labels
 
@@ -103,15 +102,15 @@ def labelled(tracker: Tracker) -> Performance | None:
     if tracker.yardstick is None or len(rows) == 0:
         return None
     found = tracker.yardstick.with_labels(rows)
-    if found.labelled_rows < found.rows:
-        return found
-    # The figures are exact for these rows, but the rows stand for the traffic around them.
-    sampled = {name: _as_sample(metric, found.effective_rows[name]) for name, metric in found.metrics.items()}
-    return replace(found, metrics=sampled, from_labels=sampled)
 
+    def as_sample(figures: dict[str, Figure]) -> dict[str, Figure]:
+        """These rows stand for the traffic around them, however well they are known themselves."""
+        return {
+            name: Figure.of(each.span and each.span.with_sampling(found.effective_rows[name]), each.basis)
+            for name, each in figures.items()
+        }
 
-def _as_sample(metric: Figure, rows: float) -> Figure:
-    return metric if metric.value is None or not rows else Figure(metric.value, *wilson(metric.value, rows), "labels")
+    return replace(found, metrics=as_sample(found.metrics), from_labels=as_sample(found.from_labels))
 
 
 def _latest_labelled(tracker: Tracker, first: int) -> Records:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from leery.estimation import FEWEST_ROWS, HARMED, Judgement, State, judge
+from leery.estimation import FEWEST_ROWS, HARMED, Judgement, State
 from leery.monitoring.detector import labels
 from leery.monitoring.detector.labels import LabelDetector
 from leery.monitoring.detector.stretches import Stretches
@@ -215,13 +215,14 @@ class Harms:
         """On the limit that put the model at risk, unless these rows are enough to show that it is no longer passed."""
         assert self._yardstick and found.performance
         limit = next(each for each in self._yardstick.limits if each.position == self.standing.suspect_class)
-        (judgement,) = judge([found.performance], [limit])
+        figure, rows = found.performance.reading(limit)[0], found.performance.rows
+        judgement = Judgement(state="at_risk", limit=limit, figure=figure, rows=rows, labelled_rows=0)
         if (fall := judgement.fall) is None:
             return judgement
         if limit.kind == "class":
             return judgement if fall > (1 - _HYSTERESIS) * limit.margin else None
         in_doubt = fall + found.doubt > self.standing.allowance + _HYSTERESIS * limit.margin
-        return judgement if in_doubt and judgement.rows < _PROBATION else None
+        return judgement if in_doubt and rows < _PROBATION else None
 
     def _conclude(self, before: State, found: Finding) -> list[Event]:
         """Record a verdict, and return the event that it makes."""
