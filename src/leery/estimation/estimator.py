@@ -209,7 +209,7 @@ class Estimator:
         (found,) = self.assess([counts])
         judgement = judge([found], rule.limits(self, strict=rule != HarmRule()))[0] if rule else None
         free = found.from_outputs["accuracy"].span
-        plain = values(Sums(self._confusion(counts.labelled), self.task.positive))
+        plain = values(Sums(self._confusion(counts.labelled), self.task.positive)) if counts.labelled_rows else {}
         assert free is not None
         binary = self.task.positive is not None
         return Estimate(
@@ -226,9 +226,9 @@ class Estimator:
             departure=found.departure,
             measured=_measured(found) if counts.labelled_rows else None,
             labelled_rows=counts.labelled_rows,
-            true_accuracy=plain["accuracy"],
-            true_precision=plain["precision"] if binary else None,
-            true_recall=plain["recall"] if binary else None,
+            true_accuracy=plain.get("accuracy"),
+            true_precision=plain.get("precision") if binary else None,
+            true_recall=plain.get("recall") if binary else None,
         )
 
     def _confusion(self, rows: Labelled) -> Confusion:

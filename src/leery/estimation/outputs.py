@@ -43,7 +43,7 @@ class Weights(NamedTuple):
     rising: float = 7.0
     down: float = 1.3
     up: float = 0.5
-    one_class: float = 1.5
+    one_class: float = 2.0
 
 
 WEIGHTS = Weights()
