@@ -3,7 +3,7 @@
 Labelled rows count as they are. For the others, the outputs' estimate is corrected by its mean error on the labelled
 rows that speak for them. Rows of a kind that no label speaks for keep the outputs' estimate, and its range allows
 that they have fallen by as large a factor as the others may have. Where the labels cover only a stretch of the time,
-they are worth less, and the range reaches back towards the outputs' estimate.
+the range reaches back towards the outputs' estimate, and allows for a drift in the rest.
 """
 
 from collections.abc import Mapping
@@ -29,7 +29,9 @@ from leery.stats.intervals import Z90
 
 _LEAST_VARIANCE = 0.01  # calibration may have broken, so no row is trusted to be surer than 99%
 _MOST_WORTH = 2.0  # and for the same reason no label is worth more than two bare ones
-_DRIFT = 0.04  # by how much the outputs' error differs between two stretches of a period, on the development streams
+# How far a stretch without labels may drift from one with. With less, the range holds under nine times in ten on the
+# development streams: see benchmarks/fitting/drift.py.
+_DRIFT = 0.04
 _CLASS_ROWS = 10  # a class needs this many labels before they count as much as what all the classes' labels say
 
 
@@ -116,26 +118,21 @@ class Correction:
         variance = expected * (1 - expected) + _LEAST_VARIANCE
         noise = float(squares @ variance) / float(weight.sum()) ** 2
         worth = (predicted * (1 - predicted) + _LEAST_VARIANCE) / noise
-        worth = min(worth, _MOST_WORTH * float(count.sum()))
-        return Reading(predicted, doubt, measured, self._discounted(worth, predicted, doubt))
+        return Reading(predicted, doubt, measured, min(worth, _MOST_WORTH * float(count.sum())))
 
-    def _discounted(self, labels: float, share: float, doubt: float) -> float:
-        """What labels are worth for the whole period, if the stretch that they leave out may have drifted."""
-        drift = self.selection.out_of_time**2 * (_DRIFT**2 + doubt**2)
-        return labels / (1 + labels * drift / (share * (1 - share) + _LEAST_VARIANCE))
-
-    def _allowing_for_the_rest(self, share: Span, cells: Bools) -> Span:
-        """The rows that the labels do not cover may be just as their outputs suggest.
+    def _allowing_for_the_rest(self, share: Span, expected: float) -> Span:
+        """The rows that the labels do not cover may be just as their outputs suggest, or may have drifted.
 
         And labels that are too few for their chances may be those of the errors alone, with none left among the rest.
         """
-        selection, expected = self.selection, self._mean(cells, self._expected[cells])
+        selection = self.selection
         if not selection.uncovered:
             return share
         back = share.value + selection.uncovered * (expected - share.value)
         if selection.short and not selection.out_of_time:
             back = min(max(expected, back), 1 - (1 - selection.short) * (1 - share.value))
-        return share.widened(Span(min(back, share.value), share.value, max(back, share.value)))
+        share, drift = share.widened(spanning(share.value, back) or share), Z90 * _DRIFT * selection.out_of_time
+        return share.widened(Span(share.value - drift, share.value, share.value + drift))
 
     def _metrics(self, strata: Mapping[str, Bools], shares: Mapping[str, Span | None]) -> dict[str, Span | None]:
         """Each stratum, and then the rows that no share covers, is moved to each end of its range in turn."""
@@ -144,7 +141,8 @@ class Correction:
         for name, cells in strata.items():
             cells = cells & open_rows & self.selection.spoken
             if (share := shares[name]) is not None and cells.any():
-                share = self._allowing_for_the_rest(share, cells).with_sampling(float(self._unlabelled[cells].sum()))
+                share = self._allowing_for_the_rest(share, self._mean(cells, self._expected[cells]))
+                share = share.with_sampling(float(self._unlabelled[cells].sum()))
                 low, best[cells], high = (self._scaled(cells, mean) for mean in share)
                 ends.append((cells, low, high))
                 rest &= ~cells
@@ -207,7 +205,7 @@ class Correction:
         if measured is None or not weight or not self.selection.spoken.all() or not self._unlabelled.any():
             return Reading(predicted, doubt, predicted, 0.0)
         rows = weight**2 / squares / count * METRICS[name].rows(self._weighted)
-        return Reading(predicted, doubt, measured, self._discounted(rows, predicted, doubt))
+        return Reading(predicted, doubt, measured, rows)
 
     def _whole_ranked(self, name: str, pooled: Span | None) -> Span | None:
         """The measured value and the pooled one, by the shares of the rows with labels and without."""
@@ -215,6 +213,8 @@ class Correction:
         if share == 1:
             return spanning(measured)
         rest = pooled or self.view.ranked.get(name)
+        if pooled and name in self.view.ranked:
+            rest = self._allowing_for_the_rest(pooled, self.view.ranked[name].value)
         rest = rest and rest.with_sampling(self.counts.rows)
         if rest is None or measured is None or pooled is None or self.selection.uncovered:
             return rest
