@@ -152,7 +152,8 @@ class _Trial(Series):
 
     def _shares_in(self, stretch: Stretch, alone: Stretch) -> bool:
         """Whether a stretch's fall is the period's too: by its own figure or, if that is thin, by each side's."""
-        few = 0 < alone.labels < FEWEST_ROWS  # its figure then rests on the same neighbours, so more is asked of it
+        # With few labels its figure rests on the same neighbours, so more is asked of it.
+        few = 0 < alone.labels < FEWEST_ROWS and alone.span.low < alone.span.high
         if alone.rows >= FEWEST_ROWS and alone.span.high < (self.floor - self._margin if few else self.usual):
             return self._past(alone.span.value) and (not alone.labels or alone.own < self.usual)
         sides = self.stretch(stretch.first, alone.stop), self.stretch(alone.first, stretch.stop)
