@@ -15,6 +15,7 @@ OUTPUTS = {
     "audit": (AuditRecord, "leery audit --json"),
     "estimate": (leery.Estimate, "leery estimate --json"),
     "event": (leery.Event, "One line of leery watch --json"),
+    "explain": (leery.Explanation, "leery explain --json"),
     "guard": (Summary, "leery guard --json"),
     "trend": (leery.Trend, "leery trend --json"),
     **ANSWERS,

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.stats import ks_2samp
 
-from leery.trending.features import Movements
+from leery.explaining.movements import Movements
 
 REFERENCE_ROWS, REFERENCES, PERIODS, SIZES = 20_000, 10, 10, (250, 5000)
 

@@ -14,7 +14,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-REQUIREMENTS = {"nannyml": ["nannyml==0.13.1", "statsmodels"], "evidently": ["evidently==0.7.23", "pandas<3"]}
+REQUIREMENTS = {
+    "nannyml": ["nannyml==0.13.1", "statsmodels"],
+    "evidently": ["evidently==0.7.23", "pandas<3"],
+    "sliceline": ["sliceline==0.3.0", "numba"],
+}
 NO_USAGE_REPORTS = {"NML_DISABLE_USAGE_LOGGING": "1", "DO_NOT_TRACK": "1"}
 HOME = Path(os.environ.get("LEERY_PEERS", Path(tempfile.gettempdir()) / f"leery-peers-{os.getuid()}"))
 

@@ -18,6 +18,7 @@ _PACKAGES = {
     "errors": "InputError LeeryWarning",
     "estimating": "estimate",
     "estimation": "Estimate",
+    "explaining": "Explanation explain",
     "guarding": "Decisions Guard",
     "models": "load_model",
     "monitoring": "Episode Event Monitor Timeline",
@@ -39,6 +40,8 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; a test keeps
     from leery.errors import LeeryWarning as LeeryWarning
     from leery.estimating import estimate as estimate
     from leery.estimation import Estimate as Estimate
+    from leery.explaining import Explanation as Explanation
+    from leery.explaining import explain as explain
     from leery.guarding import Decisions as Decisions
     from leery.guarding import Guard as Guard
     from leery.models import load_model as load_model

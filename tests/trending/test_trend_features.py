@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import norm
 
 import leery
-from leery.trending.features import Movements
+from leery.explaining.movements import Movements
 
 RNG = np.random.default_rng
 

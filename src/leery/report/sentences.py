@@ -7,6 +7,7 @@ from typing import Any
 _FOLDERS = {
     "auditing": "audit",
     "estimation": "estimate",
+    "explaining": "explain",
     "guarding": "guard",
     "monitoring": "timeline",
     "trending": "trend",

@@ -1,7 +1,8 @@
 """How a model has done period by period, where and after what change; and which rows are most worth labelling."""
 
+from leery.explaining.differences import Movement
 from leery.trending.episodes import Episode
-from leery.trending.records import Movement, Period, Segment
+from leery.trending.records import Period, Segment
 from leery.trending.results import Trend
 from leery.trending.sampling import sample
 from leery.trending.trends import trend

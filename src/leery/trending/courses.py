@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from leery.estimation import FEWEST_ROWS, Judgement
-from leery.trending.records import Movement, Period, Segment
+from leery.explaining.differences import Movement
+from leery.trending.records import Period, Segment
 
 
 @dataclass(frozen=True)

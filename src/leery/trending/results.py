@@ -9,10 +9,11 @@ import polars as pl
 
 from leery.errors import InputError
 from leery.estimation import HARMED, STATES, Limit, State
+from leery.periods import LabelNotes
 from leery.storage.codec import to_plain
 from leery.trending.episodes import Episode
 from leery.trending.frames import FRAMES
-from leery.trending.records import LabelNotes, Period, Reference
+from leery.trending.records import Period, Reference
 from leery.words import Drawn, Worded
 
 

@@ -10,10 +10,10 @@ from leery.config import PERIODS, READING, ModelConfig
 from leery.errors import InputError, warn
 from leery.estimation import Estimator
 from leery.inputs import open_inputs
+from leery.periods.cuts import columns_named
+from leery.periods.tallies import Periods
 from leery.predictions import Predictions
 from leery.stats.arrays import Floats, Ints
-from leery.trending.periods import columns_named
-from leery.trending.tallies import Periods
 
 _STRATUM_PICKS = 10  # from each band of confidence; the best of 1, 5, 10 and 25 on the development streams
 

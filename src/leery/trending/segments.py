@@ -15,11 +15,11 @@ from leery.errors import warn
 from leery.estimation import FEWEST_ROWS, Estimator, HarmRule, Judgement, Limit, judge
 from leery.estimation.assessing import no_rows
 from leery.metrics import Figure
+from leery.periods.columns import as_text, column_of, groups
+from leery.periods.tallies import Tally
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
-from leery.trending.columns import as_text, column_of, groups
 from leery.trending.records import Segment
-from leery.trending.tallies import Tally
 
 _OWN_REFERENCE = 100  # labelled rows; with fewer, the segment's own figure is less sure than the usual margin is wide
 _MOST_VALUES = 1000  # that are followed one by one, which bounds the memory

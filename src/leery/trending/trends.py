@@ -8,23 +8,23 @@ from typing import Any
 import polars as pl
 
 from leery.config import HARM, PERIODS, READING, ModelConfig
-from leery.errors import InputError, listing, warn
+from leery.errors import warn
 from leery.estimation import Estimator, HarmRule, Limit, judge
 from leery.estimation.assessing import no_rows
+from leery.explaining.movements import Movements
+from leery.explaining.variation import order_of
 from leery.inputs import open_inputs
+from leery.periods.columns import column_of, shared_features
+from leery.periods.cuts import Slot, columns_named
+from leery.periods.logs import Extent, are_dates, midnights, times_of
+from leery.periods.tallies import Periods, Tally, bare
 from leery.predictions import Predictions
 from leery.predictions.doubts import warn_about_labels
 from leery.stats.arrays import Ints
-from leery.trending.columns import column_of, spelt_like
 from leery.trending.episodes import episodes_in
-from leery.trending.features import Movements
-from leery.trending.logs import Extent, are_dates, midnights, times_of
-from leery.trending.periods import Slot, columns_named
 from leery.trending.records import Period, Reference
 from leery.trending.results import Trend
 from leery.trending.segments import Segments, judged_together
-from leery.trending.tallies import Periods, Tally
-from leery.trending.variation import order_of
 
 
 @ModelConfig.takes(*PERIODS, "by", "ignore", *HARM, *READING)
@@ -43,7 +43,7 @@ def trend(reference: Any, log: Any, *, config: ModelConfig) -> Trend:
     numbering = Periods(log, reference, config)
     pieces, zone = numbering.walk(), numbering.zone
     first = next(pieces)
-    features = [name for name in _shared_features(reference, first[0], config.ignore) if name != numbering.cut.every]
+    features = [name for name in shared_features(reference, first[0], config.ignore) if name != numbering.cut.every]
     for column in config.by:
         column_of(first[0], column, "by")  # refuses a column that the log lacks, before any work is done
     counted = _Counted(reference, estimator, features, config.by)
@@ -81,24 +81,19 @@ class _Counted:
     """All that is kept of a log's rows: counts for the metrics, for the movements and for the segments."""
 
     def __init__(self, reference: Predictions, estimator: Estimator, features: list[str], by: Iterable[str]) -> None:
-        order, self._theirs = order_of(reference), pl.DataFrame(reference.features)
+        order, theirs = order_of(reference), pl.DataFrame(reference.features)
         self.whole = Tally(estimator)
         self.outputs = Movements(_outputs(reference), order)
-        self.features = Movements(self._theirs.select(pl.selectors.by_name(features)), order)
+        self.features = Movements(theirs.select(pl.selectors.by_name(features)), order)
         self.segments = [Segments(column, reference, estimator) for column in by]
 
     def add(self, rows: Predictions, period: Ints, places: Ints) -> None:
-        if rows.features is not None:
-            shared = [spelt_like(each, self._theirs[each.name]) for each in rows.features if each.name in self._theirs]
-            rows = rows.with_columns(features=rows.features.with_columns(shared))
-        # Labels speak for the stretch that they cover. In a log without times, that goes by the rows' places.
-        when = places.astype("datetime64[us]") if rows.time is None else rows.time
-        bare = rows.with_columns(features=None, embeddings=None, ids=None, time=when)
-        self.whole.add(bare, period)
+        outputs = bare(rows, places)
+        self.whole.add(outputs, period)
         self.outputs.add(_outputs(rows), period)
         self.features.add(rows.features, period)
         for segments in self.segments:
-            segments.add(bare, column_of(rows, segments.column, "by"), period)
+            segments.add(outputs, column_of(rows, segments.column, "by"), period)
 
     def judged(
         self, slots: list[Slot], rule: HarmRule, limits: Sequence[Limit], zone: tzinfo
@@ -141,15 +136,6 @@ class _Counted:
 def _outputs(rows: Predictions) -> pl.DataFrame:
     predicted = pl.Series(rows.classes).gather(rows.predicted_index)
     return pl.DataFrame({"confidence": rows.confidence, "predicted class": predicted})
-
-
-def _shared_features(reference: Predictions, rows: Predictions, ignored: Sequence[str]) -> list[str]:
-    ours, theirs = ([] if each.features is None else each.features.columns for each in (reference, rows))
-    if unknown := [name for name in ignored if name not in ours + theirs]:
-        raise InputError(f"ignore names {listing(unknown)}, which is no feature; there are {listing(ours) or 'none'}")
-    if lost := [name for name in ours if name not in theirs and name not in ignored]:
-        warn(f"the log lacks the reference's features {listing(lost)}, so their movement is not measured")
-    return [name for name in ours if name in theirs and name not in ignored]
 
 
 def _local(time: datetime | None, zone: tzinfo) -> datetime | None:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from leery.periods.cuts import names_a_column
 from leery.trending import Period, Trend
-from leery.trending.periods import names_a_column
 
 NAMED = 3
 """How many features or segments one sentence names."""

@@ -1,6 +1,6 @@
 """How a feature's movement is put into words."""
 
-from leery.trending.records import Difference
+from leery.explaining.differences import Difference
 
 _WORTH_SAYING = 0.1  # share of rows outside the reference's range
 
@@ -12,11 +12,11 @@ def detail(difference: Difference) -> str:
     match difference.kind:
         case "mean" | "spread":
             words = _went("mean" if difference.kind == "mean" else "standard deviation", before, now)
-            return words + (f", {_percent(outside)} out of range" if outside >= _WORTH_SAYING else "")
+            return words + (f", {share(outside)} out of range" if outside >= _WORTH_SAYING else "")
         case "stuck":
-            return f"stuck at {_number(now)}"
+            return f"stuck at {number(now)}"
         case "unstuck":
-            return f"was always {_number(before)}, and differs in {_percent(outside)} of rows"
+            return f"was always {number(before)}, and differs in {share(outside)} of rows"
         case "category":
             return _in_rows(example or "rare and new values", before, now)
         case "text":
@@ -26,8 +26,8 @@ def detail(difference: Difference) -> str:
 
 
 def _in_rows(what: str, before: float, now: float) -> str:
-    against = f"against {_percent(before)}" if before else "and in none of the reference's"
-    return f"{what} in {_percent(now)} of rows, {against}" if now or before else "as in the reference"
+    against = f"against {share(before)}" if before else "and in none of the reference's"
+    return f"{what} in {share(now)} of rows, {against}" if now or before else "as in the reference"
 
 
 def _went(what: str, before: float, now: float) -> str:
@@ -37,18 +37,18 @@ def _went(what: str, before: float, now: float) -> str:
     ('mean rose from 2015 to 2016', 'mean fell from 0.512 to 0.0421')
     """
     for digits in (3, 4, 5):
-        if (old := _number(before, digits)) != (new := _number(now, digits)):
+        if (old := number(before, digits)) != (new := number(now, digits)):
             return f"{what} {'rose' if now > before else 'fell'} from {old} to {new}"
-    return f"{what} stayed at {_number(now)}"
+    return f"{what} stayed at {number(now)}"
 
 
-def _number(value: float, digits: int = 3) -> str:
+def number(value: float, digits: int = 3) -> str:
     if 1e4 <= abs(value) < 1e12:
         return f"{value:,.0f}"
     return f"{value:.{max(digits, 4) if abs(value) >= 999 else digits}g}"
 
 
-def _percent(share: float) -> str:
-    if 0 < share < 0.0005:
+def share(value: float) -> str:
+    if 0 < value < 0.0005:
         return "under 0.1%"
-    return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
+    return f"{value:.1%}" if 0 < value < 0.095 else f"{value:.0%}"

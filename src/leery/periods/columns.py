@@ -1,11 +1,11 @@
 """Users' columns: one spelling for each value, and the rows that share it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
 
-from leery.errors import InputError, listing
+from leery.errors import InputError, listing, warn
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
 
@@ -65,6 +65,23 @@ def spelt_like(column: pl.Series, reference: pl.Series) -> pl.Series:
         return column
     text = as_text(column)
     return text.str.to_lowercase().replace_strict(spelling, default=text)
+
+
+def with_spelling(rows: Predictions, reference: pl.DataFrame) -> Predictions:
+    """With features spelt as the reference's are."""
+    if rows.features is None:
+        return rows
+    shared = [spelt_like(each, reference[each.name]) for each in rows.features if each.name in reference]
+    return rows.with_columns(features=rows.features.with_columns(shared))
+
+
+def shared_features(reference: Predictions, rows: Predictions, ignored: Sequence[str]) -> list[str]:
+    ours, theirs = ([] if each.features is None else each.features.columns for each in (reference, rows))
+    if unknown := [name for name in ignored if name not in ours + theirs]:
+        raise InputError(f"ignore names {listing(unknown)}, which is no feature; there are {listing(ours) or 'none'}")
+    if lost := [name for name in ours if name not in theirs and name not in ignored]:
+        warn(f"the log lacks the reference's features {listing(lost)}, so their movement is not measured")
+    return [name for name in ours if name in theirs and name not in ignored]
 
 
 def groups(keys: pl.Series) -> Iterator[tuple[Any, Ints]]:

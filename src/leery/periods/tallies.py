@@ -1,7 +1,7 @@
 """Counting a log's rows into periods, one piece at a time."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -13,14 +13,23 @@ from leery.config import ModelConfig
 from leery.errors import InputError, warn
 from leery.estimation import Counts, Estimator, Performance
 from leery.labels import LabelCounts, Strays
+from leery.periods.columns import groups, with_spelling
+from leery.periods.cuts import BySpan, Slot, cut_for
+from leery.periods.logs import Extent, Log, are_dates, midnights, times_of
 from leery.predictions import Predictions, aligned
 from leery.stats.arrays import Ints
-from leery.trending.columns import groups
-from leery.trending.logs import Extent, Log, are_dates, midnights, times_of
-from leery.trending.periods import BySpan, Slot, cut_for
-from leery.trending.records import LabelNotes
 
 _MOST_PERIODS = 20_000  # two years of hours; more is a mistake, such as a column of ids
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelNotes:
+    """How many labels were corrected, matched no row, or were no answer; and how many name each new class."""
+
+    corrected: int = 0
+    unmatched: int = 0
+    no_answer: int = 0
+    new_classes: dict[str, int] = field(default_factory=dict)
 
 
 class Periods:
@@ -32,11 +41,15 @@ class Periods:
         self.left_out = self.repeated_rows = 0
         self._joined, self._strays = LabelCounts(), Strays()
         self._pieces = aligned(log, reference, "the log", strays=self._strays)
+        self._theirs = pl.DataFrame(reference.features)
         self._numbers: dict[Any, int] = {}
         self._extents: dict[Any, Extent] = {}
 
     def walk(self) -> Iterator[tuple[Predictions, Ints, Ints]]:
-        """Each piece's rows that belong to a period, with their periods' numbers and their places in the source."""
+        """Each piece's rows that belong to a period, with their periods' numbers and their places in the source.
+
+        Their features are spelt as the reference's are.
+        """
         offset, read, dated = 0, 0, True
         for piece in self._pieces:
             self.repeated_rows += piece.duplicates
@@ -45,6 +58,7 @@ class Periods:
             dated = dated and are_dates(times := times_of(piece))  # a bare date is that day in any zone
             rows = piece.with_columns(time=midnights(times, self.zone)) if dated and piece.time is not None else piece
             if len(rows):
+                rows = with_spelling(rows, self._theirs)
                 numbers = self._number(self.cut.keys(rows, offset), rows)
                 kept = numbers >= 0
                 self.left_out += int(np.count_nonzero(~kept))
@@ -91,6 +105,12 @@ class Periods:
             raise InputError("the log has no rows")
         if self.left_out:
             warn(f"{self.left_out:,} rows have no {lack}, so they are in no period")
+
+
+def bare(rows: Predictions, places: Ints) -> Predictions:
+    """All that a `Tally` needs. Labels speak for the stretch that they cover, which without times goes by places."""
+    when = places.astype("datetime64[us]") if rows.time is None else rows.time
+    return rows.with_columns(features=None, embeddings=None, ids=None, time=when)
 
 
 class Tally:

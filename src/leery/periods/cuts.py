@@ -17,10 +17,10 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, warn
+from leery.periods.columns import as_text, column_of
+from leery.periods.logs import Extent, Log, survey, times_in, times_of
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
-from leery.trending.columns import as_text, column_of
-from leery.trending.logs import Extent, Log, survey, times_in, times_of
 
 _SPAN = re.compile(r"([1-9][0-9]{0,2})(s|m|h|d|w|mo|q|y)")
 _UNITS = {  # what each is called, about how many seconds it lasts, and how a period that starts with it is named

@@ -7,23 +7,30 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from leery.stats.arrays import Floats, Ints
-from leery.trending.columns import as_numbers, as_text
-from leery.trending.records import Difference, Kind, Movement
-from leery.trending.variation import Variation, shares_of
+from leery.explaining.differences import Difference, Kind, Movement
+from leery.explaining.records import FaultKind
+from leery.explaining.variation import Variation, shares_of
+from leery.periods.columns import as_numbers, as_text
+from leery.stats.arrays import Bools, Floats, Ints
 
 _ROUNDING = 1e-6  # a spread this small, beside the numbers that it comes from, is none
 _BLOCKS = 300  # places at which a stretch of the reference may start
 _OWN_BIN = (0.01, 30)  # the share and the rows that earn a category its own bin; with fewer, its count is mostly luck
 _SHARED_BINS = 8  # for all other categories, by hash, so that a surge in one shows even among thousands
 _MOSTLY = 0.9  # of a text column's distinct values must be numbers; codes that mix in letters have far fewer
-_FAULTS: tuple[Kind, ...] = ("missing", "infinite", "text")  # the first bins, for rows without a usable value
+_SLIGHT = 0.02  # share of the rows; a fault in fewer is not named
+_SCALED, _ALIKE = 1.5, 0.2  # other units multiply by at least so much; and the mean by the same, to within a fifth
+_FAULTS: tuple[Literal["missing", "infinite", "text"], ...] = (
+    "missing",
+    "infinite",
+    "text",
+)  # the first bins, for rows without a usable value
 _VALUES = len(_FAULTS)  # the first bin after them
 
 
@@ -36,6 +43,17 @@ class Statistic(NamedTuple):
 
     def at(self, period: int, kind: Kind, example: str | None = None, outside: float = 0) -> Difference:
         return Difference(kind, float(self.reference), float(self.values[period]), example, float(outside))
+
+
+class Symptom(NamedTuple):
+    """The periods, by number, in which a column has `shown` a kind of fault. The figures are those of a `Fault`."""
+
+    kind: FaultKind
+    shown: Bools
+    before: float
+    now: Floats
+    examples: tuple[str, ...] = ()
+    factor: Floats | None = None
 
 
 class Feature(ABC):
@@ -74,6 +92,30 @@ class Feature(ABC):
             )
             for (size, distance, difference, _), value in zip(found, followed.values.tolist(), strict=True)
         ]
+
+    @property
+    def rows(self) -> Floats:
+        rows: Floats = self._counts.sum(axis=1)
+        return rows
+
+    @property
+    def moved(self) -> Bools:
+        """Whether each period's values have."""
+        return self._values.measure(self._counts[:, _VALUES:])[0] > 1
+
+    def symptoms(self) -> Iterator[Symptom]:
+        before, shares = shares_of(self._faults.total), shares_of(_by_fault(self._counts))
+        for k, kind in enumerate(_FAULTS):
+            shown = self._surged(before[k], shares[:, k])
+            if before[k]:  # it may come and go in the reference too
+                shown &= self._faults.measure(_by_fault(self._counts))[0] > 1
+            examples = tuple(self._text.values())[-1:] if kind == "text" else ()
+            yield Symptom(kind, shown, float(before[k]), shares[:, k], examples)
+
+    def _surged(self, before: float, now: Floats) -> Bools:
+        """Whether a share's odds have more than tripled, and it rose by more than is slight or chance gives."""
+        error = np.sqrt(now * (1 - now) / self.rows + before * (1 - before) / self._faults.total.sum())
+        return (now * (1 - before) > 3 * before * (1 - now)) & (now - before > np.maximum(_SLIGHT, 4 * error))
 
     def _measured(self) -> Iterator[tuple[float, float, Difference, Statistic]]:
         """Each period's size, distance and difference: of the values or of the faults, whichever is larger."""
@@ -147,12 +189,28 @@ class Numbers(Feature):
             examples = pl.DataFrame({"period": period, "word": words}).drop_nulls().unique("period", keep="first")
             self._text = dict(examples.iter_rows()) | self._text
 
-    def _described(self) -> Iterator[tuple[Difference, Statistic]]:
+    def symptoms(self) -> Iterator[Symptom]:
+        yield from super().symptoms()
+        found = [difference for difference, _ in self._described()]
+        stuck, values = np.array([each.kind == "stuck" for each in found]), np.array([each.now for each in found])
+        yield Symptom("constant", stuck & self.moved, self._mean, values)
+        mean, spread = (each.values for each in self._statistics())
+        factor = spread / self._spread
+        expected = factor * self._mean
+        alike = abs(mean - expected) < _ALIKE * np.maximum(abs(expected), spread)
+        scaled = alike & ~stuck & (abs(np.log(factor)) > np.log(_SCALED))
+        closer = mean / self._mean if abs(self._mean) > self._spread else factor
+        yield Symptom("units", scaled & self.moved, self._mean, mean, factor=closer)
+
+    def _statistics(self) -> tuple[Statistic, Statistic]:
         shifts, squares = self._moments.T / self._counts[:, _VALUES:].sum(axis=1)
-        mean = Statistic("mean", self._mean, self._mean + shifts)
         spread = Statistic("standard deviation", self._spread, np.sqrt(np.maximum(squares - shifts**2, 0)))
+        return Statistic("mean", self._mean, self._mean + shifts), spread
+
+    def _described(self) -> Iterator[tuple[Difference, Statistic]]:
+        mean, spread = self._statistics()
         outside = shares_of(self._counts[:, _VALUES:])[:, [0, -1]].sum(axis=1)
-        for at, shift in enumerate(np.abs(shifts)):
+        for at, shift in enumerate(np.abs(mean.values - self._mean)):
             lead = spread if self._spread and abs(spread.values[at] - self._spread) > shift else mean
             if self._spread and spread.values[at] <= _ROUNDING * max(self._spread, shift):
                 stuck_at = float(mean.values[at]) if abs(mean.values[at]) > _ROUNDING * shift else 0.0
@@ -171,6 +229,8 @@ class Categories(Feature):
         self._common = pl.Enum(counted.filter(common)["value"])
         self._in_reference = dict(zip(counted["value"], shares_of(counted["count"].to_numpy()), strict=True))
         self._others: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        self._seen, self._new = counted["value"], np.zeros((0, 2))
+        self._seen_once = int((counted["count"] == 1).sum()) / len(reference)  # the chance of a new one (Good, Turing)
         super().__init__(reference, block, _SHARED_BINS + len(self._common.categories))
 
     def _clean(self, column: pl.Series) -> pl.Series:
@@ -187,11 +247,24 @@ class Categories(Feature):
     def _note(self, values: pl.Series, bins: Ints, period: Ints) -> None:
         """Keep the few most frequent of the values that share bins, so that one that surges can be named."""
         shared = (bins >= _VALUES) & (bins < _VALUES + _SHARED_BINS)
+        new = np.zeros(len(bins), int)
+        new[shared] = ~values.filter(shared).is_in(self._seen.implode()).to_numpy()
+        self._new = _added(self._new, _tabulate(period, new, 2))
         if shared.any():
             counted = pl.DataFrame({"period": period, "value": values}).filter(shared).group_by(pl.all()).len()
             most = counted.sort("len", "value", descending=True).group_by("period").head(_SHARED_BINS)
             for at, value, rows in most.iter_rows():
                 self._others[at][value] += rows
+
+    def symptoms(self) -> Iterator[Symptom]:
+        yield from super().symptoms()
+        new, others = self._new[:, 1] / self.rows, sum(self._others.values(), Counter[str]())
+        examples = tuple(value for value, _ in others.most_common() if value not in self._in_reference)[:3]
+        yield Symptom("new_values", self._surged(self._seen_once, new), self._seen_once, new, examples)
+        shares = shares_of(self._counts[:, _VALUES:])[:, _SHARED_BINS:]
+        if len(alone := np.flatnonzero((shares == 1).any(axis=0))) == 1:
+            value, share = self._common.categories[int(alone[0])], shares[:, alone[0]]
+            yield Symptom("constant", (share == 1) & self.moved, self._in_reference[value], share, (value,))
 
     def _described(self) -> Iterator[tuple[Difference, Statistic]]:
         counts = self._counts[:, _VALUES:]
@@ -217,11 +290,11 @@ class Movements:
     def __init__(self, reference: pl.DataFrame, order: Ints | None = None) -> None:
         order = np.arange(len(reference)) if order is None else order
         block = order * min(_BLOCKS, len(order)) // max(1, len(order))
-        self._features = [kind(column, block) for column in reference if (kind := _kind_of(column, order))]
+        self.features = [kind(column, block) for column in reference if (kind := kind_of(column, order))]
 
     def add(self, frame: pl.DataFrame | None, period: Ints) -> None:
         """Count more rows, each towards the period of this number. A column that they lack is missing in them."""
-        for feature in self._features:
+        for feature in self.features:
             column = None if frame is None else frame.get_column(feature.name, default=None)
             if column is None or column.dtype.is_nested():
                 column = pl.repeat(None, len(period), eager=True)
@@ -229,17 +302,23 @@ class Movements:
 
     def ranked(self) -> defaultdict[int, tuple[Movement, ...]]:
         """For each period's number, every column's movement, the largest first."""
-        periods = zip(*(feature.movements() for feature in self._features), strict=True)
+        periods = zip(*(feature.movements() for feature in self.features), strict=True)
         return defaultdict(tuple, enumerate(tuple(sorted(found, key=lambda each: -each.size)) for found in periods))
 
 
-def _kind_of(reference: pl.Series, order: Ints) -> type[Numbers | Categories] | None:
+def kind_of(reference: pl.Series, order: Ints) -> type[Numbers | Categories] | None:
     """None for dates, years and counters, which always move, and for lists, which have no bins."""
     if reference.dtype.is_numeric():
         return None if reference.name.lower() == "year" or _is_a_counter(reference, order) else Numbers
     if reference.dtype == pl.String and _spells_quantities(as_text(reference).drop_nulls().unique()):
         return Numbers
     return Categories if reference.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null) else None
+
+
+def is_free_text(column: pl.Series) -> bool:
+    """Whether its values are mostly phrases that occur once, as tweets are."""
+    some = column.head(10_000).drop_nulls() if column.dtype == pl.String else pl.Series(dtype=pl.String)
+    return 2 * int((some.is_unique() & some.str.contains(r"\s|.{40}")).sum()) > len(some)
 
 
 def _is_a_counter(column: pl.Series, order: Ints) -> bool:

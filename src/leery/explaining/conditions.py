@@ -1,0 +1,107 @@
+"""`Grid`: features cut into bins, so that one pass over some rows tries every condition on them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from leery.explaining.records import Condition
+from leery.stats.arrays import Bools, Floats, Ints
+
+_CUTS = 20  # of a number: a finer one would move fewer rows than labels can place
+_CATEGORIES = 60  # the commonest of a column
+_MISSING = 0  # a column's first bin
+
+
+class Binned(NamedTuple):
+    """Each row's bin in one column, and each condition with the bins that pass it."""
+
+    bins: Ints
+    conditions: dict[Condition, Bools]
+
+
+class Grid:
+    """Of the rows of two frames, one after the other. `columns` has the test for a missing value of each.
+
+    Attributes:
+        bins: rows × columns. All the columns' bins are numbered in one series, up to `size`.
+        column: the position of each of the `conditions`' column.
+    """
+
+    def __init__(self, reference: pl.DataFrame, target: pl.DataFrame, columns: list[Condition]) -> None:
+        self.bins = np.empty((len(reference) + len(target), len(columns)), np.int32)
+        self.conditions: list[Condition] = []
+        passing: list[Bools] = []
+        for at, column in enumerate(columns):
+            both = [frame.select(column.values).to_series() for frame in (reference, target)]
+            bins, conditions = (_categories if column.holds == "categories" else _numbers)(column, *both)
+            self.bins[:, at] = bins.astype(np.int32) + sum(each.shape[1] for each in passing)
+            self.conditions += conditions
+            passing.append(np.array(list(conditions.values())))
+        self.column = np.repeat(np.arange(len(columns)), list(map(len, passing)))
+        self.size = sum(each.shape[1] for each in passing)
+        self._passing = sparse.csr_array(sparse.block_diag(list(map(sparse.coo_array, passing)), dtype=float))
+
+    def by_condition(self, values: Floats, rows: Ints) -> Floats:
+        """Sums of the `values` of those of the rows that pass each condition, as conditions × values."""
+        bins = self.bins[rows]
+        starts = np.arange(len(rows) + 1, dtype=np.int32) * bins.shape[1]
+        table = sparse.csc_array((np.ones(bins.size), bins.ravel(), starts), (self.size, len(rows)))
+        sums: Floats = self._passing @ (table @ values[rows])
+        return sums
+
+    def passing(self, conditions: frozenset[int], rows: Ints) -> Ints:
+        """Those of the rows that pass the conditions at these positions."""
+        for at in conditions:
+            rows = rows[self._passing[[at]].toarray()[0].astype(bool)[self.bins[rows, self.column[at]]]]
+        return rows
+
+
+def _numbers(column: Condition, reference: pl.Series, target: pl.Series) -> Binned:
+    """Cut at quantiles and at the reference's ends. A number that has few values may be a code, so it can equal one."""
+    values = pl.concat([reference, target]).to_numpy()
+    known, theirs = np.sort(values[~np.isnan(values)]), values[: len(reference)]
+    distinct = np.unique(known)
+    few = len(distinct) <= _CUTS + 4  # hours are few
+    edges = distinct if few else np.unique([*_round_cuts(known), *_ends(theirs[np.isfinite(theirs)], distinct)])
+    bins, each = np.ones(len(values), np.uint8), np.arange(len(edges) + 2)
+    for edge in edges:
+        bins += values > edge
+    bins[np.isnan(values)] = _MISSING
+    conditions = {column: each == _MISSING}
+    for at, edge in enumerate(edges.tolist(), 1):
+        if few:
+            conditions[replace(column, test="=", value=edge)] = each == at
+        conditions[replace(column, test="≤", value=edge)] = (each > _MISSING) & (each <= at)
+        conditions[replace(column, test=">", value=edge)] = each > at
+    return Binned(bins, conditions)
+
+
+def _round_cuts(known: Floats) -> Iterator[float]:
+    """The roundest number near each quantile of these sorted values."""
+    for cut in range(1, _CUTS):
+        low, value, high = (float(known[int((cut + off) / _CUTS * len(known))]) for off in (-0.2, 0, 0.2))
+        rounded = (float(f"{value:.{digits}e}") for digits in range(17))
+        yield next(each for each in rounded if low <= each <= high)
+
+
+def _ends(reference: Floats, distinct: Floats) -> list[float]:
+    """Cuts that set apart the values beyond the reference's, if there are any."""
+    least, most = reference.min(initial=np.inf), reference.max(initial=-np.inf)
+    return [*distinct[distinct < least][-1:], *distinct[:-1][distinct[:-1] == most]]
+
+
+def _categories(column: Condition, reference: pl.Series, target: pl.Series) -> Binned:
+    counted = target.drop_nulls().alias("value").value_counts().sort("count", "value", descending=[True, False])
+    common, values = counted["value"].head(_CATEGORIES), pl.concat([reference, target])
+    own = values.cast(pl.Enum(common), strict=False).to_physical().cast(pl.Int16) + 2
+    bins, each = own.fill_null(values.is_not_null().cast(pl.Int16)).to_numpy(), np.arange(len(common) + 2)
+    conditions = {column: each == _MISSING}
+    for at, value in enumerate(common, 2):
+        conditions[replace(column, test="=", value=value)] = each == at
+        if len(common) > 2:
+            conditions[replace(column, test="≠", value=value)] = (each > _MISSING) & (each != at)
+    return Binned(bins, conditions)

@@ -1,0 +1,52 @@
+"""Data faults by name and date, from the symptoms that each column shows in each period."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from leery.estimation import FEWEST_ROWS
+from leery.explaining.movements import Feature, Movements, Symptom
+from leery.explaining.records import Fault
+from leery.periods import Slot
+
+_STEADY = 1.25  # a true change of units multiplies by one factor, which periods measure to within this
+
+
+def faults_in(movements: Movements, slots: Sequence[Slot]) -> tuple[Fault, ...]:
+    """One for each column and kind, the earliest first. `slots` are the log's periods, oldest first."""
+    used = [slot for slot in slots if slot.number >= 0]
+    with np.errstate(invalid="ignore", divide="ignore"):  # a period may have no value at all
+        symptoms = [
+            (feature, each) for feature in movements.features for each in feature.symptoms() if each.shown.any()
+        ]
+        found = [each for feature, symptom in symptoms for each in _fault(feature, symptom, used)]
+    return tuple(fault for _, fault in sorted(found, key=lambda each: each[0]))
+
+
+def _fault(feature: Feature, symptom: Symptom, slots: list[Slot]) -> Iterator[tuple[int, Fault]]:
+    """With the position of its first period."""
+    numbers = np.array([slot.number for slot in slots])
+    shown, moved, rows = symptom.shown[numbers], feature.moved[numbers], feature.rows[numbers]
+    at = np.flatnonzero(shown)
+    now, factor = symptom.now[numbers[at]], None
+    if symptom.kind == "constant" and not np.allclose(now, now[0]):  # such as the month, in monthly periods
+        return
+    if symptom.factor is not None:
+        factor = float(np.median(factors := symptom.factor[numbers[at]]))
+        if np.median(abs(np.log(factors / factor))) > np.log(_STEADY):
+            return
+    whole = symptom.kind in ("constant", "units")
+    if whole and at[0] and moved[at[0] - 1] and not moved[: at[0] - 1][-1:].any():  # it began within that period
+        at = np.r_[at[0] - 1, at]
+    fault = Fault(
+        column=feature.name,
+        kind=symptom.kind,
+        periods=tuple(slots[each].name for each in at),
+        start=slots[at[0]].start,
+        ongoing=not (rows[at[-1] + 1 :] >= FEWEST_ROWS).any(),
+        before=symptom.before,
+        now=float(np.median(now) if whole else now.max()),
+        factor=factor,
+        examples=symptom.examples,
+    )
+    yield int(at[0]), fault

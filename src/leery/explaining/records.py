@@ -1,0 +1,243 @@
+"""An `Explanation` and its parts. A `fall` is one of accuracy, and a `part` is a share of the whole fall."""
+
+import operator
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import reduce
+from typing import Any, Literal, TypeAlias
+
+import polars as pl
+
+from leery.metrics import Figure
+from leery.periods.columns import as_numbers
+from leery.storage.codec import to_plain
+from leery.words import Drawn, Worded
+
+Test: TypeAlias = Literal["=", "≠", "≤", ">", "missing"]
+Measure: TypeAlias = Literal["accuracy", "confidence", "predicted"]
+CauseName: TypeAlias = Literal["class_mix", "input_mix", "same_inputs"]
+FaultKind: TypeAlias = Literal["missing", "infinite", "text", "constant", "units", "new_values"]
+
+_TESTS = {"=": operator.eq, "≠": operator.ne, "≤": operator.le, ">": operator.gt}
+
+
+@dataclass(frozen=True)
+class Change:
+    """A figure in the reference, and in the rows in question."""
+
+    then: Figure
+    now: Figure
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """The share of a class's rows that were `predicted` as another."""
+
+    predicted: str
+    then: float | None
+    now: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassChange(Worded):
+    """One class, set against itself in the reference. Without labels, only `predicted` is known now.
+
+    Attributes:
+        new: whether it stands for all the labels that the model has never seen. Its `name` lists the commonest.
+        share: of the rows, those that belong to it. `predicted` is those that were predicted as it.
+        fall: how much its errors grew, as a share of all rows.
+        share_moved: by more than is slight, or than chance gives any of so many classes. So with `recall_fell`.
+    """
+
+    name: str
+    new: bool
+    labelled_rows: int
+    share: Change
+    predicted: Change
+    recall: Change
+    precision: Change
+    fall: float | None
+    part: float | None
+    share_moved: bool
+    recall_fell: bool
+    confusions: tuple[Mistake, ...]
+    text: str = field(init=False)
+
+    @property
+    def stands_out(self) -> bool:
+        return self.new or self.share_moved or self.recall_fell
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A test of one feature, which `holds` numbers, numbers written as text, or categories.
+
+    A missing value passes only the test `missing`.
+    """
+
+    column: str
+    holds: Literal["numbers", "numerals", "categories"]
+    test: Test = "missing"
+    value: float | str | None = None
+
+    @property
+    def values(self) -> pl.Expr:
+        column = pl.selectors.by_name(self.column).as_expr()
+        if self.holds == "categories":
+            return column.cast(pl.String).replace("", None)
+        numbers = column.map_batches(as_numbers, pl.Float64) if self.holds == "numerals" else column.cast(pl.Float64)
+        return numbers.fill_nan(None)
+
+    @property
+    def expr(self) -> pl.Expr:
+        if self.test == "missing":
+            return self.values.is_null()
+        passed: pl.Expr = _TESTS[self.test](self.values, self.value)
+        return passed.fill_null(False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slice(Worded):
+    """The rows that pass some `conditions`, which `text` spells.
+
+    Attributes:
+        measure: what `then` and `now` are. Without labels it is mean confidence, or the share predicted `of_class`.
+        then: on the slice's own rows in the reference; None if that has next to none. `low` and `high` are of `now`.
+    """
+
+    conditions: tuple[Condition, ...]
+    text: str = field(init=False)
+    rows: int
+    share: float
+    labelled_rows: int
+    measure: Measure
+    of_class: str | None
+    then: float | None
+    now: float
+    low: float
+    high: float
+    fall: float | None
+    part: float | None
+    sentence: str = field(init=False)
+
+    @property
+    def expr(self) -> pl.Expr:
+        """A Polars expression over the features, which is true for these rows."""
+        return reduce(operator.and_, (each.expr for each in self.conditions))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cause(Worded):
+    """The mix of classes changed, the mix of inputs did, or the same inputs are now wrong. A `fall` may be negative."""
+
+    name: CauseName
+    fall: float
+    part: float | None
+    text: str = field(init=False)
+    advice: str = field(init=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fault(Worded):
+    """Something wrong with a column, in the `periods` of these names.
+
+    Attributes:
+        start: of the first of those, if the log has times. It is `ongoing` if it has not been seen to end.
+        before: in the reference, and `now` in the worst period: the mean if the column is constant or in other units,
+            or else the share of the rows.
+        factor: by how much the values have been multiplied, if their units changed.
+    """
+
+    column: str
+    kind: FaultKind
+    periods: tuple[str, ...]
+    start: datetime | None
+    ongoing: bool
+    before: float
+    now: float
+    factor: float | None
+    examples: tuple[str, ...]
+    text: str = field(init=False)
+
+    @property
+    def total(self) -> bool:
+        """Whether it spoils next to all of its periods' rows."""
+        return self.kind in ("constant", "units") or self.now > 0.9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Example:
+    """A row, by its id and its place in the log, with its `text` if some feature is free text."""
+
+    id: str | None
+    row: int
+    predicted: str
+    label: str | None
+    text: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group(Worded):
+    """Rows whose embeddings are like each other, and unlike the reference's.
+
+    Attributes:
+        start: when they began to come, if the log has times. They lie mostly from the period `first` to the `last`.
+        by_period: their share of each period's rows.
+        predicted: the class that most of them were predicted as.
+        examples: those nearest to the group's centre.
+    """
+
+    rows: int
+    share: float
+    start: datetime | None
+    first: str
+    last: str
+    by_period: dict[str, float]
+    labelled_rows: int
+    accuracy: Figure
+    predicted: str
+    examples: tuple[Example, ...]
+    text: str = field(init=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation(Worded, Drawn):
+    """Which classes and rows lost the accuracy, and for what kind of reason. Each list has the worst first.
+
+    Attributes:
+        first: the name of the first period that is explained, and `last` of the last.
+        then: accuracy on the reference, and `now` on these rows. It `fell` if the `fall` is more than chance gives.
+        measured: whether labels speak for most of the rows. If not, there are no `causes`.
+        unspoken: which rows no label speaks for, in words.
+        searched: the features that slices were looked for in.
+        slices: empty unless one stands out from chance.
+        causes: parts of the fall that add up.
+        unfamiliar: the share of the rows whose embeddings are odder than 95% of the reference's, if there are any.
+        summary: the findings in words, by topic.
+    """
+
+    format: Literal[1] = 1
+    first: str
+    last: str
+    rows: int
+    labelled_rows: int
+    then: Figure
+    now: Figure
+    fall: float
+    fell: bool
+    measured: bool
+    unspoken: str | None
+    classes: tuple[ClassChange, ...]
+    searched: tuple[str, ...]
+    slices: tuple[Slice, ...]
+    causes: tuple[Cause, ...]
+    faults: tuple[Fault, ...]
+    unfamiliar: float | None
+    groups: tuple[Group, ...]
+    headline: str = field(init=False)
+    summary: dict[str, str] = field(init=False)
+    advice: str = field(init=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        plain: dict[str, Any] = to_plain(self)
+        return plain

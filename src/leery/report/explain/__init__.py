@@ -1,0 +1,1 @@
+"""The words, the terminal text and the page of an explanation."""

@@ -1,0 +1,23 @@
+"""An explanation as a page."""
+
+from leery.explaining import Explanation
+from leery.report.about import About
+from leery.report.explain import drawing
+from leery.report.explain.sentences import span
+from leery.report.page import render
+from leery.report.style import Chart
+
+
+def charts(why: Explanation) -> dict[str, Chart]:
+    """Every chart that this explanation has the data for."""
+    figures = {"share": "Share of the rows", "recall": "Recall"} if why.measured else {"predicted": "Share predicted"}
+    found = {f"classes {figure}": drawing.classes(why, figure, title) for figure, title in figures.items()}
+    if why.fell:
+        found["causes"] = drawing.causes(why)
+    if why.groups:
+        found["groups"] = drawing.groups(why.groups)
+    return found
+
+
+def html(why: Explanation, about: About | None = None) -> str:
+    return render("explain/page.html", about=about, why=why, charts=charts(why), span=span(why.first, why.last))

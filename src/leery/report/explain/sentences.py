@@ -1,0 +1,181 @@
+"""Gives an explanation and its parts their sentences."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from leery.explaining.differences import Movement
+from leery.explaining.records import Cause, ClassChange, Condition, Explanation, Fault, Group, Slice
+from leery.report.explain.movements import detail, number, share
+from leery.report.numbers import about, percent
+from leery.report.sentences import words_of
+
+CAUSES = {
+    "class_mix": "the mix of classes changed",
+    "input_mix": "the mix of inputs changed",
+    "same_inputs": "the same inputs are now wrong",
+}
+_ADVICE = {
+    "class_mix": "Adjust the outputs to the new mix of classes with `leery repair`, and retrain with that mix.",
+    "input_mix": "The model now gets more rows of kinds that it is bad at. Check that they belong in its traffic, "
+    "hold back the least sure with `leery guard`, and add such rows to its training data.",
+    "same_inputs": "Check whether the way of labelling has changed. If not, the right answers have: retrain on recent "
+    "rows, and until then try `leery repair`.",
+}
+_TOLD = 3  # findings of one kind in the summary
+
+
+@words_of.register
+def _(movement: Movement) -> dict[str, Any]:
+    return {"detail": detail(movement.difference)}
+
+
+@words_of.register
+def _(change: ClassChange) -> dict[str, Any]:
+    name, before, now = repr(change.name[:60]), change.share.then.value, change.share.now.value
+    if before is None or now is None:
+        was, became = (share(each.value or 0) for each in (change.predicted.then, change.predicted.now))
+        return {"text": f"{name} is predicted for {became} of the rows, against {was}"}
+    if change.new:
+        return {"text": f"{share(now)} of the rows have labels that the model has never seen ({change.name})"}
+    moved = f"{'grew' if now > before else 'shrank'} from {share(before)} of the rows to {share(now)}"
+    words = f"{name} {moved if change.share_moved else f'is {share(now)} of the rows'}"
+    was, became = percent(change.recall.then.value), about("recall", change.recall.now)
+    if change.recall_fell:
+        words += f", and its recall fell from {was} to {became}"
+    elif change.recall.now.value is not None and change.recall.then.value is not None:
+        words += f", and its recall is {became}, against {was}"
+    return {"text": words}
+
+
+@words_of.register
+def _(found: Slice) -> dict[str, Any]:
+    text = " and ".join(map(_spelt, found.conditions))
+    what = {"accuracy": "", "confidence": "mean confidence ", "predicted": f"predicted as {found.of_class!r} "}
+    went = f"{share(found.now)}, and new" if found.then is None else f"{share(found.then)} → {share(found.now)}"
+    part = "" if found.part is None else f", {_of_the_fall(found.part)}"
+    return {"text": text, "sentence": f"{text}: {share(found.share)} of rows, {what[found.measure]}{went}{part}"}
+
+
+def _spelt(condition: Condition) -> str:
+    value = condition.value
+    if value is None:
+        return f"{condition.column} is missing"
+    shown = value[:60] if isinstance(value, str) else f"{value:,.15g}" if abs(value) >= 1e4 else f"{value:.7g}"
+    return f"{condition.column} {condition.test} {shown}"
+
+
+def _of_the_fall(part: float) -> str:
+    return "more than the whole fall" if part > 1.005 else f"{part:.0%} of the fall"
+
+
+@words_of.register
+def _(cause: Cause) -> dict[str, Any]:
+    size = f"{'cost' if cause.fall >= 0 else 'gained'} {abs(100 * cause.fall):.1f} points"
+    part = f", {_of_the_fall(cause.part)}" if cause.part and cause.part > 0 else ""
+    return {"text": f"{CAUSES[cause.name]} ({size}{part})", "advice": _ADVICE[cause.name]}
+
+
+@words_of.register
+def _(fault: Fault) -> dict[str, Any]:
+    examples = ", ".join(repr(each[:60]) for each in fault.examples)
+    most = "up to " if fault.periods[1:] else ""
+    rows = f"in {most}{share(fault.now)} of rows" + (f", against {share(fault.before)}" if fault.before else "")
+    what = {
+        "missing": f"is missing {rows}",
+        "infinite": f"is infinite {rows}",
+        "text": f"has text such as {examples} among its numbers {rows}",
+        "constant": f"is stuck at {examples or number(fault.now)}",
+        "units": f"looks to be in other units (about {number(fault.factor or 1, 2)} times its usual values)",
+        "new_values": f"has new values such as {examples} {rows}",
+    }
+    return {"text": f"{fault.column} {what[fault.kind]}, {span(fault.periods[0], fault.periods[-1], fault.ongoing)}"}
+
+
+def span(first: str, last: str, ongoing: bool = False) -> str:
+    """Of periods, by name.
+
+    >>> span("2024-03", "2024-03"), span("rows 0–499", "rows 1,000–1,499"), span("May", "June", ongoing=True)
+    ('in 2024-03', 'in rows 0–1,499', 'from May on')
+    """
+    if first.startswith("rows ") and "–" in first:
+        first, end = first.removeprefix("rows ").split("–")[0], last.split("–")[-1]
+        return f"from row {first} on" if ongoing else f"in rows {first}–{end}"
+    return f"from {first} on" if ongoing else f"in {first}" if first == last else f"from {first} to {last}"
+
+
+@words_of.register
+def _(group: Group) -> dict[str, Any]:
+    began = "" if group.start is None else f", starting {group.start:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+    size = f"{group.rows:,} rows ({share(group.share)}) like each other and unlike the reference's"
+    right = f"accuracy {about('accuracy', group.accuracy)} on {_labels(group.labelled_rows)}"
+    when = span(group.first, group.last)
+    return {"text": f"{size}, mostly {when}{began}; {right if group.labelled_rows else 'none has a label'}"}
+
+
+def _labels(count: int) -> str:
+    return f"{count:,} label{'s' * (count != 1)}"
+
+
+@words_of.register
+def _(why: Explanation) -> dict[str, Any]:
+    return {"headline": _headline(why), "summary": dict(_findings(why)), "advice": _advice(why)}
+
+
+def _headline(why: Explanation) -> str:
+    then, now = percent(why.then.value), about("accuracy", why.now)
+    if not why.measured:
+        return f"Too few rows are spoken for by labels to say what went wrong. Accuracy is {now}, against {then}"
+    return f"Accuracy fell from {then} to {now}" if why.fell else f"No fall shows: accuracy is {now}, against {then}"
+
+
+def _findings(why: Explanation) -> Iterator[tuple[str, str]]:
+    if classes := [_with_part(each) for each in why.classes if each.stands_out][:_TOLD]:
+        yield "Classes", _joined(classes)
+    elif why.measured:
+        yield "Classes", f"None stands out from chance, on {_labels(why.labelled_rows)}."
+    if why.slices and why.measured:
+        yield "Where", _joined([each.sentence for each in why.slices[:_TOLD]])
+    elif why.slices:
+        moved = _joined([each.sentence for each in why.slices[:_TOLD]])
+        yield "Where the outputs moved", f"{moved} That is all this shows: it takes labels to tell if they are wrong."
+    else:
+        yield "Where", "No slice stands out from chance." if why.searched else "There are no features to search."
+    if why.fell:
+        yield "Why", _joined([each.text for each in why.causes]).capitalize()
+    if why.faults:
+        more = f" And {len(why.faults) - _TOLD} more." if why.faults[_TOLD:] else ""
+        yield "Data faults", _joined([each.text for each in why.faults[:_TOLD]]) + more
+    if why.groups:
+        yield "Unfamiliar rows", _joined([each.text for each in why.groups[:_TOLD]])
+    elif why.unfamiliar is not None:
+        yield (
+            "Unfamiliar rows",
+            f"{share(why.unfamiliar)} are odder than 95% of the reference's, and they form no group.",
+        )
+    if why.unspoken:
+        yield "Labels", why.unspoken
+
+
+def _with_part(change: ClassChange) -> str:
+    return change.text + (f": {_of_the_fall(change.part)}" if change.part and change.part >= 0.05 else "")
+
+
+def _joined(findings: list[str]) -> str:
+    return "; ".join(findings) + "."
+
+
+def _advice(why: Explanation) -> str:
+    """A fault comes first if it can account for the fall, since mending the data is cheaper than anything else."""
+    named = {each.column for found in why.slices for each in found.conditions}
+    by_inputs = not why.fell or why.causes[0].name == "input_mix"
+    columns = dict.fromkeys(each.column for each in why.faults if by_inputs or each.total or each.column in named)
+    mend = f"Check how {', '.join(list(columns)[:_TOLD])} reaches the model. " if columns else ""
+    if not why.measured:
+        return f"{mend}Label a few hundred rows that `leery sample` picks, and explain again with `--labels`."
+    if any(each.new for each in why.classes):
+        mend += "If the new labels are other spellings of its classes, give `--label-map`; if not, retrain with them. "
+    if why.fell:
+        return mend + why.causes[0].advice
+    if why.slices or any(each.recall_fell for each in why.classes):
+        return f"{mend}Look at the rows named here, which are worse although the whole is not."
+    return mend.strip() or "Nothing. To explain one period alone, give `--period`."
