@@ -84,5 +84,13 @@ class Sums:
 def rankings(scores: Floats, labels: Ints, weights: Floats, positive: int | None) -> tuple[Ranking, ...]:
     """Of labelled rows. A binary model's `scores` have one column, which is its positive class's."""
     columns = {positive: 0} if positive is not None else {k: k for k in np.unique(labels) if k < scores.shape[1]}
-    found = (Ranking.of(scores[:, at], weights * (labels == k), weights * (labels != k)) for k, at in columns.items())
+    found = (_against_the_rest(scores[:, at], labels == k, weights) for k, at in columns.items())
     return tuple(ranking for ranking in found if ranking.pairs > 0)
+
+
+def _against_the_rest(scores: Floats, own: Bools, weights: Floats) -> Ranking:
+    if (weights != 1).any():
+        return Ranking.of(scores, weights * own, weights * ~own)
+    distinct, rows = np.unique(scores, return_counts=True)  # twice as quick, since a plain sort keeps no order
+    positives = sums(np.searchsorted(distinct, np.sort(scores[own])), None, len(distinct))
+    return Ranking(positives, rows - positives)
