@@ -21,11 +21,11 @@ def warn(message: str) -> None:
 
 @contextmanager
 def located(place: object) -> Iterator[None]:
-    """Begin the message of any `InputError` raised inside with the place where it was found."""
+    """Begin the message of any `InputError` raised inside with the place where it was found, if it has a name."""
     try:
         yield
     except InputError as error:
-        error.args = (f"{place}: {error}",)
+        error.args = (f"{place}: {error}",) if place != "" else error.args
         raise
 
 

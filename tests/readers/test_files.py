@@ -1,5 +1,6 @@
 """Files as people save them, shards, saved predictions, and limits."""
 
+import csv
 import gzip
 import io
 import json
@@ -318,3 +319,9 @@ def test_names_that_look_the_same_are_one_class():
 @pytest.mark.parametrize("row", ["[0.25, 0.5, 0.25]\n", '"[0.25, 0.5, 0.25]"\n', "[0.25 0.5  0.25]\n"])
 def test_a_lone_column_of_lists_is_not_cut_at_its_commas(header, row, write):
     assert leery.read(write(header + row * 3, "p.tsv")).scores.tolist() == [[0.25, 0.5, 0.25]] * 3
+
+
+def test_a_long_cell_is_read_and_the_csv_modules_limit_stays(write):
+    limit = csv.field_size_limit()
+    assert len(leery.read(write(f'prob,note\n0.9,"{"x" * 200_000}"\n\n0.2,\n'))) == 2
+    assert csv.field_size_limit() == limit < 200_000

@@ -12,6 +12,7 @@ import numpy as np
 from leery.errors import InputError, listing
 from leery.stats.arrays import Ints
 
+Names = tuple[str, ...]
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE_FLOAT = re.compile(r"(-?[0-9]+)\.0*")
 NEGATIVE_POSITIVE = [("false", "true"), ("no", "yes"), ("neg", "pos"), ("negative", "positive")]

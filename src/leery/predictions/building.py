@@ -82,7 +82,9 @@ def from_top(
             f"confidence has shape {values.shape} and predicted has {len(winners)} rows; give one of each per row"
         )
     labels = None if extras["labels"] is None else Labels.of(extras["labels"])
-    names = _classes_seen(winners, labels) if classes is None else checked_names(classes, None)
+    names = sort_names(filter(None, winners.used())) if classes is None else checked_names(classes, None)
+    if classes is None and labels is not None:
+        names = sort_names(names + only_among(labels.spelt_as(names, positions=False), names))
     index = _positions(winners, names, numbered=classes is not None)
     extras["labels"] = None if labels is None else labels.spelt_as(names, positions=classes is not None)
 
@@ -126,17 +128,10 @@ def _positions(winners: Labels, classes: tuple[str, ...], *, numbered: bool) -> 
     return index
 
 
-def _classes_seen(winners: Labels, labels: Labels | None) -> tuple[str, ...]:
-    """The classes of a log that does not list them: those predicted, and any more among its labels.
-
-    Labels that share no name with the predictions are in some other vocabulary, and add nothing.
-    """
-    predicted = sort_names(name for name in winners.used() if name)
-    if labels is None:
-        return predicted
-    spelt = labels.spelt_as(predicted, positions=False)
-    index = spelt.index_in(predicted)
-    return sort_names([*predicted, *spelt[index == FOREIGN].used()]) if (index >= 0).any() else predicted
+def only_among(labels: Labels, classes: tuple[str, ...]) -> tuple[str, ...]:
+    """The classes that only labels show. Labels that share no name with the others are in another vocabulary."""
+    index = labels.index_in(classes)
+    return sort_names(labels[index == FOREIGN].used()) if (index >= 0).any() else ()
 
 
 def _checked(extras: dict[str, Any], rows: int) -> dict[str, Any]:

@@ -7,18 +7,15 @@ import numpy as np
 import polars as pl
 
 from leery.readers import cells, rankings
+from leery.readers.formats.replies import shared_out
 from leery.readers.formats.table import NAMELESS, Table
-from leery.readers.keywords import CLASS_LISTS, NAMES, OUTPUTS, families, keyword, last_key, role_of
+from leery.readers.keywords import OUTPUTS, families, keyword, last_key, role_of
 from leery.readers.schema import View
 from leery.readers.values import column_of, decoded
 
 
 def unbatched(view: View, usual: tuple[str, ...]) -> Table:
-    """With a row for each prediction. `usual` is where earlier tables had their scores.
-
-    A list beside the scores that has an item for each, such as their labels, is shared out. Other values are
-    repeated, except for a request's id, which would not tell its rows apart.
-    """
+    """With a row for each prediction. `usual` is where earlier tables had their scores."""
     table = view.table
     named = [name for name in (view.options.columns or {}).values() if isinstance(name, str) and name]
     found = [name for name in usual if table.has(name)] or _likely(view, named)
@@ -28,9 +25,9 @@ def unbatched(view: View, usual: tuple[str, ...]) -> Table:
     sizes = [_size(cell) or 1 for cell in table[found[0]].to_list()]
     columns = {}
     for name in dict.fromkeys([*table.names, *found, *filter(table.has, named)]):
+        given = zip(table[name].to_list(), sizes, strict=True)
         parts = (
-            _shared_out(name, cell, size, scores=name in found)
-            for cell, size in zip(table[name].to_list(), sizes, strict=True)
+            decoded(cell) if name in found and _size(cell) else shared_out(name, cell, size) for cell, size in given
         )
         columns[name] = column_of([item for part in parts for item in part])
     rows, starts = np.repeat(np.arange(table.rows), sizes), np.cumsum([0, *sizes])
@@ -43,7 +40,7 @@ def _likely(view: View, named: list[str]) -> list[str]:
     """The columns and paths that hold batches of scores. One that is only called an output counts last."""
     if not named and not any(column.dtype in (pl.Object, pl.Struct, pl.List) for column in view.table.columns.values()):
         return []
-    top = view.table.part(0, 20)
+    top = view.table.part(0, cells.FIRST_ROWS)
     keys = {name: last_key(name) for name in (*top.names, *top.paths)}
     said = [name for name, key in keys.items() if role_of(key) == "scores"]
     said += [name for _, group in families(top.names) for name in group if cells.has_fractions(top[name])]
@@ -62,10 +59,3 @@ def _size(cell: Any) -> int:
     first = batch[0] if isinstance(batch, list) and batch else None
     several = isinstance(first, list) and first and (isinstance(first[0], int | float) or rankings.is_entry(first))
     return len(batch) if several else 0
-
-
-def _shared_out(name: str, cell: Any, size: int, *, scores: bool) -> list[Any]:
-    key = keyword(last_key(name))
-    if _size(cell) if scores else isinstance(cell, list) and len(cell) == size and key not in CLASS_LISTS:
-        return list(decoded(cell))
-    return [None if size > 1 and key in NAMES["id"] else cell] * size

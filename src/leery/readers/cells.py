@@ -1,10 +1,10 @@
-"""Columns as numbers, lists of numbers, class names, ids or features. A cell that is no number becomes NaN."""
+"""Columns as numbers, lists of numbers, class names or ids. A cell that is no number becomes NaN."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,23 +16,21 @@ from leery.readers import limits
 from leery.readers.values import encodable
 from leery.stats.arrays import Floats
 
-FeatureType: TypeAlias = Literal["number", "boolean", "text", "other"]
-SAMPLE_ROWS = 1000
+FIRST_ROWS = 20  # show what a column holds
+SAMPLE_ROWS = 1000  # show how its values are spread
 MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"])
-_TRUTH = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
 _FEW_ROWS = 200  # Python is quicker than Polars' queries up to here
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*")
 _WHOLE = re.compile(r"-?\d+,00?|-?\d\.\d+[eE]\+0\d")  # as a spreadsheet or numpy.savetxt writes a whole number
 _ITEM = r"[^\s,;\[\]]+"  # of a list as JSON, Python or NumPy prints it
 _LIST = r"(?s)^\s*(\[.*\]|[^\[,]*,.*[.,eE].*)\s*$"  # or without its brackets, unless that could be a decimal comma
-_NO_QUANTITY = r"^[-+]?0\d|^\d{19,}$"  # 007 is a code
 
 
 def is_number(text: str) -> bool:
     return len(text) < 400 and _NUMBER.fullmatch(text) is not None
 
 
-def first_values(column: pl.Series, count: int = 20) -> list[Any]:
+def first_values(column: pl.Series, count: int = FIRST_ROWS) -> list[Any]:
     """The first few values that are not missing."""
     return (column.drop_nulls() if column.null_count() else column).head(count).to_list()
 
@@ -75,11 +73,6 @@ def side_by_side(columns: list[pl.Series]) -> Floats:
     if len({column.dtype for column in columns}) == 1 and columns[0].dtype != pl.Object:
         return numbers(pl.concat(columns)).reshape(len(columns), -1).T
     return np.column_stack([numbers(column) for column in columns])
-
-
-def vectors(columns: list[pl.Series]) -> Floats:
-    """rows × elements, from one column of lists or from a column for each element."""
-    return side_by_side(columns) if columns[1:] else lists(columns[0], None)[0]
 
 
 def has_fractions(column: pl.Series) -> bool:
@@ -142,6 +135,11 @@ def lists(column: pl.Series, width: int | None) -> tuple[Floats, dict[int, str]]
     return matrix, {row: problem.format(len(rows[row]), width) for row in np.flatnonzero(~fits).tolist()}
 
 
+def usual_length(column: pl.Series) -> int:
+    """Of the lists in its first cells."""
+    return column.dtype.size if isinstance(column.dtype, pl.Array) else lists(column.head(FIRST_ROWS), None)[0].shape[1]
+
+
 def names(column: pl.Series, what: str = "labels") -> Labels:
     """One class name per row."""
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
@@ -182,52 +180,6 @@ def ids(column: pl.Series, *, typed: bool) -> pl.Series:
 def integers_or_text(text: pl.Series) -> pl.Series:
     whole = text.cast(pl.Int64, strict=False)
     return whole if whole.cast(pl.String).equals(text) else text
-
-
-def feature_type(column: pl.Series, *, typed: bool = True) -> FeatureType | None:
-    """What a feature's values are, if there are any. Text from a format without types may all be numbers."""
-    if column.null_count() == len(column):
-        return None
-    if column.dtype == pl.String and not typed:
-        text = _given(column).drop_nulls()
-        if not text.str.contains(_NO_QUANTITY).any() and not np.isnan(numbers(text)).any():
-            return "number"
-        return "boolean" if text.str.to_lowercase().is_in(["true", "false"]).all() else "text"
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Object):
-        return "text"
-    return "number" if column.dtype.is_numeric() else "boolean" if column.dtype == pl.Boolean else "other"
-
-
-def feature(column: pl.Series, wanted: FeatureType | None) -> pl.Series:
-    """A column as a feature of some type. If a value is of no such type the column stays text, and loses nothing."""
-    if column.dtype != pl.Object and (wanted in (None, "other") or feature_type(column) in (None, wanted)):
-        return column.cast(pl.Null) if column.dtype == pl.String and wanted in ("number", "boolean") else column
-    if wanted not in ("number", "boolean"):
-        return as_text(column)
-    text = _given(as_text(column))
-    if wanted == "boolean":
-        truths = text.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
-        return truths if truths.null_count() == text.null_count() else text
-    if (whole := text.cast(pl.Int64, strict=False)).null_count() == text.null_count():
-        return whole
-    values = pl.Series(numbers(text), nan_to_null=True)
-    return values if values.null_count() == text.null_count() else text
-
-
-def ungrouped(text: pl.Series, *, decimal_comma: bool) -> pl.Series:
-    """Without the marks between thousands, unless the column has such marks in other places too.
-
-    >>> [ungrouped(pl.Series(["1,234", "1 234"]), decimal_comma=comma).to_list() for comma in (False, True)]
-    [['1234', '1234'], ['1,234', '1234']]
-    """
-    marks, point = ("[. '’\u00a0\u202f]", ",") if decimal_comma else ("[, '’\u00a0\u202f]", "[.]")
-    marked = text.filter(text.str.contains(marks))
-    grouped = marked.str.contains(rf"^[-+−]?[1-9]\d{{0,2}}({marks}\d{{3}})+({point}\d*)?$")
-    return text.str.replace_all(marks, "") if len(marked) and grouped.all() else text
-
-
-def _given(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().replace([*MISSING, ""], None)
 
 
 def _items(value: Any) -> list[Any] | None:

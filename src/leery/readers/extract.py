@@ -7,37 +7,117 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing
-from leery.labels import FOREIGN, Labels
-from leery.labels.classes import is_integer, sort_names
+from leery.labels import Labels
+from leery.labels.classes import Names, is_integer, sort_names
 from leery.predictions import Predictions
+from leery.predictions.building import only_among
 from leery.predictions.checks import RowError, refuse_probs_as_logits
 from leery.predictions.deciding import two_columns
-from leery.readers import cells, times
+from leery.readers import cells, features, times
 from leery.readers.formats.table import BadRow, Table
 from leery.readers.rankings import Listed, natural_order, probabilities
 from leery.readers.schema import Schema
 from leery.stats.arrays import Floats
 
-Names = tuple[str, ...]
-Extras = dict[str, Any]
-"""The keywords that `Predictions.from_scores` and `from_top` share."""
-Faults = dict[int, str]
-"""Why some rows' scores are NaN."""
-
 
 def extract(table: Table, schema: Schema, labels: Labels | None, chance: Any, *, skip_bad: bool) -> Predictions:
     """The labels come apart, since they need not be in the table. Raises `BadRow` for the first unusable row."""
-    extras = {"labels": labels, "chance": chance, "skip_bad": skip_bad} | _beside_the_scores(table, schema)
-    found: Faults = {}
-    take = {"ranking": _from_ranking, "top": _from_winners}.get(schema.shape, _from_numbers)
+    extras = {"chance": chance, "skip_bad": skip_bad} | _beside_the_scores(table, schema)
+    columns, classes = [table[name] for name in schema.scores], schema.classes
+    faults: dict[int, str] = {}  # why some rows' scores are NaN
+    if schema.shape == "top":
+        scores, winners = cells.numbers(columns[1]), cells.names(columns[0], "predicted")
+    elif schema.shape == "ranking":
+        listed = Listed(columns)
+        scores = listed.spelt_like(classes or (), schema.outputs)
+        faults = listed.faults(classes if schema.kind != "top" and schema.more_classes == "none" else None)
+        if schema.kind == "top":
+            scores, winners = listed.winners(scores)
+        else:
+            classes = _classes_listed(listed, schema, labels)
+            scores = listed.spread(scores, classes, absent=np.nan if schema.kind == "logits" else 0.0)
+    elif schema.shape == "list":
+        scores, faults = cells.lists(columns[0], schema.width)
+        scores = _by_class(scores, table, schema)
+    else:
+        scores = _by_class(cells.side_by_side(columns), table, schema)
+    if schema.decided and schema.predicted:
+        saved = (table.header and table.header.classes) or ()
+        renamed = {} if {*saved} & {*(classes or ())} else dict(zip(saved, classes or (), strict=False))
+        extras["predicted"] = cells.names(table[schema.predicted]).mapped(renamed)
+
     try:
-        rows = take(table, schema, extras, found)
+        if schema.kind == "top":
+            rows = _from_top(scores, winners, labels, schema, extras)
+            applies = schema.positive is not None and (table.start == 0 or len(rows.classes) == 2)
+            rows = rows.with_positive(schema.positive) if applies else rows
+        else:
+            extras |= {"classes": classes, "threshold": schema.threshold, "positive": schema.positive}
+            labels = labels and cells.without_missing(labels, classes or ())
+            rows = Predictions.from_scores(scores, labels, kind=schema.kind, **extras)
     except RowError as error:
-        raise _in_file(error, table, schema, {**found, **table.faults}) from None
+        raise _in_file(error, table, schema, {**faults, **table.faults}) from None
     return rows.with_spec(naming=schema.naming) if schema.naming in ("unordered", "lone") else rows
 
 
-def _in_file(error: RowError, table: Table, schema: Schema, faults: Faults) -> BadRow:
+def _beside_the_scores(table: Table, schema: Schema) -> dict[str, Any]:
+    extras: dict[str, Any] = {"ids": cells.ids(table[schema.id], typed=table.typed) if schema.id else None}
+    if schema.time:
+        written = table[schema.time]
+        if schema.clock:
+            written = cells.as_text(written) + " " + cells.as_text(table[schema.clock]).fill_null("")
+        time = times.parsed(written, schema.time_format, schema.day_first)
+        extras["time"] = None if np.isnat(time).all() else time
+    if parts := [table[name] for name in schema.embedding]:
+        vectors = cells.side_by_side(parts) if parts[1:] else cells.lists(parts[0], None)[0]
+        whole = np.isfinite(np.delete(vectors, list(table.faults), axis=0) if table.faults else vectors).all()
+        extras["embeddings"] = vectors if whole or schema.needs_embedding else None
+    if types := dict(schema.features):
+        found = features.found_in(table, types)
+        typed = {name: features.as_type(found[name] if name in found else table[name], types[name]) for name in types}
+        extras["features"] = pl.DataFrame(typed)
+    return extras
+
+
+def _by_class(scores: Floats, table: Table, schema: Schema) -> Floats:
+    """With a column for each of the schema's classes, in their order."""
+    scores = probabilities(scores, schema.outputs)
+    if schema.width == 1 and table.header is None:
+        return two_columns(scores.ravel(), schema.kind)
+    if schema.kind == "logits" and table.start == 0 and table.header is None:
+        refuse_probs_as_logits(np.ascontiguousarray(scores[: cells.SAMPLE_ROWS]))
+    return scores if schema.order is None else scores[:, schema.order]
+
+
+def _classes_listed(listed: Listed, schema: Schema, labels: Labels | None) -> Names:
+    """The schema's, and any more that it allows. Integer labels count columns, so they need these to have an order."""
+    classes = (schema.classes or ()) if schema.more_classes == "none" else listed.after(schema.classes or ())
+    counted = labels is not None and schema.naming == "unordered" and not any(map(is_integer, classes))
+    if labels and counted and (numbers := list(filter(str.isdecimal, labels.used()))):
+        raise InputError(
+            f"its labels are numbers ({listing(numbers)}), but its classes ({listing(classes)}) come in no order; "
+            "list them in the model's order with --classes, or give a --label-map"
+        )
+    if labels is None or schema.more_classes != "labelled":
+        return classes
+    return classes + only_among(cells.without_missing(labels, classes).spelt_as(classes, positions=True), classes)
+
+
+def _from_top(
+    sure: Floats, winners: Labels, labels: Labels | None, schema: Schema, extras: dict[str, Any]
+) -> Predictions:
+    classes = schema.classes
+    if schema.more_classes != "none":  # they are the names that occur, in an order if labels are positions in one
+        numbered = labels is not None and any(name.isdecimal() for name in labels.names)
+        classes = natural_order(sort_names(filter(None, winners.names + (classes or ())))) if numbered else None
+    winners = cells.without_missing(winners, classes) if classes else winners
+    if classes and extras["skip_bad"]:  # a row without a winner is skipped, and so is one with a stranger
+        winners = winners.spelt_as(classes, positions=True).renamed(lambda name: name if name in classes else "")
+    labels = labels and cells.without_missing(labels, classes or winners.names)
+    return Predictions.from_top(sure, winners, labels, classes=classes, **extras)
+
+
+def _in_file(error: RowError, table: Table, schema: Schema, faults: dict[int, str]) -> BadRow:
     """A complaint about a row of an array, put in terms of the user's file."""
     if error.what == "embeddings" and error.row not in table.faults:
         problem = "is no whole vector of numbers; mend or drop that row. To go without, say --column embedding="
@@ -54,111 +134,3 @@ def _in_file(error: RowError, table: Table, schema: Schema, faults: Faults) -> B
         shown = "empty" if cell is None else reprlib.repr(cell).replace("nan", "NaN")
         problem = f"is {shown}, where numbers are expected; mend or drop that row"
     return table.bad_row(error.row, problem, column)
-
-
-def _beside_the_scores(table: Table, schema: Schema) -> Extras:
-    extras: Extras = {}
-    if schema.time:
-        written = table[schema.time]
-        if schema.clock:
-            written = cells.as_text(written) + " " + cells.as_text(table[schema.clock]).fill_null("")
-        time = times.parsed(written, schema.time_format, schema.day_first)
-        extras["time"] = None if np.isnat(time).all() else time
-    if schema.id:
-        extras["ids"] = cells.ids(table[schema.id], typed=table.typed)
-    if schema.embedding:
-        vectors = cells.vectors([table[name] for name in schema.embedding])
-        whole = np.isfinite(np.delete(vectors, list(table.faults), axis=0) if table.faults else vectors).all()
-        extras["embeddings"] = vectors if whole or schema.needs_embedding else None
-    if schema.features:
-        extras["features"] = pl.DataFrame(
-            {name: cells.feature(table.feature(name), of) for name, of in schema.features}
-        )
-    return extras
-
-
-def _from_numbers(table: Table, schema: Schema, extras: Extras, found: Faults) -> Predictions:
-    if schema.shape == "list":
-        scores, uneven = cells.lists(table[schema.scores[0]], schema.width)
-        found |= uneven
-    else:
-        scores = cells.side_by_side([table[name] for name in schema.scores])
-    scores = probabilities(scores, schema.outputs)
-    if schema.width == 1 and table.header is None:
-        scores = two_columns(scores.ravel(), schema.kind)
-    elif schema.kind == "logits" and table.start == 0 and table.header is None:
-        refuse_probs_as_logits(np.ascontiguousarray(scores[: cells.SAMPLE_ROWS]))
-    if schema.decided and schema.predicted:
-        saved, classes = (table.header and table.header.classes) or (), schema.classes or ()
-        renamed = {} if {*saved} & {*classes} else dict(zip(saved, classes, strict=False))
-        extras["predicted"] = cells.names(table[schema.predicted]).mapped(renamed)
-    return _from_scores(scores if schema.order is None else scores[:, schema.order], schema, schema.classes, extras)
-
-
-def _from_ranking(table: Table, schema: Schema, extras: Extras, found: Faults) -> Predictions:
-    listed, classes = Listed.of([table[name] for name in schema.scores]), schema.classes or ()
-    found |= dict.fromkeys(listed.empty_rows(), "lists no class with its score; mend or drop that row")
-    scores = listed.spelt_like(classes, schema.outputs)
-    if schema.kind == "top":
-        return _from_top(*listed.winners(scores), table, schema, extras)
-    if schema.more_classes == "none":
-        for row, name in listed.strangers(classes):
-            found[row] = f"lists {name[:60]!r}, which is not one of {listing(classes)}; mend or drop that row"
-    else:
-        classes = listed.after(classes)
-    if schema.naming == "unordered":
-        _refuse_positions(extras["labels"], classes)
-    if schema.more_classes == "labelled":
-        classes += _only_among_labels(extras["labels"], classes)
-    matrix = listed.spread(scores, classes, absent=np.nan if schema.kind == "logits" else 0.0)
-    return _from_scores(matrix, schema, classes, extras)
-
-
-def _from_winners(table: Table, schema: Schema, extras: Extras, found: Faults) -> Predictions:
-    predicted, confidence = (table[name] for name in schema.scores)
-    return _from_top(cells.numbers(confidence), cells.names(predicted, "predicted"), table, schema, extras)
-
-
-def _from_scores(scores: Floats, schema: Schema, classes: Names | None, extras: Extras) -> Predictions:
-    assert schema.kind != "top"
-    rule: Extras = {"classes": classes, "threshold": schema.threshold, "positive": schema.positive}
-    return Predictions.from_scores(scores, kind=schema.kind, **rule | _without_missing(extras, classes or ()))
-
-
-def _from_top(confidence: Floats, winners: Labels, table: Table, schema: Schema, extras: Extras) -> Predictions:
-    classes, labels = schema.classes, extras["labels"]
-    if schema.more_classes != "none":  # they are the names that occur, in an order if labels are positions in one
-        numbered = labels is not None and any(name.isdecimal() for name in labels.names)
-        classes = natural_order(sort_names(filter(None, winners.names + (classes or ())))) if numbered else None
-    winners = cells.without_missing(winners, classes) if classes else winners
-    if classes and extras["skip_bad"]:  # a row without a winner is skipped, and so is one with a stranger
-        winners = winners.spelt_as(classes, positions=True).renamed(lambda name: name if name in classes else "")
-    rows = Predictions.from_top(
-        confidence, winners, classes=classes, **_without_missing(extras, classes or winners.names)
-    )
-    applies = schema.positive is not None and (table.start == 0 or len(rows.classes) == 2)
-    return rows.with_positive(schema.positive) if applies else rows
-
-
-def _without_missing(extras: Extras, classes: Names) -> Extras:
-    return extras if extras["labels"] is None else extras | {"labels": cells.without_missing(extras["labels"], classes)}
-
-
-def _refuse_positions(labels: Labels | None, classes: Names) -> None:
-    """Integer labels count columns, which means nothing when the classes came in no order."""
-    if labels is None or any(map(is_integer, classes)):
-        return
-    if numbers := [name for name in labels.used() if name.isdecimal()]:
-        raise InputError(
-            f"its labels are numbers ({listing(numbers)}), but its classes ({listing(classes)}) come in no order; "
-            "list them in the model's order with --classes, or give a --label-map"
-        )
-
-
-def _only_among_labels(labels: Labels | None, classes: Names) -> Names:
-    """Classes that are in no row's top few. Labels in some other vocabulary add none."""
-    if labels is None:
-        return ()
-    labels = cells.without_missing(labels, classes).spelt_as(classes, positions=True)
-    index = labels.index_in(classes)
-    return sort_names(labels[index == FOREIGN].used()) if (index >= 0).any() else ()

@@ -1,14 +1,14 @@
 """Cells that name their classes: a pipeline's [{"label": ..., "score": ...}], an LLM's top_logprobs, or a dict."""
 
 import re
-from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from leery.errors import listing
 from leery.labels import Labels
-from leery.labels.classes import name_of, obvious_positive, sort_names
+from leery.labels.classes import Names, name_of, obvious_positive, sort_names
 from leery.options import Outputs
 from leery.predictions import Predictions
 from leery.predictions.checks import SLACK
@@ -17,7 +17,6 @@ from leery.readers.keywords import outputs_named
 from leery.readers.values import decoded
 from leery.stats.arrays import Floats
 
-Names = tuple[str, ...]
 Ranking = list[tuple[Any, Any]]
 """A class and its score, for each class that a row lists."""
 
@@ -93,17 +92,22 @@ def natural_order(classes: Names) -> Names | None:
     return None
 
 
-def probabilities(scores: Floats, outputs: Outputs) -> Floats:
+def spelt_like(names: Names, known: Names) -> Names:
+    """With letter case, and true for 1, as the known classes have them."""
+    return Labels(np.empty(0, np.int32), names).spelt_as(known, positions=False).names
+
+
+def probabilities(scores: Floats, outputs: Outputs | None) -> Floats:
     """Log-probabilities become probabilities, since what they have lost of the logits cannot be had back."""
     with np.errstate(over="ignore"):
         return np.exp(scores, dtype=np.float64) if outputs == "logprobs" else scores
 
 
 class Listed:
-    """The rankings of many rows, end to end."""
+    """Many rows' rankings end to end, from a column of those, or from one of lists of names and one of scores."""
 
-    def __init__(self, rankings: Iterable[Ranking]) -> None:
-        rows = list(rankings)
+    def __init__(self, columns: list[pl.Series]) -> None:
+        rows = list(map(paired if columns[1:] else ranking, *(column.to_list() for column in columns)))
         self.lengths = np.array([len(row) for row in rows])
         self.row = np.repeat(np.arange(len(rows)), self.lengths)
         self.scores = cells.numbers([score for row in rows for _, score in row]).astype(np.float64)
@@ -114,16 +118,11 @@ class Listed:
         self.names = tuple("" if name is None else name_of(name) or repr(name) for name in code)
         self.scores[np.array([not name for name in self.names], dtype=bool)[self.codes]] = np.nan
 
-    @classmethod
-    def of(cls, columns: list[pl.Series]) -> Self:
-        """From a column of rankings, or from a column of lists of names and one of lists of scores."""
-        return cls(map(paired if columns[1:] else ranking, *(column.to_list() for column in columns)))
-
     @property
     def classes(self) -> Names:
         return sort_names(name for name in self.names if name)
 
-    def spelt_like(self, known: Names, outputs: Outputs) -> Floats:
+    def spelt_like(self, known: Names, outputs: Outputs | None) -> Floats:
         """Spell the names as the `known` classes are, and return the scores as logits or probabilities.
 
         Tokens that differ only in case are one answer, spelt as it mostly is unless it is known.
@@ -133,7 +132,7 @@ class Listed:
             mass, exact = np.bincount(self.codes, np.nan_to_num(scores), len(self.names)), set(known)
             spelling = {name.casefold(): name for name in (*(self.names[code] for code in mass.argsort()), *known)}
             self.names = tuple(name if name in exact else spelling[name.casefold()] for name in self.names)
-        self.names = Labels(self.codes[:0], self.names).spelt_as(known, positions=False).names
+        self.names = spelt_like(self.names, known)
         return scores
 
     def after(self, known: Names) -> Names:
@@ -148,14 +147,14 @@ class Listed:
         unsorted = (np.diff(self.scores.reshape(-1, width)) > 0).any()
         return self.names if unsorted and len({*self.names} - {""}) == width else None
 
-    def empty_rows(self) -> list[int]:
-        return [int(row) for row in np.flatnonzero(self.lengths == 0)]
-
-    def strangers(self, classes: Names) -> list[tuple[int, str]]:
-        """Each entry that is none of the classes, with its row."""
-        known = set(classes)
-        strange = np.array([name not in known for name in self.names], dtype=bool)[self.codes]
-        return [(int(self.row[entry]), self.names[self.codes[entry]]) for entry in np.flatnonzero(strange)]
+    def faults(self, classes: Names | None) -> dict[int, str]:
+        """Of the rows that list nothing, or anything but the `classes`, if those are given."""
+        found = dict.fromkeys(np.flatnonzero(self.lengths == 0).tolist(), "lists no class with its score")
+        for entry in np.flatnonzero(np.isin(self.names, classes, invert=True)[self.codes]) if classes else ():
+            found[self.row[entry]] = (
+                f"lists {self.names[self.codes[entry]][:60]!r}, not one of {listing(classes or ())}"
+            )
+        return {int(row): f"{fault}; mend or drop that row" for row, fault in found.items()}
 
     def winners(self, scores: Floats) -> tuple[Floats, Labels]:
         """Each row's highest score, and its class."""

@@ -1,29 +1,27 @@
 """One pass over one source: each table goes through the source's `Schema`, and comes out as `Predictions`."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 import polars as pl
 
-from leery.errors import InputError, listing, located
-from leery.labels import Labels
+from leery.errors import InputError, listing, located, warn
 from leery.options import Options
 from leery.predictions import Predictions
 from leery.predictions.combining import refuse_labels_in_doubt
 from leery.readers import cells, times
 from leery.readers.batches import unbatched
-from leery.readers.doubts import Doubts
+from leery.readers.doubts import doubts_in
 from leery.readers.extract import extract
-from leery.readers.formats import Needs
-from leery.readers.formats.stream import Pace
+from leery.readers.formats.stream import Needs, Pace
 from leery.readers.formats.table import BadRow, Table
 from leery.readers.joins import ById, InOrder, join_of
 from leery.readers.keywords import keyword
 from leery.readers.labelfile import LabelFile
-from leery.readers.schema import Schema, View, completed, fits, infer, roles
+from leery.readers.schema import Schema, View
+from leery.readers.schema.inference import fits, infer, likely_labels, with_roles
 from leery.stats.arrays import Floats
 
 _RANKED_ROWS = 1024  # a ranking is short, but takes a column for every class once it is read
@@ -55,89 +53,78 @@ class Pass:
         self._label_file = LabelFile.of(options)
         self._join: InOrder | ById | None = None
         self._current, self._names = schema, [""]
-        self._first: Predictions | None = None
-        self._doubts = Doubts(strict=like is None and not live)
-
-    @property
-    def _model(self) -> Predictions | None:
-        """What classes are bound to: the reference, or else the source's own first rows."""
-        return self._first if self.like is None else self.like
+        self._first: Predictions | None = None  # what classes are bound to, if there is no reference
+        self._doubted: set[str] = set()
 
     def needs(self, pace: Pace) -> Needs:
         return Needs(pace, self._wants, self.prepared, self._known_by)
 
     def prepared(self, table: Table) -> Table:
-        usual = self._current.scores[-1:] if self._current else ()
-        return unbatched(View(table, self._options, self.like), usual)
+        return unbatched(View(table, self._options, self.like), self._current.scores[-1:] if self._current else ())
 
     def _known_by(self, table: Table) -> tuple[str, ...]:
         """Outputs, times and ids. Labels may be filled in later."""
-        schema = self._schema_for(table) or self._current
+        schema = self.schema_for(table) or self._current
         return tuple(filter(None, (*schema.scores[:4], schema.time, schema.id) if schema else table.names))
 
     def _wants(self, name: str) -> bool:
         """Whether later tables of this file need a column."""
-        if (schema := self._current) is None or name in ("features", "chance") or name in schema.scores:
+        if (schema := self._current) is None or name in ("features", "chance", *schema.scores):
             return True
-        return any(
-            keyword(each) == keyword(name) or each.startswith((f"{name}.", f"{name}[")) for each in schema.columns
-        )
+        paths = f"{name}.", f"{name}["
+        return any(keyword(each) == keyword(name) or each.startswith(paths) for each in schema.columns)
 
-    def whole(self, tables: Iterator[Table]) -> Iterator[tuple[Predictions, Floats | None]]:
+    def whole(self, tables: Iterator[Table]) -> Iterator[tuple[Predictions, Floats]]:
         """Each table's rows, with their levels if there is a column of those."""
         while (table := next(tables, None)) is not None:
-            schema = self._schema_for(table)
+            schema = self.schema_for(table)
             if schema and schema.time and table.start == 0 and schema.day_first is None and not schema.time_format:
                 order, tables = _order_of_dates(schema.time, table, tables)
                 schema = self._current = replace(schema, day_first=order)
-            rows = self._rows_of(table, schema)
-            levels = cells.numbers(table[schema.level]) if schema and schema.level else None
-            yield rows, None if levels is None else np.delete(levels, rows.skipped)
+            rows, level = self.rows_of(table, schema), schema.level if schema else None
+            yield rows, np.delete(cells.numbers(table[level]), rows.skipped) if level else np.empty(0, np.float32)
 
     def pieces(self, table: Table) -> Iterator[tuple[Predictions, int]]:
         """In pieces of bounded size, each with the row after it. The rows before a bad one come before its error."""
-        schema = self._schema_for(table)
+        schema = self.schema_for(table)
         step = _RANKED_ROWS if schema is not None and schema.shape == "ranking" else table.rows
         for start in range(0, table.rows, step):
             part = table if step >= table.rows else table.part(start, start + step)
             try:
-                yield self._rows_of(part, schema), part.start + part.rows
+                yield self.rows_of(part, schema), part.start + part.rows
             except BadRow as error:
                 if error.row:
                     yield from self.pieces(part.part(0, error.row))
                 raise
-
-    def read(self, table: Table) -> Predictions:
-        return self._rows_of(table, self._schema_for(table))
 
     def finish(self, rows: int | None) -> None:
         if self._join is not None:
             self._join.finish(rows)
 
     def view(self, table: Table) -> View:
-        view = View(table, self._options, self._model)
+        view = View(table, self._options, self._first if self.like is None else self.like, request=self._request)
         if self._label_file is not None:
             self._join = self._join or join_of(self._label_file, view)
         return view if self._join is None else replace(view, given_labels=self._join.labels, key=self._join.key)
 
-    def _schema_for(self, table: Table) -> Schema | None:
+    def schema_for(self, table: Table) -> Schema | None:
         """The schema so far, unless another file or request is laid out otherwise. None if no row shows one."""
         if len(table.faults) == table.rows:
             return None
         schema, opens = self._current, table.start == 0 or table.classes is not None
-        with at(table.file):
+        with located(table.file):
             if schema is None or not schema.settled or (opens and not fits(schema, table)):
                 if (schema := self._inferred(table)) is None:
                     return None
-            elif table.names != self._names:
-                schema = completed(schema, self.view(table))
+            elif table.names != self._names and not {*table.names} <= {*schema.columns}:
+                schema = with_roles(schema, replace(self.view(table), lenient=True))
                 self.schema = schema if self.schema is self._current else self.schema
         self._current, self._names = schema, table.names
         return schema
 
     def _inferred(self, table: Table) -> Schema | None:
         try:
-            schema = infer(self.view(table), by_reference=self._request)
+            schema = infer(self.view(table))
         except InputError:
             if not self._options.skip_bad:
                 table.refuse_faults()  # the likelier cause
@@ -150,57 +137,56 @@ class Pass:
                     raise InputError(f"it holds {held}, but the files before it hold {before}; read them apart")
         return schema
 
-    def _rows_of(self, table: Table, schema: Schema | None) -> Predictions:
-        with at(table.file):
-            return self._nothing(table) if schema is None else self._take(table, schema)
+    def rows_of(self, table: Table, schema: Schema | None) -> Predictions:
+        with located(table.file):
+            if schema is not None and (rows := self._take(self.view(table), schema)) is not None:
+                return rows
+            if not self._options.skip_bad:
+                raise table.bad_row(0, table.faults[0])
+        model = self.like if self._first is None else self._first
+        empty = Predictions.from_top([], []) if model is None else model[:0].without_labels()
+        return replace(empty, skipped=np.arange(table.rows))
 
-    def _take(self, table: Table, schema: Schema) -> Predictions:
-        options = self._options
-        saved = None if options.labels_apart else table.header
-        labels, chance = self._labels(table, schema)
+    def _take(self, view: View, schema: Schema) -> Predictions | None:
+        """None if all of the first rows are skipped, since what was decided on those does not hold."""
+        table, options, header = view.table, self._options, view.table.header
+        chance = cells.numbers(table["chance"]) if header and table.has("chance") else None
+        own = replace(view, given_labels=None) if self._join else view
+        labels, chance = self._join.beside(own, schema, chance) if self._join else (own.labels(schema.label), chance)
+        if (header.lone if header else schema.width == 1) and self.like is not None and schema.classes is not None:
+            refuse_labels_in_doubt(labels, schema.classes, self.like.spec)
         rows = extract(table, schema, labels, chance, skip_bad=options.skip_bad)
-        if self._first is None and len(rows) == 0:  # what was decided on rows that were all skipped does not hold
+        if self._first is None and len(rows) == 0:
             self._current = self.schema
-            return self._nothing(table)
+            return None
 
+        saved = None if options.labels_apart else header
         if options.foreign or (saved and saved.foreign):
             rows = rows.as_foreign()
         elif saved and saved.classes == list(rows.classes) and labels and not options.label_map:
             rows = rows.with_columns(labels=labels[np.delete(np.arange(table.rows), rows.skipped)])  # they are names
         if self._first is None and not self._request:
-            self._first, self.taken_for = rows[:20], f"{schema}; {self._about_labels(table, schema, rows)}"
+            self._first, self.taken_for = (
+                rows[: cells.FIRST_ROWS],
+                f"{schema}; {self._about_labels(view, schema, rows)}",
+            )
         if self.schema is None and schema.settled:
             self.schema = schema
-        if self._model is not None and (self.like is not None or rows.spec.complete):
-            rows = rows.aligned_to(self._model)
-        if self._join is not None:
-            rows = self._join.noted(rows, table)
-        self._doubts.look_at(rows, table, schema)
-        return rows
+        if view.like is not None and (self.like is not None or rows.spec.complete):
+            rows = rows.aligned_to(view.like)
+        strict = self.like is None and not self._live and schema.predicted not in self._doubted
+        for column, doubt in doubts_in(rows, table, schema, strict=strict):
+            if column not in self._doubted:
+                self._doubted.add(column)
+                warn(f"column {column!r} {doubt}")
+        return self._join.noted(rows, table) if self._join else rows
 
-    def _nothing(self, table: Table) -> Predictions:
-        """What comes of a table without one usable row."""
-        if not self._options.skip_bad:
-            raise table.bad_row(0, table.faults[0])
-        model = self.like if self._first is None else self._first
-        empty = Predictions.from_top([], []) if model is None else model[:0].without_labels()
-        return replace(empty, skipped=np.arange(table.rows))
-
-    def _labels(self, table: Table, schema: Schema) -> tuple[Labels | None, Floats | None]:
-        view = View(table, self._options, self._model)
-        chance = cells.numbers(table["chance"]) if table.header is not None and table.has("chance") else None
-        labels, chance = self._join.beside(view, schema, chance) if self._join else (view.labels(schema.label), chance)
-        lone = schema.width == 1 if table.header is None else table.header.lone
-        if lone and self.like is not None and schema.classes is not None:
-            refuse_labels_in_doubt(labels, schema.classes, self.like.spec)
-        return labels, chance
-
-    def _about_labels(self, table: Table, schema: Schema, rows: Predictions) -> str:
+    def _about_labels(self, view: View, schema: Schema, rows: Predictions) -> str:
         if rows.spec.foreign:
             return "declared foreign"
         if self._join is not None or schema.label:
             return "labels given apart" if self._join else f"labels in {schema.label!r}"
-        self.likely_labels = roles.likely_labels(self.view(table), schema, rows) if self.like is None else []
+        self.likely_labels = likely_labels(schema, view, rows) if self.like is None else []
         hint = f" (if they are in {listing(self.likely_labels, most=3)}, say --column label=NAME)"
         return "no column of labels" + hint * bool(self.likely_labels)
 
@@ -210,12 +196,6 @@ def _order_of_dates(name: str, first: Table, later: Iterator[Table]) -> tuple[bo
     order, searched = None, []
     for table in later if times.needs_an_order(first[name]) else ():
         searched.append(table)
-        order = times.day_first(pl.concat([first[name], cells.as_text(table[name])]))
-        if order is not None:
+        if (order := times.day_first(pl.concat([first[name], cells.as_text(table[name])]))) is not None:
             break
     return order, chain(searched, later)
-
-
-def at(name: str) -> AbstractContextManager[None]:
-    """Begin errors with a source's name, if it has one."""
-    return located(name) if name else nullcontext()

@@ -10,14 +10,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from leery.errors import InputError, LeeryWarning, listing, warn
+from leery.errors import InputError, LeeryWarning, listing, located, warn
 from leery.options import Options
 from leery.predictions import Predictions, Sweep
 from leery.readers import limits
 from leery.readers.formats import objects
 from leery.readers.formats.stream import LIVE, WHOLE
-from leery.readers.reader import Pass, at
-from leery.readers.schema import Schema, infer, roles
+from leery.readers.reader import Pass
+from leery.readers.schema import Schema
+from leery.readers.schema.inference import infer, spare
 from leery.readers.sources import Cursor, Source, lies_on_disk, source_of, tables
 from leery.readers.sources.cursor import Batch
 from leery.stats.arrays import Floats
@@ -43,14 +44,14 @@ def read(source: Any, *, like: Predictions | None = None, **options: Any) -> Pre
 
     What the source was taken for goes to the "leery" logger.
     """
-    return _one_set(source, *_read_whole(source, Pass(Options(**options), like)))
+    return _read_one_set(source, Pass(Options(**options), like))
 
 
 def read_sweep(source: Any, *, like: Predictions | None = None, **options: Any) -> Sweep:
     """A sweep: predictions with a column `level`. Takes what `read` takes."""
     rows, level = _read_whole(source, Pass(Options(**options), like))
-    with at(_name(source)):
-        if level is None:
+    with located(_name(source)):
+        if not len(level):
             raise InputError("a sweep needs a column called level, from 0 to 1; name it with --column level=NAME")
         return Sweep.from_rows(rows, level)
 
@@ -72,11 +73,10 @@ def read_body(body: Any, *, like: Predictions, **options: Any) -> Predictions:
 
 def read_labelled(source: Any, *, like: Predictions | None = None, **options: Any) -> Predictions:
     """`read`, for predictions that are of no use without labels. The refusal lists the columns that may hold them."""
-    reader = Pass(Options(**options), like)
-    rows = _one_set(source, *_read_whole(source, reader))
-    if not rows.labelled.any():
-        likely = f"; {listing(reader.likely_labels)} could hold them" if reader.likely_labels else ""
-        with at(_name(source)):
+    rows = _read_one_set(source, reader := Pass(Options(**options), like))
+    likely = f"; {listing(reader.likely_labels)} could hold them" if reader.likely_labels else ""
+    with located(_name(source)):
+        if not rows.labelled.any():
             raise InputError(
                 f"it has no labels{likely}; name their column with --column label=NAME, or their file with --labels"
             )
@@ -88,8 +88,8 @@ def spare_columns(source: Any, *, like: Predictions | None = None, **options: An
     reader = Pass(Options(**options), like)
     with warnings.catch_warnings(action="ignore", category=LeeryWarning):  # reading the source will give them
         for table in tables(source, reader.needs(LIVE), like):
-            with at(table.file):
-                return roles.spare(view := reader.view(table), infer(view))
+            with located(table.file):
+                return spare(infer(view := reader.view(table)), view)
     return []
 
 
@@ -115,7 +115,8 @@ class Reader:
     def pieces(self, source: Any, *, live: bool = True) -> Iterator[Predictions]:
         """See `read_pieces`. A source that is not `live` is finished, so its last line counts as it is."""
         reader = Pass(self._options, self._like, self.schema, live=True)
-        batches = map(Batch, tables(source, reader.needs(LIVE if live else WHOLE), self._like))
+        needs = reader.needs(LIVE if live else WHOLE)
+        batches = ((table, lambda _: Cursor()) for table in tables(source, needs, self._like))
         pieces = (piece for piece, _ in self._pieces(reader, batches, _name(source), live=live))
         return _one_ahead(pieces) if lies_on_disk(source) else pieces
 
@@ -136,7 +137,7 @@ class Reader:
         if table.rows == 0:
             raise InputError("there are no rows; send at least one")
         reader = Pass(self._options, self._like, self.schema, live=True, request=True)
-        rows = reader.read(reader.prepared(table))
+        rows = reader.rows_of(table := reader.prepared(table), reader.schema_for(table))
         self.schema = reader.schema
         return rows
 
@@ -156,7 +157,7 @@ class Reader:
                 yield piece, after(end - table.start)
         if skipped and not live:
             warn(f"{name or 'predictions'}: skipped {skipped:,} malformed rows")
-        with at(name):
+        with located(name):
             reader.finish(None if live else rows + skipped)
 
 
@@ -180,20 +181,38 @@ def _opening_of(body: Any) -> Any:
     return body | cut if cut else None
 
 
-def _read_whole(source: Any, reader: Pass) -> tuple[Predictions, Floats | None]:
-    parts, found, scores = [], [], None
+def _read_one_set(source: Any, reader: Pass) -> Predictions:
+    """Each row once. A sweep, whose rows come again at every level, is refused."""
+    rows, level = _read_whole(source, reader)
+    with located(_name(source)):
+        if len(levels := np.unique(level)) > 1 and levels[0] >= 0 and levels[-1] <= 1:
+            raise InputError(
+                f"it is a sweep, with {len(levels):,} levels; read it with --sweep or read_sweep or, to pool its "
+                "rows, say --column level= (columns={'level': None})"
+            )
+    if (rows := rows.distinct()).duplicates:
+        log.info("%s: %s rows came twice, and count once", _name(source) or "predictions", f"{rows.duplicates:,}")
+    return rows
+
+
+def _read_whole(source: Any, reader: Pass) -> tuple[Predictions, Floats]:
+    """All the rows, and their levels if they have any."""
+    name, parts, levels, scores = _name(source), [], [], None
     for part, level in reader.whole(tables(source, reader.needs(WHOLE), reader.like)):
-        if _name(source) and len(part) and part.spec.complete:  # most of the memory, so they are never held twice
+        if name and len(part) and part.spec.complete:  # most of the memory, so they are never held twice
             part, scores = part.with_columns(scores=None), _grown(scores, part.scores)
         parts.append(part)
-        found.append(level)
-    filled = (np.full(len(part), np.nan) if each is None else each for part, each in zip(parts, found, strict=True))
-    levels = None if all(each is None for each in found) else np.concatenate(list(filled))
-    with at(_name(source)):
+        levels.append(level)
+    with located(name):
         rows = _joined(parts) if scores is None else _joined(parts).with_columns(scores=scores)
-        _report(_name(source) or "predictions", rows, reader.taken_for)
+        name = name or "predictions"
+        unlabelled = len(rows) - np.count_nonzero(rows.labelled)
+        counted = f" ({unlabelled:,} unlabelled)" if 0 < unlabelled < len(rows) else ""
+        log.info("%s: %s rows%s; %s", name, f"{len(rows):,}", counted, reader.taken_for)
+        if len(rows.skipped):
+            warn(f"{name}: skipped {len(rows.skipped):,} malformed rows, the first being row {rows.skipped[0]}")
         reader.finish(len(rows) + len(rows.skipped))
-    return rows, levels
+    return rows, np.concatenate(levels)
 
 
 def _grown(array: Floats | None, more: Any) -> Floats:
@@ -204,19 +223,6 @@ def _grown(array: Floats | None, more: Any) -> Floats:
     array.resize((len(array) + len(more), *more.shape[1:]), refcheck=False)
     array[-len(more) :] = more
     return array
-
-
-def _one_set(source: Any, rows: Predictions, level: Floats | None) -> Predictions:
-    """Each row once. A sweep, whose rows come again at every level, is refused."""
-    if level is not None and len(levels := np.unique(level)) > 1 and levels[0] >= 0 and levels[-1] <= 1:
-        with at(_name(source)):
-            raise InputError(
-                f"it is a sweep, with {len(levels):,} levels; read it with --sweep or read_sweep or, to pool its "
-                "rows, say --column level= (columns={'level': None})"
-            )
-    if (rows := rows.distinct()).duplicates:
-        log.info("%s: %s rows came twice, and count once", _name(source) or "predictions", f"{rows.duplicates:,}")
-    return rows
 
 
 def _joined(parts: list[Predictions]) -> Predictions:
@@ -232,14 +238,6 @@ def _joined(parts: list[Predictions]) -> Predictions:
         warn("only some of the rows have embeddings of one length, so all are left out")
         parts = [part.with_columns(embeddings=None) for part in parts]
     return Predictions.concat(parts)
-
-
-def _report(name: str, rows: Predictions, taken_for: str) -> None:
-    unlabelled = len(rows) - np.count_nonzero(rows.labelled)
-    counted = f" ({unlabelled:,} unlabelled)" if 0 < unlabelled < len(rows) else ""
-    log.info("%s: %s rows%s; %s", name, f"{len(rows):,}", counted, taken_for)
-    if len(rows.skipped):
-        warn(f"{name}: skipped {len(rows.skipped):,} malformed rows, the first being row {rows.skipped[0]}")
 
 
 def _name(source: Any) -> str:

@@ -22,7 +22,6 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.(\d+))?(Z|[+-].+|)")
 _DAY = re.compile(r"(\d{4})(\d\d)(\d\d)|(\d{1,4}|[a-z]+)[-/. ]+(\d\d?|[a-z]+)[-/., ]+(\d{1,4})", re.I)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _AS_IN_POLARS = re.compile(r"(?:[^%]|%[YmdyaAbBz]|%H.?%M(?:.?%S(?:\.%f)?)?|%I:%M(?::%S)? ?%p|%s)+")
-_SPREADSHEET_DAYS = (36_526, 73_051)  # how a spreadsheet numbers the days from 2000 to 2100
 _MICROSECONDS = pl.Datetime("us")
 
 
@@ -57,12 +56,6 @@ def day_first(column: pl.Series) -> bool | None:
     days = _text(column).str.extract(_PARTS).drop_nulls().unique() if needs_an_order(column) else ()
     shown = {order for day in days for order in (True, False) if _date(day, order) and not _date(day, not order)}
     return shown.pop() if len(shown) == 1 else None
-
-
-def counts_days(column: pl.Series) -> bool:
-    """Whether it begins with a number that could be a spreadsheet's count of days as well as seconds."""
-    first = [value for value in map(str, cells.first_values(column, 1)) if cells.is_number(value)]
-    return any(_SPREADSHEET_DAYS[0] < count < _SPREADSHEET_DAYS[1] for count in cells.numbers(first))
 
 
 def _text(column: pl.Series) -> pl.Series:

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing, located
-from leery.readers import cells, read_table
+from leery.readers import features, read_table
 from leery.readers.formats.stream import LIVE
 from leery.readers.sources import tables
 from leery.running.datasets_images import image_files, images_in
@@ -190,8 +190,8 @@ def _inputs(table: pl.DataFrame) -> Any:
 def _frame(table: pl.DataFrame, path: Path) -> pl.DataFrame:
     """With numbers and truth values as floats. Text stays text in a file that has types, and 007 does anywhere."""
     typed = next(tables(path, LIVE)).typed
-    kinds = {column.name: cells.feature_type(column, typed=typed) for column in table.select(pl.col(pl.String))}
-    truths = [cells.feature(table[name], kind).alias(name) for name, kind in kinds.items() if kind == "boolean"]
+    kinds = {column.name: features.type_of(column, typed=typed) for column in table.select(pl.col(pl.String))}
+    truths = [features.as_type(table[name], kind).alias(name) for name, kind in kinds.items() if kind == "boolean"]
     text = [name for name, kind in kinds.items() if kind == "text"]
     return table.with_columns(_typed(table.with_columns(truths).drop(text)).get_columns())
 
@@ -206,7 +206,7 @@ def _typed(table: pl.DataFrame) -> pl.DataFrame:
 
 def _numbers(column: pl.Series) -> pl.Series | None:
     """The column as floats, unless it holds something else."""
-    read = cells.feature(column, "number").alias(column.name) if column.dtype == pl.String else column
+    read = features.as_type(column, "number").alias(column.name) if column.dtype == pl.String else column
     holds_numbers = (read.dtype.is_numeric() or read.dtype == pl.Boolean) and read.null_count() < len(read)
     return read.cast(pl.Float64) if holds_numbers else None
 

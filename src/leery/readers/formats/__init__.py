@@ -6,15 +6,15 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from leery.errors import InputError, located
-from leery.readers.formats import arrays, delimited, jsontext, parquet
-from leery.readers.formats.stream import Pace, Stream
+from leery.readers.formats import binary, delimited, jsontext
+from leery.readers.formats.stream import Needs, Stream
 from leery.readers.formats.table import START, Anchor, Table
 
 
@@ -32,9 +32,9 @@ class Format(NamedTuple):
 
 
 FORMATS = (
-    Format((".parquet", ".pq"), re.compile(b"PAR1"), parquet.parquet_tables),
-    Format((".npy",), re.compile(b"\x93NUMPY"), arrays.npy_tables),
-    Format((".npz",), re.compile(b"PK[\x03\x05]"), arrays.npz_tables),
+    Format((".parquet", ".pq"), re.compile(b"PAR1"), binary.parquet_tables),
+    Format((".npy",), re.compile(b"\x93NUMPY"), binary.npy_tables),
+    Format((".npz",), re.compile(b"PK[\x03\x05]"), binary.npz_tables),
     Format((".json", ".jsonl", ".ndjson"), re.compile(rb'\s*[\[{]|.*\n\{"'), jsontext.json_tables, text=True),
     Format((".csv", ".tsv"), re.compile(b""), delimited.delimited_tables, text=True),
 )
@@ -48,28 +48,12 @@ _DAMAGE = (
 )
 
 
-@dataclass(frozen=True)
-class Needs:
-    """What the one who reads a source tells it. A source knows nothing of predictions itself.
-
-    Attributes:
-        wants: whether a column will be looked at. Those that will not may be left out of later tables.
-        prepared: a table as it is to be counted and given out.
-        known_by: a few columns of a table that tell its rows from others, and will not change.
-    """
-
-    pace: Pace
-    wants: Callable[[str], bool] = lambda name: True
-    prepared: Callable[[Table], Table] = lambda table: table
-    known_by: Callable[[Table], tuple[str, ...]] = lambda table: tuple(table.names)
-
-
 def file_tables(source: Any, name: str, needs: Needs, wanted_from: Anchor = START) -> Iterator[Table]:
     """The rows of a path or an open binary file. None of the tables is empty."""
     path = source if isinstance(source, Path) else None
     with reading(name), path.open("rb", buffering=1 << 16) if path else nullcontext(source) as file:
         buffered = file if hasattr(file, "peek") else io.BufferedReader(io.BytesIO(file.read()))
-        stream = Stream(buffered, needs.pace, path, needs.wants, wanted_from)
+        stream = Stream(buffered, path, needs, wanted_from)
         looks = [each for each in FORMATS if each.opening.match(stream.head)]
         named = [each for each in FORMATS if each.text and stream.suffix in each.suffixes]
         for found in (named[0] if named and looks[0].text else looks[0]).tables(stream):

@@ -15,7 +15,7 @@ from leery.readers.formats.table import Table
 def delimited_tables(stream: Stream) -> Iterator[Table]:
     dialect, held = None, b""
     for block, lines in stream.blocks():
-        text, line = _last_lines(block, live=stream.pace.live) if stream.ended else block, lines.start
+        text, line = _last_lines(block, live=stream.live) if stream.ended else block, lines.start
         if dialect is None:
             if (dialect := find_dialect(text, last=stream.ended)) is None:
                 stream.put_back(text)
@@ -23,7 +23,7 @@ def delimited_tables(stream: Stream) -> Iterator[Table]:
             if stream.skip_ahead():
                 continue
             text, line = text.split(b"\n", dialect.start)[-1], line + dialect.start
-        table, held = _parse(text, dialect, line, last=stream.ended and not stream.pace.live)
+        table, held = _parse(text, dialect, line, last=stream.ended and not stream.live)
         stream.put_back(held)
         yield replace(table, titled=dialect.titled, typed=False, decimal_comma=dialect.decimal_comma)
     if held:

@@ -1,12 +1,12 @@
 """How a CSV file is written: its separator, its header, and where one record ends and the next begins."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec, module_from_spec
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from leery.errors import InputError
 from leery.labels.classes import is_integer, name_of
@@ -23,6 +23,12 @@ _LIST = re.compile(r"\s*\[ ?-?\d[^\], ]*[, ][^\]]*\]\s*")
 _FRACTION = re.compile(r"-?(?:0|\d+(?![.,]\d{3}$))([.,])\d+")  # whose mark cannot stand between thousands
 _NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 _OPEN_QUOTE = "has a quotation mark that is not closed properly; mend or drop that row"
+
+# The csv module refuses long cells, and its limit is the whole process's. A copy of its core has a limit of its own.
+_SPEC: Any = find_spec("_csv")
+csv = module_from_spec(_SPEC)
+_SPEC.loader.exec_module(csv)
+csv.field_size_limit(limits.LINE_BYTES)
 
 
 class Record(NamedTuple):
@@ -55,7 +61,6 @@ class Dialect(NamedTuple):
 
 def records_in(lines: list[bytes], separator: str) -> Iterator[Record]:
     """Split lines into cells. A faulty record costs one line, however many its quotation mark swallowed."""
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
     split, start = partial(csv.reader, delimiter=separator, skipinitialspace=True), 0
     while start < len(lines):
         first, reader = start, split((lines[at].decode() + "\n" for at in range(start, len(lines))), strict=True)

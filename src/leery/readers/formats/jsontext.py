@@ -1,13 +1,14 @@
 """JSON and JSON Lines. A line holds one prediction, or a batch of them."""
 
 import json
+import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from leery.errors import InputError
@@ -16,6 +17,7 @@ from leery.readers.formats.stream import Stream, warn_half_written
 from leery.readers.formats.table import Table
 
 _MANY_LINES = 200
+_NULL = re.compile(rb'":(?<!\\":) ?null')
 _TOO_DEEP = "is nested too deeply to be predictions"
 
 
@@ -36,7 +38,7 @@ def json_tables(stream: Stream) -> Iterator[Table]:
             continue
         written = enumerate(block.split(b"\n"), numbers.start)
         lines = [_parse(text, number) for number, text in written if text.strip()]
-        if stream.ended and stream.pace.live and lines and lines[0].fault:
+        if stream.ended and stream.live and lines and lines[0].fault:
             warn_half_written("the last line has no line end")
         else:
             yield from _tables(lines)
@@ -48,9 +50,9 @@ def _is_document(stream: Stream) -> bool:
     if stream.suffix in (".jsonl", ".ndjson"):
         return opening == b"["
     if stream.suffix == ".json" and opening and not rest:
-        return not (stream.pace.live and b"\n" in stream.head)
+        return not (stream.live and b"\n" in stream.head)
     unfinished = opening.startswith((b"[", b"{")) and opening.endswith((b"[", b"{", b","))
-    return opening in (b"[", b"{") or (unfinished and (stream.suffix == ".json" or not stream.pace.live))
+    return opening in (b"[", b"{") or (unfinished and (stream.suffix == ".json" or not stream.live))
 
 
 def _document_table(text: bytes) -> Table:
@@ -68,31 +70,29 @@ def _document_table(text: bytes) -> Table:
 def _parse_alike(block: bytes) -> pl.DataFrame | None:
     """The quick way, for many records that are built alike. None if they are not, or if any is faulty.
 
-    Polars takes the keys from the first lines and passes over any others in silence, so msgspec looks for those,
-    unless the frame has a value for every key that there is.
+    Polars takes the keys from the first lines and passes over any others in silence, so the values are counted.
     """
     first = _parse(block[: block.index(b"\n")], 0).value
     if not isinstance(first, dict) or objects.is_batch(first) or replies.rows_in(first) is not None:
         return None
-    with suppress(pl.exceptions.PolarsError, ValueError, RecursionError):
+    try:
         frame = pl.read_ndjson(block)
-        if any(frame.null_count().row(0)) or block.count(b'":') != frame.height * frame.width:
-            msgspec.json.Decoder(_only_the_keys_of(pl.Struct(frame.schema))).decode_lines(block)
-        return frame if all(name == name.strip() for name in frame.columns) else None
-    return None
+    except (pl.exceptions.PolarsError, ValueError):
+        return None
+    text = np.frombuffer(block, np.uint8)
+    colons = np.flatnonzero(text == ord(":"))
+    keys = np.count_nonzero((text[colons - 1] == ord('"')) & (text[colons - 2] != ord("\\")))
+    unread = keys - sum(map(_values_in, frame))
+    complete = not unread or unread == len(_NULL.findall(block))
+    return frame if complete and all(name == name.strip() for name in frame.columns) else None
 
 
-def _only_the_keys_of(dtype: Any) -> Any:
-    """A type that takes any value, as long as its records have no further keys."""
-    if isinstance(dtype, pl.List) and dtype.inner.is_nested():
-        return list[_only_the_keys_of(dtype.inner)] | None  # type: ignore[misc]
-    if not isinstance(dtype, pl.Struct):
-        return msgspec.Raw
-    fields = [
-        (f"key{at}", _only_the_keys_of(each.dtype), msgspec.field(default=None, name=each.name))
-        for at, each in enumerate(dtype.fields)
-    ]
-    return msgspec.defstruct("Record", fields, forbid_unknown_fields=True, gc=False) | None
+def _values_in(column: pl.Series) -> int:
+    """How many of its cells are not null, with the fields of the records in them."""
+    count = column.count()
+    while isinstance(column.dtype, pl.List) and column.dtype.inner.is_nested():
+        column = column.explode()
+    return count + (sum(map(_values_in, column.struct.unnest())) if isinstance(column.dtype, pl.Struct) else 0)
 
 
 def _parse(text: bytes, number: int) -> _Line:

@@ -1,10 +1,11 @@
 """The replies of model servers that answer several inputs at once, as one record per input."""
 
 import math
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+
+from leery.readers.keywords import CLASS_LISTS, NAMES, keyword, last_key
 
 Record = dict[Any, Any]
 _WINNERS = ("label", "output_label", "predict")
@@ -18,89 +19,58 @@ def rows_in(value: Any, depth: int = _WRAPPINGS) -> list[Record] | None:
     [{'time': 5, 'probs': [0.1, 0.9]}, {'time': 5, 'probs': [0.8, 0.2]}]
     """
     for key, item in value.items() if isinstance(value, dict) else ():
-        rows = _REPLIES[key](item) if key in _REPLIES and isinstance(item, list | dict) and item else None
-        if rows is None and depth and isinstance(item, dict):
-            rows = rows_in(item, depth - 1)
+        try:
+            rows = _records(key, item) or (rows_in(item, depth - 1) if depth and isinstance(item, dict) else None)
+        except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
+            rows = [{}]  # a bad row, and never one long list of scores
         if rows and len(rows) == 1:
             return [value | {name: each for name, each in rows[0].items() if name not in value}]
         if rows:
-            shared = {name: each for name, each in value.items() if name not in (key, "id", "custom_id")}
-            return [shared | row | _shared_out(shared, at, len(rows)) for at, row in enumerate(rows)]
+            beside = {name: shared_out(str(name), each, len(rows)) for name, each in value.items() if name != key}
+            given = {name: column for name, column in beside.items() if column.count(None) < len(rows)}
+            return [{name: column[at] for name, column in given.items()} | row for at, row in enumerate(rows)]
     return None
 
 
-def _shared_out(shared: Record, at: int, rows: int) -> Record:
-    """One row's item of each list, such as its labels, that has one for every row."""
-    lists = {name: each for name, each in shared.items() if isinstance(each, list) and len(each) == rows}
-    return {name: each[at] for name, each in lists.items() if name != "classes"}
+def shared_out(name: str, value: Any, rows: int) -> list[Any]:
+    """What each row gets of a value beside their scores: its item of a list, or the whole, but never a common id."""
+    key = keyword(last_key(name))
+    if isinstance(value, list) and len(value) == rows and key not in CLASS_LISTS:
+        return value
+    return [None if rows > 1 and key in (*NAMES["id"], "customid") else value] * rows
 
 
-def _all_have(items: list[Any], *keys: str) -> bool:
-    return all(isinstance(item, dict) and item.keys() >= set(keys) for item in items)
+def _records(key: Any, reply: Any) -> list[Record] | None:
+    """Where a server says `label`, it means the winner."""
+    match key, reply:
+        case "data", [{"probs": _, "num_classes": count}, *_]:  # vLLM's /classify
+            return [{"probs": row.get("probs"), "predicted": row.get("label"), "num_classes": count} for row in reply]
+        case "predictions", [{"classes": _, "scores": _}, *_]:  # TF Serving's :predict
+            return list(map(dict, reply))
+        case "outputs", dict() if _are_columns(list(reply.values())):  # the same, asked in columns
+            return _by_row(reply)
+        case "result" | "results", [[[str(), _], *_] as first, *_]:  # its :classify, whose classes may be blank
+            columns = {"scores": [[score for _, score in row] for row in reply]}
+            named = {"classes": [[name for name, _ in row] for row in reply]}
+            return _by_row(columns | named if any(name for name, _ in first) else columns)
+        case "outputs", [{"shape": _, "data": _}, *_]:  # KServe v2 and Triton
+            tensors = dict(map(_tensor, reply))
+            rows = max(map(len, tensors.values()))
+            return _by_row({name: column for name, column in tensors.items() if len(column) == rows})
+    return None
 
 
-def _vllm(data: list[Any]) -> list[Record] | None:
-    """vLLM's /classify, whose `label` is the winner."""
-    if not _all_have(data, "probs", "num_classes"):
-        return None
-    return [{"probs": row["probs"], "predicted": row.get("label"), "num_classes": row["num_classes"]} for row in data]
+def _are_columns(values: list[Any]) -> bool:
+    even = all(isinstance(each, list) and each and len(each) == len(values[0]) for each in values)
+    return even and any(isinstance(each[0], list) for each in values)
 
 
-def _tf_columns(outputs: Any) -> list[Record] | None:
-    """TF Serving's :predict, when it was asked in columns."""
-    columns: list[Any] = list(outputs.values()) if isinstance(outputs, dict) else [None]
-    if not all(isinstance(column, list) and column for column in columns):
-        return None
-    return _by_row(outputs) if any(isinstance(column[0], list) for column in columns) else None
+def _tensor(tensor: Record) -> tuple[str, list[Any]]:
+    """Its name and its rows. It may be flat or nested."""
+    name, (rows, *others) = str(tensor.get("name", "output")), map(int, tensor["shape"] or [1])
+    array = np.array(tensor["data"], dtype=object).reshape(rows, math.prod(others))
+    return "predicted" if name in _WINNERS else name, (array[:, 0] if array.shape[1] == 1 else array).tolist()
 
 
-def _open_inference(outputs: Any) -> list[Record] | None:
-    """KServe v2 and Triton: named tensors, flat or nested, with the rows first. Here too `label` is the winner."""
-    if not _all_have(outputs, "shape", "data"):
-        return None
-    columns = {}
-    for tensor in outputs:
-        try:
-            rows, *others = map(int, tensor["shape"] or [1])
-            array = np.array(tensor["data"], dtype=object).reshape(rows, math.prod(others))
-        except (ValueError, TypeError, OverflowError):
-            return [{}]  # a bad row, and never one long list of scores
-        name = str(tensor.get("name", "output"))
-        columns["predicted" if name in _WINNERS else name] = (array[:, 0] if array.shape[1] == 1 else array).tolist()
-    rows = max(map(len, columns.values()))
-    return _by_row({name: column for name, column in columns.items() if len(column) == rows})
-
-
-def _by_row(columns: dict[str, list[Any]]) -> list[Record] | None:
-    if len(set(map(len, columns.values()))) > 1:
-        return None
+def _by_row(columns: dict[str, list[Any]]) -> list[Record]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-def _tf_predict(predictions: list[Any]) -> list[Record] | None:
-    """TF Serving's :predict, for a model whose outputs are `classes` and `scores`."""
-    return predictions if _all_have(predictions, "classes", "scores") else None
-
-
-def _tf_classify(results: list[Any]) -> list[Record] | None:
-    """TF Serving's :classify: for each input, pairs of a class and its score. The class may be blank."""
-
-    def is_pair(item: Any) -> bool:
-        return isinstance(item, list) and len(item) == 2 and isinstance(item[0], str)
-
-    if not all(isinstance(row, list) and row and all(map(is_pair, row)) for row in results):
-        return None
-    named = any(name for name, _ in results[0])
-    return [
-        {"scores": [score for _, score in row]} | ({"classes": [name for name, _ in row]} if named else {})
-        for row in results
-    ]
-
-
-_REPLIES: Mapping[str, Callable[[Any], list[Record] | None]] = {
-    "data": _vllm,
-    "outputs": lambda outputs: _open_inference(outputs) or _tf_columns(outputs),
-    "predictions": _tf_predict,
-    "result": _tf_classify,
-    "results": _tf_classify,
-}

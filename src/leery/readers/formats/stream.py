@@ -14,7 +14,7 @@ import numpy as np
 
 from leery.errors import warn
 from leery.readers import limits
-from leery.readers.formats.table import START, Anchor
+from leery.readers.formats.table import START, Anchor, Table
 
 _GZIP = b"\x1f\x8b"
 _ROTATED = re.compile(r"(.+?\.[a-z]+)(?:[._-]\d[\dT._:-]*)?(?:\.(?:gz|bz2|xz|zst))?", re.I)
@@ -34,9 +34,29 @@ class Pace:
     piece_bytes: int
     live: bool
 
+    def rows_in_a_piece(self, rows: int, size: float) -> int:
+        """Given that so many `rows` take `size` bytes."""
+        return max(1, int(self.piece_bytes * rows / max(1, size)))
+
 
 WHOLE = Pace(8 << 20, live=False)
 LIVE = Pace(4 << 20, live=True)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the one who reads a source tells it. A source knows nothing of predictions itself.
+
+    Attributes:
+        wants: whether a column will be looked at. Those that will not may be left out of later tables.
+        prepared: a table as it is to be counted and given out.
+        known_by: a few columns of a table that tell its rows from others, and will not change.
+    """
+
+    pace: Pace
+    wants: Callable[[str], bool] = lambda name: True
+    prepared: Callable[[Table], Table] = lambda table: table
+    known_by: Callable[[Table], tuple[str, ...]] = lambda table: tuple(table.names)
 
 
 class Stream:
@@ -46,21 +66,18 @@ class Stream:
         head: the first of them, to tell the format by.
         suffix: the file's suffix in lower case, not counting those that packing and rotating added.
         path: the file, if these are its bytes as they lie on disk.
-        wants: whether a column will be looked at. A format may leave out those that will not.
         wanted_from: a format may leave out the rows before this, and then sets `rows`.
         rows: how many come before the next table.
         anchor: where reading could begin again to reach the next table, if not just at the start.
         ended: whether the latest block of lines is the last.
     """
 
-    def __init__(
-        self, file: Any, pace: Pace, path: Path | None, wants: Callable[[str], bool], wanted_from: Anchor = START
-    ) -> None:
-        self.pace, self.wants, self.wanted_from = pace, wants, wanted_from
+    def __init__(self, file: Any, path: Path | None, needs: Needs, wanted_from: Anchor) -> None:
+        self.needs, self.live, self.wanted_from = needs, needs.pace.live, wanted_from
         self.suffix = Path(unrotated(path.name).lower()).suffix if path else ""
-        self._trickles = pace.live and not file.seekable()
+        self._trickles = self.live and not file.seekable()
         if file.peek(len(_GZIP)).startswith(_GZIP):
-            file = _file_of(_unpacked(file if pace.live or file.seekable() else io.BytesIO(file.read())))
+            file = _file_of(_unpacked(file if self.live or file.seekable() else io.BytesIO(file.read())))
         if file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             chunks = iter(partial(file.read1, _BUFFER_BYTES), b"")
             file = _file_of(text.encode() for text in codecs.iterdecode(chunks, "utf-16"))
@@ -68,14 +85,13 @@ class Stream:
             file.read(3)
         self._file, self.path = file, path if file.seekable() else None
         self.head: bytes = file.peek(_BUFFER_BYTES)
-        self.rows, self.ended = 0, False
-        self.anchor = START
+        self.rows, self.anchor, self.ended = 0, START, False
         self._rest, self._byte, self._line = bytearray(), 0, 1  # what is read but not given out, and where it begins
 
     def everything(self) -> bytes:
         """All the bytes, for a format that cannot be read in pieces."""
         data = bytearray()
-        while chunk := self._file.read(self.pace.piece_bytes):
+        while chunk := self._file.read(self.needs.pace.piece_bytes):
             data += chunk
             limits.check_document(len(data))
         return bytes(data)
@@ -84,7 +100,7 @@ class Stream:
         """Whole lines, many at a time, with their numbers. What is left at the end comes last, and may be empty."""
         read = self._file.read1 if self._trickles else self._file.read
         while not self.ended:
-            chunk = read(self.pace.piece_bytes)
+            chunk = read(self.needs.pace.piece_bytes)
             self.ended, end = not chunk, chunk.rfind(b"\n") + 1
             limits.check_line(len(self._rest) + (chunk.find(b"\n") if end else len(chunk)))
             if chunk and not end:

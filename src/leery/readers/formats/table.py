@@ -12,8 +12,8 @@ import polars as pl
 from leery.errors import InputError, listing
 from leery.labels.convert import to_ids
 from leery.predictions.saving import Header
-from leery.readers import cells, limits, values
-from leery.readers.keywords import is_key, keyword
+from leery.readers import limits, values
+from leery.readers.keywords import is_key
 
 NAMELESS = "values"
 """The name of the one column of a bare array or list."""
@@ -103,38 +103,6 @@ class Table:
         """The ways into the records that the first rows' cells hold."""
         found = (path for name, column in self.columns.items() for path in values.paths_in(column, name))
         return list(islice(found, _MOST_PATHS))
-
-    @cached_property
-    def features(self) -> dict[str, pl.Series]:
-        """The fields of a record called features, where `Predictions.save` and many logs keep them."""
-        column = self["features"]
-        if isinstance(column.dtype, pl.Struct):
-            return column.struct.unnest().to_dict()
-        keys = (path.removeprefix("features.") for path in self.paths if path.startswith("features."))
-        return {key: self[f"features.{key}"] for key in (keys if "features" in self.names else ())}
-
-    def has_feature(self, name: str) -> bool:
-        return name in self.features or self.has(name) or keyword(name) in map(keyword, [*self.features, *self.names])
-
-    def feature(self, name: str) -> pl.Series:
-        """The column of that name, or else one that differs only in case and punctuation."""
-        if name not in self._tidied:
-            self._tidied[name] = self._tidy(name)
-        return self._tidied[name]
-
-    @cached_property
-    def _tidied(self) -> dict[str, pl.Series]:
-        return {}
-
-    def _tidy(self, name: str) -> pl.Series:
-        if name not in self.features and not self.has(name):
-            name = next((each for each in (*self.features, *self.names) if keyword(each) == keyword(name)), name)
-        column = self.features[name] if name in self.features else self[name]
-        if column.dtype != pl.String or self.header is not None:
-            return column
-        if (column.str.len_bytes() > column.str.len_chars()).any():  # a Mac may write an accent apart from its letter
-            column = column.str.normalize("NFC")
-        return column if self.typed else cells.ungrouped(column.str.strip_chars(), decimal_comma=self.decimal_comma)
 
     def place(self, row: int) -> str:
         """Where a row is: its number in the whole source, from 0, and its line or its row in this file."""

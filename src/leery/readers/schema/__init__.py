@@ -1,7 +1,6 @@
 """What a source's columns mean, decided once: from its first table, the user's options and the reference."""
 
-from leery.readers.schema.inference import completed, fits, infer
 from leery.readers.schema.record import Schema
 from leery.readers.schema.view import MissingColumn, View
 
-__all__ = ["MissingColumn", "Schema", "View", "completed", "fits", "infer"]
+__all__ = ["MissingColumn", "Schema", "View"]

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 from leery.errors import InputError, listing
 from leery.options import Outputs
 from leery.predictions import Kind
 from leery.predictions.spec import Naming
-from leery.readers.cells import FeatureType
+from leery.readers.features import FeatureType
 from leery.readers.formats.table import NAMELESS
 from leery.storage import Format, codec
 
-Shape: TypeAlias = Literal["columns", "list", "ranking", "top"]
+ROLES = ("label", "predicted", "time", "level", "id")  # that one column plays
 FORMAT = Format("the schema")
 _WORDS = {"logits": "logits", "probs": "probabilities", "logprobs": "log-probabilities"}
 
@@ -25,7 +25,7 @@ class Schema:
         shape: `columns` of numbers, a `list` of numbers per row, a `ranking` that names its classes (in one
             column, or as a list of names and a list of scores), or the `top` class and its confidence.
         scores: where those are; names come before numbers.
-        outputs: what the numbers are, and `kind`, the kind of predictions that they make.
+        outputs: what the numbers are, once that is known, and `kind`, the kind of predictions that they make.
         width: how many numbers a row of `columns` or a `list` has. A single one scores the second of two classes.
         order: where each of `classes` is among those numbers, unless they are in order.
         classes: None if the columns only have positions. Rankings and winners may bring `more_classes`: any that
@@ -39,9 +39,9 @@ class Schema:
         settled: False if the rows fit another reading as well, so that this one must not be kept.
     """
 
-    shape: Shape
+    shape: Literal["columns", "list", "ranking", "top"]
     scores: tuple[str, ...]
-    outputs: Outputs = "probs"
+    outputs: Outputs | None = None
     kind: Kind = "top"
     width: int | None = None
     order: tuple[int, ...] | None = None
@@ -71,7 +71,7 @@ class Schema:
         >>> print(Schema(shape="list", scores=("out",), outputs="logits", kind="logits", width=3, id="request"))
         logits of 3 classes in 'out'; ids in 'request'
         """
-        words, count = _WORDS[self.outputs], len(self.classes or ()) or self.width or 0
+        words, count = _WORDS[self.outputs or "probs"], len(self.classes or ()) or self.width or 0
         partial = {"top": "the predicted class and its confidence", "top_k": f"{words} of the best few classes"}
         text = partial.get(self.kind, f"{words} of {count:,} classes")
         if self.scores != (NAMELESS,):
@@ -83,7 +83,7 @@ class Schema:
     @property
     def columns(self) -> list[str]:
         """All those that are read."""
-        single = self.label, self.predicted, self.id, self.level, self.time, self.clock
+        single = (getattr(self, role) for role in (*ROLES, "clock"))
         return [*self.scores, *self.embedding, *dict(self.features), *filter(None, single)]
 
     def to_dict(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from leery.errors import InputError, listing
 from leery.labels import Labels
-from leery.labels.classes import checked_names, name_of
+from leery.labels.classes import Names, checked_names, name_of
 from leery.options import Options
 from leery.predictions import Predictions
 from leery.readers import cells
@@ -29,6 +29,7 @@ class View:
     Attributes:
         given_labels: all those in a file of their own, and `key`, the column that they are joined by.
         lenient: a column that the user named may be missing.
+        request: the table is one request's, whose values cannot overrule the reference.
     """
 
     table: Table
@@ -37,6 +38,7 @@ class View:
     given_labels: Labels | None = None
     key: str | None = None
     lenient: bool = False
+    request: bool = False
 
     def column(self, role: str, *, besides: Collection[str] = ()) -> str | None:
         """The column that the user named for a role, or else the one whose name suggests it."""
@@ -98,10 +100,15 @@ class View:
         return cells.names(self.table[column], f"column {column!r}").mapped(self.options.label_map or {})
 
     @cached_property
-    def given_classes(self) -> tuple[str, ...] | None:
+    def given_classes(self) -> Names | None:
         """The classes that the user listed, or that came beside the scores."""
         given = self.table.classes if self.options.classes is None else self.options.classes
         return None if given is None else checked_names(given, None)
+
+    @property
+    def every_class(self) -> Names:
+        """The reference's classes, if it has a score for each."""
+        return self.like.classes if self.like is not None and self.like.spec.complete else ()
 
     @cached_property
     def class_names(self) -> set[str]:

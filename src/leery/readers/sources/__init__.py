@@ -11,8 +11,8 @@ import polars as pl
 
 from leery.errors import InputError, located
 from leery.predictions import Predictions
-from leery.readers.formats import Needs, file_tables, objects
-from leery.readers.formats.stream import WHOLE, Pace
+from leery.readers.formats import file_tables, objects
+from leery.readers.formats.stream import WHOLE, Needs, Pace
 from leery.readers.formats.table import Table
 from leery.readers.sources.cursor import Cursor, Empty, Source
 from leery.readers.sources.delta import Delta
@@ -33,7 +33,7 @@ def tables(source: Any, needs: Needs | Pace, like: Predictions | None = None) ->
     if isinstance(source, str) and source == "-":
         yield from file_tables(sys.stdin.buffer, "standard input", needs)
     elif isinstance(source, str | os.PathLike):
-        yield from (batch.table for batch in source_of(source, needs).read(None))
+        yield from (table for table, _ in source_of(source, needs).read(None))
     elif isinstance(source, io.IOBase):
         file = io.BytesIO(source.read().encode()) if isinstance(source, io.TextIOBase) else source
         yield from file_tables(file, "the open file", needs)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from leery.errors import InputError
 from leery.readers.formats.table import Anchor, Table
@@ -43,11 +43,8 @@ class Cursor:
     positions: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
 
-class Batch(NamedTuple):
-    """New rows. `after(count)` gives the cursor after so many of them."""
-
-    table: Table
-    after: Callable[[int], Cursor] = lambda count: Cursor()
+Batch = tuple[Table, Callable[[int], Cursor]]
+"""New rows, and a function that gives the cursor after so many of them."""
 
 
 class Source(Protocol):

@@ -11,8 +11,9 @@ from urllib.parse import unquote
 import polars as pl
 
 from leery.errors import InputError, require
-from leery.readers.formats import Needs, reading
-from leery.readers.formats.parquet import in_pieces
+from leery.readers.formats import reading
+from leery.readers.formats.binary import in_pieces
+from leery.readers.formats.stream import Needs
 from leery.readers.formats.table import Table
 from leery.readers.sources.cursor import Batch, Cursor
 
@@ -63,7 +64,7 @@ class Delta:
                 if row + table.rows > skip:
                     part = replace(table.part(max(0, skip - row), table.rows), file=self._name, start=total)
                     at = _Position(old, new, max(row, skip), total)
-                    yield Batch(part, partial(after, at, None if following else part.rows))
+                    yield part, partial(after, at, None if following else part.rows)
                     total += part.rows
                 row += table.rows
 
@@ -74,7 +75,7 @@ class Delta:
         if added and removed:
             first = self._needs.prepared(Table.of(pl.concat(added, how="diagonal_relaxed").head(1000).collect()))
             added = _less(added, removed, [first.column_of(name) for name in self._needs.known_by(first)])
-        frames = (frame for scan in added for frame in in_pieces(scan, self._needs.pace, self._needs.wants))
+        frames = (frame for scan in added for frame in in_pieces(scan, self._needs))
         return (self._needs.prepared(Table.of(frame)) for frame in frames if frame.height)
 
     def _files(self, delta: Any, version: int) -> dict[tuple[str, int], pl.LazyFrame]:

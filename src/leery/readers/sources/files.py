@@ -10,8 +10,8 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
-from leery.readers.formats import Damaged, Needs, file_tables, reading
-from leery.readers.formats.stream import warn_half_written
+from leery.readers.formats import Damaged, file_tables, reading
+from leery.readers.formats.stream import Needs, warn_half_written
 from leery.readers.formats.table import START, Anchor, Table
 from leery.readers.sources.cursor import Batch, Cursor, Mark
 from leery.readers.sources.listing import files_in
@@ -35,10 +35,10 @@ class Files:
         self._marks: list[Mark] = []
 
     def read(self, cursor: Cursor | None) -> Iterator[Batch]:
-        everything = (Batch(table) for path in self._files for table in self._tables(path, START))
+        everything = ((table, lambda _: Cursor()) for path in self._files for table in self._tables(path, START))
         rows = 0
         for table, after in everything if cursor is None else self._since(cursor):
-            yield Batch(replace(table, before=self.seen + rows - table.start), after)
+            yield replace(table, before=self.seen + rows - table.start), after
             rows += table.rows
 
     def _tables(self, path: Path, wanted_from: Anchor) -> Iterator[Table]:
@@ -81,7 +81,7 @@ class Files:
 
         for table, following in pairwise(chain(tables, [None])):
             assert table is not None
-            yield Batch(table, partial(after, recent, table, following is None))
+            yield table, partial(after, recent, table, following is None)
             recent = _just_before([*recent, table], _end(table))
             self._marks = marks_after(recent, ends=False)
         self._marks = marks_after(recent, ends=True)

@@ -1,0 +1,71 @@
+"""Parquet and NumPy's files. Nothing here unpickles."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leery.errors import InputError
+from leery.predictions.saving import METADATA_KEY, Header
+from leery.readers import limits
+from leery.readers.formats import objects
+from leery.readers.formats.stream import Needs, Stream
+from leery.readers.formats.table import Anchor, Table
+
+
+def parquet_tables(stream: Stream) -> Iterator[Table]:
+    source = stream.everything() if stream.path is None else stream.path.resolve()
+    scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    noted = pl.read_parquet_metadata(source).get(METADATA_KEY)
+    header = None if noted is None else Header.parse(noted)
+    row = stream.rows = stream.wanted_from.row
+    for frame in in_pieces(scan.slice(row), stream.needs):
+        stream.anchor = Anchor(row) if row == stream.rows else stream.anchor  # unless rows were split in several
+        yield Table.of(frame, header=header)
+        row += frame.height
+
+
+def in_pieces(scan: pl.LazyFrame, needs: Needs) -> Iterator[pl.DataFrame]:
+    """The first frame has every column, and the rest only those that are then wanted."""
+    sample = scan.head(16).collect()
+    rows = needs.pace.rows_in_a_piece(sample.height, sample.estimated_size())
+    yield (first := scan.head(rows).collect())
+    if first.height == rows:
+        names = list(filter(needs.wants, first.columns))
+        rest = scan.select(pl.selectors.by_name(names)).slice(rows)
+        yield from rest.collect_batches(chunk_size=needs.pace.rows_in_a_piece(rows, first[names].estimated_size()))
+
+
+def npy_tables(stream: Stream) -> Iterator[Table]:
+    """A file on disk is mapped anew for each piece, so that the pages which have been read are let go."""
+    array = _loaded(stream.path, "r") if stream.path else _loaded(io.BytesIO(stream.everything()))
+    if array.ndim == 0 or array.size == 0:
+        return
+    limits.check_classes(array.size // len(array))
+    step, stream.rows = stream.needs.pace.rows_in_a_piece(len(array), array.nbytes), stream.wanted_from.row
+    for start in range(stream.rows, len(array), step):
+        stream.anchor, whole = Anchor(start), _loaded(stream.path, "r") if stream.path else array
+        yield objects.array_table(np.array(whole[start : start + step]))
+
+
+def npz_tables(stream: Stream) -> Iterator[Table]:
+    with zipfile.ZipFile(stream.path or io.BytesIO(stream.everything())) as archive:
+        members = archive.infolist()
+        if not all(member.filename.endswith(".npy") for member in members):
+            raise InputError("it is a zip archive but no .npz file; save it as Parquet or CSV, or with numpy.savez")
+        limits.check_unpacked(sum(m.file_size for m in members), sum(m.compress_size for m in members))
+        yield objects.columns_table({each.filename[:-4]: _loaded(archive.open(each)) for each in members})
+
+
+def _loaded(source: Any, mmap_mode: Any = None) -> Any:
+    try:
+        return np.load(source, mmap_mode, allow_pickle=False)
+    except (ValueError, SyntaxError, TokenError, MemoryError) as error:
+        raise InputError(
+            f"it is damaged, or holds pickled objects, which leery never loads ({error}); save it again, with any "
+            "text as array.astype(str)"
+        ) from None
