@@ -27,8 +27,10 @@ _PACKAGES = {
     "predictions": "Predictions Sweep",
     "readers": "read read_pieces read_sweep",
     "report": "save_charts save_report",
+    "report.labelling": "save_sample",
     "running": "predict sweep",
-    "trending": "Trend sample trend",
+    "sampling": "sample",
+    "trending": "Trend trend",
 }
 _PACKAGE_OF = {name: package for package, names in _PACKAGES.items() for name in names.split()}
 
@@ -67,10 +69,11 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; a test keeps
     from leery.readers import read_sweep as read_sweep
     from leery.report import save_charts as save_charts
     from leery.report import save_report as save_report
+    from leery.report.labelling import save_sample as save_sample
     from leery.running import predict as predict
     from leery.running import sweep as sweep
+    from leery.sampling import sample as sample
     from leery.trending import Trend as Trend
-    from leery.trending import sample as sample
     from leery.trending import trend as trend
 else:
     __all__ = sorted(_PACKAGE_OF)

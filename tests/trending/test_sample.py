@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import leery
-from leery.trending.sampling import chances, systematic
+from leery.sampling.drawing import chances, systematic
 
 ID = pl.col("id")
 

@@ -1,57 +1,90 @@
 """`leery sample`: the rows most worth labelling."""
 
+import shlex
+from collections.abc import Sequence
+from itertools import chain, count
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from leery.cli.common import inputs_of, protect, tell
-from leery.cli.flags import with_config
+from leery.cli.flags import as_typed, with_config
 from leery.cli.trend import Log, Reference
-from leery.config import PERIODS, ModelConfig
-from leery.errors import InputError
+from leery.config import HARM, PERIODS, ModelConfig
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(metavar="A,B,...", help="Columns of the log for the labeller to see, such as the text. Repeatable."),
+]
+Blind = Annotated[bool, typer.Option("--blind", help="Leave out the model's answer, which sways a labeller.")]
+_OUTPUT = (
+    "Write them here, as .csv or .parquet, or as .json for Label Studio. By default todo.csv, then todo-2.csv, ..."
+)
 
 
-@with_config(*PERIODS, "seed", labels_of="log")
+@with_config(*PERIODS, *HARM, "seed", labels_of="log")
 def sample(
+    context: typer.Context,
     reference: Reference,
     log: Log,
-    rows: Annotated[int, typer.Option(min=1, metavar="N", help="How many to pick in each period.", show_default=False)],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="Write them here, as CSV or Parquet.")
-    ] = Path("todo.csv"),
+    total: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Pick N rows in all, where the state is most in doubt.")
+    ] = None,
+    rows: Annotated[int | None, typer.Option(min=1, metavar="N", help="Or pick N rows in each period.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help=_OUTPUT)] = None,
     last: Annotated[int | None, typer.Option(min=1, metavar="N", help="Pick from the last N periods only.")] = None,
+    keep: Keep = None,
+    blind: Blind = False,
     *,
     config: ModelConfig,
 ) -> None:
     """Which rows are most worth labelling?
 
     Rows that have a label, in the log or in `--labels`, are skipped. Fill in the column `label` of the file that this
-    writes, and give it to `leery trend --labels`.
+    writes, and give it to `leery trend --labels`, beside those of earlier rounds.
     """
-    from leery import trending
-    from leery.report.tables import check_table_path, save_table
+    from leery.report.labelling import check_sample_path, holds_labels
+    from leery.sampling.samples import sample_and_classes
 
-    check_table_path(output)
+    names = chain(["todo.csv"], (f"todo-{number}.csv" for number in count(2)))
+    output = output or next(path for path in map(Path, names) if not holds_labels(path))
+    check_sample_path(output)
     protect(inputs_of(config, reference=reference, log=log).values(), output)
-    if _holds_labels(output):
-        raise InputError(f"{output} has labels in it; give it to --labels, and write the new rows to another file")
 
-    todo = trending.sample(reference, log, rows=rows, last=last, config=config)
-    save_table(todo, output)
+    asked: dict[str, Any] = {"rows": rows, "total": total, "last": last, "keep": kept(keep), "blind": blind}
+    todo, classes = sample_and_classes(reference, log, config, **asked)
+    write_sample(todo, output, classes)
+    if not todo.is_empty():
+        cut = [word for name in (*PERIODS, *HARM) for word in _flag(name, context.params[name])]
+        filled = "export.json" if output.suffix.lower() == ".json" else str(output)
+        tell(f"Then run: leery trend {shlex.join([reference, log, *as_typed(context), '--labels', filled, *cut])}")
+
+
+def _flag(name: str, value: object) -> list[str]:
+    return [] if value is None else [f"--{name}", str(value)]
+
+
+def kept(keep: list[str] | None) -> list[str]:
+    """The columns that `--keep` names."""
+    return [name.strip() for names in keep or [] for name in names.split(",")]
+
+
+def write_sample(todo: "pl.DataFrame", output: Path, classes: Sequence[str]) -> None:
+    """Write the rows to label, and say what to do with them."""
+    from leery.report.labelling import save_sample
+
+    config = save_sample(todo, output, classes=classes)
     if todo.is_empty():
-        tell(f"Every row has a label, so {output} has no rows.")
+        tell(f"No row is left to label, so {output} has no rows.")
+        return
+    periods = todo["period"].n_unique() if "period" in todo.columns else 0
+    among = f" from {periods:,} {'period' if periods == 1 else 'periods'}" if periods else ""
+    tell(f"Wrote {len(todo):,} rows{among} to {output}")
+    if config:
+        tell(f"Import it into a Label Studio project that has the labelling config {config}. Export JSON or CSV.")
     else:
-        periods = todo["period"].n_unique()
-        tell(f"Wrote {len(todo):,} rows from {periods:,} {'period' if periods == 1 else 'periods'} to {output}")
-        tell(f"Fill in its column label, and give it to leery trend as --labels {output}")
-
-
-def _holds_labels(path: Path) -> bool:
-    """Whether writing here would destroy somebody's work."""
-    from leery.readers import read_labels
-
-    try:
-        return path.is_file() and any(read_labels(path).labels.to_list())
-    except InputError:
-        return False
+        tell("Fill in its column label.")

@@ -14,7 +14,7 @@ from leery.options import Options
 from leery.readers import cells, times
 from leery.readers.formats.stream import WHOLE
 from leery.readers.formats.table import Table
-from leery.readers.keywords import is_index, is_key, keyword, role_of
+from leery.readers.keywords import NAMES, is_index, is_key, keyword, role_of
 from leery.readers.schema import View
 from leery.readers.sources import Empty, tables
 from leery.stats.arrays import Bools, Floats
@@ -115,6 +115,11 @@ class LabelFile:
                     f"the labels' column {key!r} just counts their lines, so the rows' ids may be in {other!r}; "
                     f"say which it is, with --column id={key} or --column id={other}"
                 )
+
+
+def has_meaning(name: str) -> bool:
+    """Whether a column of this name would be taken to say something about a label, or about which row it is for."""
+    return keyword(name) in (*_ABOUT_A_LABEL, *NAMES["id"], *NAMES["label"], "confidence")
 
 
 def tells_apart(column: pl.Series) -> bool:
