@@ -382,3 +382,13 @@ def test_a_gap_in_time_shows_and_a_newest_first_log_warns(traffic):
 def test_bad_settings_are_refused(model, options, message):
     with pytest.raises(InputError, match=message):
         Monitor(model(1000), **options)
+
+
+@pytest.mark.parametrize("with_ids", [True, False])
+def test_the_counts_of_an_open_episode_are_of_its_rows_and_their_late_labels(model, with_ids):
+    monitor, rows = fresh(), Predictions.concat([model(500), model(600, foreign=1)])
+    assert monitor.episode_counts is None
+    monitor.update(rows.without_labels() if with_ids else rows.without_labels().with_columns(ids=None))
+    label(monitor, rows[-20:])
+    _, counts = monitor.episode_counts
+    assert (counts.rows, counts.labelled_rows) == (1100 - monitor.episode.since, 20 * with_ids)

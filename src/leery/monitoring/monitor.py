@@ -10,7 +10,7 @@ import numpy as np
 
 from leery.config import MONITORING, READING, AlarmOn, ModelConfig, Signal
 from leery.errors import InputError, located, warn
-from leery.estimation import Estimate, Performance, State
+from leery.estimation import Counts, Estimate, Estimator, Performance, State
 from leery.inputs import open_reference, open_set
 from leery.labels import UNLABELLED, Delivery
 from leery.labels.convert import to_ids
@@ -223,6 +223,11 @@ class Monitor:
     def labelled(self) -> Performance | None:
         """The metrics on the rows among which the latest 1,000 labels lie. None if the window holds no label."""
         return summary.labelled(self._tracker)
+
+    @property
+    def episode_counts(self) -> tuple[Estimator, Counts] | None:
+        """The estimator, and its counts of those rows of the open episode of harm that are still kept, with labels."""
+        return summary.episode_counts(self._tracker)
 
     def latest(self, rows: int = 1000) -> tuple[float | None, Estimate | None]:
         """The mean confidence and the label-free estimate on the latest rows, up to 4,096 of them."""

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from leery.estimation import FEWEST_ROWS, HARMED, STATES, Estimate, Performance
+from leery.estimation import FEWEST_ROWS, HARMED, STATES, Counts, Estimate, Estimator, Performance
 from leery.labels import UNLABELLED
 from leery.metrics import Figure
 from leery.monitoring.episodes.events import Intake, Reason
@@ -111,6 +111,16 @@ def labelled(tracker: Tracker) -> Performance | None:
         }
 
     return replace(found, metrics=as_sample(found.metrics), from_labels=as_sample(found.from_labels))
+
+
+def episode_counts(tracker: Tracker) -> tuple[Estimator, Counts] | None:
+    harms, history, yardstick = tracker.harms, tracker.history, tracker.yardstick
+    if yardstick is None or harms.episodes.open is None:
+        return None
+    if tracker.window.active:
+        return yardstick.estimator, yardstick.count(_kept_since(tracker, harms.standing.first))
+    cells = yardstick.cells_of(history.between(harms.standing.first, history.steps))
+    return yardstick.estimator, yardstick.estimator.count_cells(cells)
 
 
 def _latest_labelled(tracker: Tracker, first: int) -> Records:

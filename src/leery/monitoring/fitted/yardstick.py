@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from leery.config import ModelConfig
-from leery.estimation import FEWEST_ROWS, Estimate, Estimator, HarmRule, Judgement, Limit, Performance, judge
+from leery.estimation import FEWEST_ROWS, Counts, Estimate, Estimator, HarmRule, Judgement, Limit, Performance, judge
 from leery.labels import FOREIGN
 from leery.monitoring.fitted import dependence
 from leery.monitoring.fitted.losses import Losses
@@ -82,13 +82,15 @@ class Yardstick:
     def from_outputs(self, readings: Records) -> Performance:
         return self.estimator.assess([self.estimator.count_cells(self.cells_of(readings))])[0]
 
-    def with_labels(self, rows: Records) -> Performance:
-        """For rows of the label window."""
+    def count(self, rows: Records) -> Counts:
+        """Of rows of the label window."""
         classes, labels = len(self.estimator.task.classes), rows["label"]
         # All the classes that the estimator never saw are one to it, so a mix-up among them must still be an error.
         labels = np.where(labels < classes, labels, np.where(labels == rows["key"], classes, FOREIGN))
-        counts = self.estimator.count_cells(rows["cell"].copy(), labels, rows["chance"])
-        return self.estimator.assess([counts])[0]
+        return self.estimator.count_cells(rows["cell"].copy(), labels, rows["chance"])
+
+    def with_labels(self, rows: Records) -> Performance:
+        return self.estimator.assess([self.count(rows)])[0]
 
     def fall(self, performance: Performance) -> float:
         """How much worse the main limit's metric is than in the reference; 0 where it is undefined."""
