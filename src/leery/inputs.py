@@ -22,10 +22,14 @@ Features: TypeAlias = bool | Sequence[str]
 
 @dataclass(frozen=True)
 class Rereadable:
-    """A log that is read anew whenever it is walked. `skim` gives the same rows at less cost: times are enough."""
+    """A log that is read anew whenever it is walked.
+
+    `skim()` gives the same rows quietly, and at less cost: without features, and without labels that lie apart.
+    `skim(labels=True)` joins those too, unless they can be read only once.
+    """
 
     read: Callable[[], Iterator[Predictions]]
-    skim: Callable[[], Iterator[Predictions]]
+    skim: Callable[..., Iterator[Predictions]]
 
     def __iter__(self) -> Iterator[Predictions]:
         return self.read()
@@ -133,7 +137,9 @@ def open_log(
         features = list(dict.fromkeys([*wanted, *(also or {})]))
     if not lies_on_disk(source):
         return list(read(features))
-    return Rereadable(read=lambda: read(features), skim=lambda: _quietly(read(False, **bare)))
+    asked = config.keywords(name)
+    joined = bare if any(_comes_once(asked[option]) for option in LABEL_FILES) else {}
+    return Rereadable(lambda: read(features), lambda labels=False: _quietly(read(False, **joined if labels else bare)))
 
 
 def open_set(

@@ -9,6 +9,8 @@ import pytest
 
 import leery
 from leery import InputError, LeeryWarning
+from leery.inputs import open_log
+from leery.options import Reading
 from leery.readers import spare_columns
 from leery.readers.formats.stream import Pace
 
@@ -127,3 +129,15 @@ def test_ids_keep_their_zeros_however_the_file_is_cut(line, monkeypatch):
 def test_features_that_look_the_same_are_the_same():
     like = read_csv("prob,r\u00e9gion\n0.9,S\u00e3o Paulo\n", features=True)
     assert read_csv("prob,re\u0301gion\n0.9,Sa\u0303o Paulo\n", like=like, features=True).features.equals(like.features)
+
+
+def test_a_log_is_skimmed_with_or_without_its_labels(tmp_path):
+    (tmp_path / "log.csv").write_text("id,prob\n1,0.9\n2,0.2\n")
+    (labels := tmp_path / "labels.csv").write_text("id,label\n2,1\n")
+    like = leery.Predictions.from_probs([0.9])
+    log = open_log(tmp_path / "log.csv", Reading(labels=labels), like=like)
+    assert [rows.labels for rows in log.skim()] == [None]
+    assert [rows.labels.tolist() for rows in log.skim(labels=True)] == [[None, 1]]
+    piped = open_log(tmp_path / "log.csv", Reading(labels=io.StringIO(labels.read_text())), like=like)
+    assert [rows.labels for rows in piped.skim(labels=True)] == [None]
+    assert [rows.labels.tolist() for rows in piped] == [[None, 1]]

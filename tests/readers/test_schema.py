@@ -183,6 +183,15 @@ def test_a_key_that_only_a_late_line_has_is_not_lost(late):
     assert np.flatnonzero(rows.labelled).tolist() == [300]
 
 
+@pytest.mark.parametrize("note", [None, 'a": null', '{"b": 1}', ":"])
+def test_a_late_nested_key_is_not_lost_among_nulls_and_quoted_json(note):
+    records = [{"note": note, "out": [{"label": "a", "score": 0.6}], "y": {}}] * 500
+    records[300] = records[0] | {"y": {"truth": "a"}}
+    text = "".join(json.dumps(record) + "\n" for record in records)
+    rows = leery.read(io.StringIO(text), like=THREE, columns={"label": "y.truth"})
+    assert np.flatnonzero(rows.labelled).tolist() == [300]
+
+
 def test_a_token_that_only_a_late_line_has_is_not_lost():
     records = [{"top_logprobs": {"yes": -0.2, "no": -2.0}}] * 500
     records[300] = {"top_logprobs": {"maybe": -0.2, "no": -2.0}}

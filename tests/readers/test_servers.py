@@ -124,6 +124,12 @@ def test_a_tensor_that_does_not_fill_its_shape_is_no_row_of_scores():
         leery.read(reply)
 
 
+@pytest.mark.parametrize("name", ["id", "request_id", "custom_id"])
+def test_the_rows_of_one_reply_do_not_share_its_id(name):
+    rows = leery.read(lines([{name: "r1", "labels": [0, 1]} | kserve([PROBS[0]] * 2)]))
+    assert (rows.ids, rows.correct.tolist()) == (None, [True, False])
+
+
 def test_vllms_winners_name_its_classes():
     assert leery.read(lines([vllm([row]) | {"label": "spam"} for row in PROBS])).correct.tolist() == [1, 0, 0, 0]
 

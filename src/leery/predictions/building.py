@@ -1,7 +1,8 @@
 """From a user's arrays to a `Spec` and `Columns`: check each row, and decide its class."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from leery.predictions.columns import Columns
 from leery.predictions.deciding import decide, two_columns
 from leery.predictions.spec import Kind, Naming, Spec, checked_rule
 from leery.stats.arrays import Bools, Floats, Ints
+
+Built = tuple[Spec, Columns, Ints]
+"""With the places of the rows that were skipped."""
 
 NO_ROWS = np.empty(0, dtype=np.int64)
 _ENOUGH_TO_JUDGE = 30
@@ -28,22 +32,8 @@ _EXTRAS: dict[str, tuple[Callable[[Any], Any], str]] = {
 }
 
 
-class Built(NamedTuple):
-    spec: Spec
-    columns: Columns
-    skipped: Ints
-
-
 def from_scores(
-    kind: Kind,
-    values: Any,
-    *,
-    classes: Iterable[Any] | None,
-    threshold: float | None,
-    positive: Any,
-    predicted: Any,
-    skip_bad: bool,
-    extras: dict[str, Any],
+    kind: Kind, values: Any, classes: Any, threshold: float | None, positive: Any, predicted: Any, **extras: Any
 ) -> Built:
     """See `Predictions.from_scores`."""
     scores, names, naming, lone = _table_of(values, kind, classes)
@@ -60,20 +50,16 @@ def from_scores(
         sound = confidence > 1e-300 if threshold is None and predicted is None else np.isfinite(scores.max(axis=1))
     if extras["labels"] is not None:
         extras["labels"] = Labels.of(extras["labels"]).spelt_as(names, positions=True)
-    columns = Columns(confidence, index, scores, odds, **_checked(extras, len(scores)))
+    spec, columns, skipped = _checked(spec, Columns(confidence, index, scores, odds), sound, scores, **extras)
 
-    describe = checks.logits_fault if kind == "logits" else checks.probs_fault
-    built = _without_faults(spec, columns, sound, lambda row: describe(scores, row), skip_bad)
     if threshold is not None and positive is None:
-        _warn_if_threshold_misplaced(spec, built.columns.labels)
+        _warn_if_threshold_misplaced(spec, columns.labels)
     if naming == "lone" and columns.labels is None and np.shape(values) == (2,):
         _warn_if_one_row(kind, scores)
-    return built
+    return spec, columns, skipped
 
 
-def from_top(
-    confidence: Any, predicted: Any, *, classes: Iterable[Any] | None, skip_bad: bool, extras: dict[str, Any]
-) -> Built:
+def from_top(confidence: Any, predicted: Any, classes: Any, **extras: Any) -> Built:
     """See `Predictions.from_top`."""
     values = np.atleast_1d(convert.to_floats(confidence, "confidence")).astype(np.float64)
     winners = Labels.of(predicted, what="predicted")
@@ -89,9 +75,8 @@ def from_top(
     extras["labels"] = None if labels is None else labels.spelt_as(names, positions=classes is not None)
 
     spec = Spec("top", names, "named", *checked_rule(names, None, None))
-    columns = Columns(np.minimum(np.maximum(values, 0.0), 1.0), index, **_checked(extras, len(values)))
     sound = checks.in_unit_range(values) & (index != UNLABELLED)
-    return _without_faults(spec, columns, sound, lambda row: checks.confidence_fault(values, row), skip_bad)
+    return _checked(spec, Columns(np.minimum(np.maximum(values, 0.0), 1.0), index), sound, values, **extras)
 
 
 def _table_of(values: Any, kind: Kind, classes: Iterable[Any] | None) -> tuple[Floats, tuple[str, ...], Naming, bool]:
@@ -134,30 +119,21 @@ def only_among(labels: Labels, classes: tuple[str, ...]) -> tuple[str, ...]:
     return sort_names(labels[index == FOREIGN].used()) if (index >= 0).any() else ()
 
 
-def _checked(extras: dict[str, Any], rows: int) -> dict[str, Any]:
-    columns = {}
-    for name, values in extras.items():
-        take, what = _EXTRAS[name]
-        if values is not None and (column := take(values)) is not None:
-            if len(column) != rows:
-                raise InputError(f"there are {len(column):,} {what} for {rows:,} rows; give one per row")
-            columns[name] = column
-    return columns
-
-
-def _without_faults(
-    spec: Spec, columns: Columns, sound: Bools, fault: Callable[[int], InputError], skip_bad: bool
-) -> Built:
-    """Refuse the first row that is not sound or, with `skip_bad`, drop them all."""
+def _checked(spec: Spec, columns: Columns, sound: Bools, outputs: Floats, skip_bad: bool, **extras: Any) -> Built:
+    """With the columns that ride along. Refuses the first row that is not sound or, with `skip_bad`, drops them all."""
+    given = {name: _EXTRAS[name][0](values) for name, values in extras.items() if values is not None}
+    for name, column in given.items():
+        if column is not None and len(column) != len(sound):
+            raise InputError(f"there are {len(column):,} {_EXTRAS[name][1]} for {len(sound):,} rows; give one per row")
+    columns = replace(columns, **given) if given else columns
     usable = sound if columns.embeddings is None else sound & checks.finite_rows(columns.embeddings)
     if np.count_nonzero(usable) == len(usable):
-        return Built(spec, columns, NO_ROWS)
+        return spec, columns, NO_ROWS
     if skip_bad:
-        return Built(spec, columns[usable], np.flatnonzero(~usable))
-    row = int(np.argmin(usable))
-    if columns.embeddings is not None and sound[row]:
-        raise checks.embeddings_fault(columns.embeddings, row)
-    raise fault(row)
+        return spec, columns[usable], np.flatnonzero(~usable)
+    if sound[row := int(np.argmin(usable))] and columns.embeddings is not None:
+        raise checks.fault_in("embeddings", columns.embeddings, row)
+    raise checks.fault_in({"top": "confidence", "top_k": "probs"}.get(spec.kind, spec.kind), outputs, row)
 
 
 def _warn_if_threshold_misplaced(spec: Spec, labels: Labels | None) -> None:

@@ -79,34 +79,18 @@ def refuse_probs_as_logits(logits: Floats) -> None:
         raise InputError(f"these logits are all non-negative and sum to 1, {_LOOK_LIKE_PROBS}")
 
 
-def logits_fault(logits: Floats, row: int) -> RowError:
-    column = int(np.argmax(~(logits[row] < np.inf)))
-    return RowError("logits", row, f"is {logits[row, column]}; mend or drop that row", column)
-
-
-def embeddings_fault(embeddings: Floats, row: int) -> RowError:
-    column = int(np.argmin(np.isfinite(embeddings[row])))
-    return RowError("embeddings", row, f"is {embeddings[row, column]}; mend or drop that row", column)
-
-
-def probs_fault(probs: Floats, row: int) -> RowError:
-    values = probs[row]
-    if not np.isfinite(values).all():
-        column = int(np.argmin(np.isfinite(values)))
-        return RowError("probs", row, f"is {values[column]}; mend or drop that row", column)
-    if not in_unit_range(values).all():
-        column = int(np.argmin(in_unit_range(values)))
-        problem = f"is {values[column]:.6g}, which is no probability; raw scores go in as logits (from_logits)"
-        return RowError("probs", row, problem, column)
-    return RowError(
-        "probs",
-        row,
-        f"sums to {values.sum():.6g}, not 1; independent sigmoid outputs are multi-label, which leery does "
-        "not handle, and raw scores go in as logits (from_logits)",
-    )
-
-
-def confidence_fault(confidence: Floats, row: int) -> RowError:
-    if in_unit_range(confidence[row : row + 1])[0]:
+def fault_in(what: str, values: Floats, row: int) -> RowError:
+    """Why a row of logits, probs, embeddings or confidences is not sound."""
+    found = values[row]
+    if what == "confidence" and in_unit_range(found):
         return RowError("predicted", row, "is empty; mend or drop that row")
-    return RowError("confidence", row, f"is {confidence[row]:.6g}; give a probability from 0 to 1")
+    if what == "confidence":
+        return RowError(what, row, f"is {found:.6g}; give a probability from 0 to 1")
+    usable = found < np.inf if what == "logits" else np.isfinite(found)  # a logit of −inf masks its class
+    if what != "probs" or not usable.all():
+        return RowError(what, row, f"is {found[usable.argmin()]}; mend or drop that row", int(usable.argmin()))
+    remedy = "raw scores go in as logits (from_logits)"
+    for column in np.flatnonzero(~in_unit_range(found)).tolist():
+        return RowError(what, row, f"is {found[column]:.6g}, which is no probability; {remedy}", column)
+    sigmoids = "independent sigmoid outputs are multi-label, which leery does not handle"
+    return RowError(what, row, f"sums to {found.sum():.6g}, not 1; {sigmoids}, and {remedy}")

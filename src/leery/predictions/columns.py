@@ -1,6 +1,6 @@
 """`Columns`: everything that a set of predictions has one of for each row."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -49,7 +49,7 @@ class Columns:
         parts = [part for part in parts if len(part)] or parts[:1]
         names = {name for part in parts for name, _ in part.present()}
         sizes = [len(part) for part in parts]
-        return cls(**{name: _JOINS.get(name, _arrays)([getattr(p, name) for p in parts], sizes) for name in names})
+        return cls(**{name: _joined(name, [getattr(part, name) for part in parts], sizes) for name in names})
 
 
 def _taken(column: Any, rows: Any) -> Any:
@@ -60,51 +60,27 @@ def _taken(column: Any, rows: Any) -> Any:
     return column[np.arange(len(column))[rows]]  # Polars has no masks or reversed slices as NumPy has
 
 
-def _arrays(parts: list[Any], sizes: list[int]) -> Any:
-    return np.concatenate(parts)
-
-
-def _padded_with(missing: Any) -> Callable[[list[Any], list[int]], Any]:
-    return lambda parts, sizes: np.concatenate(
-        [np.full(size, missing) if part is None else part for part, size in zip(parts, sizes, strict=True)]
-    )
-
-
-def _labels(parts: list[Labels | None], sizes: list[int]) -> Labels:
-    return Labels.join([part or Labels.missing(size) for part, size in zip(parts, sizes, strict=True)])
-
-
-def _ids(parts: list["pl.Series | None"], sizes: list[int]) -> "pl.Series":
-    return _frames([None if part is None else part.to_frame() for part in parts], sizes).to_series()
-
-
-def _frames(parts: list["pl.DataFrame | None"], sizes: list[int]) -> "pl.DataFrame":
-    """Columns are matched by name, and numbers beside text become text."""
-    import polars as pl
-
-    known = next(part for part in parts if part is not None)
-    filled = [known.clear(size) if part is None else part for part, size in zip(parts, sizes, strict=True)]
-    try:
-        return pl.concat(filled, how="diagonal_relaxed")
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"cannot join features of different types ({error}); give each column one type") from None
-
-
-def _embeddings(parts: list[Floats | None], sizes: list[int]) -> Any:
-    widths = {"none" if part is None else str(part.shape[1]) for part in parts}
-    if len(widths) > 1:
+def _joined(name: str, parts: list[Any], sizes: list[int]) -> Any:
+    if name == "embeddings" and len(widths := {"none" if part is None else str(part.shape[1]) for part in parts}) > 1:
         raise InputError(
             f"cannot join embeddings of different widths ({' and '.join(sorted(widths))}); "
             "give every part embeddings from the same layer, or none"
         )
-    return _arrays(parts, sizes)
+    known = next(part for part in parts if part is not None)
+    filled = [_missing(known, size) if part is None else part for part, size in zip(parts, sizes, strict=True)]
+    if isinstance(known, np.ndarray | Labels):
+        return np.concatenate(filled) if isinstance(known, np.ndarray) else Labels.join(filled)
+    import polars as pl
+
+    try:  # columns are matched by name, and numbers beside text become text
+        frame = pl.concat(map(pl.DataFrame, filled), how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"cannot join features of different types ({error}); give each column one type") from None
+    return frame.to_series() if isinstance(known, pl.Series) else frame
 
 
-_JOINS: dict[str, Callable[[list[Any], list[int]], Any]] = {
-    "labels": _labels,
-    "chance": _padded_with(np.nan),
-    "time": _padded_with(np.datetime64("NaT", "us")),
-    "ids": _ids,
-    "features": _frames,
-    "embeddings": _embeddings,
-}
+def _missing(column: Any, size: int) -> Any:
+    """So many rows of that kind of column, without values."""
+    if isinstance(column, np.ndarray):
+        return np.full(size, None, column.dtype)
+    return Labels.missing(size) if isinstance(column, Labels) else column.clear(size)

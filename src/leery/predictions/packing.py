@@ -56,7 +56,7 @@ def unpack(data: bytes) -> Built:
         if "labels" in found:
             found["labels"] = Labels(found["labels"], header.label_names)
         skipped = found.pop("skipped")
-        return Built(header.spec, Columns(**found), skipped)
+        return header.spec, Columns(**found), skipped
     except InputError:
         raise
     except (ValueError, TypeError, KeyError):

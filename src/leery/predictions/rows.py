@@ -103,9 +103,9 @@ class Predictions:
         """
         if kind not in ("logits", "probs", "top_k"):
             raise InputError(f"kind is {kind!r}; choose 'logits', 'probs' or 'top_k'")
-        extras = _extras(labels, time, ids, features, embeddings, chance)
-        rule = {"classes": classes, "threshold": threshold, "positive": positive, "predicted": predicted}
-        return cls(*building.from_scores(kind, scores, **rule, skip_bad=skip_bad, extras=extras))
+        extras = {"time": time, "ids": ids, "features": features, "embeddings": embeddings, "chance": chance}
+        rule = classes, threshold, positive, predicted
+        return cls(*building.from_scores(kind, scores, *rule, labels=labels, skip_bad=skip_bad, **extras))
 
     @classmethod
     def from_top(
@@ -123,8 +123,8 @@ class Predictions:
         skip_bad: bool = False,
     ) -> Self:
         """From a log that kept the winner alone. By default `classes` are the names that occur in it."""
-        extras = _extras(labels, time, ids, features, embeddings, chance)
-        return cls(*building.from_top(confidence, predicted, classes=classes, skip_bad=skip_bad, extras=extras))
+        extras = {"time": time, "ids": ids, "features": features, "embeddings": embeddings, "chance": chance}
+        return cls(*building.from_top(confidence, predicted, classes, labels=labels, skip_bad=skip_bad, **extras))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -374,17 +374,6 @@ class Predictions:
     def to_bytes(self) -> bytes:
         """All but the features, in a form that is much quicker than `save` for a few rows."""
         return packing.pack(self.spec, self.columns, self.skipped)
-
-
-def _extras(labels: Any, time: Any, ids: Any, features: Any, embeddings: Any, chance: Any) -> dict[str, Any]:
-    return {
-        "labels": labels,
-        "time": time,
-        "ids": ids,
-        "features": features,
-        "embeddings": embeddings,
-        "chance": chance,
-    }
 
 
 def _total(counts: list[LabelCounts | None]) -> LabelCounts | None:

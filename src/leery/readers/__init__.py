@@ -5,7 +5,6 @@ or an object into tables, `schema` decides from the first of those what the colu
 `Predictions` out of each by that `Schema`.
 """
 
-from leery.options import Options
 from leery.readers.joins import read_labels
 from leery.readers.labelfile import labels_in_order
 from leery.readers.reading import Reader, read, read_body, read_labelled, read_pieces, read_sweep, spare_columns
@@ -15,7 +14,6 @@ from leery.readers.sources import Cursor, read_table
 __all__ = [
     "Cursor",
     "MissingColumn",
-    "Options",
     "Reader",
     "Schema",
     "labels_in_order",

@@ -27,7 +27,7 @@ def rows_in(value: Any, depth: int = _WRAPPINGS) -> list[Record] | None:
             return [value | {name: each for name, each in rows[0].items() if name not in value}]
         if rows:
             beside = {name: shared_out(str(name), each, len(rows)) for name, each in value.items() if name != key}
-            given = {name: column for name, column in beside.items() if column.count(None) < len(rows)}
+            given = {name: column for name, column in beside.items() if any(each is not None for each in column)}
             return [{name: column[at] for name, column in given.items()} | row for at, row in enumerate(rows)]
     return None
 

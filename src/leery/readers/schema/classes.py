@@ -79,8 +79,9 @@ def _column_classes(own: Names | None, width: int, view: View) -> Names | None:
         return spelt if {*spelt} == {*given} else given
     if like is not None and own and (named or {*own} == {*like.classes}):
         return spelt_like(own, like.classes)
-    counted = like is not None and len(view.every_class) == width
-    return in_order_of(like.spec, lone=bool(header and header.lone)) if like is not None and counted else own
+    if like is not None and len(view.every_class) == width:
+        return in_order_of(like.spec, lone=header is not None and header.lone)
+    return own
 
 
 def _in_order(schema: Schema, view: View, classes: Names | None) -> Schema:
@@ -126,9 +127,8 @@ def _of_lone_score(schema: Schema, view: View) -> Schema:
             f"it does not say which of {listing(pair)} its one score is for; name that class with --positive"
         )
     pair = (pair[1 - pair.index(scored)], scored)
-    schema = replace(
-        schema, classes=pair, naming="named" if view.given_classes or pair == sort_names(pair) else "unordered"
-    )
+    ordered = view.given_classes or pair == sort_names(pair)
+    schema = replace(schema, classes=pair, naming="named" if ordered else "unordered")
     return _with_rule(schema, view, None if ruled or obvious_positive(pair) else scored)
 
 
@@ -146,8 +146,8 @@ def _pair_among(schema: Schema, view: View, scored: str) -> Names:
     seen = answers if len(answers) > 1 or answers <= {*digits} else seen
     if {*spelt_like(tuple(seen), digits)} <= {*digits}:
         return digits
-    spellings = {name.casefold(): name for name in sorted(seen)}
-    if len(pair := sort_names([*spellings.values(), *[scored] * bool(scored and len(seen) == 1)])) == 2:
+    spellings = {name.casefold(): name for name in sorted(seen)}.values()
+    if len(pair := sort_names([*seen, scored] if scored and len(seen) == 1 else spellings)) == 2:
         return pair
     raise InputError(
         f"it has one score per row, as a binary model gives, but its labels are {listing(sort_names(seen))}; name "

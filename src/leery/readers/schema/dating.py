@@ -30,12 +30,14 @@ def with_time(schema: Schema, view: View, name: str) -> Schema:
     sure = view.chosen("time") or table.header or table[name].null_count() == table.rows or holds_dates(name)
     others = (each for each in (*view.named("time"), *filter(_HINT.search, view.free)) if each not in schema.scores)
     if not sure and (better := next(filter(holds_dates, others), None)):
-        name, clock, sure = better, name if has(name, r"^\s*\d\d?:\d\d") and not has(better, ":") else None, True
+        clock = name if has(name, r"^\s*\d\d?:\d\d") and not has(better, ":") else None
+        name, sure = better, True
 
     counts = cells.numbers(table[name].drop_nulls().head(cells.SAMPLE_ROWS))
     days = any(_SPREADSHEET_DAYS[0] < count < _SPREADSHEET_DAYS[1] for count in counts[:1])
-    rises, falls = (np.count_nonzero(np.diff(counts) * sign > 0) for sign in (1, -1))  # since a start, mostly one
-    if spelling is None and (days or (not sure and min(rises, falls) > max(cells.FIRST_ROWS, len(counts) - 1) / 4)):
+    steps = np.diff(counts)  # seconds since the log began would mostly rise, or mostly fall
+    durations = not sure and min((steps > 0).sum(), (steps < 0).sum()) > max(cells.FIRST_ROWS, len(steps)) / 4
+    if spelling is None and (days or durations):
         warn(
             f"column {name!r} has times such as '{cells.first_values(table[name])[0]}' that "
             f"{'could count days or seconds' if days else 'look like durations'}, so they are left out; write them "
