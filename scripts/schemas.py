@@ -7,6 +7,7 @@ from typing import Any
 import leery
 from leery.auditing import AuditRecord
 from leery.guarding import Summary
+from leery.repairing import RepairRecord
 from leery.service.answers import ANSWERS
 from leery.storage.codec import schema_of
 
@@ -17,6 +18,7 @@ OUTPUTS = {
     "event": (leery.Event, "One line of leery watch --json"),
     "explain": (leery.Explanation, "leery explain --json"),
     "guard": (Summary, "leery guard --json"),
+    "repair": (RepairRecord, "leery repair --json"),
     "trend": (leery.Trend, "leery trend --json"),
     **ANSWERS,
 }

@@ -49,11 +49,15 @@ class Stream:
 
 
 def load_streams(root: Path) -> list[Stream]:
+    return [load_stream(folder) for folder in folders_in(root)]
+
+
+def folders_in(root: Path) -> list[Path]:
     """Those of classifiers. A regressor's and a multi-label model's are passed over."""
     folders = [path.parent for path in sorted(root.glob("*/reference.parquet")) if _of_a_classifier(path)]
     if not folders:
         raise SystemExit(f"no streams under {root}; benchmarks/data/make_streams.py makes some")
-    return [load_stream(folder) for folder in folders]
+    return folders
 
 
 def _of_a_classifier(reference: Path) -> bool:

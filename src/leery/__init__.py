@@ -26,6 +26,7 @@ _PACKAGES = {
     "Truncation Typos WordSwap",
     "predictions": "Predictions Sweep",
     "readers": "read read_pieces read_sweep",
+    "repairing": "Repair Replay repair",
     "report": "save_charts save_report",
     "report.labelling": "save_sample",
     "running": "predict sweep",
@@ -67,6 +68,9 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; a test keeps
     from leery.readers import read as read
     from leery.readers import read_pieces as read_pieces
     from leery.readers import read_sweep as read_sweep
+    from leery.repairing import Repair as Repair
+    from leery.repairing import Replay as Replay
+    from leery.repairing import repair as repair
     from leery.report import save_charts as save_charts
     from leery.report import save_report as save_report
     from leery.report.labelling import save_sample as save_sample

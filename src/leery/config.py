@@ -12,13 +12,14 @@ from leery.options import READING, Check, Reading, one_of, option
 if TYPE_CHECKING:
     from leery.estimation import HarmRule
 
-__all__ = ["HARM", "MONITORING", "PERIODS", "READING", "SIGNALS", "AlarmOn", "ModelConfig", "Signal"]
+__all__ = ["DECISIONS", "HARM", "MONITORING", "PERIODS", "READING", "SIGNALS", "AlarmOn", "ModelConfig", "Signal"]
 
 AlarmOn: TypeAlias = Literal["change", "harm"]
 Signal: TypeAlias = Literal["confidence", "spread", "classes", "embeddings"]
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
 
 HARM = ("metric", "margin")
+DECISIONS = ("metric", "costs")
 PERIODS = ("every", "zone")
 MONITORING = ("alarm_on", *HARM, "false_alarm_every", "tolerance", "signals", "label_window", "seed")
 
@@ -69,9 +70,12 @@ class ModelConfig(Reading):
     """
 
     metric: str | None = option(
-        None, "NAME", "Judge harm by this metric alone, such as recall. By default: accuracy, errors and each class."
+        None, "NAME", "Judge by this metric alone, such as f1. By default, harm is in accuracy, errors or any class."
     )
     margin: float | None = option(None, "X", "Harm is a fall of more than this in the metric, such as 0.05.")
+    costs: Any = option(
+        None, "fn=50,fp=1", "What errors cost: fn and fp, or a matrix by true and then predicted class. Others cost 1."
+    )
 
     every: int | str | None = option(
         None,

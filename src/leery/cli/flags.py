@@ -27,6 +27,7 @@ _TYPED: dict[str, tuple[Any, str]] = {
     "nonrandom_labels": (_REPEATED, ""),
     "label_map": (_REPEATED, "For the shifted sets, or for NAME. Or a JSON file."),
     "foreign": (_REPEATED, ""),
+    "costs": (str | None, "For a matrix, write TRUE:PREDICTED=COST,... or give a JSON file."),
     "every": (str | None, ""),
     "by": (_REPEATED, "Repeatable."),
     "ignore": (_REPEATED, "Repeatable."),
@@ -68,7 +69,7 @@ def as_typed(context: typer.Context) -> Iterator[str]:
 
 
 def _flag(name: str) -> str:
-    return "--column" if name == "columns" else f"--{name.replace('_', '-')}"
+    return f"--{name[:-1]}" if name in ("columns", "costs") else f"--{name.replace('_', '-')}"
 
 
 def _parameter(name: str) -> inspect.Parameter:
@@ -104,7 +105,22 @@ def _parsed(typed: dict[str, Any], labels_of: str) -> ModelConfig:
         typed["classes"] = classes.split(",") if "," in classes else _text(classes, "--classes").strip().splitlines()
     if (signals := typed.get("signals")) is not None:
         typed["signals"] = [name.strip() for name in signals.split(",")]
+    if (costs := typed.get("costs")) is not None:
+        typed["costs"] = _costs(costs)
     return ModelConfig(**typed, sets=dict(sets))
+
+
+def _costs(text: str) -> Any:
+    if _is_file(text):
+        return _json_in(text, "--cost", dict | list, '{"cat": {"dog": 5}}')
+    costs = _pairs(text.split(","), "--cost", "fn=50,fp=1, or TRUE:PREDICTED=COST")
+    if not all(":" in key for key in costs):
+        return costs
+    matrix: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for key, cost in costs.items():
+        truth, _, predicted = key.partition(":")
+        matrix[truth][predicted] = cost
+    return dict(matrix)
 
 
 def _label_files(texts: list[str], unnamed: str) -> dict[str, list[str]]:
@@ -127,7 +143,10 @@ def _label_maps(texts: list[str]) -> dict[str, dict[str, Any]]:
         named = ":" in text.partition("=")[0] and not (_WINDOWS_PATH.match(text) or _is_file(text))
         name, renames = text.split(":", 1) if named else ("", text)
         listed = "=" in renames and not _is_file(renames)
-        maps[name] |= _pairs(renames.split(","), "--label-map", "OLD=NEW") if listed else _map_in(renames)
+        if listed:
+            maps[name] |= _pairs(renames.split(","), "--label-map", "OLD=NEW")
+        else:
+            maps[name] |= _json_in(renames, "--label-map", dict, '{"tabby": "cat"}')
     return maps
 
 
@@ -142,12 +161,12 @@ def _text(path: str, flag: str) -> str:
         raise InputError(f"{flag} has {path!r}, which is neither a list nor a UTF-8 file; see --help") from None
 
 
-def _map_in(path: str) -> dict[str, Any]:
-    text = _text(path, "--label-map")
+def _json_in(path: str, flag: str, kind: Any, example: str) -> Any:
+    text = _text(path, flag)
     with suppress(ValueError, RecursionError):
-        if isinstance(renames := json.loads(text), dict):
-            return renames
-    raise InputError(f'{path} is no JSON object; write it like {{"tabby": "cat"}}')
+        if isinstance(found := json.loads(text), kind):
+            return found
+    raise InputError(f"{path} is no JSON object; write it like {example}")
 
 
 def _pairs(texts: list[str], flag: str, form: str) -> dict[str, str]:

@@ -101,7 +101,7 @@ class Encoder:
                 )
             return unit_vectors(rows)
         if absent := [feature.name for feature in self.features if feature.name not in rows]:
-            raise InputError(f"the rows lack the features {listing(absent)}, which the guard was fitted on; add them")
+            raise InputError(f"the rows lack the features {listing(absent)}, which the reference has; add them")
         return np.concatenate([feature(rows[feature.name]) for feature in self.features], axis=1, dtype=np.float32)
 
     def order_of(self, rows: Any, classes: Ints) -> Ints:

@@ -80,7 +80,7 @@ class Guard:
                 reference, config, features=config.features, embeddings=True, labelled=accuracy is not None
             )
         _check_reference(reference, for_accuracy=accuracy is not None)
-        self._example = _example_of(reference)
+        self._example = example_of(reference)
         share = self.reject or USUAL_REJECT
         self._scorer, scores = Scorer.fit(reference, reject=share, seed=seed)
         if self.accuracy is None:
@@ -237,7 +237,7 @@ def _check_reference(reference: Predictions, *, for_accuracy: bool) -> None:
         )
 
 
-def _example_of(reference: Predictions) -> Predictions:
+def example_of(reference: Predictions) -> Predictions:
     """One row that shows the classes, the kind of output and the embeddings' width."""
     first = reference[[0]].without_labels()
     blank = None if first.embeddings is None else np.zeros_like(first.embeddings)

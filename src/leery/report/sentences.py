@@ -10,6 +10,7 @@ _FOLDERS = {
     "explaining": "explain",
     "guarding": "guard",
     "monitoring": "timeline",
+    "repairing": "repair",
     "trending": "trend",
 }
 

@@ -1,0 +1,107 @@
+"""`Correction`: what a repair does to a row, and the evidence that it takes to do anything."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from leery.predictions import Predictions
+from leery.predictions.deciding import decide
+from leery.predictions.spec import Kind, Spec
+from leery.repairing.aims import Aim, Decided
+from leery.repairing.layer import EVIDENCE_HALF_LIVES, Layer, Trial, recent
+from leery.repairing.memory import starts_of
+from leery.repairing.rules import Rule
+from leery.repairing.vectors import Vectors
+from leery.stats.arrays import Floats, Ints
+
+_CELLS = 50_000  # of the largest array at a time, so that it stays in the processor's cache
+_FEWEST_AT_A_TIME = 128  # rows
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """New probabilities by a `layer`, and new decisions by a `rule`. With neither it is the identity."""
+
+    layer: Layer | None = None
+    rule: Rule | None = None
+
+    @classmethod
+    def fit(cls, lessons: np.ndarray, spec: Spec, aim: Aim, resting: Rule | None) -> Self:
+        """A layer must foresee the model's errors, and its decisions must be no worse, on labels that came after it.
+
+        Otherwise the probabilities stay, and so does the `resting` rule, which the reference's labels gave.
+        """
+        classes = len(spec.classes)
+        lessons = lessons[lessons["label"] < classes]  # no change to the probabilities could mend the others
+        if not (judged := lessons["block"] >= 0).any():
+            return cls(None, resting)
+        labels, worth, raw = lessons["label"], lessons["worth"].astype(np.float64), lessons["inputs"][:, :classes]
+        weights, tuned = recent(worth, max(EVIDENCE_HALF_LIVES)), aim.stated and not aim.is_one_sided
+        if tuned and resting is None:
+            resting = Rule.fit(aim, raw, labels, lessons["raw"], weights)
+        trial = Trial.of(lessons["inputs"], labels, worth, starts_of(lessons["block"]), judged, classes)
+        if not trial.evident:
+            return cls(None, resting)
+
+        probs, own = trial.held_out, decide(_changed(spec, "probs", False), trial.held_out, None)[0]
+        rule = Rule.fit(aim, *_with_drawn_labels(probs, labels, own, weights)) if tuned else None
+        if rule is None and aim.costs is not None:  # these probabilities are calibrated, so Bayes' rule needs no proof
+            rule = Rule(-aim.costs)
+        before, after = resting(raw) if resting else lessons["raw"], rule(probs) if rule else own
+        gains = (aim.gain(Decided(labels, before, after, judged * recent(worth, each))) for each in trial.evident)
+        return cls(None, resting) if all(gain < 0 for gain in gains) else cls(trial.layer, rule)
+
+    def __call__(self, rows: Predictions, vectors: Vectors | None) -> Predictions:
+        spec, scores = rows.spec, rows.columns.scores
+        if scores is None or not len(scores) or not (self.layer or self.rule):
+            return rows
+        if self.layer:
+            scores = _repaired(self.layer, scores, spec.kind, vectors(rows) if vectors else None)
+        own = self.rule(scores if self.layer else inputs_of(rows, None)) if self.rule else None
+        spec = _changed(spec, "probs" if self.layer else spec.kind, own is not None)
+        index, confidence, odds = decide(spec, scores, own)
+        columns = replace(rows.columns, scores=scores, predicted_index=index, confidence=confidence, odds_against=odds)
+        return Predictions(spec, columns, rows.skipped, rows.duplicates, rows.label_counts)
+
+
+def inputs_of(rows: Predictions, vectors: Vectors | None) -> Floats:
+    """A row for each row: its probabilities, and then its vector."""
+    assert rows.scores is not None
+    return _inputs(rows.scores, rows.kind, vectors(rows) if vectors else None).T
+
+
+def _inputs(scores: Floats, kind: Kind, vectors: Floats | None) -> Floats:
+    """A column for each row, in float32."""
+    if kind == "logits":
+        columns = np.ascontiguousarray(scores.T)
+        probs = np.exp(columns - np.maximum.reduce(columns), dtype=np.float32)
+        probs /= np.add.reduce(probs)
+    else:
+        probs = np.ascontiguousarray(scores.T, np.float32)
+    return probs if vectors is None else np.vstack([probs, vectors.T])
+
+
+def _repaired(layer: Layer, scores: Floats, kind: Kind, vectors: Floats | None) -> Floats:
+    if len(scores) <= _FEWEST_AT_A_TIME:
+        return np.ascontiguousarray(layer(_inputs(scores, kind, vectors)).T)
+    probs, step = np.empty(scores.shape, np.float32), max(_FEWEST_AT_A_TIME, _CELLS // max(layer.pulls.shape))
+    for start in range(0, len(probs), step):
+        some = slice(start, start + step)
+        probs[some] = layer(_inputs(scores[some], kind, None if vectors is None else vectors[some])).T
+    return probs
+
+
+@lru_cache(maxsize=16)
+def _changed(spec: Spec, kind: Kind, decided: bool) -> Spec:
+    return replace(spec, kind=kind, decided=decided)
+
+
+def _with_drawn_labels(probs: Floats, labels: Ints, own: Ints, weights: Floats) -> tuple[Floats, Ints, Ints, Floats]:
+    """The same rows twice more, with labels drawn from their calibrated probabilities. That steadies a rule for a rare
+    class. A row's copies fall in the same half, where `Rule.fit` makes halves."""
+    rows = np.tile(np.arange(len(labels) % 2, len(labels)), 2)
+    drawn = (probs[rows, :-1].cumsum(axis=1) < np.random.default_rng(0).random((len(rows), 1))).sum(axis=1)
+    every = np.r_[np.arange(len(labels)), rows]
+    return probs[every], np.r_[labels, drawn], own[every], weights[every]

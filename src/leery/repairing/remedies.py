@@ -1,0 +1,72 @@
+"""What a repair and a guard would have done for a stretch of a log, from its labelled rows alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from leery.estimation import FEWEST_ROWS
+from leery.predictions import Predictions
+from leery.repairing.aims import Decided, Effect
+from leery.repairing.memory import labels_of, spaced
+from leery.repairing.repairer import MOST_CLASSES, Repair
+from leery.repairing.vectors import with_shared_inputs
+from leery.stats.arrays import Floats
+
+_MOST_FITS = 16  # shorter periods are learnt from together, which only understates the gain
+_MOST_LABELS = 4000  # put a gain's range within about a point
+
+
+@dataclass(frozen=True)
+class Remedies(Effect):
+    """The effect that a repair would have had on accuracy, had each period's been fitted on the periods before it.
+
+    Attributes:
+        rejected: the share of rows, least confident first, that a guard would have had to reject for the rest to be as
+            accurate as the reference. None if no share would do.
+    """
+
+    rejected: float | None
+
+
+def remedies(
+    reference: Predictions, periods: Sequence[Predictions], weights: Sequence[Floats], judged: Sequence[bool]
+) -> Remedies | None:
+    """None if the `judged` periods have too few labels, or if the model cannot be repaired.
+
+    Args:
+        periods: the labelled rows of each, oldest first, aligned to the reference.
+        weights: for each of those rows, how many rows it stands for.
+        judged: which periods to tell of.
+    """
+    if not reference.spec.complete or len(reference.classes) > MOST_CLASSES:
+        return None
+    if sum(map(len, compress(periods, judged))) < FEWEST_ROWS or not all(rows.spec.complete for rows in periods):
+        return None
+    used = [at for at in range(np.flatnonzero(judged)[-1] + 1) if len(periods[at])]
+    repair, scored, sureness = Repair(with_shared_inputs(reference, periods[used[0]])), [], []
+    told = [at for at in used if judged[at]]
+    fitted = {told[at] for at in spaced(len(told), _MOST_FITS)}
+    for at in used:
+        some = spaced(len(periods[at]), max(FEWEST_ROWS, _MOST_LABELS // len(used)))
+        rows, weight = periods[at][some], weights[at][some] * weights[at].sum() / weights[at][some].sum()
+        if at in fitted:
+            repair.refit()
+        if judged[at]:
+            fixed = repair.apply(rows).predicted_index
+            scored.append(Decided(labels_of(rows), rows.predicted_index, fixed, weight))
+            sureness.append(rows.log_odds)
+        repair.remember(rows, weight)
+    found = Decided.join(scored)
+    if (effect := repair.aim.effect(found)) is None or repair.reference is None:
+        return None
+    return Remedies(**vars(effect), rejected=_rejected(found, np.concatenate(sureness), repair.reference))
+
+
+def _rejected(rows: Decided, sureness: Floats, accuracy: float) -> float | None:
+    order = np.argsort(-sureness)
+    accepted, right = (np.cumsum(each[order]) for each in (rows.weights, rows.weights * (rows.raw == rows.labels)))
+    can_cut = np.diff(sureness[order], append=-np.inf) < 0  # rows that are equally sure share their fate
+    enough = can_cut & (right >= accuracy * accepted) & (np.arange(len(order)) >= FEWEST_ROWS - 1)
+    return float(1 - accepted[enough].max() / accepted[-1]) if enough.any() else None

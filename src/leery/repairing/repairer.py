@@ -1,0 +1,238 @@
+"""`Repair`: learns from labels as they come, and corrects the rows that follow."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from leery.config import DECISIONS, READING, ModelConfig
+from leery.errors import InputError, located, warn
+from leery.estimation.cells import BINS, bins_of
+from leery.estimation.counts import Counts, Labelled
+from leery.estimation.selection import Selection
+from leery.guarding.guard import example_of
+from leery.inputs import open_reference, open_set
+from leery.predictions import Predictions
+from leery.repairing.aims import Aim, Effect
+from leery.repairing.correction import Correction, inputs_of
+from leery.repairing.memory import AT_ONCE, Memory, decided, labels_of, spaced
+from leery.repairing.rules import Rule
+from leery.repairing.vectors import Vectors
+from leery.stats.arrays import Floats
+from leery.storage import Format, archive, replacing
+
+FORMAT = Format("the repair")
+MOST_CLASSES = 2000  # the layer has a weight for each pair of classes
+_REFERENCE_LESSONS = 400  # they show where the model was right, and give way to later labels in time
+_REFERENCE_ROWS, _REFERENCE_SCORES = 2000, 100_000  # are plenty to scale the vectors, and to choose a rule
+
+
+@dataclass(eq=False)
+class _State:
+    """All that is saved. `example` is one packed row, which shows the classes and the kind of output."""
+
+    example: np.ndarray
+    aim: Aim
+    reference: float | None
+    vectors: Vectors | None
+    resting: Rule | None
+    correction: Correction
+    memory: Memory
+
+
+class Repair:
+    """Wins back lost accuracy from a few labels, by correcting the model's outputs.
+
+    It changes no probability until labels that it had not seen show that it should, and stops when they no longer do.
+
+    >>> rng = np.random.default_rng(0)
+    >>> p = rng.random(2000)
+    >>> repair = Repair(Predictions.from_probs(p, rng.random(2000) < p))
+    >>> repair.update(Predictions.from_probs(p[:200], rng.random(200) > p[:200]))  # the model is now back to front
+    >>> repair.apply(Predictions.from_probs([[0.1], [0.9]])).predicted.tolist()
+    [1, 0]
+
+    Args:
+        reference: in-domain predictions, best with labels, as `Predictions`, a frame or a path. If it has features or
+            embeddings, then every later row needs them. Given `costs` or a `metric`, its labels choose a threshold.
+    """
+
+    @ModelConfig.takes(*DECISIONS, *READING)
+    def __init__(self, reference: Any, *, config: ModelConfig) -> None:
+        rows = open_reference(reference, config, features=True, embeddings=True)
+        _check_reference(rows)
+        aim = Aim.of(rows.spec.task, config.metric, config.costs)
+        if aim.stated and aim.is_one_sided:
+            warn(f"a threshold of 0 or 1 would make {aim.metric} perfect, so it is not moved; give costs to move it")
+        vectors = Vectors.fit(rows[spaced(len(rows), _REFERENCE_ROWS)])
+        known, weights = labelled_among(rows)
+        usual = aim.value(known.label_index, known.predicted_index, weights) if len(known) else np.nan
+        some = spaced(len(known), _REFERENCE_SCORES // len(rows.classes))
+        resting = _rule_for(aim, known[some], weights[some])
+        some = spaced(len(known), _REFERENCE_LESSONS)
+        self._state = _State(
+            example=np.frombuffer(example_of(rows).to_bytes(), np.uint8),
+            aim=aim,
+            reference=None if np.isnan(usual) else usual,
+            vectors=vectors,
+            resting=resting,
+            correction=Correction(rule=resting),
+            memory=Memory.of(known[some], inputs_of(known[some], vectors), weights[some]),
+        )
+
+    def __repr__(self) -> str:
+        return f"<Repair: {'active' if self.active else 'idle'}, for {self.aim.metric}, from {self.labels:,} labels>"
+
+    @property
+    def aim(self) -> Aim:
+        return self._state.aim
+
+    @property
+    def reference(self) -> float | None:
+        """The raw model's metric on the reference, or its mean cost."""
+        return self._state.reference
+
+    @property
+    def active(self) -> bool:
+        """Whether it changes the probabilities now."""
+        return self._state.correction.layer is not None
+
+    @property
+    def threshold(self) -> float | None:
+        """The repaired probability above which a binary model decides on its positive class, if the repair chose it."""
+        rule, positive = self._state.correction.rule, self.aim.task.positive
+        return None if rule is None or positive is None else rule.threshold(positive)
+
+    @property
+    def labels(self) -> int:
+        """How many rows it knows the label of. It remembers the latest 100,000."""
+        return len(self._state.memory.scores)
+
+    @property
+    def effect(self) -> Effect | None:
+        """What it has won on those rows. Each was decided by the repair that stood before its label came."""
+        scores = self._state.memory.scores
+        return self.aim.effect(decided(scores), idle=bool(scores["idle"].all()))
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        """What it reads of a row: `outputs`, and `features` and `embeddings` if the reference had them."""
+        return ("outputs", *(name for name in ("features", "embeddings") if getattr(self.like, name) is not None))
+
+    @cached_property
+    def like(self) -> Predictions:
+        """Stands for the reference when rows are read: `leery.read(path, like=repair.like, features=True)`."""
+        features = self._state.vectors and self._state.vectors.features
+        return Predictions.from_bytes(self._state.example.tobytes()).with_columns(
+            features=features and features.blank_row()
+        )
+
+    def update(self, rows: Any, **options: Any) -> None:
+        """Learn from the next stretch of the model's own, raw outputs, with labels for any of its rows.
+
+        Rows with ids may come again, with late labels or with corrections, and each counts once. Labels are weighted by
+        their `chance`. `rows` are `Predictions`, or a frame or a path with the `options` of `read`.
+        """
+        if self.remember(self._opened(rows, options).distinct()):
+            self.refit()
+
+    def apply(self, rows: Any, **options: Any) -> Predictions:
+        """The same rows, with better probabilities and decisions. Labels play no part, and nothing is learnt."""
+        return self._state.correction(self._opened(rows, options), self._state.vectors)
+
+    def remember(self, rows: Predictions, weights: Floats | None = None) -> bool:
+        """The quick half of `update`, for distinct rows that are aligned to `like`. Gives whether they had any news.
+
+        Labelled rows that have been taken out of their stretch come with the `weights` of `labelled_among`.
+        """
+        state, (known, weights) = self._state, labelled_among(rows) if weights is None else (rows, weights)
+        if not len(known):
+            return False
+        memory, new = state.memory.corrected(known, weights)
+        if len(new):
+            decisions = state.correction(known[new], state.vectors).predicted_index
+            idle = not (state.correction.layer or state.correction.rule)
+            memory = memory.scored(known[new], decisions, weights[new], idle=idle)
+            some = new[spaced(len(new), AT_ONCE)]
+            memory = memory.taught(known[some], inputs_of(known[some], state.vectors), weights[some])
+        before, state.memory = state.memory, memory
+        return not np.array_equal(memory.lessons, before.lessons)
+
+    def refit(self) -> None:
+        """The slow half of `update`. It may run in another thread than `remember` and `apply`."""
+        state = self._state
+        state.correction = Correction.fit(state.memory.lessons, self.like.spec, state.aim, state.resting)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one file, at exactly this path. It holds the outputs, vectors and labels of up to 1,500 rows."""
+        with replacing(path) as file:
+            file.write(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Open a saved repair, to apply it or to carry on. That runs no code from the file."""
+        try:
+            packed = Path(path).read_bytes()
+        except OSError as error:
+            raise InputError(f"cannot read the repair {path}: {error.strerror}") from error
+        with located(path):
+            return cls.from_bytes(packed)
+
+    def to_bytes(self) -> bytes:
+        return archive.pack(self._state, FORMAT)
+
+    @classmethod
+    def from_bytes(cls, packed: bytes) -> Self:
+        repair = cls.__new__(cls)
+        repair._state = archive.unpack(_State, packed, FORMAT, remedy="fit and save it again")
+        return repair
+
+    def _opened(self, rows: Any, options: dict[str, Any]) -> Predictions:
+        if options or not isinstance(rows, Predictions):
+            features = self.like.features is not None and self.like.features.columns
+            embeddings = self.like.embeddings is not None
+            config = ModelConfig(**options)
+            rows = open_set(rows, config, like=self.like, name="log", features=features, embeddings=embeddings)
+        if not rows.spec.complete:
+            raise InputError(_INCOMPLETE)
+        opened: Predictions = rows.aligned_to(self.like)
+        return opened
+
+
+_INCOMPLETE = "a repair needs every class's score, and these rows have only the top ones; log logits or probabilities"
+
+
+def labelled_among(rows: Predictions) -> tuple[Predictions, Floats]:
+    """The labelled rows, and how many rows each stands for. None of them, if none speaks for the other rows."""
+    if not rows.labelled.any():
+        return rows[:0], np.empty(0)
+    known, cells = rows.labelled, rows.predicted_index.astype(np.int64) * BINS + bins_of(rows.log_odds)
+    chance, places = np.full(len(rows), np.nan) if rows.chance is None else rows.chance, np.arange(len(rows))
+    labelled = Labelled(cells[known], labels_of(rows)[known], chance[known], places[known])
+    weights = Selection(Counts.of(cells, places, labelled)).weights
+    if not (weights.any() or known.all()):
+        warn("a repair passes over labels of which none was drawn at random, since they would mislead it")
+        return rows[:0], np.empty(0)
+    return rows[known], 1 + weights
+
+
+def _rule_for(aim: Aim, rows: Predictions, weights: Floats) -> Rule | None:
+    if not aim.stated or aim.is_one_sided or not len(rows):
+        return None
+    return Rule.fit(aim, inputs_of(rows, None), rows.label_index, rows.predicted_index, weights)
+
+
+def _check_reference(reference: Predictions) -> None:
+    if not reference.spec.complete:
+        raise InputError(_INCOMPLETE)
+    if not len(reference) or reference.spec.foreign:
+        raise InputError("the reference has no in-domain rows; give some, and best a thousand with labels")
+    if len(reference.classes) > MOST_CLASSES:
+        raise InputError(
+            f"the model has {len(reference.classes):,} classes, and a repair takes {MOST_CLASSES:,} at most"
+        )
+    with located("the reference"):
+        reference.check_labels(reference=True)

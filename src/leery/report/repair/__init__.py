@@ -1,0 +1,1 @@
+"""A replayed repair in words and charts."""
