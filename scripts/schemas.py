@@ -6,6 +6,7 @@ from typing import Any
 
 import leery
 from leery.auditing import AuditRecord
+from leery.comparing import ComparisonRecord
 from leery.guarding import Summary
 from leery.repairing import RepairRecord
 from leery.service.answers import ANSWERS
@@ -14,6 +15,7 @@ from leery.storage.codec import schema_of
 FOLDER = Path(__file__).parents[1] / "src" / "leery" / "schemas"
 OUTPUTS = {
     "audit": (AuditRecord, "leery audit --json"),
+    "compare": (ComparisonRecord, "leery compare --json"),
     "estimate": (leery.Estimate, "leery estimate --json"),
     "event": (leery.Event, "One line of leery watch --json"),
     "explain": (leery.Explanation, "leery explain --json"),

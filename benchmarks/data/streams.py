@@ -54,13 +54,13 @@ def load_streams(root: Path) -> list[Stream]:
 
 def folders_in(root: Path) -> list[Path]:
     """Those of classifiers. A regressor's and a multi-label model's are passed over."""
-    folders = [path.parent for path in sorted(root.glob("*/reference.parquet")) if _of_a_classifier(path)]
+    folders = [path.parent for path in sorted(root.glob("*/reference.parquet")) if is_of_a_classifier(path)]
     if not folders:
         raise SystemExit(f"no streams under {root}; benchmarks/data/make_streams.py makes some")
     return folders
 
 
-def _of_a_classifier(reference: Path) -> bool:
+def is_of_a_classifier(reference: Path) -> bool:
     columns = pl.read_parquet_schema(reference)
     return "prediction" not in columns and not columns["label"].is_nested()
 

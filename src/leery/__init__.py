@@ -15,6 +15,7 @@ words.writer = lambda: import_module("leery.report")
 
 _PACKAGES = {
     "auditing": "Audit audit audit_model",
+    "comparing": "Comparison compare",
     "errors": "InputError LeeryWarning",
     "estimating": "estimate",
     "estimation": "Estimate",
@@ -39,6 +40,8 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; a test keeps
     from leery.auditing import Audit as Audit
     from leery.auditing import audit as audit
     from leery.auditing import audit_model as audit_model
+    from leery.comparing import Comparison as Comparison
+    from leery.comparing import compare as compare
     from leery.errors import InputError as InputError
     from leery.errors import LeeryWarning as LeeryWarning
     from leery.estimating import estimate as estimate

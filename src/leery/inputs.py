@@ -143,7 +143,13 @@ def open_log(
 
 
 def open_set(
-    source: Any, config: Reading, *, like: Predictions, name: str, features: Features = False, embeddings: bool = False
+    source: Any,
+    config: Reading,
+    *,
+    like: Predictions | None,
+    name: str,
+    features: Features = False,
+    embeddings: bool = False,
 ) -> Predictions:
     """A shifted set, whole."""
     if isinstance(source, Predictions):

@@ -16,7 +16,20 @@ import leery
 from leery.cli.common import BAD_INPUT, tell
 from leery.errors import InputError
 
-COMMANDS = ("demo", "audit", "watch", "estimate", "trend", "sample", "explain", "guard", "repair", "serve", "paper")
+COMMANDS = (
+    "demo",
+    "audit",
+    "watch",
+    "estimate",
+    "trend",
+    "sample",
+    "explain",
+    "compare",
+    "guard",
+    "repair",
+    "serve",
+    "paper",
+)
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"

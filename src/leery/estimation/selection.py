@@ -12,7 +12,7 @@ from leery.stats.arrays import Bools, Floats, Ints, sums
 
 # Weighting a few random labels only adds noise, so they must be uneven: by more standard errors than chance gives one
 # time in twenty. To say that no label speaks for a stratum takes one time in a thousand.
-_UNEVEN, _PLAINLY_UNEVEN = 1.64, 3.09
+_UNEVEN, PLAINLY_UNEVEN = 1.64, 3.09
 _PLENTY = 200  # with twenty labels to a decile, weighting adds under 5% to the variance
 _LEAST_EXPECTED = 2  # classes that random labels would reach less often are tested as one
 _DECILES = 10
@@ -112,7 +112,7 @@ class Selection:
     @staticmethod
     def _chance_error(stated: Floats, rows: float) -> float:
         """How far the rows that a sample stands for may plainly fall short of those that it was drawn from."""
-        return float(_PLAINLY_UNEVEN * np.sqrt(rows * (stated @ stated) / stated.sum()))
+        return float(PLAINLY_UNEVEN * np.sqrt(rows * (stated @ stated) / stated.sum()))
 
     @cached_property
     def _strata(self) -> tuple[Floats, Bools, bool]:
@@ -135,8 +135,8 @@ class Selection:
             if not rows.any() or not speaking.any():
                 break
             labels = (weight @ factor) ** 2 / (squares @ factor**2)
-            unevenness = _unevenness(speaking, rows, labels)
-            if unevenness > _PLAINLY_UNEVEN:
+            unevenness = unevenness_of(speaking, rows, labels)
+            if unevenness > PLAINLY_UNEVEN:
                 labelled = sums(strata, sums(self.places[weights > 0], None, size), 1)
                 enough = labelled >= (1 if self._has_chances else np.minimum(_FEWEST, rows / 2))
                 spoken, uneven = spoken & (enough & (speaking > 0))[strata], True
@@ -159,7 +159,7 @@ def _deciles(counts: Counts, sizes: Ints) -> Ints:
     return deciles
 
 
-def _unevenness(speaking: Floats, rows: Floats, labels: float) -> float:
+def unevenness_of(speaking: Floats, rows: Floats, labels: float) -> float:
     """Pearson's test of two samples, as a normal score (Wilson and Hilferty). `labels` is the first one's size."""
     found, wanted, total = speaking / speaking.sum(), rows / rows.sum(), rows.sum()
     pooled = (found * labels + wanted * total) / (labels + total)

@@ -13,7 +13,14 @@ from leery.errors import InputError
 from leery.report.about import About, Files
 from leery.storage import replacing
 
-_FOLDERS = {"Audit": "audit", "Explanation": "explain", "Replay": "repair", "Timeline": "timeline", "Trend": "trend"}
+_FOLDERS = {
+    "Audit": "audit",
+    "Comparison": "compare",
+    "Explanation": "explain",
+    "Replay": "repair",
+    "Timeline": "timeline",
+    "Trend": "trend",
+}
 _UNREGISTERED_FORMATS = (".docx", ".ipynb", ".jsonl", ".md", ".parquet", ".pptx", ".webp", ".xlsx", ".yaml", ".yml")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 _FOLDERS = {
     "auditing": "audit",
+    "comparing": "compare",
     "estimation": "estimate",
     "explaining": "explain",
     "guarding": "guard",

@@ -3,10 +3,10 @@
 from rich.text import Text
 
 _TONES = {
-    "green": ("harmless", "steady"),
-    "blue": ("tracks", "changed"),
-    "yellow": ("understates", "at_risk"),
-    "red": ("blind", "hurt"),
+    "green": ("harmless", "steady", "better"),
+    "blue": ("tracks", "changed", "same"),
+    "yellow": ("understates", "at_risk", "undecided"),
+    "red": ("blind", "hurt", "worse"),
 }
 
 

@@ -1,0 +1,73 @@
+"""How many unlabelled rows each label speaks for, however the labels were come by.
+
+All shares here are of `worth`, not of rows: rows that cannot move the difference need no label to speak for them.
+"""
+
+import numpy as np
+
+from leery.comparing.pairs import Pair
+from leery.errors import warn
+from leery.estimation.selection import PLAINLY_UNEVEN, unevenness_of
+from leery.stats.arrays import Bools, Floats, Ints, sums
+
+_DIGITS = 1e-5  # two chances are of one round if they agree this far, as they do after a spreadsheet
+_LEAST_EXPECTED = 2  # strata that fewer labels would reach are tested as one
+STRETCHES = 10
+_ALWAYS_WRONG, _FEWEST_WRONG = 0.9, 5
+
+
+def effective(weights: Floats) -> float:
+    """The number of equal weights that would be as noisy (Kish)."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
+
+
+def drawn_with(pair: Pair, worth: Floats) -> Floats:
+    """Each label's chance of having been drawn in any round: NaN where none is stated, and 1 for a complaint.
+
+    A round of `sample` is known by its chances, which are one multiple of `worth`. Other chances stay as they are.
+    """
+    chance = pair.chance.copy()
+    unstated = pair.labelled & np.isnan(chance)
+    wrong = (pair.labels != pair.champion.predicted)[unstated & ~pair.differ]
+    if len(wrong) >= _FEWEST_WRONG and wrong.mean() >= _ALWAYS_WRONG and not pair.labelled.all():
+        warn("the labels show nearly only errors, even where the models agree, so they are taken for complaints")
+        chance[unstated] = 1
+
+    rows = np.flatnonzero((chance < 1) & (worth > 0))
+    rows = rows[np.argsort(chance[rows] / worth[rows])]
+    rounds = np.split(rows, 1 + np.flatnonzero(np.diff(np.log(chance[rows] / worth[rows])) > _DIGITS))
+    if rounds := [each for each in rounds if len(each) > 1 and np.ptp(np.log(worth[each])) > 100 * _DIGITS]:
+        own, multiples = np.concatenate(rounds), [chance[each[0]] / worth[each[0]] for each in rounds]
+        chance[own] = 1 - np.maximum(0, 1 - np.outer(worth[own], multiples)).prod(axis=1)
+    return chance
+
+
+def weigh(pair: Pair, chance: Floats, worth: Floats) -> tuple[Floats, Bools]:
+    """By row: a label's weight, and whether it is a row that has no label, and none that speaks for it.
+
+    Labels with chances and those without are two samples, which count by their effective sizes. Where they lie plainly
+    otherwise than the rest do, by some kind of stratum, each stratum's labels speak for that stratum alone.
+    """
+    rest, weights = worth * ~pair.labelled, np.zeros(len(worth))
+    for sample in (np.nan_to_num(1 / chance - 1), np.isnan(chance)):
+        if (speaking := sample * worth * pair.labelled).any():
+            weights += sample * (speaking > 0) * effective(speaking) / speaking.sum()
+    for strata in _strata(pair):
+        if not (speaking := weights * worth).any() or not rest.any():
+            break
+        labels = effective(speaking)
+        common = sums(strata, rest, 1) / rest.sum() * labels >= _LEAST_EXPECTED
+        strata = np.where(common[strata], strata + 1, 0)
+        found, wanted = sums(strata, speaking, 1), sums(strata, rest, 1)
+        if unevenness_of(found, wanted / wanted.sum() * np.count_nonzero(rest), labels) > PLAINLY_UNEVEN:
+            weights *= np.divide(wanted, found, out=np.zeros_like(found), where=found > 0)[strata]
+            rest *= found[strata] > 0
+    return weights, ~pair.labelled & (worth > 0) & (rest * weights.any() == 0)
+
+
+def _strata(pair: Pair) -> list[Ints]:
+    """People label disagreements, what one model flags, what it is unsure of, or one stretch of the log."""
+    strata: list[Ints] = [pair.differ * 1]
+    for side in pair.sides:
+        strata += [side.predicted, np.quantile(side.confidence, [0.2, 0.4, 0.6, 0.8]).searchsorted(side.confidence)]
+    return [*strata, pair.places * STRETCHES // len(pair.rows)]
