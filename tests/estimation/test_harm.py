@@ -1,5 +1,7 @@
 """The rule for harm: on figures that are set by hand, and on made-up models."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import fisher_exact
@@ -177,3 +179,10 @@ def test_a_class_whose_fall_may_be_chance_is_not_steady():
 
     guess = estimate(rows(12), rows(4))
     assert guess.state != "steady" and estimate(rows(12), rows(10)).state == "steady"
+
+
+def test_harm_that_only_labels_showed_lasts_until_labels_come_again():
+    usual = period(0.88, 0.9, 0.92, "outputs")
+    unseen = replace(exact(0.5, 2000), from_outputs=usual.metrics)
+    assert states([unseen, usual, usual, exact(0.9, 2000), usual]) == ["hurt", "at_risk", "at_risk", "steady", "steady"]
+    assert states([exact(0.5, 2000), usual]) == ["hurt", "steady"]  # these outputs showed it, and show its end

@@ -54,7 +54,20 @@ def judge(
     ]
 
     shown = _discoveries([min(each.by_labels for each in findings) for findings in found])
-    return [_verdict(*each) for each in zip(found, shown, changed, strict=True)]
+    return list(_lasting([_verdict(*each) for each in zip(found, shown, changed, strict=True)], periods))
+
+
+def _lasting(judgements: Sequence[Judgement], periods: Sequence[Performance]) -> Iterator[Judgement]:
+    """Outputs cannot show the end of harm that they did not show. So it stays `at_risk` until enough labels come."""
+    unseen, labels = False, 0
+    for judgement, period in zip(judgements, periods, strict=True):
+        labels += period.labelled_rows
+        if judgement.state == "hurt" and (limit := judgement.limit):
+            foreseen = period.from_outputs[limit.metric].value if limit.kind != "class" else None
+            unseen, labels = foreseen is None or limit.fall(foreseen) <= limit.margin, 0
+        elif unseen and labels < FEWEST_ROWS and period.rows and not judgement.harmed:
+            judgement = replace(judgement, state="at_risk", doubt="after_harm")
+        yield judgement
 
 
 def _discoveries(p_values: list[float]) -> list[bool]:

@@ -9,7 +9,7 @@ from leery.words import Worded
 State: TypeAlias = Literal["steady", "changed", "at_risk", "hurt", "unknown"]
 STATES: tuple[State, ...] = get_args(State)
 """From the best to the worst, and then `unknown`."""
-Doubt: TypeAlias = Literal["few_rows", "undefined", "chance"]
+Doubt: TypeAlias = Literal["few_rows", "undefined", "chance", "after_harm"]
 HARMED: tuple[State, ...] = ("at_risk", "hurt")
 MARGIN = 0.05
 """The fall that is harm, unless the user gives another."""
@@ -57,7 +57,8 @@ class Judgement(Worded):
         limit: the one that was passed, or else the main one. None if the reference has no figure to compare with.
         figure: that limit's metric, on the `rows` that were judged, of which `labelled_rows` have labels.
         before: with `after`, how many neighbouring periods those rows take in.
-        doubt: why the state is `unknown`: too few rows, a metric without a value, or a fall that may be chance.
+        doubt: why the state is `unknown`: too few rows, a metric without a value, or a fall that may be chance. Or
+            why it is `at_risk` although its figure is not: labels showed harm earlier, and too few have come since.
     """
 
     state: State

@@ -66,6 +66,8 @@ def _judged(judgement: Judgement) -> str:
         return "Nothing can be judged: the metric is undefined on the reference, or its labels are no sample of it."
     neighbours = judgement.before + judgement.after
     pooled = f", taken with {neighbours:,} neighbouring period{'s' if neighbours > 1 else ''}" if neighbours else ""
+    if judgement.doubt == "after_harm":
+        return "Labels last showed harm that the outputs did not, and too few have come since. Label some rows."
     if judgement.doubt == "undefined":
         return f"There is no {subject(limit)} to judge: it is undefined on these rows{pooled}."
     if judgement.doubt == "few_rows":
