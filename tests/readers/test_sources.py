@@ -207,6 +207,13 @@ def test_rotated_logs_come_oldest_first(names, tmp_path):
     assert leery.read(tmp_path).ids.tolist() == leery.read(tmp_path / "*").ids.tolist() == list(range(len(names)))
 
 
+def test_a_backup_in_a_folder_is_left_out_with_a_warning(tmp_path):
+    write(tmp_path / "app.jsonl.old", frame(0, 2)), write(tmp_path / "app.jsonl", frame(2, 3))
+    with pytest.warns(LeeryWarning, match=r"'app\.jsonl\.old' may hold copies"):
+        assert leery.read(tmp_path).ids.tolist() == [2]
+    assert sorted(leery.read(tmp_path / "app.*").ids) == [0, 1, 2]
+
+
 @pytest.mark.parametrize("name", ["0.parquet", "0.csv", "0.jsonl"])
 def test_the_keys_of_partitions_are_columns(name, tmp_path):
     folders = ["date=2026-03-10/region=New%20York/shop=7", "date=2026-03-11/region=__HIVE_DEFAULT_PARTITION__/shop=8"]

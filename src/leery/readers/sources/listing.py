@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from leery.errors import InputError, listing
+from leery.errors import InputError, listing, warn
 from leery.readers import cells
 from leery.readers.formats import FORMATS
 from leery.readers.formats.stream import unrotated
@@ -20,6 +20,7 @@ Keys = dict[str, pl.Series]
 _SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.suffixes)
 _COUNTED_BACK = re.compile(r"\.(\d{1,5})(\.[a-z]\w*)?")  # logrotate's .1 is newer than its .2.gz
 _JOB = re.compile(r"part-.*?([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})")  # Spark starts each job at part-00000
+_BACKUPS = (".old", ".bak", ".prev")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -30,6 +31,8 @@ def files_in(name: str) -> dict[Path, Keys]:
         if not files:
             endings = listing(_SUFFIXES, most=20)
             raise Empty(f"{name}: the folder has no file ending in {endings}; name the files with a pattern")
+        if backups := [path.name for path in inside if path.suffix in _BACKUPS and path.with_suffix("") in files]:
+            warn(f"{name}: {listing(backups)} may hold copies, and is left out; to read it, name it with a pattern")
         return _with_keys(_oldest_first(files), len(Path(name).parts))
     if os.path.lexists(name):
         return {Path(name): {}}
