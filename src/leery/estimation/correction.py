@@ -18,6 +18,7 @@ from leery.estimation.outputs import Outlook, cell_accuracy, scaled, with_mean
 from leery.estimation.performance import Gaps
 from leery.estimation.pooling import Reading
 from leery.estimation.profile import Profile
+from leery.estimation.rounds import as_one_round
 from leery.estimation.selection import Selection
 from leery.estimation.states import MARGIN
 from leery.metrics import METRICS, Confusion, Sums
@@ -224,7 +225,7 @@ class Correction:
     @cached_property
     def _weighted(self) -> Sums:
         """The labelled rows, ranked with the weight of the rows that they speak for."""
-        rows, positive = self.counts.scored, self.profile.positive
+        rows, positive = self.selection.counts.scored, self.profile.positive
         scores = rows.scores
         if scores is None and positive is not None:
             scores = signed_log_odds(rows.cells, positive)[:, None]
@@ -241,7 +242,7 @@ class Correction:
 
     @cached_property
     def selection(self) -> Selection:
-        return Selection(self.counts)
+        return Selection(as_one_round(self.counts, self.profile))
 
     @property
     def _unlabelled(self) -> Floats:

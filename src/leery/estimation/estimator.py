@@ -20,6 +20,7 @@ from leery.estimation.outputs import Outlook
 from leery.estimation.performance import Performance
 from leery.estimation.profile import Profile
 from leery.estimation.result import Commonest, Estimate, Measured
+from leery.estimation.rounds import as_one_round, worth_of
 from leery.estimation.selection import Selection
 from leery.estimation.shift import Comparer
 from leery.labels import UNLABELLED
@@ -32,8 +33,6 @@ from leery.stats.arrays import Floats, Ints
 from leery.stats.intervals import wilson
 from leery.stats.softmax import softmax
 from leery.storage import archive, codec
-
-_SUREST = 0.1  # `label_value` takes no row to be wrong less often than this, in case calibration has broken
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,15 +121,12 @@ class Estimator:
     def weights(self, rows: Predictions) -> Floats:
         """How many rows each row's label stands for, itself among them. It is 0 for a row without a label."""
         weights = np.zeros(len(rows))
-        weights[rows.labelled] = 1 + Selection(self.count(rows)).weights
+        weights[rows.labelled] = 1 + Selection(as_one_round(self.count(rows), self.profile)).weights
         return weights
 
     def label_value(self, rows: Predictions) -> Floats:
-        """How much a label on each row is worth: the standard deviation of its being right (Neyman's allocation)."""
-        cells = self.cells_of(rows.log_odds, rows.predicted_index)
-        right = np.clip(self.expected_accuracy(cells), _SUREST, 1 - _SUREST)
-        value: Floats = np.sqrt(right * (1 - right))
-        return value
+        """How much a label on each row is worth."""
+        return worth_of(self.profile, self.cells_of(rows.log_odds, rows.predicted_index))
 
     def count(self, rows: Predictions, when: Any = None) -> Counts:
         """Of rows that are aligned to the reference, with whatever labels they have.

@@ -116,7 +116,7 @@ def _table(rows: Predictions, period: Ints, places: Ints, estimator: Estimator, 
         "period": period.astype(np.int32),
         "predicted": pl.Series(rows.classes, dtype=pl.Categorical).gather(rows.predicted_index),
         "confidence": rows.confidence,
-        "worth": estimator.label_value(rows).astype(np.float64),
+        "worth": estimator.label_value(rows),
         "labelled": rows.labelled,
     }
     return pl.DataFrame(table | {_INPUT + name: column_of(rows, name, "keep") for name in keep})
