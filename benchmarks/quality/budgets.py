@@ -7,6 +7,7 @@ period is the one that it has with every label.
 """
 
 import argparse
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -46,6 +47,7 @@ def rounds(stream: Stream, estimator: Estimator, way: str, seed: int) -> Iterato
             "in_doubt": int((np.isin(states, ["at_risk", "unknown"]) & (states != right)).sum()),
             "right": (states == right).mean(),
             "holds": ((low <= stream.truth + 1e-9) & (stream.truth <= high + 1e-9)).mean(),
+            "error": np.abs(value - stream.truth).mean(),
             "bias": (value - stream.truth).mean(),
         }
         yield {"stream": stream.name, "way": way, "seed": seed} | line
@@ -61,6 +63,7 @@ def summary(table: pl.DataFrame) -> list[dict[str, str]]:
         most=labels.filter(pl.col("right") >= RIGHT).min(),
         holds=pl.mean("holds"),
         bias=pl.mean("bias"),
+        error=pl.first("error"),
     )
     return [
         {
@@ -68,6 +71,7 @@ def summary(table: pl.DataFrame) -> list[dict[str, str]]:
             "Labels a period until none is in doubt": f"{geometric_mean(own['settle'].to_list()):.0f}",
             "States then right": f"{own['right_then'].mean():.1%}",
             "Until 90% are right": f"{geometric_mean(own['most'].to_list()):.0f}",
+            "Error after the first round": f"{own['error'].mean():.3f}",
             "Range holds": f"{own['holds'].mean():.0%}",
             "Bias": f"{own['bias'].mean():+.4f}",
         }
@@ -82,6 +86,7 @@ if __name__ == "__main__":
     parser.add_argument("--draws", type=int, default=3, help="of the labels")
     parser.add_argument("--each", action="store_true", help="add lines for each stream")
     args = parser.parse_args()
+    warnings.simplefilter("ignore", leery.LeeryWarning)  # of the new classes that some streams have
     for root in args.folders:
         fitted = [(stream, Estimator.fit(stream.reference, methods=False)) for stream in load_streams(root)]
         table = pl.DataFrame(

@@ -84,7 +84,7 @@ def open_reference(
             try:
                 return (readers.read_labelled if labelled else readers.read)(source, **asked)
             except readers.MissingColumn as error:
-                if _comes_once(source) or not _may_lack(error.role, asked, beside):
+                if _comes_once(source) or not _may_lack(error.role, asked, beside, config):
                     raise
                 asked["columns"] = {role: name for role, name in asked["columns"].items() if role != error.role}
                 asked["columns"] |= {"id": None} if error.role == "id" else {}
@@ -180,13 +180,15 @@ def keywords_for(
     return keywords | {"columns": columns, "features": features}
 
 
-def _may_lack(role: str, asked: dict[str, Any], beside: Mapping[str, Any]) -> bool:
-    """Whether the column that the user named for a role, and that the reference lacks, is meant for another set."""
+def _may_lack(role: str, asked: dict[str, Any], beside: Mapping[str, Any], config: Reading) -> bool:
+    """Whether the column that the user named for a role, and that the reference lacks, is meant for another file."""
     if not (column := asked["columns"].get(role)) or role == "embedding":  # those are of no use in one set alone
         return False
     if role == "id":  # ids are for joining labels
         return all(asked[option] is None for option in LABEL_FILES)
-    return any(_has_column(source, role, column) for source in beside.values())
+    files = [config.keywords(name)[option] for name in beside for option in LABEL_FILES] if role == "label" else []
+    labels = [each for given in files if given is not None for each in readers.label_sources(given)]
+    return any(_has_column(source, role, column) for source in [*beside.values(), *labels])
 
 
 def _has_column(source: Any, role: str, column: Any) -> bool:

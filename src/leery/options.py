@@ -19,6 +19,8 @@ Check: TypeAlias = Callable[[str, Any], Any]
 
 Outputs: TypeAlias = Literal["logits", "probs", "logprobs"]
 ROLES = ("scores", "confidence", "predicted", "label", "time", "level", "id", "embedding")
+OF_LABELS = {"labels:id": "id", "labels:label": "label"}
+"""The roles that are about a file of labels alone, and what each is there."""
 
 
 def option(default: Any, metavar: str | None, explanation: str, check: Check | None = None) -> Any:
@@ -40,8 +42,10 @@ def one_of(choices: Any) -> Check:
 def _columns(name: str, columns: Any) -> Any:
     if not isinstance(columns, Mapping):
         raise InputError(f"{name} is not a dict; give one such as {{'label': 'employed'}}")
-    if unknown := [role for role in columns if role not in ROLES]:
-        raise InputError(f"{listing(unknown)} is no role of a column; choose from {listing(ROLES, most=9)}")
+    if unknown := [role for role in columns if role not in (*ROLES, *OF_LABELS)]:
+        raise InputError(
+            f"{listing(unknown)} is no role of a column; choose from {listing([*ROLES, *OF_LABELS], most=12)}"
+        )
     return columns
 
 
@@ -62,7 +66,8 @@ class Options:
     columns: Mapping[str, Any] | None = option(
         None,
         "ROLE=COLUMN",
-        "The column or nested.path of scores, confidence, predicted, label, id, time, level or embedding.",
+        "The column or nested.path of scores, confidence, predicted, label, id, time, level or embedding. "
+        "For the files of labels alone: labels:label and labels:id.",
         _columns,
     )
     classes: Sequence[Any] | None = option(None, "A,B,...", "The classes, in the order of the columns of scores.")

@@ -102,7 +102,7 @@ def test_a_folder_of_daily_files_is_joined_to_every_piece(tmp_path, small_pieces
     ("labels", "message"),
     [
         ({"id": ["x", "y"], "label": [1, 0]}, "none of the 2 labels matches"),
-        ({"id": [1], "a": [1], "b": [0]}, "--column label=NAME"),
+        ({"id": [1], "a": [1], "b": [0]}, "--column labels:label=NAME"),
     ],
 )
 def test_labels_that_cannot_be_joined(labels, message):

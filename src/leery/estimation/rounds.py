@@ -26,14 +26,14 @@ def worth_of(profile: Profile, cells: Ints) -> Floats:
 
 
 def as_one_round(counts: Counts, profile: Profile) -> Counts:
-    """With chances by which the labels stand for the rows once. Others, such as a user's own strata, stay as they are."""
+    """With chances by which the labels stand for the rows once. Those of a user's own strata stay as they are."""
     labelled = counts.labelled
     drawn = np.flatnonzero(labelled.chance < 1)
     chance, rows = labelled.chance[drawn].astype(np.float64), counts.rows - counts.labelled_rows
     if (stated := (weights := 1 / chance - 1).sum()) <= rows:
         return counts
     draws = _draws(chance / worth_of(profile, labelled.cells[drawn]))
-    weights *= _shares(draws, weights + 1, labelled.times[drawn])
+    weights *= _shares(draws, weights + 1, labelled.times[drawn], rows)
     if weights.sum() < rows * max(_ALIKE, rows / stated):  # then they lay side by side
         return counts
     combined = labelled.chance.astype(np.float64)
@@ -51,7 +51,7 @@ def _draws(multiples: Floats) -> Ints:
     return draws
 
 
-def _shares(draws: Ints, weights: Floats, times: Ints) -> Floats:
+def _shares(draws: Ints, weights: Floats, times: Ints, all_rows: int) -> Floats:
     """Each label's draw's share of the density of labels at its time."""
     sizes, rows = np.bincount(draws), sums(draws, weights, 1)
     density = rows / sums(draws, weights**2, 1)  # effective labels to a row
@@ -60,8 +60,9 @@ def _shares(draws: Ints, weights: Floats, times: Ints) -> Floats:
     np.maximum.at(last, draws, times)
     total = density[draws]
     for other in np.argsort(-sizes)[: min(_MOST_DRAWS, np.count_nonzero(sizes > 1))]:
-        # A few labels span less than they were drawn from, so a draw takes in all of any that it meets and is as large as.
+        # Labels span less time than they were drawn from, so a draw takes in the whole of any like one that it meets.
         takes_in = (first <= last[other]) & (first[other] <= last) & (rows[other] >= _ALIKE * rows)
+        takes_in |= rows[other] >= _ALIKE * all_rows
         covered = takes_in[draws] | ((first[other] <= times) & (times <= last[other]))
         total += density[other] * (covered & (draws != other))
     shares: Floats = density[draws] / total

@@ -99,6 +99,10 @@ class Labels:
     def renamed(self, rename: Callable[[str], str]) -> "Labels":
         return Labels(self.codes, tuple(map(rename, self.names)))
 
+    def without(self, rows: Bools) -> "Labels":
+        """With these rows blank."""
+        return Labels(np.where(rows, len(self.names), self.codes).astype(np.int32), (*self.names, ""))
+
     def mapped(self, label_map: Mapping[Any, Any]) -> "Labels":
         new = {name_of(old): name_of(name) for old, name in label_map.items()}
         return self.renamed(lambda name: new.get(name, name))

@@ -6,7 +6,7 @@ or an object into tables, `schema` decides from the first of those what the colu
 """
 
 from leery.readers.joins import read_labels
-from leery.readers.labelfile import labels_in_order
+from leery.readers.labelfile import label_sources, labels_in_order
 from leery.readers.reading import Reader, read, read_body, read_labelled, read_pieces, read_sweep, spare_columns
 from leery.readers.schema import MissingColumn, Schema
 from leery.readers.sources import Cursor, read_table
@@ -16,6 +16,7 @@ __all__ = [
     "MissingColumn",
     "Reader",
     "Schema",
+    "label_sources",
     "labels_in_order",
     "read",
     "read_body",

@@ -24,12 +24,20 @@ def key_of(file: LabelFile, view: View) -> Key | None:
     columns = view.options.columns or {}
     if "id" in columns and not columns["id"]:
         return (None, "id") if file.is_sample else None
-    key = _named_key(file, view) if "id" in columns else _likely_key(file, view)
+    if "id" in columns:
+        key = _named_key(file, view)
+    elif columns.get("labels:id") and file.key:
+        own = None if is_index(file.key) else view.column("id")  # an index has the rows' numbers
+        key = next(iter(view.matches(file.key)), own), file.key
+    else:
+        key = _likely_key(file, view)
     if key is None and (others := [name for name in file.others if not is_index(name)]):
         raise InputError(
             f"the labels have {listing(others)} beside them, but no column of ids that the rows have too; give "
             f"both files one of the same name, or name it with --column id=NAME. Or, {_IN_ORDER}"
         )
+    for name in file.others if key is None else []:
+        _refuse_shuffled(file, view, name)
     return key
 
 
@@ -83,13 +91,18 @@ def _could_be_key(file: LabelFile, table: Table, mine: str, name: str) -> bool:
     if not is_index(name):  # every row may have come twice
         return tells_apart(ours) or (tells_apart(theirs) and 2 * ours.n_unique() >= len(ours))
     if ours.equals(ids_in(table, None)):  # it was reset, perhaps after the rows were shuffled
-        if not counts_rows(theirs) and not theirs.is_sorted() and counts_rows(theirs.sort()) and theirs.min() == 0:
-            raise InputError(
-                f"the labels' index, {name!r}, is in another order than the rows'; to join them by it, say "
-                f"--column 'id={name}'. Or, {_IN_ORDER}"
-            )
         return False
     return not counts_rows(theirs) or bool(ours.cast(pl.String).is_in(theirs.cast(pl.String).implode()).all())
+
+
+def _refuse_shuffled(file: LabelFile, view: View, name: str) -> None:
+    """An index that has every row's number, in another order. The rows may or may not have been shuffled with it."""
+    if not (index := file.ids(name)).is_sorted() and counts_rows(index.sort()) and index.min() == 0:
+        remedy = f"--column '{'id' if view.matches(name) else 'labels:id'}={name}'"
+        raise InputError(
+            f"the labels' index, {name!r}, may be in another order than the rows; to join them by it, say {remedy}. "
+            f"Or, {_IN_ORDER}"
+        )
 
 
 def _contradicts(file: LabelFile, table: Table, key: tuple[str, str], other: tuple[str, str]) -> bool:

@@ -10,8 +10,8 @@ import polars as pl
 
 from leery.errors import InputError, listing, located
 from leery.labels import Delivery, Labels, convert, name_of
-from leery.options import Options
-from leery.readers import cells, times
+from leery.options import OF_LABELS, Options
+from leery.readers import cells, studio, times
 from leery.readers.formats.stream import WHOLE
 from leery.readers.formats.table import Table
 from leery.readers.keywords import NAMES, is_index, is_key, keyword, role_of
@@ -21,8 +21,9 @@ from leery.stats.arrays import Bools, Floats
 
 _DEFUSED = r"^'('*\s*[=+\-@])"  # how leery's own tables keep a spreadsheet from taking text for a formula
 _WHEN = ("labelledat", "labeledat", "annotatedat", "updatedat")
-_ABOUT_A_LABEL = ("chance", "random", *_WHEN)
+_ABOUT_A_LABEL = ("chance", "random", keyword(studio.VOTER), *_WHEN)
 _OF_A_PREDICTION = ("requestid", "predictionid", "rowid")
+_SURELY_COUNTED = 10
 MOSTLY = 0.9  # of its values differ, in a column that tells rows apart
 
 
@@ -43,7 +44,14 @@ class LabelFile:
         if not drawn and not reported:
             raise Empty("the labels given are empty; give at least one")
         named = {role: name for role, name in (options.columns or {}).items() if name}  # "none" is about the rows
-        self._views = [View(table, replace(options, columns=named), None, lenient=True) for table in drawn + reported]
+        own = {role: named.pop(given) for given, role in OF_LABELS.items() if given in named}
+        self._views = [
+            View(each, replace(options, columns=named | own), None, lenient=True) for each in drawn + reported
+        ]
+        for role in own:
+            if not any(view.chosen(role) for view in self._views):
+                error = self._views[0].missing([own[role]], role)
+                raise InputError(f"{self._views[0].table.file or 'labels'}: {error}")
         self._drawn = sum(table.rows for table in drawn)
         self._ids: dict[str, pl.Series] = {}
         self.names, self.key = self._views[0].names, _key_in(self._views[0])
@@ -68,8 +76,25 @@ class LabelFile:
     def delivery(self, key: str) -> Delivery:
         """All that it holds, with the ids in the column `key`."""
         ids, when = self.ids(key), np.concatenate([_labelled_at(view) for view in self._views])
-        found = Delivery.of(ids, self.labels(key), self.chance(), labelled_at=None if np.isnat(when).all() else when)
-        return replace(found, confidence=self.numbers("confidence")) if self.is_sample else found
+        labels, voters = self.labels(key), pl.concat(cells.as_text(view.table[studio.VOTER]) for view in self._views)
+        if voters.is_not_null().any():
+            labels = labels.without(studio.outvoted(ids, labels, voters, when))
+        found = Delivery.of(ids, labels, self.chance(), labelled_at=self._originals_first(ids, when))
+        if not self.is_sample:
+            return found
+        if np.isnan(confidence := self.numbers("confidence")).all() and _numbers_lines(ids, found.chance):
+            raise InputError("the sample's ids just count its lines; give it with the ids that it was written with")
+        return replace(found, confidence=confidence)
+
+    def _originals_first(self, ids: pl.Series, when: times.Times) -> times.Times | None:
+        """Where one file has a row's label both with a time and without, the one without has never been updated."""
+        if np.isnat(when).all():
+            return None
+        files = [view.table.file for view in self._views]
+        file = np.repeat(np.unique(files, return_inverse=True)[1], [view.table.rows for view in self._views])
+        earliest = pl.col("when").min().over("id", "file") - pl.duration(microseconds=1)
+        lines = pl.DataFrame({"id": ids, "file": file, "when": when})
+        return lines.select(pl.col("when").fill_null(earliest)).to_series().to_numpy()
 
     def labels(self, key: str | None) -> Labels:
         """As the user has mapped them. `key` is known to be no column of labels."""
@@ -132,13 +157,23 @@ def counts_rows(ids: pl.Series) -> bool:
     return len(ids) > 2 and ids.dtype.is_integer() and bool((ids.diff() == 1).all())
 
 
+def _numbers_lines(ids: pl.Series, chance: Floats) -> bool:
+    """Rows that were drawn at random are not the first ten or more, in order."""
+    return len(ids) >= _SURELY_COUNTED and counts_rows(ids) and ids[0] in (0, 1) and bool((chance < 1).all())
+
+
+def label_sources(given: Any) -> list[Any]:
+    """A list of paths is several sources. Any other list is one."""
+    several = isinstance(given, list) and given and all(isinstance(each, PurePath) for each in given)
+    return given if several else [] if given is None else [given]
+
+
 def _tables_of(source: Any) -> list[Table]:
-    several = isinstance(source, list) and source and all(isinstance(each, PurePath) for each in source)
-    sources = source if several else [] if source is None else [source]
-    found = [table for each in sources for table in tables(each, WHOLE)]
-    for table in found:
+    found = []
+    for table in (table for each in label_sources(source) for table in tables(each, WHOLE)):
         with located(table.file or "labels"):
             table.refuse_faults()
+            found.append(studio.as_labels(table))
     return [table for table in found if table.rows > 1 or any(table[name].to_list() != [[]] for name in table.names)]
 
 
@@ -155,14 +190,16 @@ def _key_in(view: View) -> str | None:
 def _label_column(view: View, key: str | None) -> str | None:
     others = [name for name in view.names if not (is_index(name) or is_key(name) or keyword(name) in _ABOUT_A_LABEL)]
     others = [name for name in others if name != key]
-    return others[0] if len(others) == 1 else view.column("label")
+    return others[0] if len(others) == 1 and not view.chosen("label") else view.column("label")
 
 
 def _labels_in(view: View, key: str | None) -> Labels:
     table = view.table
     with located(table.file or "labels"):
         if (name := _label_column(view, key)) is None:
-            raise InputError(f"no column of labels was found among {listing(table.names)}; say --column label=NAME")
+            raise InputError(
+                f"no column of labels was found among {listing(table.names)}; say --column labels:label=NAME"
+            )
         labels = cells.names(_as_written(table, name))
     # A bare list of names has lost its first to the header.
     bare = table.lines is not None and table.titled and table.start == 0 and len(table.names) == 1

@@ -1,6 +1,6 @@
 """`sample`: the rows most worth labelling, drawn so that their labels give an unbiased estimate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -9,15 +9,15 @@ import polars as pl
 
 from leery.config import HARM, PERIODS, READING, ModelConfig
 from leery.errors import InputError, warn
-from leery.estimation import Estimator, judge
+from leery.estimation import Estimator, Judgement, judge
 from leery.inputs import open_inputs
 from leery.periods import Periods, Tally, bare, columns_named
 from leery.periods.columns import column_of
 from leery.predictions import Predictions
-from leery.sampling.budgets import shares_of
+from leery.sampling.budgets import IN_DOUBT, shares_of, towards_class
 from leery.sampling.drawing import draw, systematic
 from leery.sampling.sheets import for_labelling
-from leery.stats.arrays import Ints
+from leery.stats.arrays import Floats, Ints, sums
 
 _INPUT = "input "  # before the name of a kept column, which might otherwise be one of ours
 
@@ -69,35 +69,33 @@ def sample_and_classes(
         reference, log, config, also=columns_named(config.every) | dict.fromkeys(keep, "--keep")
     )
     estimator, periods = Estimator.fit(reference, methods=False), Periods(log, reference, config)
-    tally, pieces = Tally(estimator), []
+    tally, pieces, errors = Tally(estimator), [], [_errors(reference)]
     for piece, numbers, places in periods.walk():
-        pieces.append(_table(piece, numbers, places, estimator, keep))
+        pieces.append(_candidates(piece, numbers, places, estimator, keep))
         if total:
             tally.add(bare(piece, places), numbers)
-    table = pl.concat(pieces, how="vertical_relaxed")
-    candidates = _candidates(table)
-    slots = [slot for slot in periods.in_order() if slot.number >= 0]
+            errors.append(_errors(piece))
+    candidates = pl.concat(pieces, how="vertical_relaxed")
+    if nameless := candidates["id"].null_count():
+        warn(f"{nameless:,} rows have no id, so they cannot be picked, and the labels will not speak for them")
+    candidates = candidates.drop_nulls("id")
+    slots, latest = [slot for slot in periods.in_order() if slot.number >= 0], slice(-(last or 0), None)
     by_period = candidates.partition_by("period", as_dict=True)
-    open_rows = [by_period.get((slot.number,), candidates.clear()) for slot in slots]
-    first = max(0, len(slots) - (last or len(slots)))
+    pools = [by_period.get((slot.number,), candidates.clear()) for slot in slots[latest]]
+
+    shares = np.full(len(pools), float(rows or 0))
+    if total:
+        found, limits = list(tally.assess([slot.number for slot in slots]).values()), config.rule.limits(estimator)
+        judged = list(zip(found, judge(found, limits), strict=True))[latest]
+        shares = shares_of(total, judged, limits[0], np.array([len(pool) for pool in pools]))
+        classes, known = [_class_in_doubt(each, estimator) for _, each in judged], np.concatenate(errors, axis=1)
+        pools = [_aimed(*each, known) for each in zip(pools, classes, strict=True)]
 
     rng = np.random.default_rng([config.seed, len(candidates)])  # a later round must not repeat this one's offsets
-    shares = np.full(len(slots) - first, float(rows or 0))
-    if total:
-        performances = list(tally.assess([slot.number for slot in slots]).values())
-        judgements = judge(performances, config.rule.limits(estimator))
-        room = np.array([len(each) for each in open_rows[first:]])
-        shares = shares_of(total, judgements[first:], performances[first:], room, len(reference))
-    counts = np.floor(shares)
-    if (counts < shares).any():
-        counts[systematic(shares - counts, rng)] += 1
     picks = pl.concat(
-        draw(each, int(count), rng, by=["predicted"], bands="confidence").with_columns(
-            period=pl.lit(slot.name), chance=pl.col("chance") * min(1.0, share)
-        )
-        for slot, each, count, share in zip(slots[first:], open_rows[first:], counts, shares, strict=True)
+        each.with_columns(pl.col("predicted").cast(pl.String), period=pl.lit(slot.name))
+        for slot, each in zip(slots[latest], _drawn(pools, shares, rng), strict=True)
     )
-    picks = picks.with_columns(pl.col("predicted").cast(pl.String))
     inputs = pl.DataFrame({name: picks[_INPUT + name] for name in keep})
     return for_labelling(picks, answers=("predicted", "confidence"), inputs=inputs, blind=blind), reference.classes
 
@@ -110,20 +108,48 @@ def _check(**counts: int | None) -> None:
             raise InputError(f"{name} is {count!r}; give a whole number from 1 up")
 
 
-def _table(rows: Predictions, period: Ints, places: Ints, estimator: Estimator, keep: list[str]) -> pl.DataFrame:
+def _candidates(rows: Predictions, period: Ints, places: Ints, estimator: Estimator, keep: list[str]) -> pl.DataFrame:
     table = {
         "id": places if rows.columns.ids is None else rows.columns.ids,
         "period": period.astype(np.int32),
         "predicted": pl.Series(rows.classes, dtype=pl.Categorical).gather(rows.predicted_index),
+        "position": rows.predicted_index.astype(np.int32),
         "confidence": rows.confidence,
+        "right": estimator.expected_accuracy(estimator.cells_of(rows.log_odds, rows.predicted_index)),
         "worth": estimator.label_value(rows),
-        "labelled": rows.labelled,
     }
-    return pl.DataFrame(table | {_INPUT + name: column_of(rows, name, "keep") for name in keep})
+    return pl.DataFrame(table | {_INPUT + name: column_of(rows, name, "keep") for name in keep}).filter(~rows.labelled)
 
 
-def _candidates(table: pl.DataFrame) -> pl.DataFrame:
-    unlabelled = table.filter(~pl.col("labelled"))
-    if nameless := unlabelled["id"].null_count():
-        warn(f"{nameless:,} rows have no id, so they cannot be picked, and the labels will not speak for them")
-    return unlabelled.drop_nulls("id")
+def _errors(rows: Predictions) -> Ints:
+    """Two rows: the predicted and the true class of each error that the labels show."""
+    both: Ints = np.stack([rows.predicted_index, rows.label_index])
+    return both[:, rows.labelled & (both[0] != both[1])]
+
+
+def _class_in_doubt(judgement: Judgement, estimator: Estimator) -> int | None:
+    """The class of a class's limit, or the positive one if the metric rests on few of the rows, as its recall would."""
+    if judgement.state not in IN_DOUBT or (limit := judgement.limit) is None:
+        return None
+    few = 2 * limit.rows < estimator.reference.rows
+    return estimator.task.positive if limit.position is None and few else limit.position
+
+
+def _aimed(pool: pl.DataFrame, at_class: int | None, errors: Ints) -> pl.DataFrame:
+    if at_class is None or pool.is_empty():
+        return pool
+    worth, right, predicted = (pool[name].to_numpy() for name in ("worth", "right", "position"))
+    of_class, size = errors[1] == at_class, predicted.max() + 1
+    usual = (of_class.sum() + 1) / (len(of_class) + 1)  # which counts as one error more for each predicted class
+    mistaken = (sums(errors[0], of_class * 1.0, size) + usual) / (sums(errors[0], None, size) + 1)
+    return pool.with_columns(worth=towards_class(worth, predicted == at_class, right, mistaken[predicted]))
+
+
+def _drawn(pools: list[pl.DataFrame], shares: Floats, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
+    """Shares are rounded up or down at random. One under 1 is its period's chance of having a pick at all."""
+    counts = np.floor(shares)
+    if (counts < shares).any():
+        counts[systematic(shares - counts, rng)] += 1
+    for pool, count, share in zip(pools, counts, shares, strict=True):
+        picks = draw(pool, int(count), rng, by=["predicted"], bands="confidence")
+        yield picks.with_columns(pl.col("chance") * min(1.0, share))

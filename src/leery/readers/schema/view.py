@@ -9,7 +9,7 @@ from typing import Any
 from leery.errors import InputError, listing
 from leery.labels import Labels
 from leery.labels.classes import Names, checked_names, name_of
-from leery.options import Options
+from leery.options import ROLES, Options
 from leery.predictions import Predictions
 from leery.readers import cells
 from leery.readers.formats.table import Table
@@ -129,7 +129,7 @@ class View:
     @cached_property
     def free(self) -> list[str]:
         """The columns that the user has not given to some other role than the scores."""
-        taken = {name for role in self.options.columns or {} if role != "scores" for name in self.chosen(role) or []}
+        taken = {name for role in ROLES if role != "scores" for name in self.chosen(role) or []}
         return [name for name in self.names if name not in taken and name != self.key]
 
     @cached_property
