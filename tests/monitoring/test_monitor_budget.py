@@ -97,7 +97,7 @@ def test_redundancy_is_that_of_theory():
 def test_no_bet_is_favourable_within_the_tolerance(draw, budget, tolerance):
     monitor = Monitor(draw(np.random.default_rng(0), 1000), false_alarm_every=budget, tolerance=tolerance)
     bets = monitor._tracker.calibration.bets
-    for table in (bets.ranks, bets.about_class(0), bets.about_class(2)):
+    for table in (bets.ranks, bets.by_column(0)["key"], bets.by_column(2)["key"]):
         best_case = table.shares @ table.payoff + tolerance * np.ptp(table.payoff, axis=0)
         assert best_case.max() <= 1 + 1e-9
 

@@ -19,8 +19,6 @@ from leery.monitoring.episodes.events import Episode, Event, LabelReceipt, Reaso
 from leery.monitoring.episodes.standing import Excuse
 from leery.monitoring.episodes.timeline import Timeline
 from leery.monitoring.fitted.calibration import Calibration
-from leery.monitoring.fitted.reference import Reference
-from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import CHUNK
 from leery.monitoring.state import Bookmark
 from leery.monitoring.tracking import Tracker
@@ -63,10 +61,9 @@ class Monitor:
         mode: AlarmOn = config.alarm_on or ("harm" if rows.labelled.any() else "change")
         if mode == "change" and config.alarm_on is None:
             _log.info("the reference has no labels, so harm cannot be judged; watching for change instead")
-        calibration = _calibrated(rows, replace(config, alarm_on=mode))
-        tracker = Tracker(calibration, _yardstick(rows, calibration) if rows.labelled.any() else None)
-        self._begin(tracker, intake.DoorState(), Bookmark())
-        self._asked, self._built_with, self._like = config, (calibration, tracker.yardstick), rows[:_ROWS_TO_READ_LIKE]
+        calibration = Calibration.of(rows, replace(config, alarm_on=mode), labelled=bool(rows.labelled.any()))
+        self._begin(Tracker(calibration), intake.DoorState(), Bookmark())
+        self._asked, self._built_with, self._like = config, calibration, rows[:_ROWS_TO_READ_LIKE]
 
     def update(self, batch: Any) -> list[Event]:
         """Watch the next rows, one or millions, with any labels they have. If they are refused, nothing changes.
@@ -150,15 +147,17 @@ class Monitor:
         Giving the same rows again changes nothing.
         """
         tracker, rows = self._tracker, self._read(rows, embeddings=self._like.embeddings is not None)
-        calibration, labels = _calibrated(rows, tracker.calibration.config), int(np.count_nonzero(rows.labelled))
+        labels = int(np.count_nonzero(rows.labelled))
+        calibration = Calibration.of(
+            rows, tracker.calibration.config, labelled=labels >= min(_LABELS_TO_REFIT, len(rows))
+        )
         known = calibration.reference.fingerprint, labels
         if tracker.position.rebaselines and known == tracker.position.references[-1]:
             return []
 
         yardstick, accepted = tracker.yardstick, Excuse()
-        if labels >= min(_LABELS_TO_REFIT, len(rows)):
-            yardstick = _yardstick(rows, calibration)
-        elif yardstick:
+        if yardstick and not calibration.yardstick:
+            calibration = replace(calibration, yardstick=yardstick)
             found = yardstick.from_outputs(calibration.read(rows, np.arange(len(rows))))
             accepted = Excuse(max(0.0, yardstick.fall(found)), yardstick.classes_past_floor(found))
             _log.info(
@@ -167,7 +166,7 @@ class Monitor:
             )
         tracker.position.references.append(known)
         self._reason = None
-        return tracker.rebaseline(calibration, yardstick, accepted=accepted)
+        return tracker.rebaseline(calibration, accepted=accepted)
 
     @property
     def state(self) -> State:
@@ -247,7 +246,7 @@ class Monitor:
             tracker = state.tracker_of(saved, state.config_for(saved, None), None)
             monitor._begin(tracker, saved.door, saved.bookmark)
         monitor._asked, monitor._like = tracker.calibration.config, tracker.calibration.reference.form
-        monitor._built_with = tracker.calibration, tracker.yardstick
+        monitor._built_with = tracker.calibration
         return monitor
 
     def snapshot(self) -> bytes:
@@ -328,13 +327,3 @@ def read_state(path: str | PathLike[str]) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}; give a file that a monitor saved") from None
-
-
-def _calibrated(reference: Predictions, config: ModelConfig) -> Calibration:
-    calibration = Calibration.fit(Reference.of(reference, config), config)
-    calibration.caution()
-    return calibration
-
-
-def _yardstick(reference: Predictions, calibration: Calibration) -> Yardstick:
-    return Yardstick.fit(reference, calibration.config, in_time_order=not calibration.dependence.sorted_by)

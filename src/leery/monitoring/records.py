@@ -37,7 +37,7 @@ def widened(old: Records, layout: np.dtype[Any]) -> Records:
     if old.dtype == layout:
         return old
     new = np.zeros(len(old), layout)
-    for name in old.dtype.names or ():
+    for name in set(old.dtype.names or ()) & set(layout.names or ()):
         new[name] = old[name]
     return new
 

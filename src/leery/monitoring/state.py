@@ -1,11 +1,11 @@
 """A monitor as bytes, in `storage.archive`.
 
 The ranks and bets are not stored but fitted again, so the format rises whenever they or the records change.
-A field that an array has gained since is 0.
+A field that an array has gained since is 0, and one that it has lost is passed over.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -28,8 +28,6 @@ from leery.storage import Format, archive, codec
 FORMAT = Format("the monitor's state", 3, migrations={1: migrations.from_1, 2: migrations.from_2})
 _AFRESH = "remove it to start afresh"
 _ELSEWHERE = "or keep the state elsewhere to start afresh"
-
-Fitted: TypeAlias = tuple[Calibration, Yardstick | None]
 
 
 @dataclass
@@ -112,31 +110,30 @@ def config_for(saved: Saved, asked: ModelConfig | None) -> ModelConfig:
     return replace(then, alarm_on=asked.alarm_on) if asked and asked.alarm_on else then
 
 
-def tracker_of(saved: Saved, config: ModelConfig, given: Fitted | None) -> Tracker:
+def tracker_of(saved: Saved, config: ModelConfig, given: Calibration | None) -> Tracker:
     """On the reference that is `given`, which must suit the state, or else on the one that the state holds."""
     position, arrays = saved.position, saved.arrays
-    if given and given[0].reference.fingerprint not in dict(position.references):
+    if given and given.reference.fingerprint not in dict(position.references):
         raise InputError(f"the state was made with another reference; give that one, {_ELSEWHERE}")
     with archive.readable(FORMAT, _AFRESH):
-        calibration, yardstick = _fitted(saved, config) if given is None or position.rebaselines else given
+        calibration = _fitted(saved, config) if given is None or position.rebaselines else given
         embeddings = len(arrays["embeddings"]) > 0
         if embeddings and calibration.reference.familiarity is None:
             raise InputError(f"the state was made with embeddings in the reference; give them, {_ELSEWHERE}")
-        if yardstick is None and (saved.harms or len(arrays["window"])):
+        if calibration.yardstick is None and (saved.harms or len(arrays["window"])):
             raise InputError(f"the state was made with labels in the reference; give them, {_ELSEWHERE}")
-        suited = replace(calibration, config=config).for_stream(position.kind, embeddings=embeddings)
-        tracker = Tracker(suited, yardstick)
+        tracker = Tracker(replace(calibration, config=config).for_stream(position.kind, embeddings=embeddings))
         tracker.position = replace(position, embeddings=position.embeddings and embeddings)
         _fill(tracker, saved)
         return tracker
 
 
-def _fitted(saved: Saved, config: ModelConfig) -> Fitted:
+def _fitted(saved: Saved, config: ModelConfig) -> Calibration:
     if saved.reference is None:
         raise InputError("this is a snapshot, which holds no reference; build the monitor, then restore it")
     estimator = saved.estimator and Estimator.from_bytes(saved.estimator)
     yardstick = Yardstick.of(estimator, config.rule, saved.redundancy) if estimator else None
-    return Calibration.fit(saved.reference, config), yardstick
+    return replace(Calibration.fit(saved.reference, config), yardstick=yardstick)
 
 
 def _fixed_arrays(tracker: Tracker) -> dict[str, Records]:

@@ -11,7 +11,7 @@ from leery.metrics import Figure
 from leery.monitoring.episodes.events import Intake, Reason
 from leery.monitoring.episodes.harms import LOOKS
 from leery.monitoring.episodes.history import Moment
-from leery.monitoring.episodes.timeline import Measured, Timeline
+from leery.monitoring.episodes.timeline import Timeline
 from leery.monitoring.records import NO_TIME, Records, as_time
 from leery.monitoring.tracking import Tracker
 
@@ -34,7 +34,6 @@ def reason(tracker: Tracker) -> Reason:
 def timeline(tracker: Tracker, now: Reason, intake: Intake) -> Timeline:
     calibration, history, position, harms = tracker.calibration, tracker.history, tracker.position, tracker.harms
     reference, config, points, (clock,) = calibration.reference, calibration.config, history.outline(), history.clock
-    tallies = tracker.tallies.parts
     pace, budget = history.seconds_per_row() or reference.seconds_per_row, config.false_alarm_every
     states, figures = harms.verdicts.by_point(len(points), history.steps_per_point)
     by_metric = figures.swapaxes(0, 1).astype(np.float64)
@@ -59,8 +58,8 @@ def timeline(tracker: Tracker, now: Reason, intake: Intake) -> Timeline:
         reason=now.text,
         states=np.array(STATES)[states],
         estimates=dict(zip(harms.verdicts.metrics, by_metric, strict=True)) if yardstick else {},
-        measured=Measured.from_tallies(tallies, binary=reference.form.positive is not None),
-        labelled_rows=int(tallies["labels"].sum() + tallies["aside"].sum()),
+        measured=tracker.tallies.measured(history.row_of, binary=reference.form.positive is not None),
+        labelled_rows=tracker.tallies.total,
         intake=intake,
         false_alarm_every=budget,
         false_alarm_interval=None if pace is None else timedelta(days=min(pace * budget / 86_400, timedelta.max.days)),

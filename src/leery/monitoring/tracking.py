@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from leery.labels import NO_ID, UNLABELLED, merged_chance
+from leery.labels import UNLABELLED, merged_chance
 from leery.monitoring.detector import labels, wealth
 from leery.monitoring.detector.window import LabelWindow, Tags
 from leery.monitoring.episodes.changes import Changes
@@ -14,7 +14,7 @@ from leery.monitoring.episodes.events import Event
 from leery.monitoring.episodes.harms import Harms
 from leery.monitoring.episodes.history import History
 from leery.monitoring.episodes.standing import Excuse
-from leery.monitoring.episodes.verdicts import Tallies
+from leery.monitoring.episodes.tallies import Tallies
 from leery.monitoring.fitted.calibration import Calibration
 from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import Records
@@ -52,13 +52,15 @@ class Tracker:
     window, so nothing here can depend on where a batch ends. Both kinds of episode are followed in either mode.
     """
 
-    def __init__(self, calibration: Calibration, yardstick: Yardstick | None) -> None:
-        reference = calibration.reference
-        self.calibration, self.yardstick = calibration, yardstick
-        self.position = Position(references=[(reference.fingerprint, 0)])
+    def __init__(self, calibration: Calibration) -> None:
+        self.calibration, self.position = calibration, Position(references=[(calibration.reference.fingerprint, 0)])
         self.history, self.window, self.tallies = History(), LabelWindow(calibration.config.label_window), Tallies()
-        self.changes = Changes(calibration, yardstick, self.history)
-        self.harms = Harms(calibration, yardstick, self.history, self.window, self.changes.episodes)
+        self.changes = Changes(calibration, self.history)
+        self.harms = Harms(calibration, self.history, self.window, self.changes.episodes)
+
+    @property
+    def yardstick(self) -> Yardstick | None:
+        return self.calibration.yardstick
 
     @property
     def on_harm(self) -> bool:
@@ -68,7 +70,9 @@ class Tracker:
         """Watch up to a chunk of readings."""
         of_change: list[Event] = []
         of_harm: list[Event] = []
-        labelled = _NO_STEPS if tags is None else self._keep(readings, tags)
+        yardstick, labelled = self.yardstick, _NO_STEPS
+        if yardstick and tags and (self.window.active or tags.ids is not None or tags.labels is not None):
+            labelled = self.window.add(self.history.steps, readings, tags, yardstick)
         while len(readings):
             used, outcome = self.changes.detector.advance(readings)
             taken = readings if outcome == wealth.QUIET else readings[:used]
@@ -92,6 +96,7 @@ class Tracker:
                 self.harms.change_began(self.changes.phase_from)
             of_harm += self.harms.look_if_due()
             of_change += [] if self.on_harm else [self.changes.event(self.harms.standing.reason.state)]
+        self._tally(labelled)
         return of_harm if self.on_harm else of_change
 
     def find(self, ids: Ints) -> tuple[Ints, Ints]:
@@ -115,42 +120,29 @@ class Tracker:
         self.window.write("label", steps, given)
         self.window.write("chance", steps, chance)
         events += self._bet_through(steps[new], self.history.steps)
+        self._tally(steps[new])
         return events if self.on_harm else []
 
     def recalibrate(self, calibration: Calibration) -> None:
         """Carry on with fewer signals. The history and episodes stay, and the bets on a change start afresh."""
         if calibration.coarse and not self.calibration.coarse:
             self.history.recent["cell"] = calibration.coarse_cells(self.history.recent)
-        self._use(calibration, self.yardstick)
+        self._use(calibration)
 
-    def rebaseline(self, calibration: Calibration, yardstick: Yardstick | None, *, accepted: Excuse) -> list[Event]:
+    def rebaseline(self, calibration: Calibration, *, accepted: Excuse) -> list[Event]:
         """Close what is open, and carry on with another reference, whose outputs point to what is `accepted`."""
-        of_change, of_harm = [self.changes.event("steady")] if self.changes.accept() else [], self.harms.accept()
-        self._use(calibration, yardstick)
-        self.harms.begin_afresh(accepted)
+        of_change = [self.changes.event("steady")] if self.changes.accept() else []
+        self._use(calibration)
+        of_harm = self.harms.accept(accepted)
         position, steps = self.position, self.history.steps
         position.kind, position.embeddings, position.baseline_from = None, True, steps
         position.rebaselines.append((position.rows, int(self.history.clock["latest"][0])))
         return of_harm if self.on_harm else of_change
 
-    def _use(self, calibration: Calibration, yardstick: Yardstick | None) -> None:
-        self.calibration, self.yardstick = calibration, yardstick
-        self.changes.use(calibration, yardstick)
-        self.harms.use(calibration, yardstick)
-
-    def _keep(self, readings: Records, tags: Tags) -> Ints:
-        """Put the rows in the label window, from the first that has an id or a label. Returns the labelled steps."""
-        if self.yardstick is None or (tags.ids is None and tags.labels is None and not self.window.active):
-            return _NO_STEPS
-        step, losses = self.history.steps, self.yardstick.losses
-        labelled = _NO_STEPS if tags.labels is None else np.flatnonzero(tags.labels != UNLABELLED)
-        if not self.window.active:
-            named = _NO_STEPS if tags.ids is None else np.flatnonzero(tags.ids != NO_ID)
-            if len(labelled) == len(named) == 0:
-                return _NO_STEPS
-            self.window.open(step + int(min((*labelled[:1], *named[:1]))), losses.usual)
-        self.window.add(step, readings, self.yardstick.cells_of(readings), losses.expected, tags)
-        return labelled + step
+    def _use(self, calibration: Calibration) -> None:
+        self.calibration = calibration
+        self.changes.use(calibration)
+        self.harms.use(calibration)
 
     def _pass(self, readings: Records, labelled: Ints) -> Iterator[Event]:
         """Put readings into the history, stopping wherever a stretch is due to be judged."""
@@ -166,9 +158,9 @@ class Tracker:
     def _pass_labelled(self, readings: Records, labelled: Ints) -> Iterator[Event]:
         """Likewise, stopping wherever the labels that came with them show something."""
         first = self.history.steps
-        pending = labelled[slice(*np.searchsorted(labelled, (first, first + len(readings))))]
+        pending = labelled[labelled.searchsorted(first) : labelled.searchsorted(first + len(readings))]
         while len(pending):
-            used, outcome = self._bet(pending, self.history.steps)
+            used, outcome = self.harms.labels.advance(self.window.rows, pending, self.history.steps)
             if outcome != labels.QUIET:
                 self.history.add(readings[self.history.steps - first : pending[used - 1] + 1 - first])
                 yield from self.harms.labels_stopped(outcome)
@@ -178,32 +170,25 @@ class Tracker:
     def _correct(self, steps: Ints, given: Ints, chance: Floats) -> list[Event]:
         """Put other labels on these steps, undo what the old ones did, and bet again on all that still count."""
         window, harms, seen = self.window, self.harms, self.history.steps
-        correction, positive = Correction(harms, self.changes.episodes, window, steps, seen), self._positive
-        self.tallies.add(window.rows, steps, positive, times=-1)
+        correction = Correction(harms, self.changes.episodes, window, steps, seen)
+        self._tally(steps, times=-1)
         window.write("aside", steps, (chance >= 1) & (window.at(steps)["aside"] | ~(window.at(steps)["chance"] >= 1)))
         window.write("label", steps, given)
         window.write("chance", steps, chance)
-        self.tallies.add(window.rows, steps, positive)
+        self._tally(steps)
         events, first = correction.conclude(), max(window.oldest(seen), harms.standing.calm_from)
         harms.labels.rewind(first)
-        return events + self._bet_through(first + np.flatnonzero(window.between(first, seen)["label"] != UNLABELLED))
+        return events + self._bet_through(window.labelled(first, seen))
 
     def _bet_through(self, steps: Ints, seen: int | None = None) -> list[Event]:
+        """Bet on all of these steps' labels. See `LabelDetector.advance`."""
         events = []
         while len(steps):
-            used, outcome = self._bet(steps, seen)
+            used, outcome = self.harms.labels.advance(self.window.rows, steps, seen)
             events += self.harms.labels_stopped(outcome)
             steps = steps[used:]
         return events
 
-    def _bet(self, steps: Ints, seen: int | None) -> tuple[int, int]:
-        """Bet on these steps' labels until something happens. See `LabelDetector.advance`. New ones are tallied."""
-        assert self.yardstick is not None
-        used, outcome = self.harms.labels.advance(self.window.rows, steps, seen, self.yardstick)
-        if seen is not None:
-            self.tallies.add(self.window.rows, steps[:used], self._positive)
-        return used, outcome
-
-    @property
-    def _positive(self) -> int | None:
-        return self.yardstick.estimator.task.positive if self.yardstick else None
+    def _tally(self, steps: Ints, times: int = 1) -> None:
+        if len(steps) and self.yardstick:
+            self.tallies.add(self.window.rows, steps, self.yardstick.estimator.task.positive, times=times)

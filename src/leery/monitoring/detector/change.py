@@ -6,7 +6,7 @@ import numpy as np
 
 from leery.monitoring.detector.returning import bet_on_return
 from leery.monitoring.detector.wealth import LANES, LEDGER, MISSES, Payoffs, Wealth, settle
-from leery.monitoring.fitted.bets import Bets
+from leery.monitoring.fitted.bets import Bets, Table
 from leery.monitoring.fitted.changes import GAINS
 from leery.monitoring.records import Records
 from leery.stats.arrays import Floats
@@ -23,7 +23,7 @@ class ChangeDetector:
     """
 
     def __init__(self, bets: Bets, budget: int, *, steps: int = 0) -> None:
-        self._bets, self._budget = bets, budget
+        self._budget = budget
         # An episode's first rows were picked for being odd, so this many normal ones are imagined
         # among them. It makes young episodes slow to end, which a low budget cannot afford.
         self._patience = min(20, budget / 10)
@@ -55,13 +55,12 @@ class ChangeDetector:
         """The step at which the stream seems to have returned to normal."""
         return int(self.wealth.ledger["back_from"][0])
 
-    def expect_return(self, episode: Records, key: int, age: int) -> None:
+    def expect_return(self, episode: Records, tables: dict[str, Table], age: int) -> None:
         """Bet on the end of an episode with these readings, now `age` steps old.
 
-        `key` is the class that has gained most. The bar for a return rises with age, so that the
+        `tables` are as `Bets.by_column` gives them. The bar for a return rises with age, so that the
         chance of ever ending a lasting episode by mistake stays small.
         """
-        tables = self._bets.by_column(key)
         offers = {column: bet_on_return(table, episode[column], self._patience) for column, table in tables.items()}
         column = max(offers, key=lambda column: offers[column][1])
         self._forget_return()

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from leery.estimation import FEWEST_ROWS
-from leery.monitoring.detector.window import lap_of
 from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import Records
 from leery.stats.arrays import Floats, Ints
@@ -70,21 +69,22 @@ class LabelDetector:
         self.expect_harm(0)
 
     def use(self, yardstick: Yardstick | None) -> None:
-        """Have a side for each class that it has a floor for."""
+        """Bet by its losses, with a side for each class that it has a floor for."""
         sides = np.zeros(_CLASSES + (len(yardstick.class_floors) if yardstick else 0), _SIDE)
         sides[: len(self.sides)] = self.sides[: len(sides)]
         self.sides = sides
+        if yardstick:
+            losses = yardstick.losses
+            self._tables = losses.right, losses.wrong, losses.missed, yardstick.class_floors
+            self._terms = max(1.0, self._budget / _FEWEST_PER_ALARM), yardstick.redundancy
 
-    def advance(self, rows: Records, steps: Ints, seen: int | None, yardstick: Yardstick) -> tuple[int, int]:
+    def advance(self, rows: Records, steps: Ints, seen: int | None) -> tuple[int, int]:
         """Bet on the labels of these steps in the window's `rows`, until something happens.
 
         `seen` is how far the stream has come, or None for labels that are bet on again after a `rewind`.
         Returns how many labels were used, and what happened.
         """
-        losses = yardstick.losses
-        tables = losses.right, losses.wrong, losses.missed, yardstick.class_floors
-        terms = max(1.0, self._budget / _FEWEST_PER_ALARM), yardstick.redundancy
-        return _settle(rows, steps, -1 if seen is None else seen, tables, terms, self.ledger, self.sides)
+        return _settle(rows, steps, -1 if seen is None else seen, self._tables, self._terms, self.ledger, self.sides)
 
     @property
     def newest(self) -> int:
@@ -94,10 +94,8 @@ class LabelDetector:
     @property
     def leaning(self) -> bool:
         """Whether the latest labels are worse than some limit allows."""
-        runs = self.sides["run"]
-        return bool(
-            (runs[_MAIN] >= _LEANING and self.ledger["lately"][0] > 0) or runs[_CLASSES:].max(initial=0) >= _LEANING
-        )
+        main, _, *classes = self.sides["run"].tolist()
+        return bool((main >= _LEANING and self.ledger["lately"][0] > 0) or max(classes, default=0) >= _LEANING)
 
     def from_step(self, outcome: int) -> int:
         """The first step whose label counts towards this outcome."""
@@ -162,12 +160,10 @@ def _settle(
     sides: Records,
 ) -> tuple[int, int]:
     (right, wrong, missed, floors), (most, redundancy), ledger = tables, terms, ledgers[0]
-    main, against, lap, per_step = sides[_MAIN], sides[_AGAINST], 0, 1 / redundancy
+    main, against, per_step = sides[_MAIN], sides[_AGAINST], 1 / redundancy
     main_share, class_share = 1 - _CLASSES_STAKE * (len(floors) > 0), _CLASSES_STAKE / max(len(floors), 1)
-    for i in range(len(steps)):
-        step = steps[i]
-        lap = lap_of(step, lap, len(rows))
-        row, gap = rows[np.uintp(step - lap)], step - ledger.previous
+    for i, step in enumerate(steps):
+        row, gap = rows[np.uintp(step) % np.uintp(len(rows))], step - ledger.previous
         ledger.previous, ledger.unbroken = step, ledger.unbroken + 1 if gap == 1 else 0
         if seen >= 0:  # a label that was sure to come, such as a complaint, tells nothing unless all rows have one
             row.aside = row.chance >= 1 and ledger.unbroken < FEWEST_ROWS

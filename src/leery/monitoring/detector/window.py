@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from leery.labels import NO_ID, UNLABELLED
+from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import CHUNK, Records
 from leery.stats.arrays import Floats, Ints
 from leery.stats.compiled import jit
 
 _HORIZON = 64  # rows over which the traffic's expected loss is averaged
-_NO_INTS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
+_NO_INTS, _NO_LABELS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
 
 ROW = np.dtype(
     [
@@ -28,15 +29,15 @@ ROW = np.dtype(
         ("aside", "?"),  # whether its label speaks for no other row
     ]
 )
-_EXTENT = np.dtype([("active", "?"), ("first", "i8"), ("usual", "f8")])
+_EXTENT = np.dtype([("first", "i8"), ("usual", "f8")])  # the step at which it opened, and the traffic's expected loss
 
 
 class Tags(NamedTuple):
     """What came with some rows besides the model's outputs. Each is None if there was none."""
 
-    ids: Ints | None
-    labels: Ints | None
-    chance: Floats | None
+    ids: Ints | None = None
+    labels: Ints | None = None
+    chance: Floats | None = None
 
 
 class LabelWindow:
@@ -53,16 +54,18 @@ class LabelWindow:
     def active(self) -> bool:
         return len(self.rows) > 0
 
-    def open(self, first: int, usual: float) -> None:
-        """Keep the rows from step `first` on. `usual` is the expected loss to begin from."""
-        self.extent[0], self.rows = (True, first, usual), np.zeros(self.size + CHUNK, ROW)
-
-    def add(self, step: int, readings: Records, cells: Ints, expected: Floats, tags: Tags) -> None:
-        """Write readings from this step on, with their cells. `expected` is each cell's expected loss."""
+    def add(self, step: int, readings: Records, tags: Tags, yardstick: Yardstick) -> Ints:
+        """Write readings from this step on. Returns the steps of those that have labels."""
         ids = _NO_INTS if tags.ids is None else tags.ids
-        labels = np.empty(0, np.int32) if tags.labels is None else tags.labels
+        labels = _NO_LABELS if tags.labels is None else tags.labels
         chance = _NO_FLOATS if tags.chance is None else tags.chance
-        _write(self.rows, self.extent, step, readings, cells, expected, (ids, labels, chance))
+        labelled = step + (labels != UNLABELLED).nonzero()[0]
+        if not self.active and (firsts := [*labelled[:1], *step + np.flatnonzero(ids != NO_ID)[:1]]):
+            self.extent[0], self.rows = (min(firsts), yardstick.losses.usual), np.zeros(self.size + CHUNK, ROW)
+        if self.active:
+            cells, expected = yardstick.cells_of(readings), yardstick.losses.expected
+            _write(self.rows, self.extent, step, readings, cells, expected, (ids, labels, chance))
+        return labelled
 
     def oldest(self, steps: int) -> int:
         """The first step that is still kept."""
@@ -81,10 +84,10 @@ class LabelWindow:
         whole = self.rows.view((np.void, ROW.itemsize))  # NumPy would copy records field by field
         return np.concatenate([whole[part] for part in self._parts(first, stop)]).view(ROW)
 
-    def reaching_back(self, first: int, stop: int, labels: int, limit: int) -> int:
-        """`first`, or an earlier step if it takes that to have this many labels before `stop`. Never before `limit`."""
-        labelled = np.concatenate([self.rows["label"][part] for part in self._parts(limit, stop)]) != UNLABELLED
-        return max(limit, min([first, *(limit + np.flatnonzero(labelled)[-labels:][:1])]))
+    def labelled(self, first: int, stop: int) -> Ints:
+        """Those of these steps, which are still kept, that have labels."""
+        labels = np.concatenate([self.rows["label"][part] for part in self._parts(first, stop)])
+        return first + np.flatnonzero(labels != UNLABELLED)
 
     def write(self, field: str, steps: Ints, values: Ints | Floats | bool) -> None:
         self.rows[field][steps % len(self.rows)] = values
@@ -108,7 +111,7 @@ class LabelWindow:
 
     def refill(self, kept: Records, steps: int) -> None:
         """The inverse of `kept`, once `extent` is as it was."""
-        if self.extent["active"][0]:
+        if len(kept):
             self.rows = np.zeros(self.size + CHUNK, ROW)
             np.put(self.rows, np.arange(self.oldest(steps), steps) % len(self.rows), kept)
 
@@ -116,12 +119,6 @@ class LabelWindow:
         start = first % len(self.rows)
         end = start + max(stop - first, 0)
         return slice(start, end), slice(0, max(end - len(self.rows), 0))
-
-
-@jit(inline="always")
-def lap_of(step: int, last: int, length: int) -> int:
-    """The step at which the ring's lap that holds `step` began. Mostly it is the `last`, which spares a division."""
-    return last if 0 <= step - last < length else step - step % length
 
 
 @jit()

@@ -4,13 +4,12 @@ from typing import Any
 
 from leery.estimation import State
 from leery.monitoring.detector.change import ChangeDetector
-from leery.monitoring.episodes import explaining
 from leery.monitoring.episodes.events import Episode, Event
+from leery.monitoring.episodes.explaining import Evidence
 from leery.monitoring.episodes.history import History, Moment
 from leery.monitoring.episodes.listing import Episodes
 from leery.monitoring.fitted.calibration import Calibration
-from leery.monitoring.fitted.yardstick import Yardstick
-from leery.monitoring.records import RECENT_ROWS, Records
+from leery.monitoring.records import RECENT_ROWS
 
 _ENOUGH_TO_EXPLAIN = 100
 
@@ -22,36 +21,33 @@ class Changes:
         phase_from: the step at which the open episode began, or else the last one was closed.
     """
 
-    def __init__(self, calibration: Calibration, yardstick: Yardstick | None, history: History) -> None:
+    def __init__(self, calibration: Calibration, history: History) -> None:
         self._history, self.episodes, self.phase_from = history, Episodes(history), 0
-        self.use(calibration, yardstick)
+        self.use(calibration)
 
-    def use(self, calibration: Calibration, yardstick: Yardstick | None) -> None:
-        """Carry on with these. The episodes stay, and the bets start afresh."""
-        self._calibration, self._yardstick = calibration, yardstick
-        budget = calibration.config.false_alarm_every
+    def use(self, calibration: Calibration) -> None:
+        """Carry on with this. The episodes stay, and the bets start afresh."""
+        self._calibration, budget = calibration, calibration.config.false_alarm_every
         self.detector = ChangeDetector(calibration.bets, budget, steps=self._history.steps)
         if self.episodes.open:
-            self._expect_return(self._phase())
+            self._expect_return()
 
     def start(self) -> None:
         calm = self._phase()
-        changed = calm[explaining.onset(self._calibration, calm) :]
-        self.phase_from = self._history.steps - len(changed)
-        self._expect_return(changed)
-        self.episodes.begin(Moment.of(changed[0]), **self._explain(changed, whole=True))
+        self.phase_from = self._history.steps - len(calm.readings) + calm.onset()
+        changed = self._expect_return()
+        self.episodes.begin(Moment.of(changed.readings[0]), **changed.explain(whole=True))
 
     def review(self) -> None:
         """The episode goes on, and is known better than when it was last looked at."""
-        self._expect_return(self._phase())
+        self._expect_return()
         self.episodes.amend(**self._findings())
 
     def end(self) -> None:
         """The stream is back to normal."""
-        changed = self._changed()
-        whole = self._history.steps - self.phase_from <= RECENT_ROWS
-        by_chance = whole and len(changed) > 0 and explaining.like_chance(self._calibration, changed)
-        size = explaining.size_of(self._calibration, changed) if len(changed) else 0.0
+        changed = self._phase(self.detector.back_from)
+        by_chance = self._whole and len(changed.readings) > 0 and changed.like_chance()
+        size = changed.size() if len(changed.readings) else 0.0
         until = Moment.of(self._history.between(self.detector.back_from, self._history.steps)[0])
         self._close(until, like_chance=by_chance, size=max(size, self.episodes.listed[-1].size))
 
@@ -80,22 +76,21 @@ class Changes:
         self.detector.stand_down()
 
     def _findings(self) -> dict[str, Any]:
-        """What the open episode's rows now show."""
-        changed, whole = self._changed(), self._history.steps - self.phase_from <= RECENT_ROWS
-        if not whole and len(changed) < _ENOUGH_TO_EXPLAIN:
+        """What the open episode's rows now show, without those that look like a return."""
+        changed = self._phase(self.detector.back_from)
+        if not self._whole and len(changed.readings) < _ENOUGH_TO_EXPLAIN:
             return {}  # a very slow return has pushed them out of the history
-        return self._explain(changed, whole=whole)
+        return changed.explain(whole=self._whole) | {"reason": None}
 
-    def _explain(self, readings: Records, *, whole: bool) -> dict[str, Any]:
-        return explaining.explain(self._calibration, self._yardstick, readings, whole=whole) | {"reason": None}
+    @property
+    def _whole(self) -> bool:
+        return self._history.steps - self.phase_from <= RECENT_ROWS
 
-    def _changed(self) -> Records:
-        """The open episode's readings, without those that look like a return."""
-        return self._history.between(self.phase_from, self.detector.back_from)
+    def _phase(self, stop: int | None = None) -> Evidence:
+        readings = self._history.between(self.phase_from, self._history.steps if stop is None else stop)
+        return Evidence(self._calibration, readings)
 
-    def _phase(self) -> Records:
-        return self._history.between(self.phase_from, self._history.steps)
-
-    def _expect_return(self, changed: Records) -> None:
-        key = explaining.leading_class(self._calibration, changed)
-        self.detector.expect_return(changed, key, age=self._history.steps - self.phase_from)
+    def _expect_return(self) -> Evidence:
+        changed = self._phase()
+        self.detector.expect_return(changed.readings, changed.tables, age=self._history.steps - self.phase_from)
+        return changed

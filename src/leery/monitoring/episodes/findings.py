@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from leery.estimation import FEWEST_ROWS, Judgement, Performance
-from leery.monitoring.episodes import explaining
+from leery.monitoring.episodes.explaining import Evidence
 from leery.monitoring.episodes.history import Moment
 from leery.monitoring.fitted.calibration import Calibration
 from leery.monitoring.fitted.yardstick import Yardstick
@@ -56,11 +56,9 @@ class Finding:
         return self.judgement.limit.position if self.judgement and self.judgement.limit else None
 
 
-def of_outputs(
-    calibration: Calibration, yardstick: Yardstick | None, readings: Records, *, first: int, longest: int
-) -> Finding:
+def of_outputs(calibration: Calibration, readings: Records, *, first: int, longest: int) -> Finding:
     """The doubt is only what these readings add to that of the `longest` look, since none can do better."""
-    since, size = Moment.of(readings[0]), explaining.size_of(calibration, readings)
+    since, size, yardstick = Moment.of(readings[0]), Evidence(calibration, readings).size(), calibration.yardstick
     if yardstick is None:
         return Finding(first, since, readings=readings, size=size)
     performance, losses = yardstick.from_outputs(readings), yardstick.losses

@@ -14,15 +14,15 @@ from leery.monitoring.detector import labels
 from leery.monitoring.detector.labels import LabelDetector
 from leery.monitoring.detector.stretches import Stretches
 from leery.monitoring.detector.window import LabelWindow
-from leery.monitoring.episodes import explaining, findings
+from leery.monitoring.episodes import findings
 from leery.monitoring.episodes.events import Episode, Event, Kind, Reason
+from leery.monitoring.episodes.explaining import Evidence
 from leery.monitoring.episodes.findings import Finding
 from leery.monitoring.episodes.history import History, Moment
 from leery.monitoring.episodes.listing import Episodes
 from leery.monitoring.episodes.standing import Excuse, Standing
 from leery.monitoring.episodes.verdicts import Verdicts
 from leery.monitoring.fitted.calibration import Calibration
-from leery.monitoring.fitted.yardstick import Yardstick
 
 LOOKS = 4  # that the rule allows for where no bet does: intervals double, so few looks are worth more than this
 _HYSTERESIS = 0.25  # of the margin: a fall must shrink by this much to lift its alarm, so that it does not flap
@@ -34,23 +34,17 @@ _PROBATION = 320  # rows: a change that has only eased seldom takes longer than 
 class Harms:
     """Keeps the state and the episodes of harm, and notes the state on the open one of the `changes`."""
 
-    def __init__(
-        self,
-        calibration: Calibration,
-        yardstick: Yardstick | None,
-        history: History,
-        window: LabelWindow,
-        changes: Episodes,
-    ) -> None:
+    def __init__(self, calibration: Calibration, history: History, window: LabelWindow, changes: Episodes) -> None:
         self._history, self._window, self._changes = history, window, changes
         self.standing, self.episodes, self.verdicts = Standing(), Episodes(history), Verdicts()
         self.stretches = Stretches()
         self.labels = LabelDetector(calibration.config.false_alarm_every)
-        self.use(calibration, yardstick)
+        self.use(calibration)
         self._rest()
 
-    def use(self, calibration: Calibration, yardstick: Yardstick | None) -> None:
-        self._calibration, self._yardstick = calibration, yardstick
+    def use(self, calibration: Calibration) -> None:
+        self._calibration = calibration
+        self._yardstick = yardstick = calibration.yardstick
         self._margin = yardstick.limits[0].margin if yardstick else 0.0
         dependence, alarming = calibration.dependence, calibration.config.alarm_on == "harm"
         self._always_judged = yardstick is not None and bool(dependence.wanders or yardstick.seldom_flagged)
@@ -135,7 +129,7 @@ class Harms:
         since = max(self._window.oldest(self._history.steps), first if since is None else since)
         if self._yardstick is None or since >= stop:
             return None
-        first = int(self._window.reaching_back(first, stop, FEWEST_ROWS, since))
+        first = max(since, int(min([first, *self._window.labelled(since, stop)[-FEWEST_ROWS:][:1]])))
         return findings.of_labels(self._yardstick, self._window.between(first, stop), first=first, looks=looks)
 
     def withdraw(self, found: Finding) -> list[Event]:
@@ -151,21 +145,18 @@ class Harms:
         self.labels.expect_harm(0)
         return [self._event(self.episodes.close(self._history.next), "end", self._history.next, standing.reason)]
 
-    def accept(self) -> list[Event]:
-        """The stream as it is now is the new normal."""
-        self._window.close(0, self._history.steps, self._history.steps)
-        self.standing = Standing(calm_from=self._history.steps)
+    def accept(self, accepted: Excuse) -> list[Event]:
+        """Begin afresh, on a new reference whose outputs point to this."""
+        steps, ending = self._history.steps, self._history.next
+        self._window.close(0, steps, steps)
+        self.standing = Standing(calm_from=steps, excused=accepted, accepted=accepted)
+        self.stretches.stop()
+        self.labels.expect_harm(steps)
+        self._rest()
         if self.episodes.open is None:
             return []
-        episode = self.episodes.close(self._history.next, rebaselined=True)
-        return [self._event(episode, "end", self._history.next, Reason(state="steady", cause="rebaselined"))]
-
-    def begin_afresh(self, accepted: Excuse) -> None:
-        """After `accept`, with a reference whose outputs point to this."""
-        self.standing.excused = self.standing.accepted = accepted
-        self.stretches.stop()
-        self.labels.expect_harm(self._history.steps)
-        self._rest()
+        episode = self.episodes.close(ending, rebaselined=True)
+        return [self._event(episode, "end", ending, Reason(state="steady", cause="rebaselined"))]
 
     def _may_be_chance(self) -> bool:
         """Whether this is a young change whose bets have won only once. A false alarm's seldom win again."""
@@ -186,8 +177,7 @@ class Harms:
     def _outputs(self) -> Finding:
         steps, longest = self._history.steps, self.stretches.longest
         first = max(self.stretches.first, steps - longest)
-        readings = self._history.between(first, steps)
-        return findings.of_outputs(self._calibration, self._yardstick, readings, first=first, longest=longest)
+        return findings.of_outputs(self._calibration, self._history.between(first, steps), first=first, longest=longest)
 
     def _points_to_harm(self, found: Finding) -> tuple[bool, Finding]:
         """With the finding, judged. Doubt counts for leaving things as they are, until a change is well over."""
@@ -301,8 +291,7 @@ class Harms:
     def _explain(self, found: Finding) -> dict[str, Any]:
         told = {"signal": "labels", "direction": None, "movement": None, "estimate": None}
         if found.readings is not None:
-            whole = found.first == self.stretches.first
-            told = explaining.explain(self._calibration, self._yardstick, found.readings, whole=whole)
+            told = Evidence(self._calibration, found.readings).explain(whole=found.first == self.stretches.first)
         return told | {"reason": self.standing.reason}
 
     def _event(self, episode: Episode, kind: Kind, since: Moment, ended: Reason | None = None) -> Event:

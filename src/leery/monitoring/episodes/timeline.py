@@ -1,6 +1,5 @@
 """`Timeline`: all that a monitor knows of a stream's past, as a frozen record for the pages to draw."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -9,55 +8,12 @@ from numpy.typing import NDArray
 
 from leery.config import AlarmOn, Signal
 from leery.estimation import Commonest, Limit, State
-from leery.metrics import METRICS, Confusion, Figure, Sums
+from leery.metrics import Figure
 from leery.monitoring.episodes.events import Episode, Intake
 from leery.monitoring.episodes.history import Moment
-from leery.monitoring.records import Records, as_time
+from leery.monitoring.episodes.tallies import Measured
 from leery.stats.arrays import Floats, Ints
-from leery.stats.intervals import wilson
 from leery.words import Drawn
-
-_FEWEST_LABELS = 30  # in a group; with fewer, its range would fill the chart
-
-
-@dataclass(frozen=True)
-class Measured:
-    """The labelled rows of one part of the stream: a binary model's metrics, or any other's accuracy.
-
-    They are plain shares of those rows, with no correction for how the rows were picked.
-    """
-
-    first_row: int
-    last_row: int
-    first_time: datetime | None
-    last_time: datetime | None
-    labels: int
-    metrics: dict[str, Figure]
-
-    @classmethod
-    def from_tallies(cls, tallies: Records, *, binary: bool) -> tuple["Measured", ...]:
-        """Neighbouring tallies are joined until they have enough labels."""
-        return tuple(cls._of(group, binary) for group in _groups(tallies[tallies["labels"] > 0]))
-
-    @classmethod
-    def _of(cls, group: Records, binary: bool) -> "Measured":
-        labels, right, flagged, positive, found = (
-            int(group[name].sum()) for name in ("labels", "right", "flagged", "positive", "found")
-        )
-        shares = {"accuracy": (right / labels, float(labels))}
-        if binary:
-            counts = [(labels - flagged, flagged), (right - found, found), (labels - positive, positive)]
-            sums = Sums(Confusion(*np.array(counts, np.float64)), positive=1)
-            known = ((metric, metric.value(sums)) for metric in METRICS.values())
-            shares = {metric.name: (value, metric.rows(sums)) for metric, value in known if value is not None}
-        return cls(
-            first_row=int(group["first_row"][0]),
-            last_row=int(group["last_row"][-1]),
-            first_time=as_time(group["first_time"][0]),
-            last_time=as_time(group["last_time"][-1]),
-            labels=labels,
-            metrics={name: Figure(value, *wilson(value, rows), "labels") for name, (value, rows) in shares.items()},
-        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -144,11 +100,3 @@ class Timeline(Drawn):
 
     def __repr__(self) -> str:
         return f"<Timeline: {self.rows:,} rows, {self.episode_count:,} episodes>"
-
-
-def _groups(tallies: Records) -> Iterator[Records]:
-    first = 0
-    for stop in range(1, len(tallies) + 1):
-        if stop == len(tallies) or tallies["labels"][first:stop].sum() >= _FEWEST_LABELS:
-            yield tallies[first:stop]
-            first = stop

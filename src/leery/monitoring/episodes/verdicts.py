@@ -1,4 +1,4 @@
-"""How the model has done over the whole stream, in bounded outline: by the monitor's verdicts, and by its labels."""
+"""What the monitor has made of the model over the whole stream, in bounded outline."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,21 +6,11 @@ import numpy as np
 
 from leery.estimation import STATES, State
 from leery.metrics import METRICS, Figure
-from leery.monitoring.detector.window import lap_of
 from leery.monitoring.records import Records
 from leery.stats.arrays import Floats, Ints
-from leery.stats.compiled import jit
 
 _MOST_VERDICTS = 768
 _PARTS = _MOST_VERDICTS // 4  # when there are too many, each part of the stream keeps its worst and its last
-_TALLIES = 64
-
-_COUNTS = ("labels", "right", "flagged", "positive", "found", "aside")
-TALLY = np.dtype([(name, "i8") for name in ("first_row", "first_time", "last_row", "last_time", *_COUNTS)])
-"""The labels in one part of the stream. Of a binary model's rows, `found` were both `flagged` and `positive`.
-
-Those that speak for no row but their own are counted `aside`, and nowhere else.
-"""
 
 
 class Verdicts:
@@ -68,56 +58,3 @@ def _worst_of_each(verdicts: Records, group: Ints) -> Ints:
     order = np.lexsort((verdicts["fall"], verdicts["state"], group))
     worst: Ints = order[np.diff(group[order], append=np.iinfo(np.int64).max) != 0]
     return worst
-
-
-class Tallies:
-    """Counts of the labelled rows in equal parts of the stream, whose length doubles as it grows."""
-
-    def __init__(self) -> None:
-        self.parts, self.doublings = np.zeros(_TALLIES, TALLY), np.zeros(1, np.int64)
-
-    def add(self, rows: Records, steps: Ints, positive: int | None, *, times: int = 1) -> None:
-        """Count the labels of these steps in the window's `rows`. To take them back, count them −1 `times`."""
-        _count(self.parts, self.doublings, rows, steps, -1 if positive is None else positive, times)
-
-
-@jit()
-def _count(parts: Records, doublings: Ints, rows: Records, steps: Ints, positive: int, times: int) -> None:
-    lap = 0
-    for step in steps:
-        while step >> doublings[0] >= len(parts):
-            _halve(parts)
-            doublings[0] += 1
-        lap = lap_of(step, lap, len(rows))
-        part, row = parts[np.uintp(step >> doublings[0])], rows[np.uintp(step - lap)]
-        if row.aside:
-            part.aside += times
-            continue
-        if part.labels == 0 or row.row < part.first_row:
-            part.first_row, part.first_time = row.row, row.time
-        if part.labels == 0 or row.row > part.last_row:
-            part.last_row, part.last_time = row.row, row.time
-        part.labels += times
-        part.right += times * (row.label == row.key)
-        part.flagged += times * (row.key == positive)
-        part.positive += times * (row.label == positive)
-        part.found += times * ((row.label == positive) & (row.key == positive))
-
-
-@jit()
-def _halve(parts: Records) -> None:
-    """Merge the parts in pairs, into the first half."""
-    for i in range(len(parts) // 2):
-        first, second = parts[2 * i], parts[2 * i + 1]
-        if first.labels:
-            second.first_row, second.first_time = first.first_row, first.first_time
-        if not second.labels:
-            second.last_row, second.last_time = first.last_row, first.last_time
-        second.labels += first.labels
-        second.right += first.right
-        second.flagged += first.flagged
-        second.positive += first.positive
-        second.found += first.found
-        second.aside += first.aside
-        parts[i] = second
-    parts[len(parts) // 2 :].view(np.int64)[:] = 0

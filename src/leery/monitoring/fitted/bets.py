@@ -48,6 +48,11 @@ class Table:
     def log_payoff_in_bursts(self) -> Floats:
         return np.log(self.in_bursts(self.payoff), order="C")
 
+    def gained(self, seen: Ints) -> Floats:
+        """The nats that each bet gains on rows of these cells or classes."""
+        nats: Floats = np.bincount(seen, minlength=len(self.shares)) @ self.log_payoff / self.redundancy
+        return nats
+
     def in_bursts(self, payoff: Floats) -> Floats:
         """The payoff per row whose product over a burst of repeats averages `payoff`, the payoff of one row.
 
@@ -115,15 +120,11 @@ class Bets:
         )
 
     def by_column(self, key: int) -> dict[str, Table]:
-        """The tables, by the column of the readings that each pays on. `key` is the class of interest."""
-        return {"cell": self.ranks, "key": self.about_class(key), "familiarity": self.embeddings}
-
-    def about_class(self, key: int) -> Table:
-        """The bets toward one class, and all the bets away, as one table."""
+        """The tables, by the column of the readings that each pays on. Of classes, only `key` is bet toward."""
         table = self._about_no_class
         payoff = table.payoff.copy()
         payoff[key, : len(self.miss)] = self.toward.payoff[key]
-        return Table(payoff, table.stakes, table.shares, table.rows, table.redundancy)
+        return {"cell": self.ranks, "key": replace(table, payoff=payoff), "familiarity": self.embeddings}
 
     @cached_property
     def _about_no_class(self) -> Table:

@@ -1,6 +1,6 @@
 """Everything that is worked out from the reference before the first row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from leery.monitoring.fitted.bets import Bets
 from leery.monitoring.fitted.dependence import Dependence
 from leery.monitoring.fitted.ranks import BINS, Ranks
 from leery.monitoring.fitted.reference import Reference, coarse_value, ranked_value, spread_of
+from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import READING, Records
 from leery.predictions import Predictions
 from leery.stats.arrays import Floats, Ints
@@ -24,7 +25,7 @@ _NO_TIMES, _NO_SPREAD = np.empty(0, np.int64), np.empty(0)
 
 @dataclass(frozen=True)
 class Calibration:
-    """A reference's ranks and bets.
+    """A reference's ranks and bets, and the `yardstick` for harm if it, or one before it, has labels.
 
     Attributes:
         coarse: the stream is of another kind than the reference, so only confidence and class are compared.
@@ -41,6 +42,15 @@ class Calibration:
     distances: Ranks | None
     bets: Bets
     usual: dict[str, Floats]
+    yardstick: Yardstick | None = None
+
+    @classmethod
+    def of(cls, rows: Predictions, config: ModelConfig, *, labelled: bool) -> "Calibration":
+        """With warnings of what makes the rows a weak reference. Only if they are `labelled` is there a yardstick."""
+        bare = cls.fit(Reference.of(rows, config), config)
+        bare._caution()
+        in_order = not bare.dependence.sorted_by
+        return replace(bare, yardstick=Yardstick.fit(rows, config, in_time_order=in_order)) if labelled else bare
 
     @classmethod
     def fit(
@@ -67,14 +77,12 @@ class Calibration:
             ranks = Ranks.fit(values, keys, classes, redundancy=bursts.ranks)
         bets = Bets.fit(ranks.cells, familiarity, reference.class_counts, signals, bursts, config)
 
-        def group_means(column: Floats) -> Floats:
-            groups = ranks.group[keys]
-            means: Floats = (np.bincount(groups, column, len(ranks.edges)) + 1e-6 * column.mean()) / (
-                np.bincount(groups, minlength=len(ranks.edges)) + 1e-6  # an empty group gets the overall mean
-            )
-            return means
-
-        usual = {"confidence": group_means(reference.confidence), "spread": group_means(spread)}
+        groups = ranks.group[keys]
+        sizes = np.bincount(groups, minlength=len(ranks.edges)) + 1e-6  # so an empty group gets the overall mean
+        usual = {
+            signal: (np.bincount(groups, column, len(sizes)) + 1e-6 * column.mean()) / sizes
+            for signal, column in (("confidence", reference.confidence), ("spread", spread))
+        }
         return cls(reference, config, coarse, signals, bursts, ranks, distances, bets, usual)
 
     @cached_property
@@ -87,13 +95,12 @@ class Calibration:
 
     def for_stream(self, kind: str | None, *, embeddings: bool) -> "Calibration":
         """The calibration that suits a stream of this kind, with or without embeddings."""
-        coarse, embeddings = (
-            kind not in (None, self.reference.form.kind),
-            embeddings and len(self.reference.familiar) > 0,
-        )
+        coarse = kind not in (None, self.reference.form.kind)
+        embeddings &= len(self.reference.familiar) > 0
         if (coarse, embeddings) == (self.coarse, self.distances is not None):
             return self
-        return self.fit(self.reference, self.config, coarse=coarse, embeddings=embeddings)
+        suited = self.fit(self.reference, self.config, coarse=coarse, embeddings=embeddings)
+        return replace(suited, yardstick=self.yardstick)
 
     def check(self, batch: Predictions) -> None:
         """Refuse embeddings that `read` could not score."""
@@ -128,8 +135,7 @@ class Calibration:
         cells: Ints = bins @ (BINS, 1)
         return cells
 
-    def caution(self) -> None:
-        """Warn of what makes this reference a weak one."""
+    def _caution(self) -> None:
         if self.dependence.sorted_by:
             warn(
                 f"the reference looks sorted by {self.dependence.sorted_by}, or drifts, so bursts cannot be learnt "
