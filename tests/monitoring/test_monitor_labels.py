@@ -4,10 +4,13 @@ import copy
 from functools import cache
 
 import numpy as np
+import polars as pl
 import pytest
+from sklearn.metrics import roc_auc_score
 
-from leery import InputError, Monitor, Predictions
+from leery import InputError, Monitor, Predictions, estimate
 from leery.report.timeline import page, text
+from leery.stats.intervals import wilson
 
 
 def served(rows, first=0, *, lead=3.0, seed=0):
@@ -182,3 +185,78 @@ def test_what_is_not_known_is_not_called_steady():
     monitor, some = after(rows), rows[::25]
     assert monitor.add_labels(some.ids, np.where(np.arange(40) % 3 == 0, wrong(some), some.labels)) == []
     assert (monitor.state, monitor.timeline.state) == ("unknown", "unknown") and "point to harm" in monitor.reason
+
+
+@pytest.mark.parametrize("labels", [51, 60])
+def test_the_range_of_the_latest_labels_is_that_of_a_sample_of_the_traffic(labels):
+    rows = served(60, lead=2.0)
+    some, monitor = rows[np.linspace(0, 59, labels).round().astype(int)], after(rows)
+    monitor.add_labels(some.ids, some.labels)
+    low, high = wilson(some.correct.mean(), labels)
+    for figure in (monitor.labelled.metrics["accuracy"], monitor.labelled.from_labels["accuracy"]):
+        assert figure.high - figure.low == pytest.approx(high - low, rel=0.15)
+
+
+def test_complaints_that_alone_prove_harm_raise_it_and_can_be_taken_back():
+    rows = served(3000)
+    some, monitor = rows[np.random.default_rng(0).random(3000) < 0.3], after(rows)
+    assert [event.state for event in monitor.add_labels(some.ids, wrong(some), random=False)] == ["hurt"]
+    monitor.add_labels(some.ids, some.predicted, random=False)
+    assert monitor.state == "steady"
+
+
+def test_labels_that_contradict_their_chances_are_named():
+    rows = served(6000)
+    some, monitor = rows[~rows.correct][::3], after(rows)
+    monitor.add_labels(some.ids, some.labels, np.full(len(some), 0.5))
+    assert monitor.state == "unknown" and "chances" in monitor.reason
+
+
+@pytest.mark.filterwarnings("ignore:the labels show")
+@pytest.mark.parametrize("errors", range(4, 20, 2))
+def test_few_labels_are_not_steady_where_one_look_finds_harm_and_a_correction_ends_the_same(errors):
+    rows = served(40)
+    labels = np.where(np.arange(40) * errors % 40 < errors, wrong(rows), rows.predicted)
+    monitor, corrected = after(rows), after(rows)
+    corrected.add_labels(rows.ids, wrong(rows))
+    for each in (monitor, corrected):
+        each.add_labels(rows.ids, labels)
+    harmed = estimate(served(5000, seed=1), rows.without_labels().with_labels(rows.ids, labels)).state == "hurt"
+    assert (monitor.state != "steady") == (corrected.state != "steady") == harmed
+
+
+def test_labels_that_are_filled_into_a_watched_log_count(cli, tmp_path):
+    def write(rows, name, labels):
+        scores = {f"logit_{at}": column for at, column in enumerate(rows.logits.T)}
+        pl.DataFrame({"id": rows.ids, **scores, "label": labels}).write_csv(tmp_path / name)
+        return tmp_path / name
+
+    reference, rows, state = served(2000, seed=1), served(600), tmp_path / "state"
+    command = "watch", write(reference, "reference.csv", reference.labels), tmp_path / "log.csv", "--state", state
+    for labels, status, labelled in (([None] * 600, 0, 0), (wrong(rows), 3, 600), (wrong(rows), 3, 600)):
+        write(rows, "log.csv", labels)
+        assert cli(*command, "--fail-on-alarm").status == status
+        assert (Monitor.load(state).rows, Monitor.load(state).timeline.labelled_rows) == (600, labelled)
+
+
+def test_an_older_row_with_the_same_id_does_not_lend_its_label():
+    old, new = served(100), served(100, seed=2)
+    monitor = after(Predictions.concat([old, new]))
+    monitor.update(old)
+    assert monitor.timeline.labelled_rows == 0
+
+
+@pytest.mark.parametrize("every", [1, 10])
+def test_labels_make_the_roc_auc_of_many_classes_hurt_when_it_is(every):
+    def watched(rows):
+        monitor = after(rows, metric="roc_auc")
+        monitor.add_labels(rows.ids[::every], rows.labels[::every])
+        return monitor, roc_auc_score(rows.labels, rows.probs, multi_class="ovr")
+
+    rows = served(3000)
+    assert watched(rows)[0].state == "steady"
+    for share, state in ((0.03, "steady"), (0.3, "hurt")):
+        labels = np.where(np.random.default_rng(0).random(3000) < share, (rows.labels + 1) % 10, rows.labels)
+        monitor, truth = watched(Predictions.from_logits(rows.logits, labels, ids=rows.ids))
+        assert monitor.state == state
+        assert monitor.labelled.metrics["roc_auc"].value == pytest.approx(truth, abs=0.03)

@@ -24,6 +24,7 @@ class Metric:
         rows: the number of rows at which a plain share would be as noisy as it is.
         ranks: whether it reads the rankings, and not the confusion.
         percent: whether people write it as a percentage.
+        one_sided: whether it tells one way in which a binary model can fail its positive class while others hold.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Metric:
     higher_is_better: bool = True
     ranks: bool = False
     percent: bool = True
+    one_sided: bool = False
 
     @classmethod
     def share(cls, name: str, title: str, parts: Callable[[Sums], tuple[Floats, Floats]], **options: Any) -> Self:
@@ -86,8 +88,8 @@ METRICS = {
     for metric in [
         Metric.share("accuracy", "accuracy", _accuracy),
         Metric.share("balanced_accuracy", "balanced accuracy", lambda s: (s.occurring.right, s.occurring.actual)),
-        Metric.share("precision", "precision", lambda s: (s.counted.right, s.counted.predicted)),
-        Metric.share("recall", "recall", lambda s: (s.counted.right, s.counted.actual)),
+        Metric.share("precision", "precision", lambda s: (s.counted.right, s.counted.predicted), one_sided=True),
+        Metric.share("recall", "recall", lambda s: (s.counted.right, s.counted.actual), one_sided=True),
         Metric.share("f1", "F1", _f1, percent=False),
         Metric.ranking("roc_auc", "ROC AUC", _area_under_roc),
     ]

@@ -23,6 +23,7 @@ from leery.monitoring.fitted.reference import Reference
 from leery.monitoring.records import NO_TIME
 from leery.monitoring.tracking import Tracker
 from leery.predictions import Predictions, SeenRows, SeenState
+from leery.stats.arrays import Ints
 
 _STEPS_BACK = 20  # in time, before a stream is taken to run backwards
 _MOST_NEW_CLASSES = 50
@@ -53,11 +54,18 @@ class Door:
     def intake(self) -> Intake:
         return Intake(self.repeated_rows, self.ledger.counts, dict(self._new_classes.most_common()))
 
-    def tags_of(self, rows: Predictions, reference: Reference) -> Tags:
+    def admit(self, rows: Predictions, *, repeats: bool) -> tuple[Predictions, Ints | None]:
+        """The rows that have not come before, unless `repeats` count too, and the keys of their ids."""
+        ids = None if rows.columns.ids is None else self.ledger.keys_of(rows.columns.ids)
+        if ids is not None and not repeats and (again := self.seen.repeats(rows, keys=ids)).any():
+            rows, ids = rows.without_repeats(again), ids[~again]
+        self.repeated_rows += rows.duplicates
+        return rows, ids
+
+    def tags_of(self, rows: Predictions, ids: Ints | None, reference: Reference) -> Tags:
         """The ids, labels and chances of the next rows, with any labels that have been waiting for them."""
-        ids, labels, chance = None, rows.columns.labels, rows.columns.chance
-        if rows.columns.ids is not None:
-            ids = self.ledger.keys_of(rows.columns.ids)
+        labels, chance = rows.columns.labels, rows.columns.chance
+        if ids is not None:
             labels, chance = self.ledger.onto(ids, labels, chance)
         if rows.spec.foreign:
             return Tags(ids, rows.label_index, chance)
@@ -99,14 +107,15 @@ class Door:
         receipt += tracker.label(steps, after, news.chance)
         return receipt
 
-    def label_from_repeats(self, rows: Predictions, tracker: Tracker) -> list[Event]:
-        """Rows that come again may bring the label that they lacked the first time."""
-        if rows.columns.ids is None or rows.columns.labels is None:
+    def fill_labels(self, rows: Predictions, tracker: Tracker) -> list[Event]:
+        """Rows that come again may bring the label that they lacked. Another row with the same id does not."""
+        if rows.columns.ids is None or rows.columns.labels is None or not tracker.window.active:
             return []
         steps, before = tracker.find(self.ledger.keys_of(rows.columns.ids))
         labels = tracker.calibration.reference.keys_of_labels(rows.columns.labels)
         chance = np.full(len(rows), np.nan) if rows.columns.chance is None else rows.columns.chance
-        lacking = np.flatnonzero((before == UNLABELLED) & (labels != UNLABELLED))
+        same = np.isclose(tracker.window.at(steps)["log_odds"], rows.log_odds, atol=1e-5)
+        lacking = np.flatnonzero(same & (before == UNLABELLED) & (labels != UNLABELLED))
         return tracker.label(steps[lacking], labels[lacking], chance[lacking])
 
     def _tally(self, labels: Labels | None, classes: tuple[str, ...]) -> int:

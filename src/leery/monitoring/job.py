@@ -147,6 +147,15 @@ class Job:
             if stop.signal:
                 break
         self.old_rows += self._reader.seen
+        if self._reader.seen and (schema := self._reader.schema) and schema.id and schema.label:
+            self._fill_labels(stop)
+
+    def _fill_labels(self, stop: Stop) -> None:
+        """A log's own column of labels may have been filled in since its rows were watched."""
+        for piece in self._reader.pieces(self._stream) if self.monitor.awaits_labels else ():
+            self._report(self.monitor.fill_labels(piece))
+            if stop.signal:
+                break
 
     def _watch(self, piece: Predictions) -> list[Event]:
         if len(self._labels) and len(piece) and piece.columns.ids is None:

@@ -15,7 +15,7 @@ from leery.inputs import open_reference, open_set
 from leery.labels import UNLABELLED, Delivery
 from leery.labels.convert import to_ids
 from leery.monitoring import intake, state, summary
-from leery.monitoring.episodes.events import Episode, Event, LabelReceipt, Reason
+from leery.monitoring.episodes.events import Episode, Event, LabelReceipt
 from leery.monitoring.episodes.standing import Excuse
 from leery.monitoring.episodes.timeline import Timeline
 from leery.monitoring.fitted.calibration import Calibration
@@ -53,8 +53,6 @@ class Monitor:
             data frame or `Predictions`. It needs labels for estimates, and for all that concerns harm.
     """
 
-    _reason: Reason | None  # kept until there is news
-
     @ModelConfig.takes(*MONITORING, *READING)
     def __init__(self, reference: Any, *, config: ModelConfig) -> None:
         rows = read_reference(reference, config, labelled=config.alarm_on == "harm")
@@ -86,8 +84,7 @@ class Monitor:
         """
         tracker, door, given = self._tracker, self._door, self._read(batch)
         self._suit(given)
-        new = given if repeats else door.seen.unseen(given)
-        door.repeated_rows, self._reason = door.repeated_rows + new.duplicates, None
+        new, ids = door.admit(given, repeats=repeats)
         timed = new if arrived is None else new.with_columns(time=np.full(len(new), arrived, "datetime64[us]"))
 
         position, count, seen = tracker.position, len(new), len(new) + len(new.skipped)
@@ -95,13 +92,13 @@ class Monitor:
         rows = np.delete(rows, new.skipped) if seen > count else rows
         events = []
         for first in range(0, count, CHUNK):
-            chunk = timed if count <= CHUNK else timed[first : first + CHUNK]
-            readings = tracker.calibration.read(chunk, rows[first : first + CHUNK])
-            tags = door.tags_of(chunk, tracker.calibration.reference) if tracker.yardstick else None
-            events += tracker.track(readings, tags)
+            part, calibration = slice(first, first + CHUNK), tracker.calibration
+            chunk, keys = timed if count <= CHUNK else timed[part], None if ids is None else ids[part]
+            tags = door.tags_of(chunk, keys, calibration.reference) if calibration.yardstick else None
+            events += tracker.track(calibration.read(chunk, rows[part]), tags)
         position.rows += seen
         position.skipped += seen - count
-        return new, events + (door.label_from_repeats(given, tracker) if count < len(given) else [])
+        return new, events + (self.fill_labels(given) if count < len(given) else [])
 
     def add_labels(
         self, ids: Any, labels: Any = None, chance: Any = None, *, labelled_at: Any = None, random: bool = True
@@ -130,8 +127,11 @@ class Monitor:
         delivery = delivery.spelt_as(spec.classes, positions=spec.numbered)
         if not checked:
             self._door.check(delivery, self._tracker)
-        self._reason = None
         return self._door.deliver(delivery, self._tracker)
+
+    def fill_labels(self, rows: Predictions) -> list[Event]:
+        """Take from rows that were watched before the labels that they lacked then."""
+        return self._door.fill_labels(self._read(rows), self._tracker)
 
     def lacks_label(self, ids: Any) -> Bools:
         """For each id, whether it is that of a row in the window which has no label."""
@@ -148,15 +148,14 @@ class Monitor:
         """
         tracker, rows = self._tracker, self._read(rows, embeddings=self._like.embeddings is not None)
         labels = int(np.count_nonzero(rows.labelled))
-        calibration = Calibration.of(
-            rows, tracker.calibration.config, labelled=labels >= min(_LABELS_TO_REFIT, len(rows))
-        )
+        refit = labels >= min(_LABELS_TO_REFIT, len(rows))
+        calibration = Calibration.of(rows, tracker.calibration.config, labelled=refit)
         known = calibration.reference.fingerprint, labels
         if tracker.position.rebaselines and known == tracker.position.references[-1]:
             return []
 
         yardstick, accepted = tracker.yardstick, Excuse()
-        if yardstick and not calibration.yardstick:
+        if yardstick and not refit:
             calibration = replace(calibration, yardstick=yardstick)
             found = yardstick.from_outputs(calibration.read(rows, np.arange(len(rows))))
             accepted = Excuse(max(0.0, yardstick.fall(found)), yardstick.classes_past_floor(found))
@@ -165,18 +164,17 @@ class Monitor:
                 "harm is still measured against the last reference that had them"
             )
         tracker.position.references.append(known)
-        self._reason = None
         return tracker.rebaseline(calibration, accepted=accepted)
 
     @property
     def state(self) -> State:
         """`steady`, `changed`, `at_risk`, `hurt` or `unknown`. Harm takes labels in the reference."""
-        return self._present.state
+        return summary.reason(self._tracker).state
 
     @property
     def reason(self) -> str:
         """Why the state is what it is, in a sentence or two."""
-        return self._present.text
+        return summary.reason(self._tracker).text
 
     @property
     def alarm_on(self) -> AlarmOn:
@@ -192,6 +190,11 @@ class Monitor:
     def episode(self) -> Episode | None:
         """The open episode, as it was when it was last looked at. `timeline` has it up to date."""
         return (self._tracker.harms if self._tracker.on_harm else self._tracker.changes).episodes.open
+
+    @property
+    def awaits_labels(self) -> bool:
+        """Whether any row in the window has no label."""
+        return bool((summary.kept_since(self._tracker, 0)["label"] == UNLABELLED).any())
 
     @property
     def rows(self) -> int:
@@ -211,7 +214,7 @@ class Monitor:
     @property
     def timeline(self) -> Timeline:
         """The stream so far, in outline, with its episodes."""
-        return summary.timeline(self._tracker, self._present, self._door.intake)
+        return summary.timeline(self._tracker, self._door.intake)
 
     @property
     def performance(self) -> Performance | None:
@@ -274,12 +277,6 @@ class Monitor:
             )
         self._door = intake.Door(tracker.calibration.config.label_window, door)
         self._tracker, self.bookmark, self._order = tracker, bookmark, intake.TimeOrder()
-        self._reason = None
-
-    @property
-    def _present(self) -> Reason:
-        self._reason = self._reason or summary.reason(self._tracker)
-        return self._reason
 
     def _read(self, rows: Any, *, embeddings: bool = False) -> Predictions:
         if isinstance(rows, np.ndarray):  # a few rows of bare scores cannot say what they are

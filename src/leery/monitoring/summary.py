@@ -9,9 +9,9 @@ from leery.estimation import FEWEST_ROWS, HARMED, STATES, Counts, Estimate, Esti
 from leery.labels import UNLABELLED
 from leery.metrics import Figure
 from leery.monitoring.episodes.events import Intake, Reason
-from leery.monitoring.episodes.harms import LOOKS
 from leery.monitoring.episodes.history import Moment
 from leery.monitoring.episodes.timeline import Timeline
+from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import NO_TIME, Records, as_time
 from leery.monitoring.tracking import Tracker
 
@@ -20,24 +20,34 @@ _LATEST = 1000  # rows, or labels
 
 def reason(tracker: Tracker) -> Reason:
     """The state. It is `unknown`, and not `steady`, before there are rows and while labels lean towards harm."""
-    harms, steps = tracker.harms, tracker.history.steps
-    standing = harms.standing
-    if standing.state == "steady" and steps < FEWEST_ROWS:
+    harms, standing, yardstick = tracker.harms, tracker.harms.standing, tracker.yardstick
+    if standing.state == "steady" and tracker.history.steps < FEWEST_ROWS:
         return Reason(state="unknown", cause="few_rows")
-    if standing.state in HARMED or not harms.labels.leaning or tracker.yardstick is None:
+    if standing.state in HARMED or yardstick is None or not harms.labels.leaning:
         return standing.reason
-    rows = _latest_labelled(tracker, max(standing.calm_from, tracker.position.baseline_from))
-    judgement = tracker.yardstick.judge(tracker.yardstick.with_labels(rows), looks=LOOKS) if len(rows) else None
-    return Reason(state="unknown", judgement=judgement) if judgement and judgement.harmed else standing.reason
+    first, stop = _latest_labelled(tracker, max(standing.calm_from, tracker.position.baseline_from))
+    if tracker.last_judged[0] != (asked := (first, stop, tracker.window.edits)):
+        tracker.last_judged = asked, _doubt(yardstick, tracker.window.between(first, stop))
+    return tracker.last_judged[1] or standing.reason
 
 
-def timeline(tracker: Tracker, now: Reason, intake: Intake) -> Timeline:
+def _doubt(yardstick: Yardstick, rows: Records) -> Reason | None:
+    """Why these rows of the window cannot be called fine, if `leery.estimate` would not call them so."""
+    found = yardstick.with_labels(rows)
+    if found.gaps and found.gaps.chance_conflict:
+        return Reason(state="unknown", cause="chance_conflict")
+    judgement = yardstick.judge(found)
+    return Reason(state="unknown", judgement=judgement) if judgement.harmed else None
+
+
+def timeline(tracker: Tracker, intake: Intake) -> Timeline:
     calibration, history, position, harms = tracker.calibration, tracker.history, tracker.position, tracker.harms
     reference, config, points, (clock,) = calibration.reference, calibration.config, history.outline(), history.clock
     pace, budget = history.seconds_per_row() or reference.seconds_per_row, config.false_alarm_every
     states, figures = harms.verdicts.by_point(len(points), history.steps_per_point)
     by_metric = figures.swapaxes(0, 1).astype(np.float64)
     changes, harmful, yardstick = tracker.changes.to_date(), harms.episodes.to_date(), tracker.yardstick
+    now = reason(tracker)
     return Timeline(
         rows=position.rows,
         skipped=position.skipped,
@@ -90,17 +100,17 @@ def performance(tracker: Tracker) -> Performance | None:
         first = max(first, min(tracker.harms.stretches.first, steps - FEWEST_ROWS))
     if yardstick is None or first == steps:
         return None
-    rows = _kept_since(tracker, first)
+    rows = kept_since(tracker, first)
     if (rows["label"] != UNLABELLED).any():
         return yardstick.with_labels(rows)
     return yardstick.from_outputs(tracker.history.between(first, steps))
 
 
 def labelled(tracker: Tracker) -> Performance | None:
-    rows = _latest_labelled(tracker, tracker.position.baseline_from)
-    if tracker.yardstick is None or len(rows) == 0:
+    first, stop = _latest_labelled(tracker, tracker.position.baseline_from)
+    if tracker.yardstick is None or first == stop:
         return None
-    found = tracker.yardstick.with_labels(rows)
+    found = tracker.yardstick.with_labels(tracker.window.between(first, stop))
 
     def as_sample(figures: dict[str, Figure]) -> dict[str, Figure]:
         """These rows stand for the traffic around them, however well they are known themselves."""
@@ -117,18 +127,19 @@ def episode_counts(tracker: Tracker) -> tuple[Estimator, Counts] | None:
     if yardstick is None or harms.episodes.open is None:
         return None
     if tracker.window.active:
-        return yardstick.estimator, yardstick.count(_kept_since(tracker, harms.standing.first))
+        return yardstick.estimator, yardstick.count(kept_since(tracker, harms.standing.first))
     cells = yardstick.cells_of(history.between(harms.standing.first, history.steps))
     return yardstick.estimator, yardstick.estimator.count_cells(cells)
 
 
-def _latest_labelled(tracker: Tracker, first: int) -> Records:
-    """The rows from this step on among which the latest labels lie."""
-    rows = _kept_since(tracker, first)
-    places = np.flatnonzero(rows["label"] != UNLABELLED)[-_LATEST:]
-    return rows[places[0] : places[-1] + 1] if len(places) else rows[:0]
+def _latest_labelled(tracker: Tracker, first: int) -> tuple[int, int]:
+    """The steps from this one on among which the latest labels lie."""
+    window, steps = tracker.window, tracker.history.steps
+    places = window.labelled(max(first, window.oldest(steps)), steps)[-_LATEST:] if window.active else ()
+    return (int(places[0]), int(places[-1]) + 1) if len(places) else (steps, steps)
 
 
-def _kept_since(tracker: Tracker, first: int) -> Records:
+def kept_since(tracker: Tracker, first: int) -> Records:
+    """The rows that the window has from this step on."""
     window, steps = tracker.window, tracker.history.steps
     return window.between(max(first, window.oldest(steps)), steps) if window.active else window.rows

@@ -10,7 +10,7 @@ from leery.monitoring.detector import labels, wealth
 from leery.monitoring.detector.window import LabelWindow, Tags
 from leery.monitoring.episodes.changes import Changes
 from leery.monitoring.episodes.corrections import Correction
-from leery.monitoring.episodes.events import Event
+from leery.monitoring.episodes.events import Event, Reason
 from leery.monitoring.episodes.harms import Harms
 from leery.monitoring.episodes.history import History
 from leery.monitoring.episodes.standing import Excuse
@@ -57,6 +57,7 @@ class Tracker:
         self.history, self.window, self.tallies = History(), LabelWindow(calibration.config.label_window), Tallies()
         self.changes = Changes(calibration, self.history)
         self.harms = Harms(calibration, self.history, self.window, self.changes.episodes)
+        self.last_judged: tuple[object, Reason | None] = None, None  # see `summary.reason`
 
     @property
     def yardstick(self) -> Yardstick | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,10 +19,16 @@ _SMALL_RUN = 128  # sorting this many again costs less than searching one more r
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Sorted fingerprints. No row with a time after `latest` can be among them; rows without times go by id."""
+    """Fingerprints. No row with a time after `latest` can be among them; rows without times go by id."""
 
     prints: np.ndarray
     latest: int
+
+    @cached_property
+    def ordered(self) -> Ints:
+        """Sorted only when first asked for, which in a log that runs forwards is never."""
+        self.prints.sort()
+        return self.prints
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,17 +61,22 @@ class SeenRows:
 
     @property
     def state(self) -> SeenState:
-        return SeenState([*self._earlier], [_merged(self._current)] if self._current else [], self._rows)
+        current = [_merged(self._current)] if self._current else []
+        earlier, current = ([Run(run.ordered, run.latest) for run in runs] for runs in (self._earlier, current))
+        return SeenState(earlier, current, self._rows)
 
     def unseen(self, rows: Predictions) -> Predictions:
         """Without those that have come before, which it counts in `duplicates`."""
         return rows if rows.columns.ids is None else rows.without_repeats(self.repeats(rows))
 
-    def repeats(self, rows: Predictions, *, marks: Ints | None = None) -> Bools:
-        """Remember the rows, and tell which have come before. Rows with different `marks` are different rows."""
+    def repeats(self, rows: Predictions, *, marks: Ints | None = None, keys: Ints | None = None) -> Bools:
+        """Remember the rows, and tell which have come before. Rows with different `marks` are different rows.
+
+        `keys` are those of their ids, if the caller has them already.
+        """
         if rows.columns.ids is None:
             return np.zeros(len(rows), dtype=bool)
-        keys = keys_of(rows.columns.ids, lasting=self._limit is not None)
+        keys = keys_of(rows.columns.ids, lasting=self._limit is not None) if keys is None else keys
         named = np.flatnonzero(keys != NO_ID) if rows.columns.ids.has_nulls() else None
         repeats, stretch = np.zeros(len(rows), dtype=bool), self._limit or _STRETCH
         start, stop = 0, len(rows if named is None else named)
@@ -83,25 +95,21 @@ class SeenRows:
 
     def _take(self, prints: Ints, when: Ints) -> Bools:
         """Remember these rows, and tell which were known."""
-        if len(prints) == 1:  # as a server posts them, when NumPy's calls are all of the cost
-            ordered, earliest, latest, again = prints, when.item(), when.item(), np.zeros(1, dtype=bool)
-        else:
-            ordered, earliest, latest = np.sort(prints), when.min(), int(when.max())
-            again = repeated(prints, ordered)
-        for run in (*self._earlier, *self._current):
-            if earliest <= run.latest and len(known := search(run.prints, ordered)[0]):
-                again[search(ordered[known], prints)[0]] = True
-        runs = self._current
-        runs.append(Run(ordered, latest))
+        rising = len(when) == 1 or bool((when[1:] > when[:-1]).all())  # and so no two are alike
+        earliest, latest = (when[0], when[-1]) if rising else (when.min(), when.max())
+        own, runs = Run(prints.copy(), int(latest)), self._current
+        again = np.zeros(len(prints), dtype=bool) if rising else repeated(prints, own.ordered)
+        for run in (*self._earlier, *runs):
+            if earliest <= run.latest and len(known := search(run.ordered, own.ordered)[0]):
+                again[search(own.ordered[known], prints)[0]] = True
+        runs.append(own)
         while len(runs) > 1 and len(runs[-2].prints) <= max(_SMALL_RUN, len(runs[-1].prints)):
             runs[-2:] = [_merged(runs[-2:])]
         return again
 
 
 def _merged(runs: list[Run]) -> Run:
-    prints = np.concatenate([run.prints for run in runs])
-    prints.sort()
-    return Run(prints, max(run.latest for run in runs))
+    return Run(np.concatenate([run.prints for run in runs]), max(run.latest for run in runs))
 
 
 class _EachOnce:

@@ -7,6 +7,9 @@ has bets of its own, which only that class's labels settle: the loss is the floo
 
 Labels are seldom a random sample. So the main loss is taken less what the row's own outputs led one to expect, and plus
 what those of the rows around it did. Labelling only the doubtful rows then raises no alarm.
+
+Labels that speak for no row but their own, such as complaints, have the last side. It takes every row between two of
+them to be right, so it wins only if they alone prove harm.
 """
 
 import math
@@ -55,7 +58,7 @@ _SIDE = np.dtype(
         ("run", "f8"),  # a CUSUM of the losses, which dates the evidence
         ("first", "i8"),  # the steps that the run's labels span
         ("stop", "i8"),
-        ("staked", "f8"),  # the ledger's, at a class's last label
+        ("staked", "f8"),  # the ledger's, at a class's last label; for complaints, the last one's step
     ]
 )
 
@@ -70,13 +73,13 @@ class LabelDetector:
 
     def use(self, yardstick: Yardstick | None) -> None:
         """Bet by its losses, with a side for each class that it has a floor for."""
-        sides = np.zeros(_CLASSES + (len(yardstick.class_floors) if yardstick else 0), _SIDE)
+        sides = np.zeros(_CLASSES + (len(yardstick.class_floors) if yardstick else 0) + 1, _SIDE)
         sides[: len(self.sides)] = self.sides[: len(sides)]
         self.sides = sides
         if yardstick:
             losses = yardstick.losses
             self._tables = losses.right, losses.wrong, losses.missed, yardstick.class_floors
-            self._terms = max(1.0, self._budget / _FEWEST_PER_ALARM), yardstick.redundancy
+            self._terms = max(1.0, self._budget / _FEWEST_PER_ALARM), yardstick.redundancy, losses.right.min()
 
     def advance(self, rows: Records, steps: Ints, seen: int | None) -> tuple[int, int]:
         """Bet on the labels of these steps in the window's `rows`, until something happens.
@@ -155,11 +158,11 @@ def _settle(
     steps: Ints,
     seen: int,
     tables: tuple[Floats, Floats, Floats, Floats],
-    terms: tuple[float, float],
+    terms: tuple[float, float, float],
     ledgers: Records,
     sides: Records,
 ) -> tuple[int, int]:
-    (right, wrong, missed, floors), (most, redundancy), ledger = tables, terms, ledgers[0]
+    (right, wrong, missed, floors), (most, redundancy, best), ledger = tables, terms, ledgers[0]
     main, against, per_step = sides[_MAIN], sides[_AGAINST], 1 / redundancy
     main_share, class_share = 1 - _CLASSES_STAKE * (len(floors) > 0), _CLASSES_STAKE / max(len(floors), 1)
     for i, step in enumerate(steps):
@@ -167,13 +170,20 @@ def _settle(
         ledger.previous, ledger.unbroken = step, ledger.unbroken + 1 if gap == 1 else 0
         if seen >= 0:  # a label that was sure to come, such as a complaint, tells nothing unless all rows have one
             row.aside = row.chance >= 1 and ledger.unbroken < FEWEST_ROWS
-        if row.closed or row.aside:
+        if row.closed:
             continue
         hit, label = row.label == row.key, row.label if 0 <= row.label < len(missed) else len(missed) - 1
-        loss = row.adjustment + (right[row.cell] if hit else wrong[row.cell] + missed[label])
-
-        stake = max(1.0, min((max(seen, step + 1) - ledger.staked) * (1 / _SAVINGS_LAST), most))
+        loss = right[row.cell] if hit else wrong[row.cell] + missed[label]
         weight = min(1.0, max(1, abs(gap)) * per_step)  # neighbours in a burst repeat each other
+        if row.aside:
+            _pass_over(sides[-1], step, best)
+            if _bet(sides[-1], main, step, loss, 1.0, weight):
+                ledger.stopped, ledger.newest = len(sides) - 1, max(ledger.newest, step + 1)
+                return i + 1, HARM
+            continue
+
+        loss += row.adjustment
+        stake = max(1.0, min((max(seen, step + 1) - ledger.staked) * (1 / _SAVINGS_LAST), most))
         ledger.labels += seen >= 0
         ledger.staked += stake
         ledger.lately = ledger.lately * (1 - 1 / _MEMORY) + loss
@@ -195,6 +205,15 @@ def _settle(
         if seen >= 0 and 0 < ledger.review_at <= ledger.labels:
             return i + 1, REVIEW
     return len(steps), QUIET
+
+
+@jit(inline="always")
+def _pass_over(side: Any, step: int, loss: float) -> None:
+    """Settle a side's bets as if each row between its last label and this step had this loss."""
+    rows, side.staked = max(abs(step - side.staked) - 1, 0), step
+    side.run = max(0.0, side.run + rows * loss)
+    for bet in range(len(_SIZES)):
+        side.wealth[bet] *= max(1 + min(_SIZES[bet], _BOLDEST) * loss, 1 - _BOLDEST) ** rows
 
 
 @jit(inline="always")

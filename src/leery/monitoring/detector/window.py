@@ -49,6 +49,7 @@ class LabelWindow:
 
     def __init__(self, size: int) -> None:
         self.size, self.extent, self.rows = size, np.zeros(1, _EXTENT), np.zeros(0, ROW)
+        self.edits = 0  # so that what was worked out from the rows can be known to be out of date
 
     @property
     def active(self) -> bool:
@@ -91,6 +92,7 @@ class LabelWindow:
 
     def write(self, field: str, steps: Ints, values: Ints | Floats | bool) -> None:
         self.rows[field][steps % len(self.rows)] = values
+        self.edits += 1
 
     def close(self, first: int, stop: int, steps: int) -> None:
         """Mark these steps as dealt with, so that late labels for them do not raise again an alarm that is over."""

@@ -12,7 +12,7 @@ from leery.monitoring.detector.labels import NO_HARM
 from leery.monitoring.detector.window import LabelWindow
 from leery.monitoring.episodes.events import Episode, Event, Reason
 from leery.monitoring.episodes.findings import Finding
-from leery.monitoring.episodes.harms import Harms
+from leery.monitoring.episodes.harms import LOOKS, Harms
 from leery.monitoring.episodes.listing import Episodes
 from leery.stats.arrays import Ints
 
@@ -66,7 +66,7 @@ class Correction:
     def _looks(self, episode: Episode) -> list[Finding]:
         harms, (first, stop) = self._harms, self._steps(episode.since, episode.until)
         stops = [min(stop, harms.labels.newest), *([harms.labels.from_step(NO_HARM)] if episode.end is None else [])]
-        return [found for stop in stops if (found := harms.on_labels(first, stop))]
+        return [found for stop in stops if (found := harms.on_labels(first, stop, looks=LOOKS))]
 
     def _touches(self, episode: Episode, steps: Ints) -> bool:
         first, stop = self._steps(episode.since, episode.until)

@@ -61,7 +61,7 @@ class Reason(Worded):
 
     state: State
     judgement: Judgement | None = None
-    cause: Literal["few_rows", "unlabelled_reference", "rebaselined", "corrected"] | None = None
+    cause: Literal["few_rows", "unlabelled_reference", "rebaselined", "corrected", "chance_conflict"] | None = None
     text: str = field(init=False)
 
 

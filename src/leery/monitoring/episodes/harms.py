@@ -81,7 +81,7 @@ class Harms:
         if not self.stretches.due:
             return []
         self.stretches.looked()
-        if self._may_be_chance() or self._still_flags():
+        if not self._worth_a_look():
             return []
         standing, before = self.standing, self.standing.state
         if self.labels.newest <= self._window.oldest(self._history.steps):
@@ -158,21 +158,20 @@ class Harms:
         episode = self.episodes.close(ending, rebaselined=True)
         return [self._event(episode, "end", ending, Reason(state="steady", cause="rebaselined"))]
 
-    def _may_be_chance(self) -> bool:
-        """Whether this is a young change whose bets have won only once. A false alarm's seldom win again."""
-        first, steps = self.stretches.first, self._history.steps
-        if self._always_judged or self.standing.level is not None or steps - first > _YOUNG:
+    def _worth_a_look(self) -> bool:
+        """Not a young change whose bets have won only once, as a false alarm's do, nor a model that flags as ever."""
+        standing, history, first = self.standing, self._history, self.stretches.first
+        seldom = self._yardstick and self._yardstick.seldom_flagged
+        if (self._yardstick and self._calibration.dependence.wanders) or standing.foreseen:
+            return True
+        if seldom and history.share_of(seldom[0]) < seldom[1] / 2:
+            return True
+        if seldom and not standing.changed:
             return False
-        wealth = self._history.between(first, steps)["wealth"]
-        return bool(np.count_nonzero(wealth >= self._calibration.config.false_alarm_every) < 2)
-
-    def _still_flags(self) -> bool:
-        """Whether the look is only for a model that may have stopped flagging, and this one plainly has not."""
-        standing, steps, seldom = self.standing, self._history.steps, self._yardstick and self._yardstick.seldom_flagged
-        if not seldom or self._calibration.dependence.wanders or standing.changed or standing.foreseen:
-            return False
-        key, share = seldom
-        return bool(np.mean(self._history.between(self.stretches.first, steps)["key"] == key) >= share / 2)
+        if standing.level is not None or history.steps - first > _YOUNG:
+            return True
+        wealth = history.between(first, history.steps)["wealth"]
+        return bool(np.count_nonzero(wealth >= self._calibration.config.false_alarm_every) > 1)
 
     def _outputs(self) -> Finding:
         steps, longest = self._history.steps, self.stretches.longest

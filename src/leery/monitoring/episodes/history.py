@@ -79,6 +79,11 @@ class History:
         """The readings of those steps from `first` up to `stop` that are still kept."""
         return self.recent.take(np.arange(max(first, self.steps - RECENT_ROWS, 0), stop) % RECENT_ROWS)
 
+    def share_of(self, key: int) -> float:
+        """Of the readings that are kept, those of this class."""
+        keys = self.recent["key"][: self.steps]
+        return np.count_nonzero(keys == key) / max(len(keys), 1)
+
     @property
     def steps_per_point(self) -> int:
         return 1 << int(self.clock["doublings"][0])

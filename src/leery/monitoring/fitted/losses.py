@@ -49,13 +49,11 @@ class Losses:
         """For a limit on a metric of the table, and the reference that it was set by."""
         predicted = np.arange(len(profile.calibrated)) // BINS
         missed: Floats = np.zeros(profile.size)
-        if not METRICS[limit.metric].ranks:
+        if METRICS[limit.metric].ranks and profile.positive is not None:
+            right, wrong = _by_rank(limit, profile, profile.positive)
+        else:
             right, wrong, missed = _by_class(limit, profile)
             right, wrong = right[predicted], wrong[predicted]
-        elif profile.positive is not None:
-            right, wrong = _by_rank(limit, profile, profile.positive)
-        else:  # a stream keeps too little of a row to rank it among many classes
-            right = wrong = np.zeros(len(predicted))
 
         labels, shares = profile.class_mix, profile.table.ravel() / profile.rows
         others = (labels @ missed - labels * missed) / np.maximum(1 - labels, 1e-9)  # what an error misses, on average

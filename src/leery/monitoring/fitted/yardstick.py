@@ -11,6 +11,7 @@ from leery.config import ModelConfig
 from leery.estimation import FEWEST_ROWS, Counts, Estimate, Estimator, HarmRule, Judgement, Limit, Performance, judge
 from leery.labels import FOREIGN
 from leery.monitoring.fitted import dependence
+from leery.monitoring.fitted.decisions import ByDecisions
 from leery.monitoring.fitted.losses import Losses
 from leery.monitoring.records import RECENT_ROWS, Records
 from leery.predictions import Predictions
@@ -47,7 +48,11 @@ class Yardstick:
     @cached_property
     def losses(self) -> Losses:
         """By the main limit."""
-        return Losses.of(self.limits[0], self.estimator.profile)
+        return Losses.of(self._by_decisions.measured if self._by_decisions else self.limits[0], self.estimator.profile)
+
+    @cached_property
+    def _by_decisions(self) -> ByDecisions | None:
+        return ByDecisions.of(self.limits[0], self.estimator)
 
     @cached_property
     def class_floors(self) -> Floats:
@@ -90,7 +95,8 @@ class Yardstick:
         return self.estimator.count_cells(rows["cell"].copy(), labels, rows["chance"])
 
     def with_labels(self, rows: Records) -> Performance:
-        return self.estimator.assess([self.count(rows)])[0]
+        (found,) = self.estimator.assess([self.count(rows)])
+        return self._by_decisions.followed(found) if self._by_decisions and found.labelled_rows else found
 
     def fall(self, performance: Performance) -> float:
         """How much worse the main limit's metric is than in the reference; 0 where it is undefined."""

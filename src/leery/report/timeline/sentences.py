@@ -13,6 +13,8 @@ _CAUSES = {
     "few_rows": "Too few rows have been watched to tell.",
     "unlabelled_reference": "The outputs have changed. Without labels in the reference, harm cannot be told.",
     "rebaselined": "The stream was accepted as the new normal.",
+    "chance_conflict": "The latest labels point to harm, but they and their chances cannot both be right. "
+    "Label every row that was picked, or mark the labels as not drawn at random.",
 }
 _UNJUDGED = {
     "steady": "The outputs are like the reference's.",

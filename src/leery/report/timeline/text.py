@@ -11,7 +11,6 @@ from leery.report.estimate.sentences import passed
 from leery.report.numbers import percent
 
 _UNITS = {"years": 365 * 86_400, "days": 86_400, "hours": 3600, "minutes": 60}
-_OF_THE_POSITIVE = ("recall", "precision")
 _MOST_NAMED = 5
 _ADVICE = {
     "changed": "Look when there is time. If this is the new normal, rebaseline.",
@@ -202,8 +201,9 @@ def duration(length: timedelta) -> str:
 
 
 def metrics_shown(timeline: Timeline) -> list[str]:
-    """The one that harm is judged by. A binary model's recall can collapse while that holds, so it is shown too."""
-    wanted = [*(limit.metric for limit in timeline.limits[:1]), *(_OF_THE_POSITIVE if timeline.positive else ())]
+    """The main limit's. A binary model can fail its positive class while that holds, so more is shown of it."""
+    wanted = [limit.metric for limit in timeline.limits if limit.of_class in (None, timeline.positive)]
+    wanted += [name for name, metric in METRICS.items() if metric.one_sided and timeline.positive]
     known = [name for name, metric in timeline.reference_metrics.items() if metric.value is not None]
     return [name for name in dict.fromkeys(wanted) if name in known]
 
@@ -218,7 +218,7 @@ def metric_title(name: str, positive: str | None = None) -> str:
     ('ROC AUC', "Recall of class 'fraud'", 'Recall')
     """
     words = metric_name(name)
-    of_class = f" of class {positive!r}" if positive is not None and name in _OF_THE_POSITIVE else ""
+    of_class = f" of class {positive!r}" if positive is not None and METRICS[name].one_sided else ""
     return words[0].upper() + words[1:] + of_class
 
 
@@ -242,7 +242,7 @@ def _findings(about: Event | Episode) -> str:
 
 
 def _positives(guess: Estimate) -> str:
-    known = {name: guess.metrics[name].value for name in _OF_THE_POSITIVE}
+    known = {each.title: found.value for name, found in guess.metrics.items() if (each := METRICS[name]).one_sided}
     figures = ", ".join(f"{name} is about {percent(value)}" for name, value in known.items() if value is not None)
     return figures and f" {figures.capitalize()}."
 
