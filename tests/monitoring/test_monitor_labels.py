@@ -260,3 +260,7 @@ def test_labels_make_the_roc_auc_of_many_classes_hurt_when_it_is(every):
         monitor, truth = watched(Predictions.from_logits(rows.logits, labels, ids=rows.ids))
         assert monitor.state == state
         assert monitor.labelled.metrics["roc_auc"].value == pytest.approx(truth, abs=0.03)
+    for lead, state in ((2.3, "changed"), (1.2, "hurt")):  # accuracy falls by 0.15 and by 0.5
+        monitor, truth = watched(served(3000, lead=lead))
+        figure = monitor.labelled.metrics["roc_auc"]
+        assert (monitor.state, truth < 0.94) == (state, state == "hurt") and figure.low < truth < figure.high + 0.01

@@ -159,7 +159,7 @@ def _fill(tracker: Tracker, saved: Saved) -> None:
                 raise ValueError(name)
             array[:] = widened(arrays[name], array.dtype) if array.dtype.names else arrays[name]
     harms.labels.sides = widened(arrays.get("label_sides", harms.labels.sides), harms.labels.sides.dtype)
-    harms.labels.use(tracker.yardstick)
+    harms.labels.use(tracker.yardstick, changed=saved.standing.changed)
     changes.phase_from, changes.episodes.listed = saved.phase_from, saved.changes
     harms.standing, harms.episodes.listed = saved.standing, saved.harms
     if tracker.yardstick and len(arrays["window"]):  # the reference may have gained labels since, and so other cells

@@ -71,13 +71,13 @@ class LabelDetector:
         self.ledger, self.sides = np.zeros(1, _LEDGER), np.zeros(_CLASSES, _SIDE)
         self.expect_harm(0)
 
-    def use(self, yardstick: Yardstick | None) -> None:
+    def use(self, yardstick: Yardstick | None, *, changed: bool) -> None:
         """Bet by its losses, with a side for each class that it has a floor for."""
         sides = np.zeros(_CLASSES + (len(yardstick.class_floors) if yardstick else 0) + 1, _SIDE)
         sides[: len(self.sides)] = self.sides[: len(sides)]
         self.sides = sides
         if yardstick:
-            losses = yardstick.losses
+            losses = yardstick.losses_in_a_change if changed else yardstick.losses
             self._tables = losses.right, losses.wrong, losses.missed, yardstick.class_floors
             self._terms = max(1.0, self._budget / _FEWEST_PER_ALARM), yardstick.redundancy, losses.right.min()
 

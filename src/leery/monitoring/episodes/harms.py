@@ -49,7 +49,7 @@ class Harms:
         dependence, alarming = calibration.dependence, calibration.config.alarm_on == "harm"
         self._always_judged = yardstick is not None and bool(dependence.wanders or yardstick.seldom_flagged)
         self.stretches.use(dependence, regularly=self._always_judged or dependence.wanders, alarming=alarming)
-        self.labels.use(yardstick)
+        self.labels.use(yardstick, changed=self.standing.changed)
         self.keep_judging()
 
     def keep_judging(self) -> None:
@@ -62,6 +62,7 @@ class Harms:
         """The outputs have differed from the reference's since this step."""
         standing = self.standing
         standing.changed = True
+        self.labels.use(self._yardstick, changed=True)
         if standing.state == "changed":
             standing.reason = self._reason(None)
             self._record(None)
@@ -71,6 +72,7 @@ class Harms:
     def change_ended(self, first: int) -> None:
         """They seem normal again from this step. Harm is not called off until those rows have been judged."""
         self.standing.changed = False
+        self.labels.use(self._yardstick, changed=False)
         if self.standing.foreseen:
             self.stretches.begin(first, self._history.steps)
         else:
@@ -151,6 +153,7 @@ class Harms:
         self._window.close(0, steps, steps)
         self.standing = Standing(calm_from=steps, excused=accepted, accepted=accepted)
         self.stretches.stop()
+        self.labels.use(self._yardstick, changed=False)
         self.labels.expect_harm(steps)
         self._rest()
         if self.episodes.open is None:

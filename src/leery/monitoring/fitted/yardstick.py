@@ -48,7 +48,14 @@ class Yardstick:
     @cached_property
     def losses(self) -> Losses:
         """By the main limit."""
-        return Losses.of(self._by_decisions.measured if self._by_decisions else self.limits[0], self.estimator.profile)
+        limit = self._by_decisions.measured(changed=False) if self._by_decisions else self.limits[0]
+        return Losses.of(limit, self.estimator.profile)
+
+    @cached_property
+    def losses_in_a_change(self) -> Losses:
+        """The same, but for a metric that is followed through the decisions."""
+        followed = self._by_decisions
+        return Losses.of(followed.measured(changed=True), self.estimator.profile) if followed else self.losses
 
     @cached_property
     def _by_decisions(self) -> ByDecisions | None:
