@@ -14,33 +14,39 @@ from leery.explaining.records import Condition, Measure, Slice
 from leery.explaining.search import Found, Search, Totals, apart
 from leery.metrics import Span
 from leery.predictions import Predictions
-from leery.stats.arrays import Bools, Floats, sums
+from leery.stats.arrays import Bools, Floats, Ints, sums
 
-_PRIOR_ROWS = 30  # a bin's surplus of accuracy is shrunk as if so many more rows had none
+_FEWEST_ROWS = 30  # of the reference, to stand for others; and of labels, to set new kinds of row against
+_STEPS, _PLAIN = 10, 4  # of raking; and the standard errors that none of some hundred conditions is off by chance
 
 
 class Side(NamedTuple):
-    """Rows, with how many rows each `stands` for, how many its label does, and its calibrated confidence."""
+    """Rows, with how many rows each `stands` for, how many its label does, its cell, and its calibrated confidence."""
 
     rows: Predictions
     stands: Floats
     weights: Floats
+    cells: Ints
     expected: Floats
 
-    @property
-    def surprise(self) -> Floats:
-        surprise: Floats = self.rows.correct - self.expected
-        return surprise
+    def grown(self, growth: Floats) -> Floats:
+        """The weights, with a factor for each class."""
+        return self.weights * growth[np.maximum(self.rows.label_index, 0)]
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`columns` has the test for a missing value of each feature that may be in a condition."""
+    """`columns` has the test for a missing value of each feature that may be in a condition.
+
+    Of the new rows, some are `grouped` as unfamiliar, and some are `spoilt` by a data fault.
+    """
 
     then: Side
     now: Side
     columns: list[Condition]
     fall: Fall
+    grouped: Bools
+    spoilt: Bools
 
     @cached_property
     def grid(self) -> Grid:
@@ -48,40 +54,59 @@ class Comparison:
 
     def slices(self) -> tuple[Slice, ...]:
         """Where accuracy fell most, or else, without labels, where the outputs moved most."""
-        if not self.columns:
+        if not self.columns or not self.now.stands.any():
             return ()
         if not self.fall.measured:
             moved = sorted(self._moved(), key=lambda each: -each[0].evidence)
             return tuple(moved[at][1] for at in apart([found.rows for found, _ in moved]))
         then, now = self.then, self.now
-        search = Search(
-            self.grid, _terms(then.weights, then.rows.correct, now.weights, now.surprise, now, now.expected)
-        )
+        surprise = now.rows.correct - now.expected
+        search = Search(self.grid, _terms(then.weights, then.rows.correct, now.weights, surprise, now, now.expected))
         slices = [self._slice(search, found, "accuracy") for found in search.slices()]
         return tuple(sorted(slices, key=lambda each: -(each.fall or 0)))
 
-    def cost_of_inputs(self, growth: Floats, *, strange: Bools, spoilt: Bools) -> float:
-        """What the new inputs cost, beyond what their outputs show. The reference's classes are weighted by `growth`.
+    def reweighted(self, weights: Floats, like: Floats | None = None) -> Floats:
+        """The reference's `weights`, raked until its features are those of the new rows, or of its own weighted `like`.
 
-        Some bins were less accurate than their confidence in the reference too, and may have grown. Rows in bins that
-        it never had, like the `strange` ones, answer for what they lose beyond the others. `spoilt` rows, for all.
+        Each step mends the condition whose share is furthest off, while any is off by more than chance.
+        """
+        weights, first = weights / weights.sum(), len(weights)
+        if not self.columns:
+            return weights
+        theirs, ours = np.split(np.arange(len(self.grid.bins)), [first])
+        goal, among = (np.r_[np.zeros(first), self.now.stands], ours) if like is None else (like, theirs)
+        wanted, rows = self.grid.by_condition(goal / goal.sum(), among), self.grid.by_condition(weights > 0, theirs)
+        usable = np.minimum(rows, np.count_nonzero(weights) - rows) >= _FEWEST_ROWS
+        for _ in range(_STEPS):
+            shares = self.grid.by_condition(weights, theirs)
+            pooled = ((shares + wanted) / 2).clip(1e-9, 1 - 1e-9)
+            gaps = usable * (shares - wanted) ** 2 / (pooled * (1 - pooled) * (weights @ weights + 1 / len(ours)))
+            if gaps[at := int(gaps.argmax())] < _PLAIN**2:
+                break
+            share, aim = np.clip([shares[at], wanted[at]], 1e-3, 1 - 1e-3)
+            weights[self.grid.passing(frozenset([at]), theirs)] *= aim * (1 - share) / (share * (1 - aim))
+            weights /= weights.sum()
+        return weights
+
+    def cost_of_inputs(self, growth: Floats, expected: Floats) -> float:
+        """What the new inputs cost beyond the accuracy `expected` in each cell, once the classes have had this growth.
+
+        Rows of a kind that was overconfident in the reference too may have grown. Rows of a kind that it never had
+        answer for what they lose beyond the others, and spoilt rows for all that they lose.
         """
         then, now, first = self.then, self.now, len(self.then.rows)
-        weights = then.weights * growth[np.maximum(then.rows.label_index, 0)]
-        surplus, left = np.zeros(first + len(now.rows)), then.surprise - np.average(then.surprise, weights=weights)
-        for bins in self.grid.bins.T if self.columns else ():
-            rows, gained = (sums(bins[:first], each, self.grid.size) for each in (weights, weights * left))
-            step = (gained / (rows + _PRIOR_ROWS * weights.mean()))[bins]
-            surplus, left = surplus + step, left - step[:first]
-            strange = strange | (np.bincount(bins[:first], minlength=self.grid.size) == 0)[bins[first:]]
-        grown = np.average(surplus[:first], weights=weights) - np.average(surplus[first:], weights=now.stands)
+        mixed = then.grown(growth)
+        grown = (mixed / mixed.sum() - self.reweighted(mixed)) @ (then.rows.correct - expected[then.cells])
 
-        lost, weights = surplus[first:] - now.surprise, now.weights / now.weights.sum()
-        weights *= now.rows.label_index >= 0  # a class that is new is a change of the class mix
-        usual, strange = ~strange & ~spoilt, strange & ~spoilt
-        labels = np.count_nonzero(weights[usual])
-        beyond = lost - weights[usual] @ lost[usual] / max(weights[usual].sum(), 1e-12)
-        return float(grown + weights @ (spoilt * lost + strange * beyond * labels / (labels + _PRIOR_ROWS)))
+        strange = self.grouped
+        if self.columns:
+            unseen = np.bincount(self.grid.bins[:first].ravel(), minlength=self.grid.size) == 0
+            strange = strange | unseen[self.grid.bins[first:]].any(axis=1)
+        weights = now.weights / now.weights.sum() * (now.rows.label_index >= 0)  # a new class is a new class mix
+        lost, usual = expected[now.cells] - now.rows.correct, weights * ~(strange | self.spoilt)
+        labels = np.count_nonzero(usual)
+        beyond = (lost - usual @ lost / max(usual.sum(), 1e-12)) * labels / (labels + _FEWEST_ROWS)
+        return float(grown + weights @ np.where(self.spoilt, lost, strange * beyond))
 
     def _moved(self) -> Iterator[tuple[Found, Slice]]:
         """Up or down: confidence, and the share of the class whose predictions moved most."""

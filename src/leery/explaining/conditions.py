@@ -45,7 +45,7 @@ class Grid:
         self.size = sum(each.shape[1] for each in passing)
         self._passing = sparse.csr_array(sparse.block_diag(list(map(sparse.coo_array, passing)), dtype=float))
 
-    def by_condition(self, values: Floats, rows: Ints) -> Floats:
+    def by_condition(self, values: Floats | Bools, rows: Ints) -> Floats:
         """Sums of the `values` of those of the rows that pass each condition, as conditions × values."""
         bins = self.bins[rows]
         starts = np.arange(len(rows) + 1, dtype=np.int32) * bins.shape[1]
@@ -56,7 +56,9 @@ class Grid:
     def passing(self, conditions: frozenset[int], rows: Ints) -> Ints:
         """Those of the rows that pass the conditions at these positions."""
         for at in conditions:
-            rows = rows[self._passing[[at]].toarray()[0].astype(bool)[self.bins[rows, self.column[at]]]]
+            passes = np.zeros(self.size, dtype=bool)
+            passes[self._passing.indices[slice(*self._passing.indptr[at : at + 2])]] = True
+            rows = rows[passes[self.bins[rows, self.column[at]]]]
         return rows
 
 

@@ -48,6 +48,11 @@ class Excerpt:
         kept = whole[np.isin(whole.period, periods)]
         return kept, 1 / self._chance[kept.rows.labelled.astype(int)]
 
+    @property
+    def is_thinned(self) -> bool:
+        self._thin()
+        return bool(self._chance.min() < 1)
+
     def _lucky(self, piece: Kept) -> Kept:
         return piece[piece.key < self._chance[piece.rows.labelled.astype(int)]]
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from leery.estimation import Counts, Estimator
 from leery.estimation.selection import Selection
-from leery.explaining.causes import split
+from leery.explaining.causes import Split
 from leery.explaining.classes import changes
 from leery.explaining.comparison import Comparison, Side
 from leery.explaining.excerpts import Excerpt, Kept
@@ -46,10 +46,9 @@ class Explainer:
         faults = tuple(fault for fault in faults if numbers.keys() & fault.periods)
         kept, stands = excerpt.within(list(numbers.values()))
         now = self._side(kept.rows, stands, counts)
-        comparison = Comparison(self._then, now, self._columns(kept.rows), fall)
         unfamiliar, grouped, groups = self._groups(kept, now, slots)
         spoilt = np.isin(kept.period, [numbers.get(name, -1) for each in faults if each.total for name in each.periods])
-        by_features = partial(comparison.cost_of_inputs, strange=grouped, spoilt=spoilt) if now.weights.any() else None
+        comparison = Comparison(self._then, now, self._columns(kept.rows), fall, grouped, spoilt)
         return Explanation(
             first=slots[0].name,
             last=slots[-1].name,
@@ -64,7 +63,7 @@ class Explainer:
             classes=changes(fall, new_labels),
             searched=tuple(each.column for each in comparison.columns),
             slices=comparison.slices(),
-            causes=split(fall, by_features),
+            causes=Split(fall, comparison if now.weights.any() else None).causes(),
             faults=faults,
             unfamiliar=unfamiliar,
             groups=groups,
@@ -111,7 +110,7 @@ class Explainer:
             counts = replace(counts, sizes=np.ceil(sizes).astype(np.int64))
         weights, chance = np.zeros(len(rows)), np.full(len(rows), np.nan) if rows.chance is None else rows.chance
         weights[known] = 1 + Selection(counts).weigh(np.searchsorted(counts.cells, cells[known]), chance[known])
-        return Side(rows, stands, weights, self._estimator.expected_accuracy(cells))
+        return Side(rows, stands, weights, cells, self._estimator.expected_accuracy(cells))
 
     def _columns(self, rows: Predictions) -> list[Condition]:
         """Those that can be in a condition."""

@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from leery.estimation import FEWEST_ROWS
-from leery.explaining.movements import Feature, Movements, Symptom
+from leery.explaining.movements import ABRUPT, Feature, Movements, Symptom
 from leery.explaining.records import Fault
 from leery.periods import Slot
-
-_STEADY = 1.25  # a true change of units multiplies by one factor, which periods measure to within this
 
 
 def faults_in(movements: Movements, slots: Sequence[Slot]) -> tuple[Fault, ...]:
@@ -32,8 +30,11 @@ def _fault(feature: Feature, symptom: Symptom, slots: list[Slot]) -> Iterator[tu
     if symptom.kind == "constant" and not np.allclose(now, now[0]):  # such as the month, in monthly periods
         return
     if symptom.factor is not None:
-        factor = float(np.median(factors := symptom.factor[numbers[at]]))
-        if np.median(abs(np.log(factors / factor))) > np.log(_STEADY):
+        logs = np.log(symptom.factor[numbers])
+        jump = np.median(logs[at])
+        at, factor = np.flatnonzero(abs(logs - jump) < abs(jump) / 4), float(np.exp(jump))
+        wander = np.nanquantile(np.minimum(abs(logs - jump), abs(logs)), 0.75, method="lower")
+        if not (len(at) and wander < abs(jump) / ABRUPT):  # a drift
             return
     whole = symptom.kind in ("constant", "units")
     if whole and at[0] and moved[at[0] - 1] and not moved[: at[0] - 1][-1:].any():  # it began within that period

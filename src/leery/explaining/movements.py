@@ -25,7 +25,8 @@ _OWN_BIN = (0.01, 30)  # the share and the rows that earn a category its own bin
 _SHARED_BINS = 8  # for all other categories, by hash, so that a surge in one shows even among thousands
 _MOSTLY = 0.9  # of a text column's distinct values must be numbers; codes that mix in letters have far fewer
 _SLIGHT = 0.02  # share of the rows; a fault in fewer is not named
-_SCALED, _ALIKE = 1.5, 0.2  # other units multiply by at least so much; and the mean by the same, to within a fifth
+_SCALED = 1.5  # other units multiply by at least so much, as kilometres do miles
+ABRUPT = 10  # and by so many times more, in logarithms, than the mean and the spread disagree or periods vary
 _FAULTS: tuple[Literal["missing", "infinite", "text"], ...] = (
     "missing",
     "infinite",
@@ -196,9 +197,9 @@ class Numbers(Feature):
         yield Symptom("constant", stuck & self.moved, self._mean, values)
         mean, spread = (each.values for each in self._statistics())
         factor = spread / self._spread
-        expected = factor * self._mean
-        alike = abs(mean - expected) < _ALIKE * np.maximum(abs(expected), spread)
-        scaled = alike & ~stuck & (abs(np.log(factor)) > np.log(_SCALED))
+        expected, jump = factor * self._mean, abs(np.log(factor))
+        alike = abs(mean - expected) < jump / ABRUPT * np.maximum(abs(expected), spread)
+        scaled = alike & ~stuck & (jump > np.log(_SCALED))
         closer = mean / self._mean if abs(self._mean) > self._spread else factor
         yield Symptom("units", scaled & self.moved, self._mean, mean, factor=closer)
 

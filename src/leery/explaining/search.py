@@ -18,13 +18,17 @@ from leery.estimation import MARGIN
 from leery.explaining.conditions import Grid
 from leery.stats.arrays import Bools, Floats, Ints
 
+Conditions = frozenset[int]
+
 DEPTH = 3
 _BEAM, _ROUNDS = 10, 3
+_RIVALS, _HOPELESS = 200, 30  # slices that are weighed for a finding, unless they trail the best by so much evidence
 _FEWEST_LABELS = 10  # below this, the likelihood ratio is no guide to chance
 _MOST_SLICES = 5
 _STRANGE = 10  # a slice is new if the reference has fewer rows of it than this, and its share grew this many times
-NEEDED = 0.0
-"""Evidence beyond a slice's cost. See benchmarks/quality/explain.py."""
+_ALONE = 1.25
+"""Added to the evidence if the other rows held: chance then has fewer errors to make a slice of. With it, the
+development streams' references have a slice named about one time in fifteen, after an even fall or none."""
 
 
 class Totals(NamedTuple):
@@ -67,7 +71,7 @@ class Totals(NamedTuple):
 class Found(NamedTuple):
     """A slice's conditions, by position, and its rows."""
 
-    conditions: frozenset[int]
+    conditions: Conditions
     rows: Ints
     evidence: float
 
@@ -88,10 +92,10 @@ class Search:
         """The best, then the best among the rows that it leaves, and so on."""
         every, taken = np.arange(len(self.terms)), np.zeros(len(self.terms), dtype=bool)
         found: list[Found] = []
-        while len(found) < _MOST_SLICES:
-            evidence, conditions = self.best(np.flatnonzero(~taken))
-            if evidence <= NEEDED:
+        while len(found) < _MOST_SLICES and (tried := self.tried(among := np.flatnonzero(~taken))):
+            if (evidence := max(self._net(*each) for each in tried.items())) <= 0:
                 break
+            conditions = self._central(tried, among)
             found.append(Found(conditions, self.grid.passing(conditions, every), evidence))
             taken[found[-1].rows] = True
         return [found[at] for at in apart([each.rows for each in found])]
@@ -99,24 +103,61 @@ class Search:
     def totals(self, rows: Ints | slice = slice(None)) -> Totals:
         return Totals(*self.terms[rows].sum(axis=0))
 
-    def best(self, among: Ints) -> tuple[float, frozenset[int]]:
-        whole, costs = self.totals(among), self._costs
-        scores: dict[frozenset[int], float] = {frozenset(): -math.inf}
-        parents, tried = set(scores), set(scores)
+    def tried(self, among: Ints) -> dict[Conditions, float]:
+        """The leading slices with their evidence, the best first. The search goes by half of their costs."""
+        whole, tried, scores = self.totals(among), dict[Conditions, float](), dict[Conditions, float]()
+        parents, extended = {Conditions()}, {Conditions()}
         for _ in range(1 + _ROUNDS):
             for parent in sorted(parents, key=sorted):
                 sums = Totals(*self.grid.by_condition(self.terms, self.grid.passing(parent, among)).T)
-                found = self._evidence(sums, whole) - costs
-                found += math.lgamma(len(parent) + 2) - costs[list(parent)].sum()  # their order does not matter
-                order = np.argsort(-found, kind="stable")
-                for at in order[np.unique(self.grid.column[order], return_index=True)[1]].tolist():  # one a column
-                    if at not in parent and found[at] > -math.inf:
-                        scores[parent | {at}] = float(found[at])
+                evidence = self._evidence(sums, whole)
+                order = np.argsort(self._costs / 2 - evidence, kind="stable")
+                order = order[evidence[order] > 0]
+                each_column = order[np.unique(self.grid.column[order], return_index=True)[1]]
+                for at in {*order[:_BEAM].tolist(), *each_column.tolist()} - parent:
+                    tried[parent | {at}] = float(evidence[at])
+                    scores[parent | {at}] = self._net(parent | {at}, float(evidence[at]), 0.5)
             leading = sorted(scores, key=lambda each: -scores[each])
-            fresh = [each for each in leading if len(each) < DEPTH and each not in tried][:_BEAM]
-            parents = {*fresh, *(each - {at} for each in leading[:_BEAM] for at in each)} - tried
-            tried |= parents
-        return scores[leading[0]], leading[0]
+            fresh = [each for each in leading if len(each) < DEPTH and each not in extended][:_BEAM]
+            parents = {*fresh, *(each - {at} for each in leading[:_BEAM] for at in each)} - extended
+            extended |= parents
+        return {each: tried[each] for each in leading[:_RIVALS] if scores[each] > scores[leading[0]] - _HOPELESS}
+
+    def _central(self, tried: dict[Conditions, float], among: Ints) -> Conditions:
+        """Of rivals for one finding, the slice that overlaps the others most, when each is weighted by how it fits.
+
+        The evidence favours a slice's more accurate rows, where a fall shows best. So the fit is its mean with a second
+        likelihood ratio, of each labelled row against its own confidence.
+        """
+        rows = among[self.terms[among, Totals._fields.index("rows")] > 0]
+        inside = np.zeros((len(tried), len(self.terms)), dtype=bool)
+        for passed, conditions in zip(inside, tried, strict=True):
+            passed[self.grid.passing(conditions, rows)] = True
+        by_row = self._by_row(rows, inside[0, rows])
+        fits = [(evidence + by_row @ passed[rows]) / 2 for passed, evidence in zip(inside, tried.values(), strict=True)]
+        scores = np.array([self._net(*each, 0.7) for each in zip(tried, fits, strict=True)])
+        some = np.flatnonzero(inside.any(axis=0))
+        members = inside[:, some[:: 1 + len(some) // 10_000]].astype(np.float32)
+        shared = members @ members.T
+        overlap = shared / np.maximum(shared.diagonal()[:, None] + shared.diagonal() - shared, 1)
+        return list(tried)[int(np.argmax(overlap @ np.exp(scores - scores.max())))]
+
+    def _by_row(self, rows: Ints, inside: Bools) -> Floats:
+        """Each label's evidence that it fell short of its confidence as those `inside` do, and not as the rest."""
+        each = Totals(*self.terms[rows].T)
+        if self.either_way:
+            return np.zeros(len(rows))
+        expected, right = (each.expected / each.rows).clip(0.02, 0.97), each.now
+        low, high = (
+            np.clip(_ratio(each.weight @ (right * some), each.weight @ (expected * some)), 0.05, 1) * expected
+            for some in (inside, ~inside)
+        )
+        evidence: Floats = (_divergence(right, high) - _divergence(right, low)) * each.weight
+        return evidence * (each.weight.sum() / each.squares.sum())
+
+    def _net(self, conditions: Conditions, evidence: float, price: float = 1.0) -> float:
+        """Less the cost of the conditions, whose order does not matter."""
+        return evidence - price * sum(self._costs[at] for at in conditions) + math.lgamma(len(conditions) + 1)
 
     @cached_property
     def _costs(self) -> Floats:
@@ -131,15 +172,15 @@ class Search:
         now, labels = inside.now, inside.labels
         if self.either_way:
             usual = (then + rest.now - rest.then).clip(0, 1)
-            material = np.minimum(abs(now - usual), abs(now - then)) > MARGIN
+            held, material = np.False_, np.minimum(abs(now - usual), abs(now - then)) > MARGIN
         else:
             usual = then * np.minimum(_ratio(rest.now, rest.then), 1)
-            material = usual - now > np.minimum(MARGIN, 1 - usual)
+            held, material = rest.then - rest.now < MARGIN / 2, usual - now > np.minimum(MARGIN, 1 - usual)
         others = 1 / sum(1 / np.maximum(each, 1e-12) for each in (then_labels, rest.labels, rest.then_labels))
         pooled = ((labels * now + others * usual) / (labels + others)).clip(1e-9, 1 - 1e-9)
         evidence = labels * _divergence(now, pooled) + others * _divergence(usual, pooled)
-        evidence *= self.worth * material
-        return np.where((labels >= _FEWEST_LABELS) & (rest.labels >= _FEWEST_LABELS), evidence, -np.inf)
+        evidence = (evidence * self.worth + _ALONE * held) * material
+        return np.where((labels >= _FEWEST_LABELS) & (rest.labels >= _FEWEST_LABELS), evidence, 0)
 
 
 def apart(slices: list[Ints]) -> Iterator[int]:

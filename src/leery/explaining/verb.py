@@ -1,8 +1,10 @@
 """`explain`: from a reference and a log to the classes, slices and causes of a fall."""
 
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from leery.config import PERIODS, READING, ModelConfig
@@ -47,8 +49,19 @@ def explain(reference: Any, target: Any, *, period: str | None = None, config: M
     slots = numbering.in_order()
     chosen = _named([slot for slot in slots if slot.number >= 0], period)
     counts = Counts.total([tally.counts[slot.number] for slot in chosen])
+    if period is not None and excerpt.is_thinned and not isinstance(log, Iterator):
+        excerpt = _drawn_anew(Periods(log, reference, config), chosen, config.seed)
     explainer = Explainer(reference, estimator, features, config.seed)
     return explainer.explain(counts, excerpt, chosen, faults_in(movements, slots), numbering.labels.new_classes)
+
+
+def _drawn_anew(numbering: Periods, slots: list[Slot], seed: int) -> Excerpt:
+    """From these periods alone, which a sample of a long log has little of."""
+    excerpt = Excerpt(seed)
+    for rows, numbers, places in numbering.walk():
+        if (chosen := np.isin(numbers, [slot.number for slot in slots])).any():
+            excerpt.add(rows[chosen], numbers[chosen], places[chosen])
+    return excerpt
 
 
 def _named(slots: list[Slot], period: str | None) -> list[Slot]:

@@ -165,11 +165,11 @@ def _joined(findings: list[str]) -> str:
 
 
 def _advice(why: Explanation) -> str:
-    """A fault comes first if it can account for the fall, since mending the data is cheaper than anything else."""
-    named = {each.column for found in why.slices for each in found.conditions}
-    by_inputs = not why.fell or why.causes[0].name == "input_mix"
-    columns = dict.fromkeys(each.column for each in why.faults if by_inputs or each.total or each.column in named)
-    mend = f"Check how {', '.join(list(columns)[:_TOLD])} reaches the model. " if columns else ""
+    """A fault comes first if it goes on or can account for the fall, since mending data costs least."""
+    new = {each.column for found in why.slices if found.then is None for each in found.conditions}
+    urgent = (each.column for each in why.faults if each.ongoing or each.column in new or (why.fell and each.total))
+    columns = ", ".join(list(dict.fromkeys(urgent))[:_TOLD])
+    mend = f"Check the data that the model gets for {columns}. " if columns else ""
     if not why.measured:
         return f"{mend}Label a few hundred rows that `leery sample` picks, and explain again with `--labels`."
     if any(each.new for each in why.classes):
