@@ -65,7 +65,7 @@ def by_period(pair: Pair, evidence: Evidence, contrast: Contrast, config: ModelC
         if slot.number >= 0:
             name = f"from {start:%Y-%m-%d %H:%M}".removesuffix(" 00:00") if start else slot.name
             named.append((name, places[members[slot.number]]))
-    return _judged(list(_within(pair, evidence, contrast, named)))
+    return _judged(list(_within(pair, evidence, contrast, named))) if named[1:] else ()
 
 
 def _within(pair: Pair, evidence: Evidence, contrast: Contrast, named: list[tuple[str, Ints]]) -> Iterator[_Found]:

@@ -10,6 +10,7 @@ from leery.report.numbers import about
 from leery.report.sentences import words_of
 
 _MOST_WARNINGS = 5
+_FIRST_BATCH = 100
 _LEADS = {
     "better": "The challenger is better",
     "worse": "The challenger is worse",
@@ -113,17 +114,12 @@ def _findings(match: ComparisonRecord) -> Iterator[str]:
 
 def _advice(match: ComparisonRecord, warnings: list[str]) -> str:
     if match.verdict == "undecided":
-        about_so_many = (
-            f"About {match.labels_needed:,} more chosen labels should settle it, if the difference is as it seems"
-        )
+        rows = match.labels_needed
+        need = f"About {rows:,} more chosen labels should settle it, if the difference is as it seems"
         if match.basis == "outputs":
-            about_so_many = (
-                f"Label some chosen rows: going by the outputs alone, about {match.labels_needed:,} may settle it"
-            )
-        return (
-            f"{about_so_many}. Pick them with `--sample {match.labels_needed} --table FILE`, fill in the column label, "
-            "and give that file as one more `--labels`."
-        )
+            rows = min(rows, _FIRST_BATCH)
+            need = f"Label {rows} chosen rows, which will show how many it takes"
+        return f"{need}. Pick them with `--sample {rows} --table FILE`, and add that file as `--labels` once filled in."
     if match.verdict == "worse":
         return "Keep the champion."
     verdict = "Release the challenger" if match.verdict == "better" else "Either will do, so choose on other grounds"
