@@ -68,8 +68,9 @@ def _ranges(metric: str | None, names: list[str], figures: list[Any], thickness:
     layers = [
         {"mark": {"type": "rule", "color": MUTED}, "encoding": {"x": {"datum": 0, "type": "quantitative"}}},
         {"mark": {"type": "rule", "strokeWidth": thickness}, "encoding": line},
-        {"mark": dot, "encoding": {"x": {"field": "value", **x}, **shared}},
     ]
+    if any(value is not None for value in columns["value"]):
+        layers.append({"mark": dot, "encoding": {"x": {"field": "value", **x}, **shared}})
     table = data(at=range(len(names)), colour=colours, **columns)
     return {**table, "width": WIDTH, "height": _ROW * len(names), "layer": layers}
 

@@ -74,7 +74,8 @@ def _warnings(match: ComparisonRecord) -> Iterator[str]:
         return
     for part in match.classes:
         if part.much_worse:
-            yield f"The class {name_of(part)} gets much worse: {lost(part, None, ' rows right')}."
+            among = f", of its {part.rows:,}" if match.labelled_rows == match.rows else ""
+            yield f"The class {name_of(part)} gets much worse: {lost(part, None, ' rows right')}{among}."
     for column, parts in (*match.segments.items(), ("The period", match.periods)):
         for part in parts:
             if part.much_worse:

@@ -19,7 +19,7 @@ class Breakdown(NamedTuple):
 
 
 def breakdowns(match: Comparison) -> list[Breakdown]:
-    """Those that labels say something about. Classes and segments come worst first."""
+    """Those that labels say something about. Classes and segments come worst first, and periods latest first."""
     metric = METRICS[match.metric]
     measure = f"{metric.title}{unit_of(match.metric).replace(' ', ', ')}"
     found = [Breakdown("class", _shown(match.classes), None, "rows right")]
@@ -28,7 +28,7 @@ def breakdowns(match: Comparison) -> list[Breakdown]:
             _shown(parts), key=lambda each: (not each.much_worse, metric.fall(each.difference.value or 0, 0))
         )
         found.append(Breakdown(column, worst, match.metric, measure))
-    found.append(Breakdown("period", _shown(match.periods), match.metric, measure))
+    found.append(Breakdown("period", _shown(match.periods[::-1]), match.metric, measure))
     return [each for each in found if any(part.difference.value for part in each.parts)]
 
 
