@@ -190,3 +190,22 @@ def test_a_sample_for_accuracy_says_nothing_of_the_rows_that_agree(models):
     match = pair.compare(pair.compare().sample(100), metric="roc_auc")
     assert match.unspoken >= match.rows - match.disagreements
     assert match.champion is None
+
+
+def test_models_that_are_always_certain_are_doubted_all_the_same(models):
+    pair = models()
+    pair.old, pair.new = (np.eye(2)[probs.argmax(axis=1)] for probs in (pair.old, pair.new))
+    match = pair.compare(pair.compare().sample(100))
+    assert match.sure_low < pair.difference < match.sure_high < match.disagreements / match.rows
+
+
+def test_a_few_labels_that_all_point_one_way_decide_nothing(models):
+    pair = models(gain=0)
+    picks = pair.compare().sample(40)
+    fixed = picks.filter((pair.new.argmax(axis=1) == pair.truth)[picks["id"]]).head(4)
+    assert pair.compare(fixed).verdict == "undecided"
+
+
+def test_no_label_stands_for_very_many_rows(models):
+    match = models(classes=3).compare(metric="roc_auc")
+    assert match.worth.min() > 0.2 * match.worth.mean()
