@@ -82,7 +82,7 @@ def open_reference(
             asked |= {option: value for option in NOT_FOR_THE_REFERENCE if _given(value := getattr(config, option))}
         while True:
             try:
-                return (readers.read_labelled if labelled else readers.read)(source, **asked)
+                return (readers.read_labelled if labelled else readers.read)(source, **asked).distinct()
             except readers.MissingColumn as error:
                 if _comes_once(source) or not _may_lack(error.role, asked, beside, config):
                     raise
@@ -150,12 +150,15 @@ def open_set(
     name: str,
     features: Features = False,
     embeddings: bool = False,
+    repeats: bool = False,
 ) -> Predictions:
-    """A shifted set, whole."""
+    """A shifted set, whole. A verb that answers for each row, and counts none, keeps the `repeats`."""
     if isinstance(source, Predictions):
         _refuse_labels(config, name)
-        return source.distinct()
-    return readers.read(source, like=like, **keywords_for(config, name, features, embeddings))
+    else:
+        source = readers.read(source, like=like, **keywords_for(config, name, features, embeddings))
+    rows: Predictions = source if repeats else source.distinct()
+    return rows
 
 
 def open_sweep(source: Any, config: Reading, *, like: Predictions, name: str, embeddings: bool = False) -> Sweep:

@@ -3,10 +3,12 @@
 import unicodedata
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import leery
 from leery import InputError, LeeryWarning, Predictions
 from leery.labels import Strays
 from leery.predictions import SeenRows, SeenState, aligned
@@ -111,3 +113,20 @@ def test_accents_may_be_encoded_either_way():
     for name, label in (composed, apart), (apart, composed):
         rows = Predictions.from_probs([[0.8, 0.2]] * 2, [label, None], classes=[name, "tea"], ids=[1, 2])
         assert rows.with_labels([2], [label]).correct.all()
+
+
+@pytest.mark.parametrize("ids", [np.random.default_rng(0).integers(200, size=3000), np.arange(3000) % 100])
+def test_rows_that_are_alike_by_chance_are_no_repeats(ids):
+    rng = np.random.default_rng(1)
+    coarse = Predictions.from_probs(rng.choice([0.1, 0.3, 0.7, 0.9], 3000), ids=ids)
+    assert len(coarse.distinct()) == len(SeenRows().unseen(coarse)) == 3000
+    fine = Predictions.from_probs(rng.random(3000), ids=ids)
+    again = Predictions.concat([fine, fine[:500]])
+    assert len(again.distinct()) == len(SeenRows().unseen(again)) == 3000
+
+
+def test_a_guard_answers_for_every_row_though_some_came_twice():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"id": np.arange(1000), "prob": rng.random(1000), "label": rng.integers(2, size=1000)})
+    retried, guard = pl.concat([frame[:10], frame[:3]]), leery.Guard(frame)
+    assert len(guard.check(retried).accepted) == len(guard.check(leery.read(retried)).accepted) == 13

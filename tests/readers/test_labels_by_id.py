@@ -178,7 +178,7 @@ def test_late_labels_go_by_the_same_ids_as_their_log(tmp_path):
 
 def test_file_names_join_a_log_that_came_twice():
     rows = leery.read({"file": list("abcd") * 2, "prob": PROB * 2}, labels={"file": ["d", "a"], "label": [0, 1]})
-    assert rows.labels.tolist() == [1, None, None, 0]
+    assert rows.distinct().labels.tolist() == [1, None, None, 0]
 
 
 @pytest.mark.parametrize("spelt", [lambda each: each.bytes, str])
@@ -203,7 +203,7 @@ def test_the_latest_label_wins_over_the_later_file(when, tmp_path):
 
 def test_a_log_that_came_twice_takes_corrected_labels_once(small_pieces):
     log = "id,prob\n" + "1,0.9\n2,0.2\n3,0.7\n" * 2
-    rows = leery.read(csv(log), labels={"id": [3, 1, 3], "label": [0, 1, 1]})
+    rows = leery.read(csv(log), labels={"id": [3, 1, 3], "label": [0, 1, 1]}).distinct()
     assert (rows.labels.tolist(), rows.duplicates, rows.label_counts) == ([1, None, 1], 3, LabelCounts(2, 2, 1))
 
 

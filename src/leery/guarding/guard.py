@@ -131,7 +131,7 @@ class Guard:
             from leery.inputs import open_set
 
             uses: dict[str, Any] = {"features": self.features or False, "embeddings": "embeddings" in self.signals}
-            rows = open_set(rows, Reading(**options), like=self.like, name="target", **uses)
+            rows = open_set(rows, Reading(**options), like=self.like, name="target", repeats=True, **uses)
         if rows.spec.complete != self._example.spec.complete:
             raise InputError(
                 f"the rows hold {_KINDS[rows.kind]}, and the guard was fitted on {_KINDS[self._example.kind]}; "

@@ -182,7 +182,7 @@ def _opening_of(body: Any) -> Any:
 
 
 def _read_one_set(source: Any, reader: Pass) -> Predictions:
-    """Each row once. A sweep, whose rows come again at every level, is refused."""
+    """A sweep, whose rows come again at every level, is refused."""
     rows, level = _read_whole(source, reader)
     with located(_name(source)):
         if len(levels := np.unique(level)) > 1 and levels[0] >= 0 and levels[-1] <= 1:
@@ -190,8 +190,6 @@ def _read_one_set(source: Any, reader: Pass) -> Predictions:
                 f"it is a sweep, with {len(levels):,} levels; read it with --sweep or read_sweep or, to pool its "
                 "rows, say --column level= (columns={'level': None})"
             )
-    if (rows := rows.distinct()).duplicates:
-        log.info("%s: %s rows came twice, and count once", _name(source) or "predictions", f"{rows.duplicates:,}")
     return rows
 
 

@@ -186,7 +186,8 @@ def _other_loss(harm: Damage) -> str | None:
     limit = harm.judgement.limit if harm.judgement else None
     chosen = limit and limit.kind == "margin" and limit.metric != HarmRule().judged_by and lost > 0
     if chosen or lost > max(accuracy, 0) + _WORTH_SAYING or lost >= MARGIN > accuracy + ROUNDING:
-        return f"{METRICS[harm.lost_in].title} falls by {100 * lost:.1f} points"
+        metric = METRICS[harm.lost_in]
+        return f"{metric.title} {'falls' if metric.higher_is_better else 'rises'} by {100 * lost:.1f} points"
     return None
 
 
