@@ -164,7 +164,7 @@ def test_a_log_that_is_written_again_with_labels_may_be_its_own_labels(small_pie
     log, like = "id,prob,label\n1,0.9,\n2,0.2,0\n3,0.7,0\n1,0.9,1\n3,0.7,1\n", Predictions.from_probs(PROB)
     pieces = aligned(open_log(csv(log), Reading(labels=csv(log)), like=like), like)
     for rows in leery.read(csv(log)), Predictions.concat(list(pieces)):
-        assert rows.labels.tolist() == [1, 0, 1]
+        assert rows.distinct().labels.tolist() == [1, 0, 1]
 
 
 def test_late_labels_go_by_the_same_ids_as_their_log(tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 from leery.errors import InputError, listing, located, warn
 from leery.labels import NO_ID, Strays
 from leery.labels.keys import keys_of, search
-from leery.predictions.repeats import fingerprints, name_numbers, repeated
+from leery.predictions.repeats import coincide, fingerprints, name_numbers, repeated
 from leery.predictions.rows import Predictions
 from leery.stats.arrays import Bools, Ints
 
@@ -58,6 +58,7 @@ class SeenRows:
     def __init__(self, limit: int | None = None, state: SeenState | None = None) -> None:
         state = state or SeenState([], [], 0)
         self._limit, self._earlier, self._current, self._rows = limit, [*state.earlier], [*state.current], state.rows
+        self._by_chance = False  # whether a batch has shown that this log's rows are alike by chance
 
     @property
     def state(self) -> SeenState:
@@ -91,7 +92,10 @@ class SeenRows:
             if self._rows == 0:
                 self._earlier = [*(() if self._limit else self._earlier), _merged(self._current)]
                 self._current = []
-        return repeats
+        if np.count_nonzero(repeats) > 1 and not self._by_chance:
+            part = slice(None) if named is None else named
+            self._by_chance = coincide(fingerprints(rows.spec, rows.columns, part, keys[part]), keys[part])
+        return np.zeros_like(repeats) if self._by_chance else repeats
 
     def _take(self, prints: Ints, when: Ints) -> Bools:
         """Remember these rows, and tell which were known."""
