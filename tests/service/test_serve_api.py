@@ -266,7 +266,7 @@ def test_openapi_describes_every_route_with_the_published_schemas(serve):
     server = serve()
     spec = server.get("/openapi.json")
     OpenAPI.model_validate(spec)
-    posts, gets = ("labels", "rebaseline", "check"), ("status", "events")
+    posts, gets = ("labels", "rebaseline", "check", "repair"), ("status", "events")
     others = {"/v1/predictions", "/healthz", "/metrics", "/alerts.yml", "/alertmanager.yml"}
     assert set(spec["paths"]) == others | {f"/v1/{name}" for name in posts + gets}
     post = spec["paths"]["/v1/predictions"]["post"]
@@ -274,6 +274,7 @@ def test_openapi_describes_every_route_with_the_published_schemas(serve):
     assert set(post["responses"]) == {"200", "400", "408", "409", "413", "415", "422", "503"}
     operations = {"receipt": post} | {name: spec["paths"][f"/v1/{name}"]["get"] for name in gets}
     operations |= {name: spec["paths"][f"/v1/{name}"]["post"] for name in posts}
+    operations["repair-status"] = spec["paths"]["/v1/repair"]["get"]
     for name, operation in operations.items():
         published = json.loads((files("leery") / "schemas" / f"serve-{name}.json").read_text())
         described = json.loads(json.dumps(spec["components"]["schemas"]).replace("/components/schemas/", "/$defs/"))

@@ -10,7 +10,7 @@ from leery.config import MONITORING, ModelConfig
 from leery.errors import require
 
 
-@with_config(*MONITORING)
+@with_config(*MONITORING, "costs")
 def serve(
     reference: Annotated[str, typer.Argument(help="In-domain predictions, in time order. Harm needs their labels.")],
     state: Annotated[Path, typer.Option(metavar="DIR", help="Keep the state here, and carry on from it.")],

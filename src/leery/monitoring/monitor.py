@@ -23,7 +23,7 @@ from leery.monitoring.records import CHUNK
 from leery.monitoring.state import Bookmark
 from leery.monitoring.tracking import Tracker
 from leery.predictions import Predictions
-from leery.stats.arrays import Bools
+from leery.stats.arrays import Bools, Floats
 from leery.storage import replacing
 
 _ROWS_TO_READ_LIKE = 1000
@@ -132,6 +132,15 @@ class Monitor:
     def fill_labels(self, rows: Predictions) -> list[Event]:
         """Take from rows that were watched before the labels that they lacked then."""
         return self._door.fill_labels(self._read(rows), self._tracker)
+
+    def kept_labels(self) -> tuple[np.ndarray, Floats]:
+        """The `row`, `label` and `chance` of each labelled row in the window, and how many rows each stands for."""
+        return summary.kept_labels(self._tracker)
+
+    @property
+    def label_changes(self) -> int:
+        """How many labels and corrections have come. It is quick to ask."""
+        return self._tracker.tallies.total + self._door.ledger.counts.corrected
 
     def lacks_label(self, ids: Any) -> Bools:
         """For each id, whether it is that of a row in the window which has no label."""

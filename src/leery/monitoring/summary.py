@@ -6,6 +6,7 @@ from datetime import timedelta
 import numpy as np
 
 from leery.estimation import FEWEST_ROWS, HARMED, STATES, Counts, Estimate, Estimator, Performance
+from leery.estimation.selection import Selection
 from leery.labels import UNLABELLED
 from leery.metrics import Figure
 from leery.monitoring.episodes.events import Intake, Reason
@@ -14,6 +15,7 @@ from leery.monitoring.episodes.timeline import Timeline
 from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import NO_TIME, Records, as_time
 from leery.monitoring.tracking import Tracker
+from leery.stats.arrays import Floats
 
 _LATEST = 1000  # rows, or labels
 
@@ -137,6 +139,14 @@ def _latest_labelled(tracker: Tracker, first: int) -> tuple[int, int]:
     window, steps = tracker.window, tracker.history.steps
     places = window.labelled(max(first, window.oldest(steps)), steps)[-_LATEST:] if window.active else ()
     return (int(places[0]), int(places[-1]) + 1) if len(places) else (steps, steps)
+
+
+def kept_labels(tracker: Tracker) -> tuple[Records, Floats]:
+    rows = kept_since(tracker, 0)
+    known = rows[rows["label"] != UNLABELLED]
+    if tracker.yardstick is None or not len(known):
+        return known, np.empty(0)
+    return known, 1 + Selection(tracker.yardstick.count(rows)).weights
 
 
 def kept_since(tracker: Tracker, first: int) -> Records:

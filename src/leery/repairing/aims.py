@@ -65,7 +65,7 @@ class Aim:
         if costs is not None:
             return cls(task, "cost", cost_matrix(costs, task.classes, task.positive), stated=True)
         aim = cls(task, metric or "accuracy", None, stated=metric is not None)
-        if np.isnan(aim.value(np.arange(2), np.arange(2), np.ones(2))):
+        if not aim.judges_decisions:
             raise InputError(f"{metric} does not judge decisions, so a repair cannot aim at it; give another, or costs")
         return aim
 
@@ -75,13 +75,14 @@ class Aim:
         return 1 if self.costs is None and metric_named(self.metric).higher_is_better else -1
 
     @property
+    def judges_decisions(self) -> bool:
+        """False for a metric of scores, such as ROC AUC."""
+        return not np.isnan(self.value(np.arange(2), np.arange(2), np.ones(2)))
+
+    @property
     def is_one_sided(self) -> bool:
         """Whether some kind of error is free, as with recall. The best threshold is then 0 or 1, and of no use."""
-        labels = np.array([0, 0, 1, 1])
-        perfect, *flawed = (
-            self.value(labels, np.array(each), np.ones(4)) for each in (labels, [0, 1, 1, 1], [0, 0, 0, 1])
-        )
-        return self.task.positive is not None and perfect in flawed
+        return self.costs is None and self.task.positive is not None and metric_named(self.metric).one_sided
 
     def value(self, labels: Ints, decisions: Ints, weights: Floats) -> float:
         """NaN where it is undefined. On a class that the model lacks, a decision costs the most that it can."""

@@ -10,12 +10,12 @@ from leery.estimation import FEWEST_ROWS
 from leery.predictions import Predictions
 from leery.repairing.aims import Decided, Effect
 from leery.repairing.memory import labels_of, spaced
-from leery.repairing.repairer import MOST_CLASSES, Repair
+from leery.repairing.repairer import Repair, can_be_repaired
 from leery.repairing.vectors import with_shared_inputs
 from leery.stats.arrays import Floats
 
 _MOST_FITS = 16  # shorter periods are learnt from together, which only understates the gain
-_MOST_LABELS = 4000  # put a gain's range within about a point
+_MOST_LABELS = 4000  # in the judged periods, which put a gain's range within about a point; and in the others
 
 
 @dataclass(frozen=True)
@@ -40,16 +40,14 @@ def remedies(
         weights: for each of those rows, how many rows it stands for.
         judged: which periods to tell of.
     """
-    if not reference.spec.complete or len(reference.classes) > MOST_CLASSES:
-        return None
-    if sum(map(len, compress(periods, judged))) < FEWEST_ROWS or not all(rows.spec.complete for rows in periods):
+    if sum(map(len, compress(periods, judged))) < FEWEST_ROWS or not all(map(can_be_repaired, [reference, *periods])):
         return None
     used = [at for at in range(np.flatnonzero(judged)[-1] + 1) if len(periods[at])]
     repair, scored, sureness = Repair(with_shared_inputs(reference, periods[used[0]])), [], []
     told = [at for at in used if judged[at]]
     fitted = {told[at] for at in spaced(len(told), _MOST_FITS)}
     for at in used:
-        some = spaced(len(periods[at]), max(FEWEST_ROWS, _MOST_LABELS // len(used)))
+        some = spaced(len(periods[at]), max(FEWEST_ROWS, _MOST_LABELS // len(told if judged[at] else used)))
         rows, weight = periods[at][some], weights[at][some] * weights[at].sum() / weights[at][some].sum()
         if at in fitted:
             repair.refit()
@@ -65,8 +63,8 @@ def remedies(
 
 
 def _rejected(rows: Decided, sureness: Floats, accuracy: float) -> float | None:
-    order = np.argsort(-sureness)
-    accepted, right = (np.cumsum(each[order]) for each in (rows.weights, rows.weights * (rows.raw == rows.labels)))
-    can_cut = np.diff(sureness[order], append=-np.inf) < 0  # rows that are equally sure share their fate
-    enough = can_cut & (right >= accuracy * accepted) & (np.arange(len(order)) >= FEWEST_ROWS - 1)
-    return float(1 - accepted[enough].max() / accepted[-1]) if enough.any() else None
+    """Adds up the rows at which a cut would do. The lowest such cut would be a lucky one, where labels are few."""
+    tier = np.unique(-sureness, return_inverse=True)[1]  # rows that are equally sure share their fate
+    sizes, right = (np.bincount(tier, rows.weights * each) for each in (1, rows.raw == rows.labels))
+    enough = right.cumsum() >= accuracy * sizes.cumsum()
+    return float(1 - sizes[enough].sum() / sizes.sum()) if np.count_nonzero(enough[tier]) >= FEWEST_ROWS else None

@@ -205,6 +205,10 @@ class Repair:
 _INCOMPLETE = "a repair needs every class's score, and these rows have only the top ones; log logits or probabilities"
 
 
+def can_be_repaired(rows: Predictions) -> bool:
+    return rows.spec.complete and len(rows.classes) <= MOST_CLASSES
+
+
 def labelled_among(rows: Predictions) -> tuple[Predictions, Floats]:
     """The labelled rows, and how many rows each stands for. None of them, if none speaks for the other rows."""
     if not rows.labelled.any():

@@ -7,6 +7,7 @@ from typing import Literal
 from leery.estimation import Estimate, State
 from leery.metrics import Figure
 from leery.monitoring import Episode, Event, Intake
+from leery.repairing import Effect
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,11 +116,35 @@ class Checked(Answer):
     ids: list[str | int | None] | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Repaired(Answer):
+    """The repaired rows, with an item for each. `probs` follow `classes`, and are as they came unless `active`."""
+
+    active: bool
+    predicted: list[str | int]
+    changed: list[bool]
+    probs: list[list[float]]
+    classes: list[str]
+    ids: list[str | int | None] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepairStatus(Answer):
+    """Whether the repair changes probabilities, any threshold that it has chosen, and its `effect` on the `metric`."""
+
+    active: bool
+    threshold: float | None
+    metric: str
+    effect: Effect | None
+
+
 ANSWERS = {
     "serve-receipt": (RowsReceipt, "leery serve: POST /v1/predictions"),
     "serve-labels": (LabelsReceipt, "leery serve: POST /v1/labels"),
     "serve-rebaseline": (RebaselineReceipt, "leery serve: POST /v1/rebaseline"),
     "serve-check": (Checked, "leery serve: POST /v1/check"),
+    "serve-repair": (Repaired, "leery serve: POST /v1/repair"),
+    "serve-repair-status": (RepairStatus, "leery serve: GET /v1/repair"),
     "serve-status": (Status, "leery serve: GET /v1/status"),
     "serve-events": (Events, "leery serve: GET /v1/events"),
 }

@@ -10,7 +10,7 @@ from leery.monitoring import Monitor
 from leery.predictions import Predictions
 from leery.service.clock import Clock
 from leery.service.posts import Parser
-from leery.service.store import VERSION, Checkpoint, Store
+from leery.service.store import FOR_REPAIR, VERSION, Checkpoint, Store
 from leery.storage import Format
 
 
@@ -25,7 +25,8 @@ class OldState(NamedTuple):
 def upgrade(state: OldState) -> None:
     """Bring an older file up to this format, and refuse a newer one."""
     if (found := state.store.value("PRAGMA user_version")) != VERSION:
-        Format("the state", VERSION, {1: _parse_the_journal, 2: _split_the_checkpoint}).upgraded(state, found)
+        steps = {1: _parse_the_journal, 2: _split_the_checkpoint, 3: _add_the_repair}
+        Format("the state", VERSION, steps).upgraded(state, found)
         state.store.database.execute(f"PRAGMA user_version = {VERSION}")
 
 
@@ -84,4 +85,11 @@ def _split_the_checkpoint(state: OldState) -> OldState:
             monitor.take_labels(Delivery.of(ids, labels, chance), checked=True)
         checkpoint = Checkpoint(json.loads(options), json.loads(schema or "null"), monitor.alarm_on, clock)
         store.set_checkpoint(checkpoint, monitor.snapshot(), keep_from=0)
+    return state
+
+
+def _add_the_repair(state: OldState) -> OldState:
+    """It starts from the labels whose rows the journal still has."""
+    for statement in FOR_REPAIR:
+        state.store.database.execute(statement)
     return state

@@ -8,6 +8,10 @@ from leery.guarding import Guard
 from leery.inputs import keywords_for
 from leery.monitoring.monitor import Monitor, read_reference
 from leery.predictions import Predictions
+from leery.repairing import Repair
+from leery.repairing.aims import Aim
+from leery.repairing.repairer import can_be_repaired
+from leery.service.learner import Learner
 from leery.service.queueing import Queue
 from leery.service.sidecar import Sidecar
 from leery.service.tally import Tally
@@ -27,8 +31,19 @@ class Model:
         self.guard = None if guard is None else _guard_for(rows, guard)
         self.config, self.files = config, {"reference": reference, "state": str(state)}
         options = keywords_for(config, "stream", features=False, embeddings=rows.embeddings is not None)
-        self.sidecar = Sidecar(Monitor(rows, config=config), rows, state, options)
+        monitor = Monitor(rows, config=config)
+        self.sidecar = Sidecar(monitor, rows, state, options, _learner_for(rows, config))
         self.queue, self.tally = Queue(self.sidecar), Tally()
+
+
+def _learner_for(reference: Predictions, config: ModelConfig) -> Learner | None:
+    """The journal has no features, and a post need have no embeddings, so its repair reads the outputs alone."""
+    if not can_be_repaired(reference):
+        return None
+    aim = Aim(reference.spec.task, config.rule.judged_by, costs=None, stated=True)
+    metric = config.metric if aim.judges_decisions and not aim.is_one_sided else None
+    outputs = reference.with_columns(features=None, embeddings=None)
+    return Learner(Repair(outputs, metric=metric, costs=config.costs), config.label_window)
 
 
 def _guard_for(reference: Predictions, path: Path) -> Guard:

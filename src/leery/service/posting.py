@@ -1,4 +1,4 @@
-"""The routes that take a body."""
+"""The routes that take a body, and the repair's."""
 
 import asyncio
 import sqlite3
@@ -7,12 +7,17 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import Response
 from fastapi.routing import APIRoute
 
 from leery.errors import InputError
-from leery.service.answers import Answer, Checked, LabelsReceipt, RebaselineReceipt, RowsReceipt
+from leery.inputs import keywords_for
+from leery.predictions import Predictions
+from leery.repairing import Repair
+from leery.repairing.repairer import MOST_CLASSES
+from leery.service.answers import Answer, Checked, LabelsReceipt, RebaselineReceipt, Repaired, RepairStatus, RowsReceipt
 from leery.service.model import Model
 from leery.service.posts import NotJson, Parser, Route
 from leery.service.sidecar import KeyReused
@@ -97,7 +102,41 @@ def routes(model: Model, uploads: Uploads, worker: Worker) -> APIRouter:
             rows = await parsed(request, Parser(guard.like, every_row).rows)
             return await asyncio.to_thread(lambda: answer(Checked(**guard.check(rows).to_dict())))
 
+    async def current_repair() -> Repair:
+        if model.sidecar.learner is None:
+            raise HTTPException(404, f"a repair needs every class's score in the reference, for up to {MOST_CLASSES:,}")
+        with _as_statuses():
+            return await model.sidecar.repair()
+
+    @router.post("/repair", **_described(Repaired, _ROWS))
+    async def post_repair(request: Request) -> Response:
+        """Correct these predictions by what the labels so far have shown. Nothing is recorded."""
+        repair = await current_repair()
+        every_row = keywords_for(model.config, "stream", features=False, embeddings=False) | {"skip_bad": False}
+        with _as_statuses():
+            rows = await parsed(request, Parser(repair.like, every_row).rows)
+            return await asyncio.to_thread(lambda: answer(_repaired(repair, rows)))
+
+    @router.get("/repair", responses=documented(RepairStatus))
+    async def get_repair(request: Request) -> Response:
+        """What the repair has won, on labels that it had not yet seen."""
+        repair = await current_repair()
+        standing: dict[str, Any] = {"active": repair.active, "threshold": repair.threshold, "metric": repair.aim.metric}
+        return await asyncio.to_thread(lambda: answer(RepairStatus(**standing, effect=repair.effect)))
+
     return router
+
+
+def _repaired(repair: Repair, rows: Predictions) -> Repaired:
+    fixed = repair.apply(rows)
+    return Repaired(
+        active=repair.active,
+        predicted=fixed.predicted.tolist(),
+        changed=(fixed.predicted_index != rows.aligned_to(repair.like).predicted_index).tolist(),
+        probs=np.asarray(fixed.probs).tolist(),
+        classes=list(fixed.classes),
+        ids=None if fixed.ids is None else fixed.ids.tolist(),
+    )
 
 
 def answer(record: object, headers: Mapping[str, str] | None = None) -> Response:

@@ -7,8 +7,8 @@ journal's place. The monitor is deterministic: the checkpoint and the journal br
 
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,9 +21,11 @@ from leery.labels import Delivery
 from leery.monitoring import Event, Monitor
 from leery.predictions import Predictions
 from leery.readers import Schema
+from leery.repairing import Repair
 from leery.service import migrations
 from leery.service.answers import LabelsReceipt, RebaselineReceipt, Receipt, RowsReceipt, Status
 from leery.service.clock import Clock
+from leery.service.learner import Learner
 from leery.service.posts import Parser, Post, Rebaseline
 from leery.service.store import Checkpoint, Entry, Store
 from leery.storage import codec
@@ -51,10 +53,20 @@ class Sidecar:
         parser: what turns bodies into posts for `accept`.
     """
 
-    def __init__(self, monitor: Monitor, reference: Predictions, folder: Path, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        monitor: Monitor,
+        reference: Predictions,
+        folder: Path,
+        options: Mapping[str, Any],
+        learner: Learner | None = None,
+    ) -> None:
+        self.learner = learner
         self.parser = Parser(reference[:_ROWS_TO_READ_LIKE], options)
         self._monitor, self._options, self._clock = monitor, _given(options), Clock()
         self._latest_rows = min(LATEST_ROWS, _LATEST_SCORES // len(reference.classes))
+        width = len(reference.classes) + (0 if reference.embeddings is None else reference.embeddings.shape[1])
+        self._kept_rows = max(self._latest_rows, min(learner.window, _LATEST_SCORES // width) if learner else 0)
         with located(folder):
             self.store = Store(folder)
             try:
@@ -68,10 +80,8 @@ class Sidecar:
 
         If the disk fails, this raises `sqlite3.Error`, and memory goes back to what the disk holds.
         """
-        self.current()
-        self._matches_disk = False
         outcomes: list[Reply | InputError] = []
-        with self.store.transaction():
+        with self._changing():
             for post in posts:
                 try:
                     outcomes.append(self._accept_once(post))
@@ -79,8 +89,17 @@ class Sidecar:
                     outcomes.append(refusal)
             if self._journal_cost > self._checkpoint_cost:
                 self._write_checkpoint()
-        self._matches_disk = True
         return outcomes
+
+    async def repair(self) -> Repair:
+        """With the latest labels, which are on disk before it answers from them."""
+
+        def checkpoint() -> None:
+            with self._changing():
+                self._write_checkpoint()
+
+        assert self.learner is not None
+        return await self.learner.current(self.current()[0], checkpoint)
 
     def current(self) -> tuple[Monitor, Clock]:
         """As the acknowledged posts have left them. They are to be read, not changed."""
@@ -117,6 +136,14 @@ class Sidecar:
                 self._write_checkpoint()
         self.store.close()
 
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        self.current()
+        self._matches_disk = False
+        with self.store.transaction():
+            yield
+        self._matches_disk = True
+
     def _start(self, reference: Predictions) -> None:
         """All in one transaction, so that a state that is refused stays as it was, in its old format."""
         blank = self._checkpoint(), self._monitor.snapshot()
@@ -137,6 +164,8 @@ class Sidecar:
         assert stored is not None
         self._monitor.restore(snapshot)
         self._clock = stored.clock
+        if self.learner:
+            self.learner.restore(self.store.repair(), self._monitor)
         schema = stored.schema if _given(stored.options) == self._options else None
         self.parser = replace(self.parser, schema=None if schema is None else Schema.from_dict(schema))
         self._start_journal(snapshot)
@@ -226,7 +255,9 @@ class Sidecar:
         return Checkpoint(self._options, schema, self._monitor.alarm_on, self._clock)
 
     def _write_checkpoint(self, *, keep_rows: bool = True) -> None:
-        snapshot, keep_from = self._monitor.snapshot(), self._monitor.rows - self._latest_rows * keep_rows
+        if self.learner:
+            self.learner.catch_up(self._monitor, self.store)
+        snapshot, keep_from = self._monitor.snapshot(), self._monitor.rows - self._kept_rows * keep_rows
         self.store.set_checkpoint(self._checkpoint(), snapshot, keep_from=keep_from)
         self._start_journal(snapshot)
 

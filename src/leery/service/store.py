@@ -15,7 +15,7 @@ from leery.service.clock import Clock
 from leery.storage import codec
 
 FILE = "leery.sqlite"
-VERSION = 3
+VERSION = 4
 EVENTS_KEPT = 10_000
 KEYS_KEPT = 250_000
 
@@ -28,6 +28,10 @@ _SETTINGS = """
     PRAGMA secure_delete = OFF;
     PRAGMA journal_size_limit = 8388608;
 """
+FOR_REPAIR = (
+    "CREATE TABLE repair (id INTEGER PRIMARY KEY, content BLOB)",
+    "CREATE INDEX places ON journal (until_row)",
+)
 _TABLES = f"""
     BEGIN;
     CREATE TABLE checkpoint (id INTEGER PRIMARY KEY, record TEXT, covers INT);
@@ -37,6 +41,7 @@ _TABLES = f"""
     );
     CREATE TABLE events (id INTEGER PRIMARY KEY, event TEXT);
     CREATE TABLE keys (id INTEGER PRIMARY KEY, key BLOB UNIQUE, digest BLOB, answer TEXT, since INT, events INT);
+    {";".join(FOR_REPAIR)};
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {VERSION};
     COMMIT;
@@ -119,14 +124,16 @@ class Store:
     def set_checkpoint(self, checkpoint: Checkpoint, snapshot: bytes, *, keep_from: int) -> None:
         """Replace the checkpoint. It covers the whole journal, where only the new rows from `keep_from` on stay."""
         covers = self.value("SELECT coalesce(max(id), 0) FROM journal")
+        since = self.value("SELECT covers FROM checkpoint") or 0
         parts = ([snapshot[start : start + _PART]] for start in range(0, len(snapshot), _PART))
         self.database.execute("REPLACE INTO checkpoint VALUES (1, ?, ?)", (codec.dumps(checkpoint).decode(), covers))
         self.database.execute("DELETE FROM snapshot")
         self.database.executemany("INSERT INTO snapshot VALUES (NULL, ?)", parts)
+        self.database.execute("DELETE FROM journal WHERE until_row <= ?", [keep_from])
+        self.database.execute("DELETE FROM journal WHERE id > ? AND (until_row IS NULL OR unseen = x'')", [since])
         self.database.execute(
-            "DELETE FROM journal WHERE until_row IS NULL OR until_row <= ? OR unseen = x''", [keep_from]
+            "UPDATE journal SET content = unseen, unseen = NULL WHERE id > ? AND unseen NOT NULL", [since]
         )
-        self.database.execute("UPDATE journal SET content = unseen, unseen = NULL WHERE unseen NOT NULL")
         for table, kept in (("events", EVENTS_KEPT), ("keys", KEYS_KEPT)):
             self.database.execute(f"DELETE FROM {table} WHERE id <= (SELECT max(id) FROM {table}) - ?", [kept])
 
@@ -139,6 +146,20 @@ class Store:
         """The batches that are still kept, from the one that holds this row of the stream on."""
         query = "SELECT coalesce(unseen, content) FROM journal WHERE until_row > ? ORDER BY id"
         return [content for (content,) in self.database.execute(query, [row]) if content]
+
+    def batch_with(self, row: int) -> tuple[int, bytes] | None:
+        """The first kept batch that ends after this row of the stream, with the stream's length at its end."""
+        query = "SELECT until_row, coalesce(unseen, content) FROM journal WHERE until_row > ? AND unseen IS NOT x''"
+        found: tuple[int, bytes] | None = self.database.execute(f"{query} ORDER BY until_row LIMIT 1", [row]).fetchone()
+        return found
+
+    def repair(self) -> bytes | None:
+        """The repair, with the labels that the monitor had at the checkpoint."""
+        content: bytes | None = self.value("SELECT content FROM repair")
+        return content
+
+    def set_repair(self, content: bytes) -> None:
+        self.database.execute("REPLACE INTO repair VALUES (1, ?)", [content])
 
     def add_to_journal(self, entry: Entry) -> None:
         self.database.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?)", entry)
