@@ -31,6 +31,7 @@ SMALLEST = 1e-6  # no probability counts for less in a log loss, or a forest's z
 VARIED = {
     "BIAS": [0],
     "OUTPUTS": [0.5],
+    "LOGS": [0],
     "LINEAR": [0],
     "WHITENED": [0],
     "LOCAL": [0],
@@ -160,7 +161,8 @@ def line(name, streams):
     fine = f"{gain[fall < FINE].mean():+.4f}" if (fall < FINE).any() else "–"
     worst, loss = min(each["gain"].mean() for each in streams), geometric_mean([each["loss"] for each in streams])
     covered = sum(stream["covered"] for stream in streams)
-    return f"| {name} | {recovered} | {fine} | {worst:+.4f} | {loss:.2f} | {covered:.0f} of {len(streams)} |"
+    covered = "" if np.isnan(covered) else f"{covered:.0f} of {len(streams)}"
+    return f"| {name} | {recovered} | {fine} | {worst:+.4f} | {loss:.2f} | {covered} |"
 
 
 def costs(name, reference, periods, arguments):

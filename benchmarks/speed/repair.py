@@ -21,8 +21,8 @@ def traffic(rows, *, kind, features, drifted=True):
     return made if kind == "logits" else Predictions.from_probs(made.probs, labels, features=made.features)
 
 
-def seconds(job, number):
-    return min(timeit.repeat(job, timer=time.process_time, number=number, repeat=5)) / number
+def seconds(job, number, repeat=5):
+    return min(timeit.repeat(job, timer=time.process_time, number=number, repeat=repeat)) / number
 
 
 def measure(kind, features):
@@ -32,7 +32,7 @@ def measure(kind, features):
         repair.update(traffic(500, **model))
     assert repair.active
     one, many, more = (traffic(rows, **model) for rows in (1, 20_000 if features else 1_000_000, 50))
-    row, batch = seconds(lambda: repair.apply(one), 500), seconds(lambda: repair.apply(many), 1)
+    row, batch = seconds(lambda: repair.apply(one), 50, repeat=100), seconds(lambda: repair.apply(many), 1)
     update = seconds(lambda: repair.update(more), 1)
     print(
         f"| {kind}, {features} features | {row * 1e6:.0f} µs | {len(many) / batch / 1e6:.2f}M | {update * 1e3:.0f} ms |"

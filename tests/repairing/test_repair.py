@@ -11,7 +11,7 @@ from leery import InputError, LeeryWarning, Predictions, Repair
 from leery.repairing import layer, remedies
 from leery.repairing.aims import Aim, Decided
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "repair-1"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def steady(logits, _):
@@ -71,6 +71,8 @@ def test_the_layer_is_a_gaussian_process_and_no_block_sees_its_own_labels():
     vectors, place = inputs[:, 3:].astype(float), np.arange(60)
     whitened = vectors @ np.linalg.inv(np.cov(vectors.T, bias=True)) @ vectors.T / 2
     linear = layer.OUTPUTS * probs @ probs.T + layer.LINEAR * vectors @ vectors.T + layer.WHITENED * whitened
+    logs = np.log(probs + 0.0002 / 3) - np.log(probs + 0.0002 / 3).mean(axis=0)
+    linear += layer.LOGS * logs @ logs.T / logs.var(axis=0).sum()
     gram = (layer.BIAS + linear + layer.LOCAL * Matern(nu=0.5)(inputs)) * np.exp(
         -abs(place[:, None] - place) / layer.MEMORY
     )
@@ -108,6 +110,16 @@ def test_a_new_mix_of_classes_is_won_back_almost_whole():
     assert (fixed.predicted_index == fixed.probs.argmax(axis=1)).all()
     assert repair.apply(rows[7]).probs == pytest.approx(fixed.probs[7:8], abs=1e-5)
     assert len(repair.apply(rows[:0])) == 0
+
+
+def test_a_model_that_has_become_sure_of_one_class_is_read_by_its_logits():
+    def stuck(rows):
+        return Predictions.from_logits(rows.logits / 2 + [7, 0, 0], rows.labels)
+
+    traffic = Traffic()
+    repair = Repair(traffic(1000))
+    repair.update(stuck(traffic(500)))
+    assert gain_on(repair, stuck(traffic(5000))) > 0.3
 
 
 @pytest.mark.parametrize("inputs", [{"features": True}, {"embeddings": True}])
@@ -286,8 +298,9 @@ def test_a_saved_repair_carries_on_as_if_nothing_had_happened(tmp_path):
         Repair.load(tmp_path / "model.repair")
 
 
-def test_format_1_gives_what_it_gave():
-    repair, expected = Repair.load(FIXTURE / "model.repair"), json.loads((FIXTURE / "expected.json").read_text())
+@pytest.mark.parametrize("folder", [FIXTURES / "repair-1", FIXTURES / "repair-2"])
+def test_each_format_gives_what_it_gave(folder):
+    repair, expected = Repair.load(folder / "model.repair"), json.loads((folder / "expected.json").read_text())
     fixed = repair.apply(pl.DataFrame(expected["rows"]))
     assert fixed.probs == pytest.approx(np.array(expected["probs"]), abs=1e-4)
     assert fixed.predicted.tolist() == expected["predicted"] and repair.labels == expected["labels"]

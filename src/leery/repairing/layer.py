@@ -5,6 +5,7 @@ model's *residual*: the one-hot label less the probabilities. benchmarks/quality
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,9 +13,9 @@ import numpy as np
 from leery.stats.arrays import Bools, Floats, Ints
 from leery.stats.softmax import softmax
 
-# The kernel's variances, for a correction that is the same for all rows; linear in the probabilities; linear in the
-# vector, as it is and once whitened; and shared among neighbours.
-BIAS, OUTPUTS, LINEAR, WHITENED, LOCAL = 0.3, 8.0, 0.5, 1.0, 2.0
+# The kernel's variances, for a correction that is the same for all rows; linear in the probabilities, and in their
+# logarithms; linear in the vector, as it is and once whitened; and shared among neighbours.
+BIAS, OUTPUTS, LOGS, LINEAR, WHITENED, LOCAL = 0.3, 8.0, 1.0, 0.5, 1.0, 2.0
 NOISE = 1.5  # the variance of one label, on the same scale
 MEMORY = 3000  # labels, over which the correlation between two rows falls to 1/e
 POOL_HALF_LIFE = 200  # labels; the two exponents need few, and must follow the drift
@@ -28,32 +29,42 @@ _EXPONENTS, _PULL, _MOST_EXPONENT = np.array([0.5, 0.5]), 4.0, 3.0  # where they
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """With a row's inputs u, its probabilities p and K classes, the repaired probabilities are in proportion to
+    """With a row's inputs u, its probabilities p and K classes, the repaired probabilities are the softmax of
 
-        (p + 0.0002 / K) ** exponents[0] * (max(p + r, 0) + 0.05 / K) ** exponents[1], where
-        r = bias + u @ weights + exp(−distance from u to each of the points) @ pulls
+        exponents[0] * logs + exponents[1] * log(max(p + r, 0) + 0.05 / K), where
+        logs = log(p + 0.0002 / K)
+        r = bias + u @ weights + logs @ log_weights + exp(−distance from u to each of the points) @ pulls
 
-    Without features or embeddings there are no `points`, so a row costs one small product.
+    Without features or embeddings there are no `points`, so a row costs two small products.
     """
 
     bias: np.ndarray
     weights: np.ndarray
+    log_weights: np.ndarray
     points: np.ndarray
     pulls: np.ndarray
     exponents: tuple[float, float]
 
     def __call__(self, inputs: Floats) -> Floats:
         """Both have a column for each row, since NumPy is slow along short rows."""
-        classes = len(self.bias)
-        raw, corrected = inputs[:classes], self.weights.T.dot(inputs)
-        corrected += self.bias[:, None]
+        matrix, offset, raw_floor, floor, first, second = self._folded
+        logs = np.log(inputs[: len(offset)] + raw_floor)
+        corrected = matrix.dot(np.concatenate([inputs, logs])) + offset
         if len(self.points):
             corrected += self.pulls.T @ _nearness(self.points, inputs.T)
-        corrected += raw
-        first, second = _logarithms(raw, corrected, classes)
-        probs: Floats = np.exp(self.exponents[0] * first + self.exponents[1] * second)
+        probs: Floats = np.exp(first * logs + second * np.log(np.maximum(corrected, floor)))
         probs /= np.add.reduce(probs)
         return probs
+
+    @cached_property
+    def _folded(self) -> list[Floats]:
+        """The formula in as few steps as can be, since on one row NumPy takes a microsecond for each."""
+        classes = len(self.bias)
+        matrix = np.vstack([self.weights + np.eye(*self.weights.shape), self.log_weights]).T
+        floors = _RAW_FLOOR / classes, _CORRECTED_FLOOR / classes
+        return [
+            np.array(each, np.float32) for each in (matrix, self.bias[:, None] + floors[1], *floors, *self.exponents)
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,34 +82,43 @@ class Trial:
 
     @classmethod
     def of(cls, inputs: Floats, labels: Ints, worth: Floats, starts: Ints, judged: Bools, classes: int) -> Self:
-        """From rows in order of time, in blocks that begin at `starts`. Only the `judged` rows give evidence.
-
-        A Cholesky factor takes in the rows one after another, so it holds every block's forecast from those before.
-        """
-        from scipy.linalg import cholesky, solve_triangular, toeplitz
-
+        """From rows in order of time, in blocks that begin at `starts`. Only the `judged` rows give evidence."""
         exact, local = inputs.astype(np.float64), inputs.shape[1] > classes
-        raw, decay = exact[:, :classes], np.exp(-np.arange(len(inputs)) / MEMORY)
-        residuals = np.equal.outer(labels, range(classes)) - raw
-        slopes = exact @ _prior_of_weights(exact[:, classes:], classes)
-        kernel = slopes @ exact.T + (BIAS + LOCAL * _nearness(inputs, inputs) if local else BIAS)
-        kernel *= toeplitz(decay)
-        kernel[np.diag_indices_from(kernel)] += NOISE / worth
-        factor = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
-        surprises = solve_triangular(factor, residuals, lower=True, check_finite=False)
-        pulls = solve_triangular(factor, surprises, lower=True, trans="T", check_finite=False) * decay[::-1, None]
+        raw, logs = exact[:, :classes], np.log(exact[:, :classes] + _RAW_FLOOR / classes)
+        residuals, centre = np.equal.outer(labels, range(classes)) - raw, logs.mean(axis=0)
+        linear = np.hstack([logs - centre, exact])
+        slopes = linear @ _prior_of_weights(logs, exact[:, classes:])
+        kernel = slopes @ linear.T + (BIAS + LOCAL * _nearness(inputs, inputs) if local else BIAS)
+        pulls, foreseen = _regressed(kernel, residuals, NOISE / worth, starts)
 
-        foreseen = np.zeros_like(residuals)
-        for start, end in zip(starts, [*starts[1:], len(inputs)], strict=True):
-            foreseen[start:end] = factor[start:end, :start] @ surprises[:start]
-        logs = np.stack(_logarithms(raw, raw + foreseen, classes))
-        exponents = _exponents(logs, labels, judged * recent(worth, POOL_HALF_LIFE))
-        kept = len(inputs) * local
-        arrays = BIAS * pulls.sum(axis=0), slopes.T @ pulls, inputs[:kept], LOCAL * pulls[:kept]
-        bias, weights, points, pulls = (np.ascontiguousarray(each, np.float32) for each in arrays)
-        layer = Layer(bias, weights, points, pulls, (float(exponents[0]), float(exponents[1])))
+        both = np.stack([logs, np.log(np.maximum(raw + foreseen, 0) + _CORRECTED_FLOOR / classes)])
+        exponents = _exponents(both, labels, judged * recent(worth, POOL_HALF_LIFE))
+        (log_weights, weights), kept = np.split(slopes.T @ pulls, [classes]), len(inputs) * local
+        bias = BIAS * pulls.sum(axis=0) - centre @ log_weights
+        arrays = {"bias": bias, "weights": weights, "log_weights": log_weights}
+        arrays |= {"points": inputs[:kept], "pulls": LOCAL * pulls[:kept]}
+        arrays = {name: np.ascontiguousarray(each, np.float32) for name, each in arrays.items()}
+        layer = Layer(**arrays, exponents=(float(exponents[0]), float(exponents[1])))
         agreement = judged * worth * (foreseen * residuals).sum(axis=1)
-        return cls(layer, softmax(np.tensordot(exponents, logs, 1)), _evident(agreement))
+        return cls(layer, softmax(np.tensordot(exponents, both, 1)), _evident(agreement))
+
+
+def _regressed(kernel: Floats, residuals: Floats, noise: Floats, starts: Ints) -> tuple[Floats, Floats]:
+    """Each row's pull on the forecast for a row that comes now; and its own forecast, from the blocks before its own.
+
+    A Cholesky factor takes in the rows one after another, so it holds all those forecasts at no further cost.
+    """
+    from scipy.linalg import cholesky, solve_triangular, toeplitz
+
+    decay = np.exp(-np.arange(len(kernel)) / MEMORY)
+    kernel *= toeplitz(decay)
+    kernel[np.diag_indices_from(kernel)] += noise
+    factor = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+    surprises = solve_triangular(factor, residuals, lower=True, check_finite=False)
+    foreseen = np.zeros_like(residuals)
+    for start, end in zip(starts, [*starts[1:], len(kernel)], strict=True):
+        foreseen[start:end] = factor[start:end, :start] @ surprises[:start]
+    return solve_triangular(factor, surprises, lower=True, trans="T", check_finite=False) * decay[::-1, None], foreseen
 
 
 def recent(values: Floats, half_life: float) -> Floats:
@@ -107,16 +127,21 @@ def recent(values: Floats, half_life: float) -> Floats:
     return weighed
 
 
-def _prior_of_weights(vectors: Floats, classes: int) -> Floats:
-    """Their covariance. Whitening lets them use the small differences between features that mostly move together."""
+def _prior_of_weights(logs: Floats, vectors: Floats) -> Floats:
+    """Their covariance: those of the logarithms, of the probabilities, and of the vector.
+
+    Logarithms tell apart the rows of a model that is sure of all. Whitening brings out the small differences between
+    features that mostly move together.
+    """
     from scipy.linalg import block_diag
 
-    if not vectors.size:
-        return OUTPUTS * np.eye(classes)
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(vectors.T, bias=True)))
-    whitening = 1 / (variances + _SHRINKAGE * max(variances.mean(), 1 / len(variances)))
-    whitening /= max(whitening @ variances, 1)
-    prior: Floats = block_diag(OUTPUTS * np.eye(classes), axes * (LINEAR + WHITENED * whitening) @ axes.T)
+    each = np.eye(logs.shape[1])
+    blocks = [LOGS / max(logs.var(axis=0).sum(), 1) * each, OUTPUTS * each]
+    if vectors.size:
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(vectors.T, bias=True)))
+        whitening = 1 / (variances + _SHRINKAGE * max(variances.mean(), 1 / len(variances)))
+        blocks.append(axes * (LINEAR + WHITENED * whitening / max(whitening @ variances, 1)) @ axes.T)
+    prior: Floats = block_diag(*blocks)
     return prior
 
 
@@ -127,10 +152,6 @@ def _nearness(some: Floats, others: Floats) -> Floats:
     found += np.square(others).sum(axis=1)
     np.sqrt(np.abs(found, out=found), out=found)
     return np.exp(np.negative(found, out=found), out=found)
-
-
-def _logarithms(raw: Floats, corrected: Floats, classes: int) -> tuple[Floats, Floats]:
-    return np.log(raw + _RAW_FLOOR / classes), np.log(np.maximum(corrected, 0) + _CORRECTED_FLOOR / classes)
 
 
 def _exponents(logs: Floats, labels: Ints, weights: Floats) -> Floats:
