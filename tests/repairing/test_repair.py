@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import softmax
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics import balanced_accuracy_score, f1_score, log_loss
 
@@ -316,3 +317,21 @@ def test_remedies_tell_of_the_judged_periods_alone():
     sure = late.confidence >= np.quantile(late.confidence, found.rejected)
     assert late.correct[sure].mean() == pytest.approx(reference.correct.mean(), abs=0.02)
     assert remedies(reference, [periods[0][:10]], [np.ones(10)], [True]) is None
+
+
+def test_the_manuals_formula_gives_the_same_answers():
+    members = np.load(FIXTURES / "repair-2" / "model.repair", allow_pickle=False)
+    saved = json.loads(members["leery"].tobytes(), object_hook=lambda part: members.get(part.get("array", ""), part))
+    expected = json.loads((FIXTURES / "repair-2" / "expected.json").read_text())
+    rows, vectors, fit = pl.DataFrame(expected["rows"]), saved["vectors"], saved["correction"]["layer"]
+    shop, price = vectors["features"]["features"]
+    for row, probs, decision in zip(rows.to_dicts(), expected["probs"], expected["predicted"], strict=True):
+        coordinates = [row["shop"] == name for name in (*shop["categories"], None)]
+        coordinates += [(row["price"] - price["centre"]) / price["spread"], 0]
+        coordinates += [*row["embedding"] / np.linalg.norm(row["embedding"]), 0]
+        p = np.array([1 - row["prob"], row["prob"]])
+        u, logs = np.r_[p, (np.arcsinh(coordinates) - vectors["centre"]) @ vectors["projection"]], np.log(p + 0.0001)
+        r = fit["bias"] + u @ fit["weights"] + logs @ fit["log_weights"]
+        r += np.exp(-np.linalg.norm(u - fit["points"], axis=1)) @ fit["pulls"]
+        q = softmax(fit["exponents"] @ np.array([logs, np.log(np.maximum(p + r, 0) + 0.025)]))
+        assert q == pytest.approx(probs, abs=1e-4) and (q @ saved["correction"]["rule"]["payoffs"]).argmax() == decision

@@ -283,6 +283,13 @@ def test_a_state_of_format_3_carries_on(serve, tmp_path):
     assert server.status()["labelled_rows"] == 110
 
 
+def test_a_state_of_format_4_keeps_its_repair(serve, tmp_path):
+    """A kill left it with a repair from 200 labels, all against the model, and 100 more such in its journal."""
+    unpacked("serve-4", tmp_path)
+    standing = serve("--label-window", 1000, reference=FIXTURES / "71e9a7f" / "reference.csv").get("/v1/repair")
+    assert (standing["active"], standing["effect"]["labels"], standing["effect"]["raw"]) == (True, 300, 0)
+
+
 @pytest.mark.parametrize("mode", ["harm", "change"])
 def test_a_state_of_the_release_replays_to_what_it_acknowledged_and_keeps_its_mode(mode, serve, tmp_path):
     """In `change`, its journal has rows that it counted twice, and early and corrected labels that it turned down."""
