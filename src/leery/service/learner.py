@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Learner:
 
     def __init__(self, repair: Repair, window: int) -> None:
         self.repair, self.window, self._blank = repair, window, repair.to_bytes()
-        self._taken = np.empty(0, np.int64)
+        self._taken: Ints = np.empty(0, np.int64)
         self._fitted_on, self._fitted_at, self._fitting = 0, -np.inf, asyncio.Lock()
 
     def restore(self, stored: bytes | None, monitor: Monitor) -> None:
@@ -51,7 +52,7 @@ class Learner:
         if found := list(self._outputs(places[news], store)):
             kept, probs, decisions = map(np.concatenate, zip(*found, strict=True))
             news, like = news[np.isin(places[news], kept)], self.repair.like
-            rule = {"classes": like.classes, "threshold": like.threshold, "positive": like.positive}
+            rule: dict[str, Any] = {"classes": like.classes, "threshold": like.threshold, "positive": like.positive}
             rows = Predictions.from_probs(probs, ids=kept, predicted=np.array(like.classes)[decisions], **rule)
             named = Labels(np.where(labels[news] < 0, len(like.classes), labels[news]), (*like.classes, "a new class"))
             self.repair.remember(rows.with_columns(labels=named, time=kept.astype("datetime64[us]")), weights[news])
