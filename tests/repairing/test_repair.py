@@ -248,6 +248,14 @@ def test_the_models_own_threshold_stays():
     assert repair.active and (fixed.predicted_index == (fixed.probs[:, 1] >= 0.3)).all()
 
 
+def test_a_handful_of_labels_chooses_no_threshold():
+    traffic = Traffic(2)
+    for reference in (traffic(1), traffic(1).without_labels()):
+        repair = Repair(reference, costs={"fn": 5})
+        repair.update(traffic(1))
+        assert repair.threshold is None
+
+
 def test_a_threshold_is_not_moved_to_game_a_metric():
     with pytest.warns(LeeryWarning, match="would make recall perfect"):
         assert Repair(Traffic(2)(1000), metric="recall").threshold is None

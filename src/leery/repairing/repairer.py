@@ -232,7 +232,7 @@ def labelled_among(rows: Predictions) -> tuple[Predictions, Floats]:
 
 
 def _rule_for(aim: Aim, rows: Predictions, weights: Floats) -> Rule | None:
-    if not aim.stated or aim.is_one_sided or not len(rows):
+    if not aim.stated or aim.is_one_sided:
         return None
     return Rule.fit(aim, inputs_of(rows, None), rows.label_index, rows.predicted_index, weights)
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from leery.estimation import FEWEST_ROWS
 from leery.repairing.aims import Aim, Decided
 from leery.stats.arrays import Floats, Ints
 
@@ -25,6 +26,8 @@ class Rule:
         The tilt is towards the positive class, or else towards the rare ones, and so also makes up for probabilities
         that are too high or too low. It is tried on the half of the rows that it was not chosen on.
         """
+        if len(labels) < FEWEST_ROWS:
+            return None
         classes = len(aim.task.classes)
         payoffs = np.eye(classes) if aim.costs is None else -aim.costs
         if aim.task.positive is None:
