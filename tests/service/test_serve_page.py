@@ -72,6 +72,8 @@ def test_a_redraw_keeps_the_place_the_selection_and_the_charts_height(serve, mod
         server.post(labels, to="labels")
         expect(page).to_have_title("leery: hurt", **PATIENCE)
         expect(page.locator("header > .badge")).to_have_text("hurt", **PATIENCE)
+        expect(page.locator("#why")).to_contain_text("the same inputs are now wrong", **PATIENCE)
+        expect(page.locator("#why")).to_contain_text("Labels that have matched no row: 0.")
         assert "Rows seen: 2,800" in page.evaluate(selection)
         page.evaluate("getSelection().removeAllRanges()")
         expect(extent).to_contain_text("Rows seen: 3,200", **PATIENCE)

@@ -34,10 +34,10 @@ def test_four_times_the_errors_is_harm():
         "hurt",
         "errors",
     )
-    assert episode.value == pytest.approx(leery.read(log[2000:6000]).correct.mean())
-    assert result.summary.findings["Harm"] == "Labels show that errors more than doubled in 2 periods."
+    assert episode.figure.value == pytest.approx(leery.read(log[2000:6000]).correct.mean())
+    assert result.summary.findings["When"] == "Of 4 periods, 2 hurt: errors more than doubled."
     assert "twice the errors" in html(result)
-    assert "times the errors" in leery.trend(model(5000, 0.01), log[:6000], every=2000).summary.headline
+    assert "times the errors" in leery.trend(model(5000, 0.01), log[:6000], every=2000).summary.episodes[0].what
     assert not leery.trend(model(5000, 0.01), log, every=2000, margin=0.05).episodes
 
 

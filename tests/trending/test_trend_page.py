@@ -4,6 +4,7 @@ import altair as alt
 import polars as pl
 import pytest
 from markupsafe import escape
+from playwright.sync_api import expect
 
 import leery
 from leery.report.trend.page import charts, html
@@ -26,11 +27,11 @@ def result(traffic):
 
 def test_the_page_on_a_desk_on_a_phone_in_the_dark_and_on_paper(result, browse, tmp_path):
     path = tmp_path / "trend.html"
-    leery.save_report(result, path, files={"log": "may.parquet"})
+    leery.save_report(result, path, files={"log": "/home/kim/may.parquet"})
     with browse(path.as_uri()) as page:
         page.wait_for_selector("body[data-drawn]", timeout=120_000)
         assert page.inner_text("h1").startswith("Accuracy has been down since 2024-01-05")
-        assert "may.parquet" in page.inner_text("#about")
+        assert "log may.parquet" in page.inner_text("#about")
         assert "from 2024-01-01 to 2024-01-06" in page.inner_text("header")
         assert page.locator("figure svg.marks").count() == len(charts(result)) == 8
         assert page.locator("img").count() == 0
@@ -45,6 +46,19 @@ def test_the_page_on_a_desk_on_a_phone_in_the_dark_and_on_paper(result, browse, 
             advice = page.locator(".advice").bounding_box()
             assert advice["y"] + advice["height"] < height
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+        assert page.locator(".periods small").first.is_visible()
+        assert page.locator(".courses th", has_text="reference").is_visible()
+        for mark, words in ((".strip .hurt", "2024-01-05: Labels show harm"), ("#metric svg.marks", "accuracy: about")):
+            page.locator(mark).first.scroll_into_view_if_needed()
+            box = page.locator(mark).first.bounding_box()
+            finger = {"x": box["x"] + 0.7 * box["width"], "y": box["y"] + 0.3 * box["height"]}
+            touch = page.context.new_cdp_session(page)
+            touch.send("Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [finger]})
+            touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+            expect(page.locator("#tapped")).to_contain_text(words)
+        assert "needs scripts" in path.read_text(encoding="utf-8")
+        assert page.get_by_text("This chart needs scripts").count() == 0
 
         def paints():
             script = "box => getComputedStyle(box).fill"
@@ -62,7 +76,7 @@ def test_the_page_on_a_desk_on_a_phone_in_the_dark_and_on_paper(result, browse, 
 
 def test_the_charts_are_valid_and_can_be_saved(result, tmp_path):
     found = charts(result)
-    for name in ("judged accuracy", f"feature {MARKUP}", "other rows"):
+    for name in ("judged accuracy", f"feature {MARKUP} mean", "other rows"):
         alt.LayerChart.validate(found[name].specs()["plain"])
     assert len(leery.save_charts(result, tmp_path, formats="svg")) == len(found)
 

@@ -189,3 +189,15 @@ def test_frames_and_paths_give_what_predictions_do(traffic, tmp_path):
     for sources in ((reference, log), (reference.to_pandas(), log.to_pandas()), paths):
         assert same(leery.trend(*sources, labels=labels, every=1000, by="region").to_dict(), expected)
         assert leery.sample(*sources, rows=10).equals(todo)
+
+
+@pytest.mark.parametrize("times", [True, False])
+def test_periods_are_longer_where_labels_are_few_but_not_if_those_lie_together(reference, traffic, times):
+    log = traffic(20_000, minutes=2).select("id", "prob", "label", *["time"] * times)
+
+    def periods(where):
+        labels = log.filter(where).select("id", "label")
+        return leery.trend(reference.with_columns(features=None), log.drop("label"), labels=labels).periods
+
+    assert min(period.labelled_rows for period in periods(pl.col("id") % 60 == 0)[1:-1]) >= 30
+    assert len(periods(pl.col("id") >= 19_700)) >= 28

@@ -34,7 +34,7 @@ def test_each_state_and_its_story(reference, traffic):
     assert (result.periods[1].features[0].name, result.periods[1].features[0].detail) == ("noise", "stuck at 0")
     summary = result.summary
     assert summary.headline.startswith("Accuracy has been down since 2024-01-03")
-    assert "noise (stuck at 0)" in summary.findings["What moved"]
+    assert "noise (stuck at 0)" in summary.episodes[0].why
     assert "up to 2024-01-03" in summary.findings["Labels"]
     assert "leery sample" in summary.advice
 
@@ -50,7 +50,7 @@ def test_labels_show_what_outputs_cannot(reference, traffic):
     result = leery.trend(reference, traffic.rows(log), every="1d")
     assert states(result) == ["steady", "hurt", "steady"]
     assert (result.harmed(), result.harmed(last=2)) == (False, True)
-    assert "fell in 1 earlier day" in result.summary.headline
+    assert "was hurt in 1 earlier day" in result.summary.headline
 
 
 def test_with_every_label_the_figures_are_scikit_learns(reference, traffic):
@@ -70,7 +70,8 @@ def test_harm_in_the_last_labels_is_not_forgotten_while_later_ones_are_awaited(r
     summary = leery.trend(reference, traffic.rows(log), every="1d").summary
     assert "down" in summary.headline
     assert "2024-01-02" in summary.headline
-    assert "Label some recent rows" in summary.advice
+    assert "cannot show that the model has recovered" in summary.advice
+    assert (summary.state, summary.episodes[0].when) == ("at_risk", "2024-01-02")
 
 
 def test_periods_that_await_their_labels_are_corrected_by_the_earlier_ones(reference, traffic):
@@ -118,7 +119,7 @@ def test_a_segment_is_named_when_only_the_outputs_doubt_it_or_it_has_recovered(r
     doubted = leery.trend(reference, traffic.rows(unsure(log, west).drop("label")), every=3000, by="region", margin=0.1)
     assert "may have fallen where region = west" in doubted.summary.headline
     past = leery.trend(reference, traffic.rows(unsure(log, west & (ID < 3000))), every=3000, by="region")
-    assert "harm at some time where region = west" in past.summary.findings["Where"]
+    assert "Earlier, it was hurt where region = west" in past.summary.headline
 
 
 @pytest.mark.parametrize("values", [400, 5000])
@@ -149,7 +150,7 @@ def test_among_many_segments_only_a_real_fall_is_named(traffic, one_in):
     result = leery.trend(reference, traffic.rows(log), every=3600, by="shop")
     assert [[each.value for each in period.segments if each.harmed] for period in result.periods] == [["7"], ["7"]]
     assert result.summary.headline.endswith("it has fallen where shop = 7.")
-    assert "1 of 60 segments shows" in result.summary.findings["Where"]
+    assert "1 of 60 segments: shop = 7" in result.summary.findings["Where"]
 
 
 def test_a_segment_too_small_to_judge_has_figures_only_if_it_has_labels(reference, traffic):
@@ -172,9 +173,7 @@ def test_a_column_that_neither_file_has_is_refused_without_a_warning(reference, 
 def test_a_segment_that_the_reference_lacks_is_not_said_to_have_been_anything(reference, traffic):
     log = traffic(1000).with_columns(region=pl.when(ID < 300).then(pl.lit("east")).otherwise("region"))
     result = leery.trend(reference, traffic.rows(traffic.flipped(log, ID < 300)), every=1000, by="region")
-    assert re.search(
-        r"region = east \([\d.]+%, against [\d.]+% in the whole reference", result.summary.findings["Where"]
-    )
+    assert re.search(r"region = east \([\d.]+%, against [\d.]+% in the whole ref", result.summary.episodes[0].where)
 
 
 def test_a_period_that_has_just_begun_is_no_recovery(reference, traffic):

@@ -1,7 +1,6 @@
 """`leery trend`: how the model has done, period by period."""
 
 from dataclasses import replace
-from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,9 +36,10 @@ def trend(
     *,
     config: ModelConfig,
 ) -> None:
-    """How has the model done, period by period? Where is the damage, and what moved?
+    """How has the model done, period by period? Where is the damage, and why?
 
-    A bare `--labels` is the log's. Every other column that both files have is a feature.
+    A bare `--labels` is the log's. Every other column that both files have is a feature. `--by` also takes `label`
+    and `predicted`.
     """
     from leery import trending
     from leery.report import check_report_path
@@ -55,9 +55,8 @@ def trend(
     protect(files.values(), output, table)
 
     result = trending.trend(reference, log, config=config)
-    names = chain(["todo.csv"], (f"todo-{number}.csv" for number in count(2)))
-    arguments = reference, log, *as_typed(context), "-o", next(name for name in names if not Path(name).exists())
-    show(result, files, output, as_json, arguments)
+    rule = [word for name in HARM if (value := context.params[name]) is not None for word in (f"--{name}", str(value))]
+    show(result, files, output, as_json, (reference, log, *as_typed(context), *rule))
     if table:
         save_table(result.to_frame(), table)
         tell(f"Wrote {table}")

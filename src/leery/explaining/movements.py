@@ -113,6 +113,16 @@ class Feature(ABC):
             examples = tuple(self._text.values())[-1:] if kind == "text" else ()
             yield Symptom(kind, shown, float(before[k]), shares[:, k], examples)
 
+    def statistic(self, period: int, fault: FaultKind | None = None) -> Statistic:
+        """The one that a period's `difference` speaks of, or a fault in it."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            if fault in (*_FAULTS, "new_values"):
+                found = next(each for each in self.symptoms() if each.kind == fault)
+                return Statistic(
+                    f"share {'of new values' if fault == 'new_values' else fault}", found.before, found.now
+                )
+            return list(self._measured())[period][3]
+
     def _surged(self, before: float, now: Floats) -> Bools:
         """Whether a share's odds have more than tripled, and it rose by more than is slight or chance gives."""
         error = np.sqrt(now * (1 - now) / self.rows + before * (1 - before) / self._faults.total.sum())

@@ -17,8 +17,9 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, warn
+from leery.estimation import FEWEST_ROWS
 from leery.periods.columns import as_text, column_of
-from leery.periods.logs import Extent, Log, survey, times_in, times_of
+from leery.periods.logs import Extent, Log, survey, survey_with_labels, times_in, times_of
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
 
@@ -36,6 +37,7 @@ _UNITS = {  # what each is called, about how many seconds it lasts, and how a pe
 _USUAL_SPANS = ("1s", "10s", "1m", "5m", "15m", "1h", "3h", "6h", "1d", "3d", "1w", "2w", "1mo", "1q", "1y")
 _MOST_CHOSEN = 60  # periods, where leery chooses: about what one chart shows well
 _FEWEST_CHOSEN = 250  # rows in a period, where leery chooses: with fewer, sampling error alone exceeds the usual margin
+_FEWEST_FOR_LABELS = 12  # periods; a want of labels does not press for fewer, since the outputs still tell something
 _LONGEST_GAP = 100  # empty periods; a longer gap is reported as one, or a stray date in 1970 would make thousands
 _NUMBERED = re.compile(r"\D*(\d+|\d{4}(\D+\d+)+)\D*")  # one number, or several that begin with a year
 
@@ -160,7 +162,7 @@ def cut_for(log: Log, every: int | str | None, zone: tzinfo) -> tuple[Cut, Log]:
     """
     if every is None:
         log = list(log) if isinstance(log, Iterator) else log
-        cut = _chosen(log, survey(log), zone)
+        cut = _chosen(log, zone)
         spelt = f"{cut.every:,} rows" if isinstance(cut.every, int) else cut.every
         logging.getLogger("leery").info("periods: %s each; --every chooses others", spelt)
         return cut, log
@@ -183,15 +185,18 @@ def columns_named(every: int | str | None, by: Iterable[str] = ()) -> dict[str, 
     return named
 
 
-def _chosen(log: Log, found: Extent, zone: tzinfo) -> Cut:
-    """The shortest usual span, or a round number of rows, that gives few enough periods of enough rows."""
-    most = min(_MOST_CHOSEN, found.rows / _FEWEST_CHOSEN)
+def _chosen(log: Log, zone: tzinfo) -> Cut:
+    """The shortest usual span, or a round number of rows, that gives few enough periods of enough rows and labels."""
+    found, labels = survey_with_labels(log)
+    by_labels = max(_FEWEST_FOR_LABELS, labels / FEWEST_ROWS) if labels else _MOST_CHOSEN
     if found.timed and found.first and found.last and found.last > found.first:
-        for span in filter(None, (_span(usual, zone) for usual in _USUAL_SPANS)):
-            if (found.last - found.first) / span.length <= most:
-                return span
+        spans = filter(None, (_span(usual, zone) for usual in _USUAL_SPANS))
+        counts = {span: (found.last - found.first) / span.length for span in spans}
+        if fit := [span for span in counts if counts[span] <= min(_MOST_CHOSEN, found.rows / _FEWEST_CHOSEN)]:
+            return next((span for span in fit if counts[span] <= by_labels), fit[-1])
     sizes = (size * 10**power for power in range(18) for size in (_FEWEST_CHOSEN, 500, 1000))
-    return ByRows(next(size for size in sizes if found.rows / size <= _MOST_CHOSEN), _rank_in_time(log, found))
+    size = next(size for size in sizes if found.rows / size <= min(_MOST_CHOSEN, by_labels))
+    return ByRows(size, _rank_in_time(log, found))
 
 
 def _rank_in_time(log: Log, found: Extent) -> Ints | None:

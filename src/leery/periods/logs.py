@@ -65,3 +65,15 @@ class Extent:
 def survey(log: Log) -> Extent:
     """Read the log through once."""
     return sum(map(Extent.of, times_in(log)), Extent())
+
+
+def survey_with_labels(log: Log) -> tuple[Extent, float]:
+    """With how many labels the log would have, were it all labelled as densely as from its first label to its last."""
+    whole, labelled, places = Extent(), Extent(), []
+    for piece in map(SeenRows().unseen, log.skim(labels=True) if isinstance(log, Rereadable) else log):
+        if len(known := whole.rows + np.flatnonzero(piece.labelled)):
+            places = [*(places[:1] or known[:1]), known[-1]]
+        whole, labelled = whole + Extent.of(times_of(piece)), labelled + Extent.of(times_of(piece)[piece.labelled])
+    if whole.first and whole.last and labelled.first and labelled.last and labelled.last > labelled.first:
+        return whole, labelled.rows * ((whole.last - whole.first) / (labelled.last - labelled.first))
+    return whole, labelled.rows * whole.rows / (places[1] - places[0] + 1) if places else 0

@@ -8,7 +8,7 @@ import jinja2
 
 import leery
 from leery.report import numbers, style
-from leery.report.about import About
+from leery.report.about import About, unrooted
 from leery.report.scripts import chart_scripts
 
 
@@ -34,6 +34,7 @@ def _templates() -> jinja2.Environment:
         decimal=numbers.decimal,
         decimal_range=numbers.decimal_range,
         title_of=numbers.title_of,
+        unrooted=unrooted,
         thousands="{:,}".format,
         base64=lambda data: b64encode(data).decode(),
     )

@@ -101,6 +101,7 @@ def _for_browsers(model: Model) -> APIRouter:
             timeline=monitor.timeline,
             performance=monitor.performance,
             labelled=monitor.labelled,
+            episode=monitor.episode_counts,
             own_times=clock.own_times,
             refusals=tuple(tally.refusals.values()),
             refusing=tally.refusing,

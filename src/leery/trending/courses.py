@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from leery.estimation import FEWEST_ROWS, Judgement
+from leery.estimation import FEWEST_ROWS
 from leery.explaining.differences import Movement
+from leery.metrics import METRICS
 from leery.trending.records import Period, Segment
 
 
@@ -36,7 +37,6 @@ class SegmentCourse:
     """A segment in each period that has it, by the period's position."""
 
     segments: dict[int, Segment]
-    metric: str
 
     @property
     def first(self) -> Segment:
@@ -49,26 +49,33 @@ class SegmentCourse:
 
     @property
     def harmed(self) -> int:
-        """In how many periods."""
-        return sum(segment.harmed for segment in self.segments.values())
+        """In how many periods it shows harm."""
+        return len(self.harm.segments)
 
     @property
     def looked_at(self) -> bool:
         """Whether some period has a figure for it, on enough rows to judge."""
         segments = self.segments.values()
-        return any(each.rows >= FEWEST_ROWS and each.metrics[self.metric].value is not None for each in segments)
+        return any(each.rows >= FEWEST_ROWS and each.figure.value is not None for each in segments)
 
     @property
     def value(self) -> float | None:
         """The metric's mean over the periods, weighted by their rows."""
-        figures = [(each.metrics[self.metric].value, each.rows) for each in self.segments.values()]
+        figures = [(each.figure.value, each.rows) for each in self.segments.values()]
         known = [(value, rows) for value, rows in figures if value is not None]
         return fmean([value for value, _ in known], [rows for _, rows in known]) if known else None
 
     @property
-    def gravest(self) -> Judgement:
-        """Of its judgements that found harm, or else of all, the one with the largest fall."""
-        return max((each.judgement for each in self.segments.values()), key=lambda each: (each.harmed, each.fall or 0))
+    def harm(self) -> "SegmentCourse":
+        """In the periods with harm alone."""
+        return SegmentCourse({at: each for at, each in self.segments.items() if each.harmed and not each.awaits_labels})
+
+    @property
+    def gravity(self) -> float:
+        """As an episode's."""
+        if not self.harmed or (value := self.harm.value) is None or (usual := self.first.reference.value) is None:
+            return 0.0
+        return self.harm.rows * max(METRICS[self.first.metric].fall(usual, value), 0) ** 2
 
 
 def feature_courses(periods: Sequence[Period], *, outputs: bool = False) -> list[FeatureCourse]:
@@ -81,11 +88,11 @@ def feature_courses(periods: Sequence[Period], *, outputs: bool = False) -> list
     return sorted((FeatureCourse(*each) for each in found.items()), key=lambda course: (not course.moved, -course.size))
 
 
-def segment_courses(periods: Sequence[Period], metric: str) -> list[SegmentCourse]:
-    """The segments, with the most often harmed first, and then those that fell furthest."""
+def segment_courses(periods: Sequence[Period]) -> list[SegmentCourse]:
+    """The segments, with the most often harmed first, and then the gravest."""
     found: dict[tuple[str, str | None, bool], dict[int, Segment]] = {}
     for at, period in enumerate(periods):
         for segment in period.segments:
             found.setdefault((segment.column, segment.value, segment.pooled), {})[at] = segment
-    courses = (SegmentCourse(segments, metric) for segments in found.values())
-    return sorted(courses, key=lambda each: (-each.harmed, -(each.gravest.fall or 0) if each.harmed else -each.rows))
+    courses = (SegmentCourse(segments) for segments in found.values())
+    return sorted(courses, key=lambda each: (-each.harmed, -each.gravity, -each.rows))

@@ -1,14 +1,18 @@
-"""Episodes: the runs of periods that hold harm, each with its dates and its size."""
+"""Episodes: the runs of periods that hold harm, in all the rows or in one segment."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
-from statistics import fmean
 
-from leery.estimation import Limit, State
-from leery.trending.records import Period
+from leery.estimation import Counts, Limit, Performance, State
+from leery.estimation.series import Series
+from leery.explaining import Cause, Explanation, causes_of
+from leery.metrics import Figure
+from leery.periods import Slot, Tally
+from leery.repairing import Remedies
+from leery.trending.records import Judged
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,44 +23,95 @@ class Episode:
     them are spared only by chance.
 
     Attributes:
-        harmed: those from `first` to `last` that are at risk or hurt. They have so many `rows`.
+        segment: the name of the one that it is confined to, or None for all rows.
+        harmed: those from `first` to `last` that are at risk or hurt.
+        awaits_labels: whether only labels could show that it has ended, and too few have come since.
         state: `hurt` if any is.
         limit: the one that most of the hurt ones have passed, or else of those at risk.
-        value: that limit's figure, averaged over the rows of the periods that have passed it. It is lowest in `worst`.
+        figure: that limit's, on all the episode's `rows`. It is furthest off in the period `worst`.
+        gravity: what episodes are ranked by: rows times the square of their fall, as in a chi-squared statistic.
+        causes: parts of its fall in accuracy, the largest first. There are none unless labels show that fall.
+        explanation: for the few episodes of all rows that the summary tells of, if they have labels.
+        remedies: for the one that the advice is about, if it is hurt.
     """
 
+    segment: str | None
     first: int
     last: int
     start: datetime | None
     end: datetime | None
     harmed: tuple[int, ...]
+    awaits_labels: bool
     rows: int
+    labelled_rows: int
     state: State
     limit: Limit
-    value: float
+    figure: Figure
     worst: int
+    gravity: float
+    causes: tuple[Cause, ...]
+    explanation: Explanation | None = None
+    remedies: Remedies | None = None
+
+    @property
+    def span(self) -> range:
+        return range(self.first, self.last + 1)
+
+    def share_in(self, *others: "Episode") -> float:
+        """Of its harmed periods, those that lie in any of the others."""
+        return sum(any(at in other.span for other in others) for at in self.harmed) / len(self.harmed)
 
 
-def episodes_in(periods: Sequence[Period], main: Limit) -> Iterator[Episode]:
+def episodes_in(
+    judged: Mapping[int, Judged],
+    performances: Sequence[Performance],
+    main: Limit,
+    slots: Sequence[Slot],
+    tally: Tally | None,
+    segment: str | None = None,
+) -> Iterator[Episode]:
+    """Of the periods, or of one segment's parts of them, by position. Causes take the `tally` that they came from."""
+    runs = list(_runs(judged, main))
+    awaited = next((each.awaits_labels for each in reversed(list(judged.values())) if each.state != "unknown"), False)
+    for run in runs:
+        harmed = {at: judged[at].judgement for at in run if judged[at].harmed}
+        gravest = {at: each for at, each in harmed.items() if each.state == "hurt"} or harmed
+        ((limit, _),) = Counter(each.limit or main for each in gravest.values()).most_common(1)
+        worst = max((at for at in gravest if gravest[at].limit == limit), key=lambda at: harmed[at].fall or 0)
+        ends = run if limit == main else list(harmed)  # the others are down by the main limit's measure alone
+        span = slice(ends[0], ends[-1] + 1)
+        series, parts = Series(performances[span], limit), [judged[at] for at in judged if ends[0] <= at <= ends[-1]]
+        figure = series.figure(series.stretch(0, len(series.periods)))
+        rows, labelled = sum(each.rows for each in parts), sum(each.labelled_rows for each in parts)
+        fall = 0.0 if figure.value is None else max(limit.fall(figure.value), 0.0)
+        causes = causes_of(tally.estimator, counts_in(tally, slots[span])) if tally and labelled else ()
+        yield Episode(
+            segment=segment,
+            first=ends[0],
+            last=ends[-1],
+            start=slots[ends[0]].start,
+            end=slots[ends[-1]].end,
+            harmed=tuple(harmed),
+            awaits_labels=awaited and run is runs[-1],
+            rows=rows,
+            labelled_rows=labelled,
+            state=harmed[worst].state,
+            limit=limit,
+            figure=figure,
+            worst=worst,
+            gravity=rows * limit.rows / main.rows * fall**2,
+            causes=tuple(cause for cause in causes if cause.part is not None),
+        )
+
+
+def counts_in(tally: Tally, slots: Sequence[Slot]) -> Counts:
+    return Counts.total([tally.counts[slot.number] for slot in slots if slot.number in tally.counts])
+
+
+def _runs(judged: Mapping[int, Judged], main: Limit) -> Iterator[list[int]]:
     def is_down(at: int) -> bool:
-        return periods[at].harmed or (periods[at].judgement.fall or 0) > main.margin / 2
+        return judged[at].harmed or (judged[at].judgement.fall or 0) > main.margin / 2
 
-    judged = [at for at, period in enumerate(periods) if period.state != "unknown"]
-    for run in (list(run) for _, run in groupby(judged, is_down)):
-        if harmed := {at: periods[at].judgement for at in run if periods[at].harmed}:
-            gravest = {at: each for at, each in harmed.items() if each.state == "hurt"} or harmed
-            ((limit, _),) = Counter(each.limit or main for each in gravest.values()).most_common(1)
-            values = {at: each.figure.value or 0.0 for at, each in harmed.items() if each.limit == limit}
-            worst = max((at for at in values if at in gravest), key=lambda at: harmed[at].fall or 0)
-            yield Episode(
-                first=run[0],
-                last=run[-1],
-                start=periods[run[0]].start,
-                end=periods[run[-1]].end,
-                harmed=tuple(harmed),
-                rows=sum(periods[at].rows for at in harmed),
-                state=periods[worst].state,
-                limit=limit,
-                value=fmean(values.values(), [periods[at].rows for at in values]),
-                worst=worst,
-            )
+    known = (at for at, each in judged.items() if each.state != "unknown" and not each.awaits_labels)
+    runs = (list(run) for _, run in groupby(known, is_down))
+    return (run for run in runs if any(judged[at].harmed for at in run))

@@ -26,6 +26,11 @@ class Judged:
     def harmed(self) -> bool:
         return self.judgement.harmed
 
+    @property
+    def awaits_labels(self) -> bool:
+        """Whether it is at risk only for the harm before it, so that its own figure shows none."""
+        return self.judgement.doubt == "after_harm"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Segment(Judged):
@@ -34,19 +39,25 @@ class Segment(Judged):
     Attributes:
         value: as text; None for the rows where it is missing.
         pooled: whether these are all the values that are too rare to judge one by one.
-        reference: the trend's metric on the rows that this segment is compared with.
+        metric: the trend's or, for a class, the share of its rows that are right.
+        reference: that metric on the rows that this segment is compared with.
         reference_rows: how many those are; None if they are the whole reference.
     """
 
     column: str
     value: str | None
     pooled: bool
+    metric: str
     reference: Figure
     reference_rows: int | None
 
     @property
     def name(self) -> str:
         return f"{self.column} = {'(missing)' if self.value is None else self.value}"
+
+    @property
+    def figure(self) -> Figure:
+        return self.metrics[self.metric]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +99,21 @@ class Period(Judged):
     @property
     def too_small(self) -> bool:
         return self.rows < FEWEST_ROWS
+
+    @property
+    def leads(self) -> list[Movement]:
+        """The two features that moved most."""
+        return [each for each in self.features[:2] if each.moved and not self.too_small]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lead:
+    """A figure of a feature that the summary speaks of, such as its mean or its share missing, in each period."""
+
+    feature: str
+    statistic: str
+    reference: float
+    values: tuple[float | None, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,12 +9,26 @@ import polars as pl
 
 from leery.errors import InputError
 from leery.estimation import HARMED, STATES, Limit, State
+from leery.explaining import Fault, Group
 from leery.periods import LabelNotes
 from leery.storage.codec import to_plain
 from leery.trending.episodes import Episode
 from leery.trending.frames import FRAMES
-from leery.trending.records import Period, Reference
+from leery.trending.records import Lead, Period, Reference
 from leery.words import Drawn, Worded
+
+_TOLD = 3  # episodes, which is what a first screen holds
+
+
+@dataclass(frozen=True)
+class Account:
+    """One episode in words: its dates, its size, and as far as they are known its place and its cause."""
+
+    state: State
+    when: str
+    what: str
+    where: str
+    why: str
 
 
 @dataclass(frozen=True)
@@ -23,12 +37,14 @@ class Summary:
 
     Attributes:
         state: that of the latest stretch that has enough rows.
+        episodes: the gravest few, the latest first.
         findings: sentences under headings such as When, What moved and Where, as far as there is something to say.
         advice: what to do. It may end with a command, in `backticks`.
     """
 
     state: State
     headline: str
+    episodes: tuple[Account, ...]
     findings: dict[str, str]
     advice: str
 
@@ -47,7 +63,10 @@ class Trend(Worded, Drawn):
         left_out: rows that are in no period, because they have no time or no value in the column `every`.
         repeated_rows: rows that were delivered again, and count once.
         sample_arguments: the files of the `leery sample` command that the advice may suggest, and how to read them.
-        episodes: the runs of periods that hold harm, oldest first, as are the `periods`.
+        warnings: those that were given while the trend was made.
+        faults: in the features, the earliest first.
+        groups: of rows with unfamiliar embeddings. None unless the reference and the log both have embeddings.
+        episodes: the runs of periods that hold harm, in all rows and then in each segment. Oldest first, as `periods`.
     """
 
     format: Literal[1] = 1
@@ -64,7 +83,11 @@ class Trend(Worded, Drawn):
     left_out: int
     repeated_rows: int = 0
     labels: LabelNotes = field(default_factory=LabelNotes)
-    sample_arguments: tuple[str, ...] = ("REFERENCE", "LOG", "-o", "todo.csv")
+    sample_arguments: tuple[str, ...] = ("REFERENCE", "LOG")
+    warnings: tuple[str, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    groups: tuple[Group, ...] | None = None
+    leads: tuple[Lead, ...] = ()
     episodes: tuple[Episode, ...] = ()
     periods: tuple[Period, ...]
 
@@ -78,6 +101,52 @@ class Trend(Worded, Drawn):
         """The position of the latest period that could be judged, or else of the last."""
         judged = [at for at, period in enumerate(self.periods) if period.state != "unknown"]
         return max(judged, default=len(self.periods) - 1)
+
+    @property
+    def now(self) -> int:
+        """The position of the period that speaks for the present: the worst `lately`, and of those the largest."""
+        first = len(self.periods) - len(self.lately())
+        judged = [at for at in range(first, len(self.periods)) if self.periods[at].state != "unknown"] or [self.latest]
+        return max(
+            judged, key=lambda at: (self.periods[at].state == "hurt", self.periods[at].harmed, self.periods[at].rows)
+        )
+
+    @property
+    def current(self) -> list[Episode]:
+        """The episodes that have not been seen to end. One of all rows is first, and then the gravest."""
+        now = self.now
+        found = [each for each in self.episodes if each.last >= now or each.awaits_labels]
+        return sorted(
+            found, key=lambda each: (bool(each.segment), each.last < now, each.state != "hurt", -each.gravity)
+        )
+
+    @property
+    def distinct(self) -> list[Episode]:
+        """The episodes, the gravest first, by what is their own.
+
+        One of a segment is left out if it lies mostly within those of all rows.
+        """
+        whole = [each for each in self.episodes if not each.segment]
+        outside = ((each, 1 - each.share_in(*whole) if each.segment else 1) for each in self.episodes)
+        ranked = sorted(outside, key=lambda pair: (pair[0].state != "hurt", -pair[0].gravity * pair[1]))
+        return [each for each, share in ranked if share >= 0.5]
+
+    @property
+    def pressing(self) -> Episode | None:
+        """The episode that the advice is about."""
+        urgent = [each for each in self.current if not each.segment or each.state == "hurt"]
+        return next(iter(urgent or self.distinct or self.current), None)
+
+    @property
+    def told(self) -> list[Episode]:
+        """The episodes that the summary tells of."""
+        pressing = self.pressing
+        return [pressing, *(each for each in self.distinct if each is not pressing)][:_TOLD] if pressing else []
+
+    def rules_out_harm(self, limit: Limit) -> bool:
+        """Whether the whole range of the present figure is within a limit."""
+        found = self.periods[self.now].judged_figure(limit)
+        return all(end is not None and limit.fall(end) <= limit.margin for end in (found.low, found.high))
 
     def lately(self, last: int = 1) -> tuple[Period, ...]:
         """The `last` periods, and as many more as it takes to have half the rows of a usual one."""
@@ -111,7 +180,9 @@ class Trend(Worded, Drawn):
         """A row for each period, or for each feature or segment in each period."""
         if of not in FRAMES:
             raise InputError(f"there is no frame of {of!r}; choose 'periods', 'features' or 'segments'")
-        return FRAMES[of](self.periods, self.zone)
+        frame = FRAMES[of](self.periods, self.zone)
+        main = self.limits[0]
+        return frame.with_columns(reference=main.usual, limit=main.floor) if of == "periods" else frame
 
     def __repr__(self) -> str:
         return f"<Trend: {len(self.periods):,} periods, {self.state}. {self.summary.headline}>"

@@ -1,4 +1,4 @@
-"""The rows that share a value of one column, followed period by period.
+"""The rows that share a value of one column, a predicted class or a label, followed period by period.
 
 A segment is compared with the same segment of the reference, by an estimator fitted on those rows, so one that was
 always hard does not count as hurt. A value that the reference has too few rows of is compared with the whole reference.
@@ -12,14 +12,18 @@ import numpy as np
 import polars as pl
 
 from leery.errors import warn
-from leery.estimation import FEWEST_ROWS, Estimator, HarmRule, Judgement, Limit, judge
+from leery.estimation import FEWEST_ROWS, MARGIN, Estimator, HarmRule, Judgement, Limit, Performance, judge
 from leery.estimation.assessing import no_rows
 from leery.metrics import Figure
+from leery.periods import Slot, Tally
 from leery.periods.columns import as_text, column_of, groups
-from leery.periods.tallies import Tally
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
+from leery.trending.episodes import Episode, episodes_in
 from leery.trending.records import Segment
+
+LABEL, PREDICTED = "label", "predicted"
+"""What `by` may name besides a feature."""
 
 _OWN_REFERENCE = 100  # labelled rows; with fewer, the segment's own figure is less sure than the usual margin is wide
 _MOST_VALUES = 1000  # that are followed one by one, which bounds the memory
@@ -27,15 +31,22 @@ _POOLED = "(rare values)"
 _NONE: Ints = np.empty(0, int)
 
 
-class _Followed(NamedTuple):
-    """A segment's counts, and what it is compared with. `reference_rows` is as in `Segment`."""
+class Followed(NamedTuple):
+    """One segment, ready to be judged. The first fields are a `Segment`'s.
+
+    `performances` has an entry for every period, and `parts` has rows, labelled rows and metrics by position.
+    """
 
     column: str
     value: str | None
-    tally: Tally
-    baseline: Estimator
+    pooled: bool
+    metric: str
+    reference: Figure
     reference_rows: int | None
-    pooled: bool = False
+    limits: tuple[Limit, ...]
+    performances: list[Performance]
+    parts: dict[int, tuple[int, int, dict[str, Figure]]]
+    tally: Tally | None = None
 
 
 class Segments:
@@ -46,16 +57,19 @@ class Segments:
         self.column, self._estimator = column, estimator
         self._reference = reference.with_columns(features=None, embeddings=None)
         self._in_reference: dict[str | None, Ints] = {}
-        if reference.features is not None and column in reference.features.columns:
-            self._in_reference = dict(groups(as_text(column_of(reference, column, "by"))))
+        if column == PREDICTED or column in pl.DataFrame(reference.features).columns:
+            self._in_reference = dict(groups(self.values_of(reference)))
         else:
             warn(f"the reference has no column {column!r}, so each segment is compared with the whole reference")
         self._tallies: dict[str | None, Tally] = {}
         self._pool = Tally(estimator)
 
-    def add(self, rows: Predictions, column: pl.Series, period: Ints) -> None:
+    def values_of(self, rows: Predictions) -> pl.Series:
+        return predicted(rows) if self.column == PREDICTED else as_text(column_of(rows, self.column, "by"))
+
+    def add(self, rows: Predictions, values: pl.Series, period: Ints) -> None:
         """Count more rows, each towards the period of this number."""
-        values = as_text(column).alias("value")
+        values = values.alias("value")
         for value in values.value_counts().sort("count", "value", descending=[True, False])["value"].head(_MOST_VALUES):
             if value not in self._tallies and len(self._tallies) < _MOST_VALUES:
                 self._tallies[value] = Tally(self._fitted_on(self._in_reference.get(value, _NONE))[0])
@@ -64,8 +78,22 @@ class Segments:
         for at, positions in groups(values.replace_strict(known, range(len(known)), default=len(known))):
             tallies[at].add(rows[positions], period[positions])
 
-    def finish(self) -> Iterator[_Followed]:
-        """The largest segment first, and the pool of rare values last."""
+    def finish(self, rule: HarmRule, order: list[int]) -> Iterator[Followed]:
+        """The largest segment first, and the pool of rare values last. `order` has the periods' numbers."""
+        if self.column == PREDICTED:  # the share that is right, which is the class's precision, is all that there is
+            rule = HarmRule(margin=rule.margin)
+
+        def followed(value: str | None, tally: Tally, baseline: Estimator, rows: int | None) -> Followed:
+            # A period too small to judge, with no label to lend the others, is not worth its figures.
+            worthwhile = {n for n, each in tally.counts.items() if each.rows >= FEWEST_ROWS or each.labelled_rows}
+            assessed, blank = tally.assess([number for number in order if number in worthwhile]), no_rows()
+            performances, pooled = [assessed.get(number, blank) for number in order], tally is self._pool
+            found = ((at, tally.counts[number]) for at, number in enumerate(order) if number in tally.counts)
+            parts = {at: (counts.rows, counts.labelled_rows, performances[at].metrics) for at, counts in found}
+            usual, limits = baseline.reference.metrics[rule.judged_by], rule.limits(baseline, strict=False)
+            own = None if rows is None or pooled else tally
+            return Followed(self.column, value, pooled, rule.judged_by, usual, rows, limits, performances, parts, own)
+
         sizes = {value: [each.rows for each in tally.counts.values()] for value, tally in self._tallies.items()}
         rest = np.ones(len(self._reference), dtype=bool)
         for value in sorted(sizes, key=lambda value: (-sum(sizes[value]), value or "")):
@@ -75,42 +103,72 @@ class Segments:
                     self._pool.include(number, counts)
             else:
                 rest[own] = False
-                rows = None if tally.estimator is self._estimator else len(own)
-                yield _Followed(self.column, value, tally, tally.estimator, rows)
+                yield followed(value, tally, tally.estimator, None if tally.estimator is self._estimator else len(own))
         if self._pool.counts:
-            baseline = self._fitted_on(_NONE if rest.all() else np.flatnonzero(rest))
-            yield _Followed(self.column, _POOLED, self._pool, *baseline, pooled=True)
+            yield followed(_POOLED, self._pool, *self._fitted_on(_NONE if rest.all() else np.flatnonzero(rest)))
 
     def _fitted_on(self, own: Ints) -> tuple[Estimator, int | None]:
-        if len(own) < _OWN_REFERENCE:
+        """Classes differ too much for the whole reference to stand in for one, however few its own rows."""
+        if len(own) < (1 if self.column == PREDICTED else _OWN_REFERENCE):
             return self._estimator, None
         return Estimator.fit(self._reference[own], methods=False), len(own)
 
 
-def judged_together(columns: Sequence[Segments], rule: HarmRule, order: list[int]) -> defaultdict[int, list[Segment]]:
-    """The segments of each period, by its number. Their states allow for how many were looked at."""
-    followed = [each for column in columns for each in column.finish()]
-    found, blank = defaultdict(list), no_rows()
-    for column, value, tally, baseline, reference_rows, pooled in followed:
-        # A period too small to judge, with no label to lend the others, is not worth its figures.
-        worthwhile = {number for number, each in tally.counts.items() if each.rows >= FEWEST_ROWS or each.labelled_rows}
-        assessed = tally.assess([number for number in order if number in worthwhile])
-        limits = rule.limits(baseline, strict=False)
-        judged = dict(zip(assessed, judge(list(assessed.values()), limits, beside=len(followed)), strict=True))
-        for number, counts in tally.counts.items():
-            segment = Segment(
-                column=column,
-                value=value,
-                pooled=pooled,
-                rows=counts.rows,
-                labelled_rows=counts.labelled_rows,
-                judgement=judged.get(number) or _too_few(counts.rows, limits),
-                metrics=assessed.get(number, blank).metrics,
-                reference=baseline.reference.metrics[rule.judged_by],
-                reference_rows=reference_rows,
+def predicted(rows: Predictions) -> pl.Series:
+    return pl.Series(rows.classes).gather(rows.predicted_index)
+
+
+def by_label(whole: Tally, periods: Sequence[Performance], rule: HarmRule, order: list[int]) -> Iterator[Followed]:
+    """Each class, by its recall. That comes from the whole period's figures, which allow for the labels' chances."""
+    reference, classes, blank = whole.estimator.reference, whole.estimator.task.classes, no_rows()
+    performances = [period if period.labelled_rows else blank for period in periods]
+    labels = {
+        at: np.bincount(whole.counts[number].labelled.labels, minlength=len(classes)).tolist()
+        for at, number in enumerate(order)
+        if periods[at].labelled_rows
+    }
+    if not labels:
+        warn("the log has no labels, so there are no segments by label; give labels, or go by predicted")
+    for k, (name, usual, rows) in enumerate(zip(classes, reference.class_recall, reference.class_rows, strict=True)):
+        floor = usual - (min(MARGIN, usual / 2) if rule.margin is None else rule.margin)
+        limit = Limit(kind="margin", metric="recall", usual=usual, floor=floor, rows=rows, of_class=name, position=k)
+        recalls = {at: dict.fromkeys(("recall", "accuracy"), periods[at].recall_of(k)) for at in labels}
+        parts = {at: (counts[k], counts[k], blank.metrics | recalls[at]) for at, counts in labels.items()}
+        if rows and any(counts[k] for counts in labels.values()):
+            then = reference.recall_of(k)
+            yield Followed(LABEL, name, False, limit.metric, then, round(rows), (limit,), performances, parts)
+
+
+def judged_together(
+    followed: Sequence[Followed], slots: Sequence[Slot]
+) -> tuple[defaultdict[int, list[Segment]], list[Episode]]:
+    """The segments of each period, by position, and their episodes. States allow for how many were looked at."""
+    found, episodes = defaultdict(list), []
+    for each in followed:
+        performances, segments = each.performances, {}
+        used = [at for at, performance in enumerate(performances) if performance.rows]
+        judged = dict(
+            zip(used, judge([performances[at] for at in used], each.limits, beside=len(followed)), strict=True)
+        )
+        for at, (rows, labelled_rows, metrics) in each.parts.items():
+            segments[at] = segment = Segment(
+                column=each.column,
+                value=each.value,
+                pooled=each.pooled,
+                rows=rows,
+                labelled_rows=labelled_rows,
+                judgement=judged.get(at) or _too_few(rows, each.limits),
+                metrics=metrics,
+                metric=each.metric,
+                reference=each.reference,
+                reference_rows=each.reference_rows,
             )
-            found[number].append(segment)
-    return found
+            found[at].append(segment)
+        if each.limits:
+            # Among many segments, some are at risk by chance in one period.
+            runs = episodes_in(segments, performances, each.limits[0], slots, each.tally, segment.name)
+            episodes += [run for run in runs if run.state == "hurt" or len(run.harmed) >= min(2, len(slots))]
+    return found, episodes
 
 
 def _too_few(rows: int, limits: Sequence[Limit]) -> Judgement:

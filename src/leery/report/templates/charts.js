@@ -45,6 +45,14 @@ window.drawCharts = async (root = document) => {
   document.body.dataset.drawn = "true";
 };
 
+// A finger cannot hover, so a tap says at the foot of the screen what pointing would, and a tap elsewhere clears it.
+addEventListener("pointerup", ({ pointerType, target }) => {
+  if (pointerType === "mouse") return;
+  const tip = target.__data__?.tooltip ?? target.querySelector(":scope > title")?.textContent ?? "";
+  const lines = typeof tip === "object" ? Object.entries(tip).map((pair) => pair.join(": ")) : [tip];
+  document.getElementById("tapped").textContent = lines.join("\n");
+});
+
 // Paper has a width of its own, and nothing on it can be unfolded.
 let unfolded = [];
 addEventListener("beforeprint", () => {

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from leery.estimation import Limit
 from leery.metrics import METRICS, Figure
 from leery.report.estimate.sentences import subject
+from leery.report.explain.movements import number, share
 from leery.report.numbers import about, figure
 from leery.report.style import (
     BLUE,
@@ -28,7 +29,7 @@ from leery.report.style import (
 )
 from leery.report.trend.wording import capitalised
 from leery.trending import Trend
-from leery.trending.courses import FeatureCourse
+from leery.trending.records import Lead
 
 Spec: TypeAlias = dict[str, Any]
 
@@ -64,29 +65,28 @@ def other_metric(trend: Trend, metric: str) -> Chart:
     return Chart(capitalised(title), reading, lambda: _by_period(trend, columns, y, layers))
 
 
-def feature(trend: Trend, course: FeatureCourse) -> Chart:
-    peak, found = course.movements[course.peak], [course.movements.get(at) for at in range(len(trend.periods))]
-    columns: dict[str, list[Any]] = {
-        "value": [each and each.value for each in found],
-        "moved": [each.value if each and each.moved else None for each in found],
-        "detail": [each.detail if each else "" for each in found],
-    }
-    dots = _layer("circle", "moved", color=PURPLE, opacity=1, size=_dot(trend, 36))
-    layers = [_level(peak.reference), _line(), dots, _hover("detail")]
-    axis = {"tickCount": 4, "format": "~%" if peak.statistic.startswith("share") else ",~r"}
+def feature(trend: Trend, lead: Lead) -> Chart:
+    """The figure that the summary speaks of."""
+    values = [None if period.too_small else value for period, value in zip(trend.periods, lead.values, strict=True)]
+    shares = lead.statistic.startswith("share")
+    words = ["" if value is None else share(value) if shares else number(value) for value in values]
+    dots = _layer("circle", color=PURPLE, opacity=1, size=_dot(trend, 16))
+    layers = [_level(lead.reference), _line(), dots, _hover("figure")]
+    axis = {"tickCount": 4, "format": "~%" if shares else ",~r"}
     y = {"scale": {"zero": False, "nice": True, "padding": 5}, "axis": axis}
-    reading = "Dashes: the reference. Dots: it moved."
-    return Chart(f"{course.name}: {peak.statistic}", reading, lambda: _by_period(trend, columns, y, layers))
+    reading = f"Dashes show the reference, at {share(lead.reference) if shares else number(lead.reference)}."
+    columns: dict[str, list[Any]] = {"value": values, "figure": words}
+    return Chart(f"{lead.feature}: {lead.statistic}", reading, lambda: _by_period(trend, columns, y, layers))
 
 
 def volume(trend: Trend) -> Chart:
     columns = {"rows": [p.rows for p in trend.periods], "labelled": [p.labelled_rows for p in trend.periods]}
     bars = [
         _columns({"y": _number(field), "y2": {"datum": 0}}, color=colour)
-        for field, colour in (("rows", RULE), ("labelled", SLATE))
+        for field, colour in (("rows", RULE), ("labelled", BLUE))
     ]
     y, layers = {"axis": {"tickCount": 4, "format": "~s"}}, [*bars, _hover("rows", "labelled")]
-    return Chart("Rows", "The darker part has labels.", lambda: _by_period(trend, columns, y, layers))
+    return Chart("Rows", "The blue part has labels.", lambda: _by_period(trend, columns, y, layers))
 
 
 def _judged(trend: Trend, limit: Limit) -> Spec:

@@ -1,9 +1,10 @@
 """The trend for the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich import box
 from rich.console import Console, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -13,6 +14,7 @@ from leery.report.numbers import figure
 from leery.report.terminal import badge, plain
 from leery.report.trend.summary import limit_told_of
 from leery.trending import Period, Trend
+from leery.trending.results import Summary
 
 _MOST_PERIODS = 60
 
@@ -20,7 +22,7 @@ _MOST_PERIODS = 60
 def print_trend(result: Trend, console: Console) -> None:
     """A row for each period, and then the summary, where it stays in sight after a long table."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
-    table.add_column(result.unit, overflow="fold")
+    table.add_column(result.unit, overflow="fold", min_width=10)
     main, told = result.limits[0], limit_told_of(result)
     classes = [limit for limit in result.limits[1:] if limit == told] or result.limits[1:2]  # there is room for one
     for heading in ("rows", "labelled", subject(main), "90% range"):
@@ -38,12 +40,23 @@ def print_trend(result: Trend, console: Console) -> None:
         table.add_row(*_row(period, main, classes))
 
     summary = result.summary
-    headline = Text.assemble(badge(summary.state), ": ", plain(summary.headline, "bold"))
-    findings = [Text.assemble((f"{topic}: ", "bold"), plain(words)) for topic, words in summary.findings.items()]
-    advice, _, command = summary.advice.partition(" `")
-    console.print(table, "", headline, *findings, Text.assemble(("What to do: ", "bold"), plain(advice)), sep="\n")
+    advice, _, command = summary.advice.partition(": `")
+    console.print(table, "", *_story(summary), _headed("What to do", advice + ":" * bool(command)), sep="\n")
     if command:
-        console.print(plain(f"    {command.replace('`', '')}"), soft_wrap=True)  # unbroken, so that it can be copied
+        console.print(plain(f"    {command.removesuffix('`')}"), soft_wrap=True)  # unbroken, so that it can be copied
+
+
+def _story(summary: Summary) -> Iterator[RenderableType]:
+    yield Text.assemble(badge(summary.state), ": ", plain(summary.headline, "bold"))
+    for each in summary.episodes:
+        yield Text.assemble(plain(each.when, "bold"), ", ", badge(each.state), ": ", plain(each.what))
+        parts = {"Where": each.where, "Why": each.why}
+        yield from (Padding.indent(plain(f"{topic}: {words}."), 2) for topic, words in parts.items() if words)
+    yield from (_headed(topic, words) for topic, words in summary.findings.items())
+
+
+def _headed(topic: str, words: str) -> Text:
+    return Text.assemble((f"{topic}: ", "bold"), plain(words))
 
 
 def _row(period: Period, main: Limit, classes: Sequence[Limit]) -> list[RenderableType]:

@@ -18,14 +18,14 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
-def listed(words: Iterable[str]) -> str:
+def listed(words: Iterable[str], most: int = NAMED) -> str:
     """The first few, as a sentence lists them.
 
     >>> listed("a"), listed("ab"), listed("abcde")
     ('a', 'a and b', 'a, b, c and 2 more')
     """
     items = list(words)
-    *first, last = items if len(items) <= NAMED else [*items[:NAMED], f"{len(items) - NAMED:,} more"]
+    *first, last = [*items[:most], f"{len(items) - most:,} more"] if items[most:] else items or [""]
     return f"{', '.join(first)} and {last}" if first else last
 
 

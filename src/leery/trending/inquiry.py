@@ -1,0 +1,76 @@
+"""Looking into the few episodes that a summary tells of: where they lie, why, and what would have helped."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from polars.selectors import by_name
+
+from leery.estimation import Counts
+from leery.estimation.selection import Selection
+from leery.explaining import Excerpt, Explainer
+from leery.explaining.movements import Movements
+from leery.periods import Slot, Tally
+from leery.periods.logs import times_of
+from leery.predictions import Predictions
+from leery.repairing import Remedies, remedies
+from leery.stats.arrays import Floats
+from leery.trending.episodes import Episode, counts_in
+from leery.trending.records import Lead
+from leery.trending.results import Trend
+
+
+@dataclass(frozen=True, eq=False)
+class Inquiry:
+    """What is kept of a log's rows for the purpose. `slots` are the trend's periods."""
+
+    reference: Predictions
+    explainer: Explainer
+    whole: Tally
+    features: Movements
+    excerpt: Excerpt
+    slots: Sequence[Slot]
+
+    def into(self, trend: Trend) -> Trend:
+        told, pressing = trend.told, trend.pressing
+        episodes = (self._explained(trend, each, each is pressing) if each in told else each for each in trend.episodes)
+        return replace(trend, episodes=tuple(episodes), leads=tuple(dict.fromkeys(self._leads(trend))))
+
+    def _explained(self, trend: Trend, episode: Episode, pressing: bool) -> Episode:
+        if episode.segment or not episode.labelled_rows:
+            return episode
+        slots = [self.slots[at] for at in episode.span if trend.periods[at].rows]
+        counts = counts_in(self.whole, slots)
+        why = self.explainer.explain(counts, self.excerpt, slots, trend.faults, trend.labels.new_classes)
+        found = self._remedies(episode) if pressing and episode.state == "hurt" and why.fell else None
+        return replace(episode, explanation=why, causes=why.causes if why.fell else (), remedies=found)
+
+    def _remedies(self, episode: Episode) -> Remedies | None:
+        numbers = [slot.number for slot in self.slots[: episode.last + 1]]
+        kept, _ = self.excerpt.within(numbers)
+        names = [feature.name for feature in self.features.features]
+        rows, period = kept.rows[kept.rows.labelled], kept.period[kept.rows.labelled]
+        rows = rows.with_columns(features=pl.DataFrame(rows.features).select(by_name(names)) if names else None)
+        order = np.lexsort([rows.log_odds, times_of(rows)])  # so that the order of the log's pieces does not matter
+        used = {at: rows[order[period[order] == number]] for at, number in enumerate(numbers) if number in period}
+        weights = [self._weights(each, self.whole.counts[numbers[at]]) for at, each in used.items()]
+        return remedies(self.reference, list(used.values()), weights, [at in episode.span for at in used])
+
+    def _weights(self, labelled: Predictions, counts: Counts) -> Floats:
+        cells = self.whole.estimator.cells_of(labelled.log_odds, labelled.predicted_index)
+        chance = np.full(len(labelled), np.nan) if labelled.chance is None else labelled.chance
+        return 1 + Selection(counts).weigh(np.searchsorted(counts.cells, cells), chance)
+
+    def _leads(self, trend: Trend) -> Iterator[Lead]:
+        """The faults, and what moved most now and at the worst of each episode."""
+        positions = {period.name: at for at, period in enumerate(trend.periods)}
+        named = [(fault.column, positions[fault.periods[-1]], fault.kind) for fault in trend.faults]
+        worst = [episode.worst for episode in trend.told if not episode.segment]
+        named += [(each.name, at, None) for at in (trend.now, *worst) for each in trend.periods[at].leads]
+        features = {feature.name: feature for feature in self.features.features}
+        for name, at, fault in named:
+            found = features[name].statistic(self.slots[at].number, fault)
+            values = (found.values[slot.number] if slot.number >= 0 else np.nan for slot in self.slots)
+            known = tuple(None if np.isnan(value) else float(value) for value in values)
+            yield Lead(feature=name, statistic=found.name, reference=float(found.reference), values=known)
