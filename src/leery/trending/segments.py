@@ -165,10 +165,14 @@ def judged_together(
             )
             found[at].append(segment)
         if each.limits:
-            # Among many segments, some are at risk by chance in one period.
             runs = episodes_in(segments, performances, each.limits[0], slots, each.tally, segment.name)
-            episodes += [run for run in runs if run.state == "hurt" or len(run.harmed) >= min(2, len(slots))]
+            episodes += [run for run in runs if _stands(run, len(slots))]
     return found, episodes
+
+
+def _stands(run: Episode, periods: int) -> bool:
+    """Among many segments some are at risk by chance in one period, and a few rows may be hurt by their neighbours'."""
+    return run.rows >= FEWEST_ROWS and (run.state == "hurt" or len(run.harmed) >= min(2, periods))
 
 
 def _too_few(rows: int, limits: Sequence[Limit]) -> Judgement:
