@@ -5,11 +5,9 @@ import math
 import numpy as np
 
 from leery.monitoring.detector.returning import bet_on_return
-from leery.monitoring.detector.wealth import LANES, LEDGER, MISSES, Payoffs, Wealth, settle
+from leery.monitoring.detector.wealth import Payoffs, Wealth, settle
 from leery.monitoring.fitted.bets import Bets, Table
-from leery.monitoring.fitted.changes import GAINS
 from leery.monitoring.records import Records
-from leery.stats.arrays import Floats
 
 _ROWS_BETWEEN_REVIEWS = (20, 1 << 17)
 _LOWEST_BAR_IN_EPISODE = 10**6  # at a lower one, chance alone would keep episodes open
@@ -27,21 +25,8 @@ class ChangeDetector:
         # An episode's first rows were picked for being odd, so this many normal ones are imagined
         # among them. It makes young episodes slow to end, which a low budget cannot afford.
         self._patience = min(20, budget / 10)
-        payoffs = _payoffs(bets)
-        ranks, away, toward = payoffs.ranks, payoffs.away, payoffs.toward
-        self.wealth = Wealth(
-            ledger=np.zeros(1, LEDGER),
-            ranks=np.zeros(ranks.shape[1], np.float32),
-            away=np.zeros(away.shape[1], np.float32),
-            base=np.zeros(toward.shape[1]),
-            surplus=np.zeros(toward.shape),
-            total_surplus=np.zeros(toward.shape[1]),
-            touched=np.full(len(toward), -1, np.int64),
-            back_by_cell=np.zeros(len(ranks)),
-            back_by_key=np.zeros(len(toward)),
-            embeddings=np.zeros(payoffs.embeddings.shape[1], np.float32),
-            back_by_familiarity=np.zeros(len(payoffs.embeddings)),
-        )
+        payoffs = Payoffs.of(bets)
+        self.wealth = Wealth.none(payoffs)
         self.wealth.ledger[["steps", "cleared", "back_from"]] = steps
         self._tables, self._held = tuple(payoffs), tuple(self.wealth)  # Numba recognises plain tuples faster
         self.stand_down()
@@ -78,30 +63,3 @@ class ChangeDetector:
 
     def _forget_return(self) -> None:
         self.wealth.back_by_cell[:] = self.wealth.back_by_key[:] = self.wealth.back_by_familiarity[:] = 0
-
-
-def _payoffs(bets: Bets) -> Payoffs:
-    def dense(values: Floats) -> Floats:
-        return _padded(values, LANES * math.ceil(values.shape[-1] / LANES), np.float32)
-
-    runs = np.append(np.arange(MISSES), np.arange(MISSES) * MISSES)
-    misses = bets.toward.in_bursts(bets.miss) ** runs[:, None]
-    misses[misses < 1e-100] = misses[-1] = 0  # tiny floats are slow, and the longest run stands for all longer ones
-    return Payoffs(
-        ranks=dense(bets.ranks.in_bursts(bets.ranks.payoff)),
-        away=dense(bets.away.in_bursts(bets.away.payoff)),
-        toward=_padded(bets.toward.in_bursts(bets.toward.payoff), GAINS, np.float64),
-        misses=_padded(misses, GAINS, np.float64),
-        rank_stakes=dense(bets.ranks.stakes),
-        away_stakes=dense(bets.away.stakes),
-        toward_stakes=_padded(bets.toward.stakes, GAINS, np.float64),
-        embeddings=dense(bets.embeddings.in_bursts(bets.embeddings.payoff)),
-        embedding_stakes=dense(bets.embeddings.stakes),
-    )
-
-
-def _padded(values: Floats, bets: int, dtype: type) -> Floats:
-    """With idle bets added along the last axis."""
-    padded: Floats = np.zeros((*values.shape[:-1], bets), dtype)
-    padded[..., : values.shape[-1]] = values
-    return padded

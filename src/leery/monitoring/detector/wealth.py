@@ -1,20 +1,23 @@
 """The wealth of the bets on a change, and the compiled loop that settles them row by row."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from leery.monitoring.fitted.bets import Bets, Table
 from leery.monitoring.fitted.changes import GAINS
 from leery.monitoring.records import Records
+from leery.stats.arrays import Floats
 from leery.stats.compiled import jit
 
 QUIET, REACHED_BAR, BACK_TO_NORMAL = range(3)
-LANES = 8  # tables of bets are padded to a multiple of this, which the processor settles at once
-MISSES = 512
-_FOR_EVER = MISSES**2 - 1
+_LANES = 8  # tables of bets are padded to a multiple of this, which the processor settles at once
+_MISSES = 512
+_FOR_EVER = _MISSES**2 - 1
 _CALM = 10.0  # wealth per row staked: above this, one change may only be giving way to another
 
-LEDGER = np.dtype(
+_LEDGER = np.dtype(
     [
         ("steps", "i8"),
         ("cleared", "i8"),  # the step from which the present wealth was won
@@ -34,12 +37,22 @@ class Payoffs(NamedTuple):
     ranks: Records  # cells × bets
     away: Records  # classes × bets
     toward: Records  # classes × gains
-    misses: Records  # what 0, 1, 2, ... rows of other classes pay, then what 0, 1, 2, ... times MISSES rows do
+    misses: Records  # what 0, 1, 2, ... rows of other classes pay, then what 0, 1, 2, ... times _MISSES rows do
     rank_stakes: Records
     away_stakes: Records
     toward_stakes: Records
     embeddings: Records  # bins × bets
     embedding_stakes: Records
+
+    @classmethod
+    def of(cls, bets: Bets) -> "Payoffs":
+        runs = np.append(np.arange(_MISSES), np.arange(_MISSES) * _MISSES)
+        misses = bets.toward.in_bursts(bets.miss) ** runs[:, None]
+        misses[misses < 1e-100] = misses[-1] = 0  # tiny floats are slow, and the longest run stands for all longer ones
+        (ranks, rank_stakes), (away, away_stakes), far = map(_in_lanes, (bets.ranks, bets.away, bets.embeddings))
+        toward = bets.toward.in_bursts(bets.toward.payoff), misses, bets.toward.stakes
+        on_toward, misses, toward_stakes = (_padded(each, GAINS, np.float64) for each in toward)
+        return cls(ranks, away, on_toward, misses, rank_stakes, away_stakes, toward_stakes, *far)
 
 
 class Wealth(NamedTuple):
@@ -61,6 +74,34 @@ class Wealth(NamedTuple):
     embeddings: Records
     back_by_familiarity: Records
 
+    @classmethod
+    def none(cls, payoffs: Payoffs) -> "Wealth":
+        return cls(
+            ledger=np.zeros(1, _LEDGER),
+            ranks=np.zeros_like(payoffs.rank_stakes),
+            away=np.zeros_like(payoffs.away_stakes),
+            base=np.zeros(GAINS),
+            surplus=np.zeros_like(payoffs.toward),
+            total_surplus=np.zeros(GAINS),
+            touched=np.full(len(payoffs.toward), -1, np.int64),
+            back_by_cell=np.zeros(len(payoffs.ranks)),
+            back_by_key=np.zeros(len(payoffs.toward)),
+            embeddings=np.zeros_like(payoffs.embedding_stakes),
+            back_by_familiarity=np.zeros(len(payoffs.embeddings)),
+        )
+
+
+def _in_lanes(table: Table) -> list[Floats]:
+    bets = _LANES * math.ceil(len(table.stakes) / _LANES)
+    return [_padded(each, bets, np.float32) for each in (table.in_bursts(table.payoff), table.stakes)]
+
+
+def _padded(values: Floats, bets: int, dtype: type) -> Floats:
+    """With idle bets added along the last axis."""
+    padded: Floats = np.zeros((*values.shape[:-1], bets), dtype)
+    padded[..., : values.shape[-1]] = values
+    return padded
+
 
 @jit(fastmath={"reassoc", "contract"})
 def settle(readings: Records, payoffs: Payoffs, held: Wealth) -> tuple[int, int]:
@@ -81,7 +122,7 @@ def settle(readings: Records, payoffs: Payoffs, held: Wealth) -> tuple[int, int]
             back += back_by_far[reading.familiarity]
 
         missed = min(step - touched[key] - 1, _FOR_EVER) if touched[key] >= cleared else _FOR_EVER
-        few, many = np.uintp(missed % MISSES), np.uintp(MISSES + missed // MISSES)
+        few, many = np.uintp(missed % _MISSES), np.uintp(_MISSES + missed // _MISSES)
         for gain in range(GAINS):
             miss, staked = misses[1, gain], base[gain] + toward_stakes[gain]
             own = surplus[key, gain] * misses[few, gain] * misses[many, gain]

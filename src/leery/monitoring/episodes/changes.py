@@ -35,8 +35,8 @@ class Changes:
     def start(self) -> None:
         calm = self._phase()
         self.phase_from = self._history.steps - len(calm.readings) + calm.onset()
-        changed = self._expect_return()
-        self.episodes.begin(Moment.of(changed.readings[0]), **changed.explain(whole=True))
+        changed, told = self._expect_return(), self._calibration.config.alarm_on == "change"  # or none reads it yet
+        self.episodes.begin(Moment.of(changed.readings[0]), **changed.explain(whole=True, estimated=told))
 
     def review(self) -> None:
         """The episode goes on, and is known better than when it was last looked at."""

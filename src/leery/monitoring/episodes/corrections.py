@@ -32,15 +32,14 @@ class Correction:
         harms, events = self._harms, []
         for at in self._rested_on_them:
             episode = harms.episodes.listed[at]
-            looks = self._looks(episode)
+            looks, stands = self._looks(episode), episode.end is None and harms.standing.hurt
             if shown := next((found for found in looks if found.hurt), None):
-                self._restate(at, shown, Reason(state="hurt", judgement=shown.judgement))
-                if episode.end is None and harms.standing.hurt:
-                    harms.standing.reason = Reason(state="hurt", judgement=shown.judgement)
-                continue
-            self._withdraw(at, looks[0])
-            if episode.end is None and harms.standing.hurt:
-                events += harms.withdraw(looks[0])
+                reason = Reason(state="hurt", judgement=shown.judgement)
+                self._restate(at, shown, reason)
+                harms.standing.reason = reason if stands else harms.standing.reason
+            else:
+                self._withdraw(at, looks[0])
+                events += harms.withdraw(looks[0]) if stands else []
         return events
 
     def _withdraw(self, at: int, found: Finding) -> None:

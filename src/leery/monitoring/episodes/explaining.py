@@ -63,7 +63,7 @@ class Evidence:
 
         return max(altered(seen, usual) for seen, usual in views)
 
-    def explain(self, *, whole: bool) -> dict[str, Any]:
+    def explain(self, *, whole: bool, estimated: bool = True) -> dict[str, Any]:
         """By the names of an episode's fields. The readings are the `whole` of it, or its latest."""
         calibration, readings, (signal, direction) = self._calibration, self.readings, self._best_signal()
         confidence, for_classes = self._means("confidence")
@@ -82,7 +82,7 @@ class Evidence:
             classes=self._moved_classes(at_least=int(signal == "classes")),
             measure=measure,
         )
-        estimate = calibration.yardstick and calibration.yardstick.estimate(readings)
+        estimate = calibration.yardstick.estimate(readings) if calibration.yardstick and estimated else None
         return {"signal": signal, "direction": direction, "movement": movement, "estimate": estimate}
 
     def _strongest_run(self, tables: dict[str, Table]) -> tuple[float, int]:

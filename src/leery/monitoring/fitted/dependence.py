@@ -5,7 +5,6 @@ integrated autocorrelation time). It is 1 for independent rows, and 19 if each i
 geometric number of times with mean 10.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -72,8 +71,8 @@ def _of_outputs(confidence: Floats, cells: Ints, keys: Ints, seed: int) -> Depen
     confidence, cells, keys = confidence[-_MOST_ROWS:], cells[-_MOST_ROWS:], keys[-_MOST_ROWS:]
     scores = SCORES[cells].T
     repeats = _from_repeats(confidence, keys)
-    ranks = _greatest([*scores, scores[0] < -1.5, scores[0] > 1.5])
-    classes = _greatest(_class_series(keys, seed))
+    ranks = max(map(redundancy, [*scores, scores[0] < -1.5, scores[0] > 1.5]))
+    classes = max(map(redundancy, _class_series(keys, seed)))
 
     longest = len(keys) / _FEWEST_STRETCHES
     in_class_order = _order_explained_by(keys) > 0.25 and classes > 3 * ranks and len(keys) >= 100
@@ -102,10 +101,6 @@ def redundancy(series: Floats | Bools) -> float:
     surest = int(at_least.argmax())
     # The surest window cuts the autocorrelation's tail short, so look three times as far.
     return float(by_window[: 3 * (surest + 1)].max()) if at_least[surest] > 1 else 1.0
-
-
-def _greatest(all_series: Iterable[Floats | Bools]) -> float:
-    return max(map(redundancy, all_series))
 
 
 def _class_series(keys: Ints, seed: int) -> list[Floats | Bools]:
