@@ -20,7 +20,7 @@ from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import Records
 from leery.stats.arrays import Floats, Ints
 
-_NO_STEPS = np.empty(0, np.int64)
+_NO_STEPS: Ints = np.empty(0, np.int64)
 
 
 @dataclass

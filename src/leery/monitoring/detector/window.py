@@ -60,7 +60,7 @@ class LabelWindow:
         ids = _NO_INTS if tags.ids is None else tags.ids
         labels = _NO_LABELS if tags.labels is None else tags.labels
         chance = _NO_FLOATS if tags.chance is None else tags.chance
-        labelled = step + (labels != UNLABELLED).nonzero()[0]
+        labelled: Ints = step + (labels != UNLABELLED).nonzero()[0]
         if not self.active and (firsts := [*labelled[:1], *step + np.flatnonzero(ids != NO_ID)[:1]]):
             self.extent[0], self.rows = (min(firsts), yardstick.losses.usual), np.zeros(self.size + CHUNK, ROW)
         if self.active:

@@ -94,7 +94,7 @@ class History:
 
     def row_of(self, step: int) -> int:
         """Exactly, unless rows were skipped in the step's point. A step to come has the latest row."""
-        step, span = min(int(step), self.steps - 1), self.steps_per_point
+        step, span = min(step, self.steps - 1), self.steps_per_point
         return int(self.points["row"][step // span]) - (min(step | span - 1, self.steps - 1) - step)
 
     def seconds_per_row(self) -> float | None:

@@ -54,7 +54,7 @@ class Tallies:
     def measured(self, row_of: Callable[[int], int], *, binary: bool) -> tuple[Measured, ...]:
         """Neighbouring parts are joined until they have enough labels. `row_of` turns a step into a row."""
         length, used, group, found = 1 << int(self.doublings[0]), np.flatnonzero(self.parts["labels"]), [], []
-        for part in used:
+        for part in used.tolist():
             group.append(part)
             if (labels := int(self.parts["labels"][group].sum())) >= _FEWEST_LABELS or part == used[-1]:
                 first, last = row_of(group[0] * length), row_of((part + 1) * length - 1)
