@@ -293,6 +293,10 @@ def test_frames_with_no_labels_in_the_reference():
     assert repair.reference is None and repair.apply(frame(rows)).correct.mean() > rows.correct.mean() + 0.1
 
 
+def test_a_row_that_is_given_twice_gets_two_answers():
+    assert len(Repair(Traffic(2)(100)).apply(pl.DataFrame({"id": [7, 7], "prob": [0.3, 0.3]}))) == 2
+
+
 def test_a_saved_repair_carries_on_as_if_nothing_had_happened(tmp_path):
     traffic = Traffic(2, features=True)
     repair = taught(traffic, first_class_takes_over, costs={"fn": 5})

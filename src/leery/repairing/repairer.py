@@ -201,9 +201,8 @@ class Repair:
     def _opened(self, rows: Any, options: dict[str, Any]) -> Predictions:
         if options or not isinstance(rows, Predictions):
             features = self.like.features is not None and self.like.features.columns
-            embeddings = self.like.embeddings is not None
-            config = ModelConfig(**options)
-            rows = open_set(rows, config, like=self.like, name="log", features=features, embeddings=embeddings)
+            uses: dict[str, Any] = {"features": features, "embeddings": "embeddings" in self.signals}
+            rows = open_set(rows, ModelConfig(**options), like=self.like, name="log", repeats=True, **uses)
         if not rows.spec.complete:
             raise InputError(_INCOMPLETE)
         opened: Predictions = rows.aligned_to(self.like)
