@@ -136,7 +136,7 @@ def main() -> None:
         with pl.Config(tbl_rows=-1, tbl_cols=-1, float_precision=2):
             print(results.pivot("what", index="stream", values="yes", aggregate_function="mean"))
         for what, share, trials in results.group_by("what").agg(pl.mean("yes"), pl.len()).sort("what").rows():
-            print(f"{folder.name}: {what}: {share:.0%} of {trials}")
+            print(f"{folder.name}: {what}: {share:.0%} of {trials}", flush=True)
 
 
 if __name__ == "__main__":

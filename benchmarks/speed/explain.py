@@ -1,14 +1,18 @@
 """`explain` on 1M labelled rows × 20 features, beside the `sliceline` package at the same depth.
 
-    python -m benchmarks.speed.explain [--rows N]
+    python -m benchmarks.speed.explain [--rows N] [--peer-rows N]
 
-A slice of three conditions is planted, and each must find it. sliceline needs bins, and is given ten for each number,
+A slice of three conditions is planted, and each must find it. sliceline needs bins, and is given four for each number,
 with the slice's edges among them. Its seconds are those of its search alone. leery's take in reading the files, the
 classes, the causes and the faults, and it samples the log as it always does.
+
+sliceline holds a matrix of rows × candidates, which at 1M rows fits in no usual machine. So it gets fewer rows and
+at most 8 GB, and its time is scaled up in proportion.
 """
 
 import argparse
 import json
+import resource
 import sys
 import tempfile
 import time
@@ -18,7 +22,8 @@ import numpy as np
 
 HERE = Path(__file__)
 FASTER, MOST_MEGABYTES = 10, 1000
-DEPTH, BINS = 3, 10
+DEPTH, BINS = 3, 4
+PEER_BYTES = 8 << 30
 
 
 def write(rows: int, folder: Path) -> None:
@@ -28,8 +33,7 @@ def write(rows: int, folder: Path) -> None:
 
     made_up(0, 100_000, rows).write_parquet(folder / "reference.parquet")
     log = made_up(100_000, rows, rows)
-    inside = log.select((pl.col("x_1") > log["x_1"].quantile(0.9)) & (pl.col("x_2") > log["x_2"].quantile(0.9)))
-    planted = inside.to_series() & (log["kind_0"] == "kind 3")
+    planted = pl.all_horizontal(pl.col(name) > log[name].quantile(1 - 1 / BINS) for name in ("x_1", "x_2", "x_3"))
     log = log.with_columns(label=pl.when(planted).then(pl.col("prob") < 0.5).otherwise("label").cast(pl.Int64))
     log.write_parquet(folder / "log.parquet")
     numbers = log.select(((pl.col("^x_.*$").rank() - 1) * BINS // rows).cast(pl.Int8))
@@ -49,8 +53,11 @@ def ours(folder: Path) -> list[str]:
 def theirs(folder: Path) -> list[str]:
     from sliceline.slicefinder import Slicefinder
 
+    resource.setrlimit(resource.RLIMIT_AS, (PEER_BYTES, PEER_BYTES))
     data = np.load(folder / "binned.npz")
-    found = Slicefinder(alpha=0.99, k=1, max_l=DEPTH, min_sup=100, verbose=False).fit(data["bins"], 1.0 * data["wrong"])
+    found = Slicefinder(alpha=0.99, k=1, max_l=DEPTH, min_sup=0.01, verbose=False).fit(
+        data["bins"], 1.0 * data["wrong"]
+    )
     return [str(name) for name, value in zip(data["names"], found.top_slices_[0], strict=True) if value is not None]
 
 
@@ -66,18 +73,21 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    with tempfile.TemporaryDirectory() as folder:
-        write(parser.parse_args().rows, Path(folder))
-        runs = {}
-        for peer in ("leery", "sliceline"):
+    parser.add_argument("--peer-rows", type=int, default=20_000)
+    arguments, runs = parser.parse_args(), {}
+    for peer, rows in (("leery", arguments.rows), ("sliceline", arguments.peer_rows)):
+        with tempfile.TemporaryDirectory() as folder:
+            write(rows, Path(folder))
             run = runs[peer] = peers.run(peer, HERE, "job", peer, folder)
-            print(
-                f"{peer:9} {run.cpu_seconds:6.1f} s of CPU, {run.output['seconds']:6.1f} s without imports, "
-                f"{run.peak_megabytes:5.0f} MB; its first slice is on {run.output['columns']}",
-                flush=True,
-            )
-    faster = runs["sliceline"].output["seconds"] / runs["leery"].output["seconds"]
-    print(f"{faster:.1f} × faster without imports; the target is {FASTER} ×, and under {MOST_MEGABYTES:,} MB")
+        print(
+            f"{peer:9} {rows:9,} rows: {run.cpu_seconds:.1f} s of CPU, {run.output['seconds']:.1f} s without imports, "
+            f"{run.peak_megabytes:.0f} MB; its first slice is on {run.output['columns']}",
+            flush=True,
+        )
+    faster = (
+        runs["sliceline"].output["seconds"] / runs["leery"].output["seconds"] * arguments.rows / arguments.peer_rows
+    )
+    print(f"{faster:.0f} × faster for each row; the target is {FASTER} ×, and under {MOST_MEGABYTES:,} MB")
     sys.exit(not (faster >= FASTER and runs["leery"].peak_megabytes < MOST_MEGABYTES))
 
 

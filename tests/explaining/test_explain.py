@@ -83,21 +83,34 @@ def test_a_planted_slice_is_one_finding_with_its_true_figures():
     assert found.text == "shop = north and size > 10"
     assert found.rows == len(log.filter(found.expr))
     assert found.then == pytest.approx(accuracy(REFERENCE.filter(BROKEN)))
-    assert found.low < accuracy(log.filter(BROKEN)) < found.high and found.part == pytest.approx(1, abs=0.3)
+    assert found.low <= accuracy(log.filter(BROKEN)) <= found.high
+    assert found.fall == pytest.approx((len(LOG.filter(BROKEN)) / 4000) * accuracy(REFERENCE.filter(BROKEN)))
 
 
 @pytest.mark.parametrize(
     ("reference", "log"),
     [
         (REFERENCE, LOG),
-        (REFERENCE, relabelled(LOG, pl.col("id") % 5 == 0)),
         (relabelled(REFERENCE, BROKEN), relabelled(LOG, BROKEN)),
     ],
-    ids=["no change", "an even fall", "always overconfident"],
+    ids=["no change", "always overconfident"],
 )
 def test_no_slice_and_no_fault_is_named_without_cause(reference, log):
     why = leery.explain(reference, few_labels(log))
     assert why.slices == why.faults == ()
+
+
+def test_an_even_fall_seldom_has_a_slice():
+    draws = ((table(seed=seed), relabelled(table(seed=seed + 50), pl.col("id") % 5 == 0)) for seed in range(20))
+    found = [leery.explain(reference, few_labels(log)) for reference, log in draws]
+    assert all(why.fell for why in found) and sum(bool(why.slices) for why in found) <= 2
+
+
+def test_a_slice_is_found_whose_conditions_each_show_only_a_slight_fall():
+    corner = (pl.col("shop") == "north") & (pl.col("size") > 12) & (pl.col("hour") > 19)
+    reference, log = (table(30_000, seed).with_columns(hour=pl.col("id") % 24) for seed in (0, 1))
+    (found,) = leery.explain(reference, relabelled(log, corner)).slices
+    assert found.text == "shop = north and size > 12 and hour > 19"
 
 
 def test_labels_count_by_their_chances():

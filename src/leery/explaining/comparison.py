@@ -129,9 +129,12 @@ class Comparison:
     def _slice(self, search: Search, found: Found, measure: Measure, of_class: str | None = None) -> Slice:
         inside, whole, first = search.totals(found.rows), search.totals(), len(self.then.rows)
         share, now, new = float(inside.rows / whole.rows), float(inside.now), inside.is_new(whole)
-        labelled = int(np.count_nonzero(self.now.rows.labelled[found.rows[found.rows >= first] - first]))
-        exact = measure != "accuracy" or labelled >= inside.rows
-        low, _, high = Span(now, now, now).with_sampling(1e30 if exact else float(inside.labels))
+        rows = found.rows[found.rows >= first] - first
+        labelled, span = int(np.count_nonzero(self.now.rows.labelled[rows])), Span(now, now, now)
+        if measure == "accuracy":  # by its labels alone, since its outputs may have lost their meaning
+            now = float(np.average(self.now.rows.correct[rows], weights=self.now.weights[rows]))
+            span = Span(now, now, now)
+            span = span if labelled >= inside.rows else span.with_sampling(float(inside.labels))
         fall = share * (float(whole.then if new else inside.then) - now)
         return Slice(
             conditions=tuple(self.grid.conditions[at] for at in sorted(found.conditions)),
@@ -142,8 +145,8 @@ class Comparison:
             of_class=of_class,
             then=None if new else float(inside.then),
             now=now,
-            low=now if exact else low,
-            high=now if exact else high,
+            low=span.low,
+            high=span.high,
             fall=fall if measure == "accuracy" else None,
             part=self.fall.part(fall),
         )

@@ -110,18 +110,20 @@ class Search:
         for _ in range(1 + _ROUNDS):
             for parent in sorted(parents, key=sorted):
                 sums = Totals(*self.grid.by_condition(self.terms, self.grid.passing(parent, among)).T)
-                evidence = self._evidence(sums, whole)
+                evidence, material = self._evidence(sums, whole)
                 order = np.argsort(self._costs / 2 - evidence, kind="stable")
                 order = order[evidence[order] > 0]
                 each_column = order[np.unique(self.grid.column[order], return_index=True)[1]]
                 for at in {*order[:_BEAM].tolist(), *each_column.tolist()} - parent:
-                    tried[parent | {at}] = float(evidence[at])
+                    if material[at]:
+                        tried[parent | {at}] = float(evidence[at])
                     scores[parent | {at}] = self._net(parent | {at}, float(evidence[at]), 0.5)
             leading = sorted(scores, key=lambda each: -scores[each])
             fresh = [each for each in leading if len(each) < DEPTH and each not in extended][:_BEAM]
             parents = {*fresh, *(each - {at} for each in leading[:_BEAM] for at in each)} - extended
             extended |= parents
-        return {each: tried[each] for each in leading[:_RIVALS] if scores[each] > scores[leading[0]] - _HOPELESS}
+        rivals = [each for each in leading if each in tried][:_RIVALS]
+        return {each: tried[each] for each in rivals if scores[each] > scores[rivals[0]] - _HOPELESS}
 
     def _central(self, tried: dict[Conditions, float], among: Ints) -> Conditions:
         """Of rivals for one finding, the slice that overlaps the others most, when each is weighted by how it fits.
@@ -165,22 +167,27 @@ class Search:
         costs: Floats = np.log(len(choices) * choices)[self.grid.column]
         return costs
 
-    def _evidence(self, inside: Totals, whole: Totals) -> Floats:
+    def _evidence(self, inside: Totals, whole: Totals) -> tuple[Floats, Bools]:
+        """With whether the fall is more than slight. One that is not may still hold a slice that is."""
         rest = Totals(*(total - own for total, own in zip(whole, inside, strict=True)))
         new = inside.is_new(whole)
         then, then_labels = np.where(new, whole.then, inside.then), np.where(new, whole.then_labels, inside.then_labels)
-        now, labels = inside.now, inside.labels
+        now, labels, theirs = inside.now, inside.labels, [rest.labels, rest.then_labels]
         if self.either_way:
-            usual = (then + rest.now - rest.then).clip(0, 1)
-            held, material = np.False_, np.minimum(abs(now - usual), abs(now - then)) > MARGIN
+            usual, held = (then + rest.now - rest.then).clip(0, 1), np.zeros(len(now), dtype=bool)
+            material = np.minimum(abs(now - usual), abs(now - then)) > MARGIN
         else:
-            usual = then * np.minimum(_ratio(rest.now, rest.then), 1)
-            held, material = rest.then - rest.now < MARGIN / 2, usual - now > np.minimum(MARGIN, 1 - usual)
-        others = 1 / sum(1 / np.maximum(each, 1e-12) for each in (then_labels, rest.labels, rest.then_labels))
+            usual, held = then * np.minimum(_ratio(rest.now, rest.then), 1), rest.then - rest.now < MARGIN / 2
+            material = usual - now > np.minimum(MARGIN, 1 - usual)
+            # A proportion is less sure where the other rows are seldom right, so their labels count for less.
+            scale = _ratio((usual + now) / 2 * (1 - (usual + now) / 2), usual**2)
+            odds = (share / np.maximum(1 - share, 1e-9) for share in (rest.now, rest.then))
+            theirs = [count * np.minimum(scale * each, 1) for count, each in zip(theirs, odds, strict=True)]
+        others = 1 / sum(1 / np.maximum(each, 1e-12) for each in (then_labels, *theirs))
         pooled = ((labels * now + others * usual) / (labels + others)).clip(1e-9, 1 - 1e-9)
         evidence = labels * _divergence(now, pooled) + others * _divergence(usual, pooled)
-        evidence = (evidence * self.worth + _ALONE * held) * material
-        return np.where((labels >= _FEWEST_LABELS) & (rest.labels >= _FEWEST_LABELS), evidence, 0)
+        evidence = (evidence * self.worth + _ALONE * held) * (self.either_way | (now < usual))
+        return np.where((labels >= _FEWEST_LABELS) & (rest.labels >= _FEWEST_LABELS), evidence, 0), material
 
 
 def apart(slices: list[Ints]) -> Iterator[int]:

@@ -27,10 +27,11 @@ def classes(why: Explanation, figure: str, title: str) -> Chart:
 
     line = {"mark": {"type": "rule", "color": style.BLUE}, "encoding": {"x": at("low"), "x2": {"field": "high"}}}
     tips = [{"field": "class"}, *({"field": field, "format": ".1%"} for field in ("then", "now", "low", "high"))]
-    spec = style.data(**{"class": [each.name for each in shown]}, **columns) | {
+    names = [each.name for each in shown]
+    spec = style.data(**{"class": names}, **columns) | {
         "width": style.WIDTH,
         "height": _ROW * len(shown),
-        "encoding": {"y": {"field": "class", "type": "nominal", "sort": None, "title": None}, "tooltip": tips},
+        "encoding": {"y": {"field": "class", "type": "nominal", "sort": names, "title": None}, "tooltip": tips},
         "layer": [line, dots("then", style.MUTED), dots("now", style.BLUE)],
     }
     return Chart(title, "A ring is the reference. A dot is now, with its 90% range.", lambda: spec)

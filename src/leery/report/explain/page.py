@@ -3,7 +3,7 @@
 from leery.explaining import Explanation
 from leery.report.about import About
 from leery.report.explain import drawing
-from leery.report.explain.sentences import span
+from leery.report.explain.sentences import is_open, span
 from leery.report.page import render
 from leery.report.style import Chart
 
@@ -20,4 +20,7 @@ def charts(why: Explanation) -> dict[str, Chart]:
 
 
 def html(why: Explanation, about: About | None = None) -> str:
-    return render("explain/page.html", about=about, why=why, charts=charts(why), span=span(why.first, why.last))
+    worse = why.fell or (why.measured and why.slices)
+    tone = "hurt" if worse else "unknown" if is_open(why) else "changed" if why.faults or why.groups else "steady"
+    when = span(why.first, why.last)
+    return render("explain/page.html", about=about, why=why, charts=charts(why), span=when, tone=tone)

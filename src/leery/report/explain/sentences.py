@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from leery.estimation import MARGIN
 from leery.explaining.differences import Movement
 from leery.explaining.records import Cause, ClassChange, Condition, Explanation, Fault, Group, Slice
 from leery.report.explain.movements import detail, number, share
@@ -124,7 +125,7 @@ def _(why: Explanation) -> dict[str, Any]:
 def _headline(why: Explanation) -> str:
     then, now = percent(why.then.value), about("accuracy", why.now)
     if not why.measured:
-        return f"Too few rows are spoken for by labels to say what went wrong. Accuracy is {now}, against {then}"
+        return f"It takes more labels to say if anything went wrong: accuracy may be {now}, against {then}"
     return f"Accuracy fell from {then} to {now}" if why.fell else f"No fall shows: accuracy is {now}, against {then}"
 
 
@@ -164,6 +165,11 @@ def _joined(findings: list[str]) -> str:
     return "; ".join(findings) + "."
 
 
+def is_open(why: Explanation) -> bool:
+    """Whether the labels leave room for a fall of more than the margin."""
+    return not why.measured or (why.now.low or 0) < (why.then.value or 0) - MARGIN
+
+
 def _advice(why: Explanation) -> str:
     """A fault comes first if it goes on or can account for the fall, since mending data costs least."""
     new = {each.column for found in why.slices if found.then is None for each in found.conditions}
@@ -174,8 +180,12 @@ def _advice(why: Explanation) -> str:
         return f"{mend}Label a few hundred rows that `leery sample` picks, and explain again with `--labels`."
     if any(each.new for each in why.classes):
         mend += "If the new labels are other spellings of its classes, give `--label-map`; if not, retrain with them. "
+    if why.groups:
+        mend += "Read the unfamiliar rows, and see whether the model is meant for their like. "
     if why.fell:
         return mend + why.causes[0].advice
     if why.slices or any(each.recall_fell for each in why.classes):
         return f"{mend}Look at the rows named here, which are worse although the whole is not."
+    if is_open(why):
+        return f"{mend}These labels cannot rule out a fall. Label more rows, which `leery sample` picks."
     return mend.strip() or "Nothing. To explain one period alone, give `--period`."
