@@ -137,7 +137,7 @@ def episode_counts(tracker: Tracker) -> tuple[Estimator, Counts] | None:
 def _latest_labelled(tracker: Tracker, first: int) -> tuple[int, int]:
     """The steps from this one on among which the latest labels lie."""
     window, steps = tracker.window, tracker.history.steps
-    places = window.labelled(max(first, window.oldest(steps)), steps)[-_LATEST:] if window.active else []
+    places = window.labelled(max(first, window.oldest(steps)), steps)[-_LATEST:] if window.active else np.empty(0)
     return (int(places[0]), int(places[-1]) + 1) if len(places) else (steps, steps)
 
 
