@@ -15,7 +15,7 @@ import leery
 from leery.cli.app import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 SHELL = re.compile(r"^```sh\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -66,7 +66,7 @@ def test_the_readme_from_arrays_and_from_files(cli):
     production = table(night).with_row_index("id")
     production.drop("label").write_ndjson("production.jsonl")
     production["id", "label"].sample(200, seed=0).write_csv("labels.csv")
-    assert [cli(*command).status for command in commands_in(PAGES[0]) if "--model" not in command] == [0] * 6
+    assert [cli(*command).status for command in commands_in(PAGES[0]) if "--model" not in command] == [0] * 8
     assert all(Path(name).exists() for name in ("audit.html", "todo.csv", "trend.html", "model.guard"))
 
 
