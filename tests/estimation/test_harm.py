@@ -186,3 +186,10 @@ def test_harm_that_only_labels_showed_lasts_until_labels_come_again():
     unseen = replace(exact(0.5, 2000), from_outputs=usual.metrics)
     assert states([unseen, usual, usual, exact(0.9, 2000), usual]) == ["hurt", "at_risk", "at_risk", "steady", "steady"]
     assert states([exact(0.5, 2000), usual]) == ["hurt", "steady"]  # these outputs showed it, and show its end
+
+
+def test_a_class_recall_from_outputs_has_their_whole_doubt(model):
+    estimator, target = Estimator.fit(model(5000, classes=2, margin=2)), model(5000, classes=2, margin=2, signal=0.4)
+    (found,) = estimator.assess([estimator.count(target.without_labels())])
+    assert found.recall_of(1) == found.metrics["recall"]
+    assert found.recall_of(0).low < target.correct[target.label_index == 0].mean() < found.recall_of(0).value - 0.05

@@ -1,5 +1,6 @@
 """`Performance`: how a model did on one set of rows, such as a period or a segment."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -89,5 +90,14 @@ class Performance(Worded):
         if not self.class_rows or not (rows := self.class_rows[position]):
             return Figure.of(None, basis)
         span = Span(*[self.class_recall[position]] * 3)
+        if basis == "outputs" and position not in self.unpredicted:
+            return self._recall_from_outputs(span.value)
         exact = basis == "labels" or position in self.unpredicted
         return Figure.of(span if exact else span.with_sampling(rows), basis)
+
+    def _recall_from_outputs(self, value: float) -> Figure:
+        """The positive class's is in the table. The other's may move twice as far as the mean of the two may."""
+        if (positive := self.from_outputs["recall"]).value is not None and math.isclose(positive.value, value):
+            return positive
+        low, mean, high = self.from_outputs["balanced_accuracy"].span or (0, value, 1)
+        return Figure.of(Span(value - 2 * (mean - low), value, value + 2 * (high - mean)), "outputs")
