@@ -29,9 +29,10 @@ def against(episode: Episode) -> str:
 def reasons(causes: Iterable[Cause], classes: Iterable[ClassChange]) -> list[str]:
     """The main causes of a fall, and the class that stands out most."""
     main = [(CAUSES[cause.name], cause.part) for cause in causes if cause.part and cause.part >= _WORTH_SAYING]
-    said = [f"{words} ({f'{part:.0%}' if part < 1 else 'all'} of the fall)" for words, part in main[:1]]
-    said += [words for words, _ in main[1:]]
-    return [", and also ".join(said)] * bool(said) + [each.text for each in classes if each.stands_out][:1]
+    said = [f"{words} ({f'{part:.0%}' if part < 1 else 'all'} of the fall)" for words, part in main]
+    if main[1:]:  # their shares would add up to more than the whole, if the third made up for some of it
+        said = [", and less so ".join(words for words, _ in main)]
+    return said + [each.text for each in classes if each.stands_out][:1]
 
 
 def faults(found: Iterable[Fault]) -> list[str]:
@@ -54,7 +55,8 @@ def moved(period: Period) -> str:
 
 def _size(trend: Trend, episode: Episode) -> str:
     limit, names, worst = episode.limit, PeriodNames(trend), trend.periods[episode.worst]
-    words = f"{capitalised(subject(limit))} was {against(episode)}"
+    over = f"over {names.count(len(episode.span))}, " if len(episode.span) > 1 else ""
+    words = capitalised(f"{over}{subject(limit)} was {against(episode)}")
     if episode.segment:
         own = next(each for each in worst.segments if each.name == episode.segment)
         whole = " in the whole reference" if own.reference_rows is None else ""
@@ -65,7 +67,7 @@ def _size(trend: Trend, episode: Episode) -> str:
         return f"{words}."
     lowest = worst.figure(limit)
     at_worst = f"; at worst {'about ' * (lowest.low != lowest.high)}{figure(limit.metric, lowest.value)}"
-    return f"{words} over {names.count(len(episode.span))}{at_worst}, {names.during(worst)}."
+    return f"{words}{at_worst}, {names.during(worst)}."
 
 
 def _place(trend: Trend, episode: Episode) -> str:
@@ -96,6 +98,8 @@ def _cause(trend: Trend, episode: Episode) -> str:
     why, worst = episode.explanation, trend.periods[episode.worst]
     classes = sorted(why.classes, key=lambda each: each.name != episode.limit.of_class) if why and why.measured else ()
     said = reasons(episode.causes, classes)
+    if said and not why and worst.features:
+        said[0] += ", going by the outputs and not the features"
     by_inputs = not episode.causes or episode.causes[0].name == "input_mix"
     if by_inputs and not episode.segment and episode in trend.told and (leads := moved(worst)):
         during = f"{PeriodNames(trend).during(worst)}, " if len(episode.span) > 1 else ""
