@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Sequence
 
-from leery.repairing import Remedies
 from leery.report.repair.sentences import gained
 from leery.report.trend.wording import PeriodNames, listed
 from leery.sampling import labels_to_settle
@@ -15,6 +14,7 @@ _BY_CAUSE = {
     "same_inputs": "Check whether labels are still given in the same way. If they are, retrain on recent rows.",
 }
 _NOW_AND_THEN = 100  # labels, where nothing is in doubt: enough to show a fall of about ten points
+_SURE = 6  # standard errors: a guard's cost grows with the fall, which is then known to within about a quarter
 _SLIGHT = 0.01  # a gain of accuracy that is not worth a repair
 
 
@@ -47,7 +47,7 @@ def _next_step(trend: Trend) -> str:
         return "Outputs alone cannot show that the model has recovered. " + _label(trend, lately, "to find out")
     if now.state == "at_risk":
         return _label(trend, lately, "to settle how the model is doing", earlier=doubted)
-    said = [] if episode.state == "at_risk" else [_after_hurt(trend, episode), _remedies(episode.remedies)]
+    said = [] if episode.state == "at_risk" else [_after_hurt(trend, episode), _remedies(episode)]
     if doubted and episode not in trend.current:
         said.append(_label(trend, doubted, f"to settle the {PeriodNames(trend).count(len(doubted))} at risk"))
     return " ".join(filter(None, said)) or _while_fine(trend)
@@ -83,8 +83,9 @@ def _after_hurt(trend: Trend, episode: Episode) -> str:
     return " ".join(said)
 
 
-def _remedies(found: Remedies | None) -> str:
-    if found is None:
+def _remedies(episode: Episode) -> str:
+    found, why = episode.remedies, episode.explanation
+    if found is None or why is None:
         return ""
     if found.gain.low > 0:
         repair = f"would have won {gained('accuracy', found)} of accuracy"
@@ -92,7 +93,9 @@ def _remedies(found: Remedies | None) -> str:
         repair = "would not have helped"
     else:
         repair = f"may not have helped, at {gained('accuracy', found)}"
-    if found.rejected is None:
+    if episode.labelled_rows < episode.rows and why.fall < _SURE * found.error:
+        guard = "there are too few labels to say how many rows `leery guard` would have had to reject"
+    elif found.rejected is None:
         guard = "no `leery guard` on confidence would have kept the reference's accuracy"
     else:
         guard = f"`leery guard` would have had to reject {found.rejected:.0%} of rows to keep the reference's accuracy"
