@@ -13,6 +13,8 @@ from leery.report.timeline import text
 from leery.report.timeline.drawing import charts
 from leery.report.trend.episodes import reasons
 
+_CLASSES = 5  # those that lost most
+
 
 @dataclass(frozen=True, kw_only=True)
 class Refusal:
@@ -68,7 +70,7 @@ def live_page(live: Live, about: About, *, scripts: bool = True) -> str:
     """Without `scripts` it is a twentieth of the size. The page fetches that version of itself as posts arrive."""
     found, new = live.episode, live.timeline.intake.new_classes
     context = {
-        "why": found and _Why(found[1], classes_of(*found, new), causes_of(*found)),
+        "why": found and _Why(found[1], classes_of(*found, new)[:_CLASSES], causes_of(*found)),
         "reasons": reasons,
         "live": live,
         "timeline": live.timeline,
