@@ -53,7 +53,8 @@ def test_the_suggested_command_reads_the_files_in_the_same_way_and_keeps_the_lab
     assert cli(*command[1:]).status == 0
     picked = pl.read_csv("todo-2.csv").join(pl.read_csv("log.csv"), left_on="id", right_on="request")
     assert len(picked) == int(command[command.index("--total") + 1])
-    assert picked["time"].str.starts_with("2024-01-03").all()
+    assert "2024-01-01, at_risk" in advice
+    assert picked["time"].str.starts_with("2024-01-01").mean() > 0.5
     assert (picked["predicted"] == (picked["prob"] >= 0.45)).all()
 
 

@@ -55,7 +55,7 @@ def _now(trend: Trend) -> str:
     limit = limit_told_of(trend)
     name, found = capitalised(subject(limit)), now.judged_figure(limit)
     if trend.rules_out_harm(limit) and limit.fall(found.value or 0) <= limit.margin / 2:
-        was_down = any(not each.segment for each in trend.episodes)
+        was_down = any(each.state == "hurt" and not each.segment for each in trend.episodes)
         holds = f"{'is' if now.labelled_rows else 'appears to be'} {'back' if was_down else 'holding'}"
     else:
         holds = "shows no harm" if trend.current else "shows no harm now,"
