@@ -7,7 +7,7 @@ with the slice's edges among them. Its seconds are those of its search alone. le
 classes, the causes and the faults, and it samples the log as it always does.
 
 sliceline holds a matrix of rows × candidates, which at 1M rows fits in no usual machine. So it gets fewer rows and
-at most 8 GB, and its time is scaled up in proportion.
+at most 8 GB. Its time is scaled up in proportion, which overstates it, since a part does not depend on the rows.
 """
 
 import argparse
@@ -73,7 +73,7 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--peer-rows", type=int, default=20_000)
+    parser.add_argument("--peer-rows", type=int, default=3000)
     arguments, runs = parser.parse_args(), {}
     for peer, rows in (("leery", arguments.rows), ("sliceline", arguments.peer_rows)):
         with tempfile.TemporaryDirectory() as folder:

@@ -75,7 +75,7 @@ class Split:
             theirs = then.cells, np.maximum(then.rows.label_index, 0)
             found -= self._surprise(*theirs, self.comparison.reweighted(then.weights))
             foreseen -= self._surprise(*theirs, self.comparison.reweighted(then.weights, then.grown(growth)))
-        noise = (weights @ weights + 1 / profile.rows) * (1 - profile.accuracy)
+        noise = (float(weights @ weights) + 1 / profile.rows) * (1 - profile.accuracy)
         return _progress(found, foreseen, profile.class_mix, noise)
 
     def _surprise(self, cells: Ints, labels: Ints, weights: Floats) -> Floats:

@@ -97,7 +97,7 @@ def changes(fall: Fall, new_labels: Iterable[str]) -> tuple[ClassChange, ...]:
             labelled_rows=int(labelled[at]),
             share=Change(then.share(at), now.share(at) if now else _UNKNOWN),
             predicted=Change(
-                *(Figure(*[float(each[at])] * 3, "outputs") for each in (then.shares.predicted, predicted))
+                *(Figure.of(Span(*[each[at]] * 3), "outputs") for each in (then.shares.predicted, predicted))
             ),
             recall=Change(then.recall(at), now.recall(at) if now else _UNKNOWN),
             precision=Change(then.precision(at), now.precision(at) if now else _UNKNOWN),

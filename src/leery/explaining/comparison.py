@@ -70,7 +70,7 @@ class Comparison:
 
         Each step mends the condition whose share is furthest off, while any is off by more than chance.
         """
-        weights, first = weights / weights.sum(), len(weights)
+        weights, first = weights / float(weights.sum()), len(weights)
         if not self.columns:
             return weights
         theirs, ours = np.split(np.arange(len(self.grid.bins)), [first])

@@ -55,7 +55,7 @@ class Grouper:
         radius = np.concatenate([self.familiarity.neighbours.distance(vectors[each]) for each in blocks(len(rows))])
         even = min(1 / stands.max(), np.sort(key[rows])[:_ANCHORS][-1])  # every row with a key up to this was kept
         drawn = key[rows] <= even
-        crowded = self._crowded(vectors[drawn], radius[drawn], np.count_nonzero(key <= even))
+        crowded = self._crowded(vectors[drawn], radius[drawn], int(np.count_nonzero(key <= even)))
         if np.count_nonzero(crowded) <= _NEIGHBOURS:
             return unfamiliar, []
         group = _joined(vectors[drawn][crowded], vectors, radius)

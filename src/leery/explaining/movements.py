@@ -126,7 +126,8 @@ class Feature(ABC):
     def _surged(self, before: float, now: Floats) -> Bools:
         """Whether a share's odds have more than tripled, and it rose by more than is slight or chance gives."""
         error = np.sqrt(now * (1 - now) / self.rows + before * (1 - before) / self._faults.total.sum())
-        return (now * (1 - before) > 3 * before * (1 - now)) & (now - before > np.maximum(_SLIGHT, 4 * error))
+        tripled: Bools = now * (1 - before) > 3 * before * (1 - now)
+        return tripled & np.greater(now - before, np.maximum(_SLIGHT, 4 * error))
 
     def _measured(self) -> Iterator[tuple[float, float, Difference, Statistic]]:
         """Each period's size, distance and difference: of the values or of the faults, whichever is larger."""
@@ -240,7 +241,8 @@ class Categories(Feature):
         self._common = pl.Enum(counted.filter(common)["value"])
         self._in_reference = dict(zip(counted["value"], shares_of(counted["count"].to_numpy()), strict=True))
         self._others: defaultdict[int, Counter[str]] = defaultdict(Counter)
-        self._seen, self._new = counted["value"], np.zeros((0, 2))
+        self._seen = counted["value"]
+        self._new: Floats = np.zeros((0, 2))
         self._seen_once = int((counted["count"] == 1).sum()) / len(reference)  # the chance of a new one (Good, Turing)
         super().__init__(reference, block, _SHARED_BINS + len(self._common.categories))
 

@@ -18,7 +18,7 @@ Measure: TypeAlias = Literal["accuracy", "confidence", "predicted"]
 CauseName: TypeAlias = Literal["class_mix", "input_mix", "same_inputs"]
 FaultKind: TypeAlias = Literal["missing", "infinite", "text", "constant", "units", "new_values"]
 
-_TESTS = {"=": operator.eq, "≠": operator.ne, "≤": operator.le, ">": operator.gt}
+_TESTS: dict[Test, Any] = {"=": operator.eq, "≠": operator.ne, "≤": operator.le, ">": operator.gt}
 
 
 @dataclass(frozen=True)

@@ -27,8 +27,8 @@ _FEWEST_LABELS = 10  # below this, the likelihood ratio is no guide to chance
 _MOST_SLICES = 5
 _STRANGE = 10  # a slice is new if the reference has fewer rows of it than this, and its share grew this many times
 _ALONE = 1.25
-"""Added to the evidence if the other rows held: chance then has fewer errors to make a slice of. With it, the
-development streams' references have a slice named about one time in fifteen, after an even fall or none."""
+"""Added to the evidence if the other rows held: chance then has fewer errors to make a slice of. It was
+chosen on the development streams, to name a slice about one time in fifteen where nothing changed."""
 
 
 class Totals(NamedTuple):
@@ -155,7 +155,7 @@ class Search:
             for some in (inside, ~inside)
         )
         evidence: Floats = (_divergence(right, high) - _divergence(right, low)) * each.weight
-        return evidence * (each.weight.sum() / each.squares.sum())
+        return evidence * float(each.weight.sum() / each.squares.sum())
 
     def _net(self, conditions: Conditions, evidence: float, price: float = 1.0) -> float:
         """Less the cost of the conditions, whose order does not matter."""
