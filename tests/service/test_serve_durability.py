@@ -218,7 +218,7 @@ def version_of(tmp_path):
 
 def tables_in(folder):
     with closing(sqlite3.connect(folder / store.FILE)) as database:
-        names = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        names = database.execute("SELECT name FROM sqlite_master").fetchall()
         return {name: database.execute(f"PRAGMA table_info({name})").fetchall() for (name,) in names}
 
 
@@ -270,24 +270,19 @@ def test_a_state_of_format_2_carries_on(serve, tmp_path):
 
 
 def test_a_state_of_format_3_carries_on(serve, tmp_path):
-    """A kill left it with 200 rows and 80 labels in its checkpoint, and 100 more, 50 again and 30 labels after it."""
+    """A kill left it with 300 rows and a repair from 200 labels in its checkpoint, and 100 more rows, 50 again and 110
+    labels after it. Every label is against the model."""
     unpacked("serve-3", tmp_path)
-    log, labels = (pl.read_csv(FIXTURES / "71e9a7f" / f"{name}.csv") for name in ("log", "labels"))
+    log = pl.read_csv(FIXTURES / "71e9a7f" / "log.csv")
     server = serve("--label-window", 1000, reference=FIXTURES / "71e9a7f" / "reference.csv")
-    status = server.status()
-    assert (status["rows"], status["labelled_rows"], status["unmatched_labels"]) == (300, 100, 10)
+    status, standing = server.status(), server.get("/v1/repair")
+    assert (status["rows"], status["labelled_rows"], status["unmatched_labels"]) == (400, 300, 10)
     assert status["intake"]["repeated_rows"] == 50
-    outdated = labels[:110].with_columns(label=pl.lit("yak"), labelled_at=pl.lit("2026-02-01T00:00:00Z"))
-    assert server.post(outdated.to_dicts(), to="labels")["conflicting"] == 110
-    assert server.post(log[:400].to_dicts())["repeated"] == 300
-    assert server.status()["labelled_rows"] == 110
-
-
-def test_a_state_of_format_4_keeps_its_repair(serve, tmp_path):
-    """A kill left it with a repair from 200 labels, all against the model, and 100 more such in its journal."""
-    unpacked("serve-4", tmp_path)
-    standing = serve("--label-window", 1000, reference=FIXTURES / "71e9a7f" / "reference.csv").get("/v1/repair")
     assert (standing["active"], standing["effect"]["labels"], standing["effect"]["raw"]) == (True, 300, 0)
+    outdated = log[100:410].select("id", label=pl.lit("yak"), labelled_at=pl.lit("2026-02-01T00:00:00Z"))
+    assert server.post(outdated.to_dicts(), to="labels")["conflicting"] == 310
+    assert server.post(log[:500].to_dicts())["repeated"] == 400
+    assert server.status()["labelled_rows"] == 310
 
 
 @pytest.mark.parametrize("mode", ["harm", "change"])

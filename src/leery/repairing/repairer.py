@@ -27,15 +27,7 @@ from leery.storage import Format, archive, replacing
 MOST_CLASSES = 2000  # the layer has a weight for each pair of classes
 _REFERENCE_LESSONS = 400  # they show where the model was right, and give way to later labels in time
 _REFERENCE_ROWS, _REFERENCE_SCORES = 2000, 100_000  # are plenty to scale the vectors, and to choose a rule
-
-
-def _with_log_weights(state: dict[str, Any]) -> dict[str, Any]:
-    if layer := state["correction"]["layer"]:
-        layer["log_weights"] = np.zeros((len(layer["bias"]),) * 2, np.float32)
-    return state
-
-
-FORMAT = Format("the repair", 2, migrations={1: _with_log_weights})
+FORMAT = Format("the repair", 1)
 
 
 @dataclass(eq=False)

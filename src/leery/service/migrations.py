@@ -10,7 +10,7 @@ from leery.monitoring import Monitor
 from leery.predictions import Predictions
 from leery.service.clock import Clock
 from leery.service.posts import Parser
-from leery.service.store import FOR_REPAIR, VERSION, Checkpoint, Store
+from leery.service.store import VERSION, Checkpoint, Store
 from leery.storage import Format
 
 
@@ -25,7 +25,7 @@ class OldState(NamedTuple):
 def upgrade(state: OldState) -> None:
     """Bring an older file up to this format, and refuse a newer one."""
     if (found := state.store.value("PRAGMA user_version")) != VERSION:
-        steps = {1: _parse_the_journal, 2: _split_the_checkpoint, 3: _add_the_repair}
+        steps = {1: _parse_the_journal, 2: _split_the_checkpoint}
         Format("the state", VERSION, steps).upgraded(state, found)
         state.store.database.execute(f"PRAGMA user_version = {VERSION}")
 
@@ -58,9 +58,10 @@ def _parse_the_journal(state: OldState) -> OldState:
 
 
 def _split_the_checkpoint(state: OldState) -> OldState:
-    """Format 2 kept the snapshot in one value. The new checkpoint covers the journal, as it was acknowledged.
+    """Format 2 kept the snapshot in one value, and no repair. The new checkpoint covers the journal.
 
-    That is: a row that came again was a new row, and a label counted only if its row had come and had none.
+    Posts count as they were acknowledged: a row that came again was a new row, and a label counted only if its row had
+    come and had none.
     """
     store, monitor = state.store, state.monitor
     store.database.execute("ALTER TABLE journal ADD unseen BLOB")
@@ -70,6 +71,8 @@ def _split_the_checkpoint(state: OldState) -> OldState:
         "DROP TABLE checkpoint",
         "CREATE TABLE checkpoint (id INTEGER PRIMARY KEY, record TEXT, covers INT)",
         "CREATE TABLE snapshot (id INTEGER PRIMARY KEY, part BLOB)",
+        "CREATE TABLE repair (id INTEGER PRIMARY KEY, content BLOB)",
+        "CREATE INDEX places ON journal (until_row)",
     ):
         store.database.execute(statement)
     for snapshot, options, schema, last_row_at, own_times in old:
@@ -85,11 +88,4 @@ def _split_the_checkpoint(state: OldState) -> OldState:
             monitor.take_labels(Delivery.of(ids, labels, chance), checked=True)
         checkpoint = Checkpoint(json.loads(options), json.loads(schema or "null"), monitor.alarm_on, clock)
         store.set_checkpoint(checkpoint, monitor.snapshot(), keep_from=0)
-    return state
-
-
-def _add_the_repair(state: OldState) -> OldState:
-    """It starts from the labels whose rows the journal still has."""
-    for statement in FOR_REPAIR:
-        state.store.database.execute(statement)
     return state

@@ -15,7 +15,7 @@ from leery.service.clock import Clock
 from leery.storage import codec
 
 FILE = "leery.sqlite"
-VERSION = 4
+VERSION = 3
 EVENTS_KEPT = 10_000
 KEYS_KEPT = 250_000
 
@@ -28,10 +28,6 @@ _SETTINGS = """
     PRAGMA secure_delete = OFF;
     PRAGMA journal_size_limit = 8388608;
 """
-FOR_REPAIR = (
-    "CREATE TABLE repair (id INTEGER PRIMARY KEY, content BLOB)",
-    "CREATE INDEX places ON journal (until_row)",
-)
 _TABLES = f"""
     BEGIN;
     CREATE TABLE checkpoint (id INTEGER PRIMARY KEY, record TEXT, covers INT);
@@ -41,7 +37,8 @@ _TABLES = f"""
     );
     CREATE TABLE events (id INTEGER PRIMARY KEY, event TEXT);
     CREATE TABLE keys (id INTEGER PRIMARY KEY, key BLOB UNIQUE, digest BLOB, answer TEXT, since INT, events INT);
-    {";".join(FOR_REPAIR)};
+    CREATE TABLE repair (id INTEGER PRIMARY KEY, content BLOB);
+    CREATE INDEX places ON journal (until_row);
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {VERSION};
     COMMIT;
