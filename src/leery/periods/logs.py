@@ -69,7 +69,8 @@ def survey(log: Log) -> Extent:
 
 def survey_with_labels(log: Log) -> tuple[Extent, float]:
     """With how many labels the log would have, were it all labelled as densely as from its first label to its last."""
-    whole, labelled, places = Extent(), Extent(), []
+    whole, labelled = Extent(), Extent()
+    places: list[int] = []  # of the first label and the last
     for piece in map(SeenRows().unseen, log.skim(labels=True) if isinstance(log, Rereadable) else log):
         if len(known := whole.rows + np.flatnonzero(piece.labelled)):
             places = [*(places[:1] or known[:1]), known[-1]]

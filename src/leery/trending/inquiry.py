@@ -11,6 +11,7 @@ from leery.estimation import Counts
 from leery.estimation.selection import Selection
 from leery.explaining import Excerpt, Explainer
 from leery.explaining.movements import Movements
+from leery.explaining.records import FaultKind
 from leery.periods import Slot, Tally
 from leery.periods.logs import times_of
 from leery.predictions import Predictions
@@ -65,7 +66,8 @@ class Inquiry:
     def _leads(self, trend: Trend) -> Iterator[Lead]:
         """The faults, and what moved most now and at the worst of each episode."""
         positions = {period.name: at for at, period in enumerate(trend.periods)}
-        named = [(fault.column, positions[fault.periods[-1]], fault.kind) for fault in trend.faults]
+        named: list[tuple[str, int, FaultKind | None]] = []
+        named += [(fault.column, positions[fault.periods[-1]], fault.kind) for fault in trend.faults]
         worst = [episode.worst for episode in trend.told if not episode.segment]
         named += [(each.name, at, None) for at in (trend.now, *worst) for each in trend.periods[at].leads]
         features = {feature.name: feature for feature in self.features.features}

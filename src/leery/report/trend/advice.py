@@ -32,8 +32,8 @@ def in_doubt(trend: Trend) -> Period:
 def _next_step(trend: Trend) -> str:
     episode, now, lately = trend.pressing, trend.periods[trend.now], trend.periods[trend.now :]
     if trend.state == "unknown":
-        doubted = in_doubt(trend)
-        if doubted.judgement.doubt == "few_rows" or doubted.labelled_rows == doubted.rows:
+        end = in_doubt(trend)
+        if end.judgement.doubt == "few_rows" or end.labelled_rows == end.rows:
             return "Choose longer periods, or wait for more rows."
         return _label(trend, trend.lately(), "to settle how the model is doing")
     if episode is None:

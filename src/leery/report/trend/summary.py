@@ -112,7 +112,7 @@ def _when(trend: Trend) -> str:
     names, main = PeriodNames(trend), trend.limits[0]
     judged = [period for period in trend.periods if period.state != "unknown"]
     every = names.count(len(judged)) + (" that can be judged" if len(judged) < len(trend.periods) else "")
-    said = []
+    said: list[str] = []
     for state, verb in (("hurt", ""), ("at_risk", "it may be that ")):
         if counts := Counter(period.judgement.limit or main for period in judged if period.state == state):
             how = (
