@@ -193,3 +193,10 @@ def test_a_class_recall_from_outputs_has_their_whole_doubt(model):
     (found,) = estimator.assess([estimator.count(target.without_labels())])
     assert found.recall_of(1) == found.metrics["recall"]
     assert found.recall_of(0).low < target.correct[target.label_index == 0].mean() < found.recall_of(0).value - 0.05
+
+
+def test_a_stub_is_not_convicted_by_a_collapse_that_its_nearest_neighbours_have_left_behind():
+    assert states([exact(0.9, 40), exact(0.2, 40), exact(0.9, 40), exact(0.9, 40), exact(0.75, 4)])[-1] not in (
+        "hurt",
+        "at_risk",
+    )

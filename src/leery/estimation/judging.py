@@ -172,7 +172,8 @@ class _Trial(Series):
         sides = self.stretch(stretch.first, alone.stop), self.stretch(alone.first, stretch.stop)
         thin = alone.rows < FEWEST_ROWS or not self._main
         could_be = thin and self._past(alone.span.with_sampling(alone.rows).low)
-        return could_be and all(self._past(side.span.value) for side in sides if side != alone)
+        nearest = self.about(alone.first, FEWEST_ROWS, "rows")
+        return could_be and all(self._past(each.span.value) for each in (*sides, nearest) if each != alone)
 
     def _past(self, value: float) -> bool:
         return value < self.floor - _ROUNDING
