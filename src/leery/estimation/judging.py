@@ -172,7 +172,7 @@ class _Trial(Series):
         sides = self.stretch(stretch.first, alone.stop), self.stretch(alone.first, stretch.stop)
         thin = alone.rows < FEWEST_ROWS or not self._main
         could_be = thin and self._past(alone.span.with_sampling(alone.rows).low)
-        nearest = self.about(alone.first, FEWEST_ROWS, "rows")
+        nearest = alone if stretch == alone else self.about(alone.first, FEWEST_ROWS, "rows")
         return could_be and all(self._past(each.span.value) for each in (*sides, nearest) if each != alone)
 
     def _past(self, value: float) -> bool:
