@@ -171,6 +171,39 @@ def test_a_fault_has_its_name_and_date(column, kind, value):
     assert leery.explain(REFERENCE, log, every="1d", period="2024-03-01..2024-03-06").faults == ()
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        pl.lit(None, pl.Float64),
+        pl.lit(10.0),
+        pl.col("size") * 1000,
+        pl.col("size") + 100,
+        pl.when(pl.col("id") % 2 == 0).then("size"),
+    ],
+    ids=["missing", "constant", "units", "offset", "half missing"],
+)
+def test_a_column_that_the_model_ignores_takes_no_blame(value):
+    why = leery.explain(REFERENCE, relabelled(LOG, pl.col("shop") == "north").with_columns(size=value))
+    parts = {each.name: each.fall for each in why.causes}
+    assert parts == pytest.approx({"same_inputs": why.fall, "input_mix": 0, "class_mix": 0}, abs=0.015)
+
+
+def test_a_fault_that_reached_the_model_is_counted_once():
+    log = relabelled(table(seed=1, dark=0.6), pl.col("shop") == "north").with_columns(size=pl.lit(None, pl.Float64))
+    why = leery.explain(REFERENCE, log)
+    parts = {each.name: each.fall for each in why.causes}
+    assert parts == pytest.approx({"input_mix": why.fall, "same_inputs": 0, "class_mix": 0}, abs=0.015)
+
+
+def test_a_column_that_the_log_lacks_has_gone_missing():
+    log = relabelled(table(seed=1, dark=0.3), BROKEN).drop("size")
+    with pytest.warns(leery.LeeryWarning, match="lacks"):
+        why = leery.explain(REFERENCE, log)
+    assert [(each.column, each.kind, each.now, each.ongoing) for each in why.faults] == [("size", "missing", 1, True)]
+    ignoring = leery.explain(REFERENCE, log, ignore=["size"])
+    assert ignoring.faults == () and ignoring.causes == why.causes
+
+
 def test_a_gradual_drift_is_no_change_of_units():
     assert leery.explain(REFERENCE, LOG.with_columns(pl.col("size") * (1 + pl.col("id") / 2000))).faults == ()
 

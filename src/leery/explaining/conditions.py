@@ -53,6 +53,11 @@ class Grid:
         sums: Floats = self._passing @ (table @ values[rows])
         return sums
 
+    def by_bins(self, values: Floats) -> Floats:
+        """Sums of a value for each bin, over the bins that pass each condition."""
+        sums: Floats = self._passing @ values
+        return sums
+
     def passing(self, conditions: frozenset[int], rows: Ints) -> Ints:
         """Those of the rows that pass the conditions at these positions."""
         for at in conditions:

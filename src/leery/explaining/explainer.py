@@ -47,8 +47,10 @@ class Explainer:
         kept, stands = excerpt.within(list(numbers.values()))
         now = self._side(kept.rows, stands, counts)
         unfamiliar, grouped, groups = self._groups(kept, now, slots)
-        spoilt = np.isin(kept.period, [numbers.get(name, -1) for each in faults if each.total for name in each.periods])
-        comparison = Comparison(self._then, now, self._columns(kept.rows), fall, grouped, spoilt)
+        total = [each for each in faults if each.total and each.column in self._kinds]  # not those never logged
+        faulty = np.isin(kept.period, [numbers.get(name, -1) for each in total for name in each.periods])
+        broken = frozenset(each.column for each in total)
+        comparison = Comparison(self._then, now, self._columns(kept.rows), fall, grouped, faulty, broken)
         return Explanation(
             first=slots[0].name,
             last=slots[-1].name,

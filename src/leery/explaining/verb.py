@@ -40,7 +40,9 @@ def explain(reference: Any, target: Any, *, period: str | None = None, config: M
     first = next(pieces)
     features = [name for name in shared_features(reference, first[0], config.ignore) if name != numbering.cut.every]
     tally, excerpt = Tally(estimator), Excerpt(config.seed)
-    movements = Movements(pl.DataFrame(reference.features).select(pl.selectors.by_name(features)), order_of(reference))
+    followed = pl.DataFrame(reference.features).drop(*config.ignore, *also, strict=False)
+    # A column that the log lacks has gone missing, unless it keeps no features at all.
+    movements = Movements(followed if features else pl.DataFrame(), order_of(reference))
     for rows, numbers, places in chain([first], pieces):
         tally.add(bare(rows, places), numbers)
         movements.add(rows.features, numbers)
