@@ -11,7 +11,7 @@ from sklearn import metrics as sk
 import leery
 from leery.comparing.comparisons import SURE
 from leery.comparing.contrasts import Contrast, Side
-from leery.comparing.weights import drawn_with
+from leery.comparing.weights import samples_of
 from leery.metrics import METRICS, Metric
 
 
@@ -135,9 +135,20 @@ def test_rounds_of_any_size_count_as_one_sample(models):
     assert not set(first["id"]) & set(second["id"])
     rounded = [each.with_columns(pl.col("chance").round_sig_figs(8)) for each in (first, second)]
     match, at_once = pair.compare(*rounded), pair.compare(pair.compare().sample(150))
-    chance = drawn_with(match.pair, match.worth)[match.pair.labelled]
-    assert (1 / chance).sum() == pytest.approx(match.disagreements, rel=0.1)
+    assert samples_of(match.pair, match.worth)[0].sum() + 150 == pytest.approx(match.disagreements, rel=0.1)
     assert match.high - match.low == pytest.approx(at_once.high - at_once.low, rel=0.2)
+
+
+def test_a_thin_sample_from_elsewhere_does_not_swamp_its_own(models):
+    pair, widths = models(6000), []
+    for seed in range(4):
+        own = pair.compare().sample(200, seed=seed)
+        ids = np.random.default_rng(seed).choice(pair.compare().pair.ids, 100, replace=False)
+        thin = pl.DataFrame({"id": np.setdiff1d(ids, own["id"])}).with_columns(chance=100 / 6000)
+        matches = pair.compare(own), pair.compare(own.select("id", "chance"), thin)
+        widths.append([match.high - match.low for match in matches])
+    alone, together = np.mean(widths, axis=0)
+    assert together < alone
 
 
 def test_part_of_a_round_is_a_sample_too(models):

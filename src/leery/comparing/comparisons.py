@@ -14,7 +14,7 @@ from leery.comparing.contrasts import Contrast, Side
 from leery.comparing.evidence import Evidence, worth_of
 from leery.comparing.pairs import OUTCOMES, Pair
 from leery.comparing.results import Comparison, Example, Verdict
-from leery.comparing.weights import drawn_with
+from leery.comparing.weights import samples_of
 from leery.config import HARM, PERIODS, READING, ModelConfig
 from leery.errors import InputError, listing
 from leery.inputs import open_set
@@ -52,8 +52,8 @@ def compare(champion: Any, challenger: Any, *, keep: Sequence[str] = (), config:
     pair = Pair.of(old, new)
     contrast = pair.contrast(metric)
     worth = worth_of(pair, contrast)
-    chance = drawn_with(pair, worth)
-    evidence = Evidence.of(pair, chance, worth)
+    samples = samples_of(pair, worth)
+    evidence = Evidence.of(pair, samples, worth)
     found = evidence.on(contrast)
     usual, sure = found.figure(Z90).span, found.figure(SURE).span
     if usual is None or sure is None:
@@ -71,8 +71,8 @@ def compare(champion: Any, challenger: Any, *, keep: Sequence[str] = (), config:
         sure_low=sure.low,
         sure_high=sure.high,
         basis=found.basis,
-        champion=_alone(pair, pair.champion, contrast, chance),
-        challenger=_alone(pair, pair.challenger, contrast, chance),
+        champion=_alone(pair, pair.champion, contrast, samples),
+        challenger=_alone(pair, pair.challenger, contrast, samples),
         labels_needed=min(needed, int(np.count_nonzero(worth * ~pair.labelled))),
         rows=len(pair.rows),
         labelled_rows=int(pair.labelled.sum()),
@@ -119,12 +119,12 @@ def _verdict(sure: Span, metric: Metric, margin: float) -> Verdict:
     return "worse" if metric.fall(0, sure.value) > 0 else "better"
 
 
-def _alone(pair: Pair, side: Side, contrast: Contrast, chance: Floats) -> Figure | None:
+def _alone(pair: Pair, side: Side, contrast: Contrast, samples: list[Floats]) -> Figure | None:
     """One model's own metric, if labels speak for all the rows that bear on it."""
     if not (pair.labelled & ~pair.differ).any() and not pair.differ.all():
         return None
     own = replace(contrast, sides=(side._replace(sign=1),))
-    evidence = Evidence.of(pair, chance, worth_of(pair, own))
+    evidence = Evidence.of(pair, samples, worth_of(pair, own))
     return None if evidence.unspoken.any() else evidence.on(own).figure(Z90)
 
 

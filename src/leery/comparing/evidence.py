@@ -66,8 +66,8 @@ class Evidence:
     unspoken: Bools
 
     @classmethod
-    def of(cls, pair: Pair, chance: Floats, worth: Floats) -> Self:
-        weights, unspoken = weigh(pair, chance, worth)
+    def of(cls, pair: Pair, samples: list[Floats], worth: Floats) -> Self:
+        weights, unspoken = weigh(pair, samples, worth)
         guess = guessed(pair, weights * worth)
         labels = guess.copy()
         labels[pair.labelled] = np.eye(len(pair.classes))[pair.labels[pair.labelled]]

@@ -21,10 +21,11 @@ def effective(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
-def drawn_with(pair: Pair, worth: Floats) -> Floats:
-    """Each label's chance of having been drawn in any round: NaN where none is stated, and 1 for a complaint.
+def samples_of(pair: Pair, worth: Floats) -> list[Floats]:
+    """For each of three samples, by row: how many other rows its label stands for. A complaint stands for none.
 
-    A round of `sample` is known by its chances, which are one multiple of `worth`. Other chances stay as they are.
+    They are the rounds of `sample`, the labels with other chances, and those with none. A round is known by its
+    chances, which are one multiple of `worth`, and its labels get their chance of having been drawn in any round.
     """
     chance = pair.chance.copy()
     unstated = pair.labelled & np.isnan(chance)
@@ -36,20 +37,22 @@ def drawn_with(pair: Pair, worth: Floats) -> Floats:
     rows = np.flatnonzero((chance < 1) & (worth > 0))
     rows = rows[np.argsort(chance[rows] / worth[rows])]
     rounds = np.split(rows, 1 + np.flatnonzero(np.diff(np.log(chance[rows] / worth[rows])) > _DIGITS))
+    own = np.zeros(len(worth), bool)
     if rounds := [each for each in rounds if len(each) > 1 and np.ptp(np.log(worth[each])) > 100 * _DIGITS]:
-        own, multiples = np.concatenate(rounds), [chance[each[0]] / worth[each[0]] for each in rounds]
+        own[np.concatenate(rounds)], multiples = True, [chance[each[0]] / worth[each[0]] for each in rounds]
         chance[own] = 1 - np.maximum(0, 1 - np.outer(worth[own], multiples)).prod(axis=1)
-    return chance
+    others = np.nan_to_num(1 / chance - 1)
+    return [others * own, others * ~own, np.isnan(chance) * 1.0]
 
 
-def weigh(pair: Pair, chance: Floats, worth: Floats) -> tuple[Floats, Bools]:
+def weigh(pair: Pair, samples: list[Floats], worth: Floats) -> tuple[Floats, Bools]:
     """By row: a label's weight, and whether it is a row that has no label, and none that speaks for it.
 
-    Labels with chances and those without are two samples, which count by their effective sizes. Where they lie plainly
-    otherwise than the rest do, by some kind of stratum, each stratum's labels speak for that stratum alone.
+    The samples count by their effective sizes. Where their labels lie plainly otherwise than the rest do, by some kind
+    of stratum, each stratum's labels speak for that stratum alone.
     """
     rest, weights = worth * ~pair.labelled, np.zeros(len(worth))
-    for sample in (np.nan_to_num(1 / chance - 1), np.isnan(chance)):
+    for sample in samples:
         if (speaking := sample * worth * pair.labelled).any():
             weights += sample * (speaking > 0) * effective(speaking) / speaking.sum()
     for strata in _strata(pair):
