@@ -8,6 +8,7 @@ from scipy.special import softmax
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics import balanced_accuracy_score, f1_score, log_loss
 
+import leery
 from leery import InputError, LeeryWarning, Predictions, Repair
 from leery.repairing import layer, remedies
 from leery.repairing.aims import Aim, Decided
@@ -165,6 +166,7 @@ def test_the_range_holds_the_true_gain_nine_times_in_ten():
     assert 0.84 <= np.mean([covers() for _ in range(60)]) < 1
 
 
+@pytest.mark.filterwarnings("error::leery.LeeryWarning")
 def test_rows_that_come_again_count_once_and_their_latest_label_stands():
     traffic = Traffic()
     reference, rows, later = traffic(1000), traffic(120, first_class_takes_over), traffic(50)
@@ -211,6 +213,32 @@ def test_complaints_alone_teach_nothing():
     with pytest.warns(LeeryWarning, match="drawn at random"):
         repair.update(rows.without_labels().with_labels(rows.ids[wrong], rows.labels[wrong], random=False))
     assert not repair.active and repair.effect is None
+
+
+def sampled(rows, among, chance, *, stated=True):
+    picked = among & (np.random.default_rng(0).random(len(rows)) < chance)
+    return labelled_in(rows, picked, np.full(picked.sum(), chance) if stated else None)
+
+
+def test_labels_for_one_kind_of_row_teach_nothing():
+    traffic = Traffic(2)
+    reference, rows = traffic(1000), traffic(6000)
+    disputed = traffic.rng.random(6000) < np.where(rows.correct, 0.1, 0.7)
+    for given in (sampled(rows, disputed, 0.2), sampled(rows, rows.confidence < 0.7, 0.2, stated=False)):
+        learner = Repair(reference)
+        with pytest.warns(LeeryWarning, match="all kinds of row"):
+            learner.update(given)
+        with pytest.warns(LeeryWarning, match="all kinds of row"):
+            record = leery.repair(reference, given, every=60).record
+        assert (learner.effect, record.effect, record.active, record.verdict) == (None, None, False, "unknown")
+
+
+@pytest.mark.parametrize("among", [np.arange(6000) >= 4500, np.arange(6000) % 8 > 0], ids=["lately", "some skipped"])
+def test_a_sample_of_part_of_a_stretch_is_learnt_from(among):
+    traffic = Traffic(2)
+    repair, rows = Repair(traffic(1000)), traffic(6000, first_class_takes_over)
+    repair.update(sampled(rows, among, 0.3))
+    assert repair.active and repair.effect.raw == pytest.approx(rows.correct.mean(), abs=0.05)
 
 
 def test_a_class_that_the_model_lacks_is_an_error_with_and_without():

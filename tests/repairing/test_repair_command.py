@@ -80,6 +80,20 @@ def test_verdicts(verdict, world):
     assert leery.repair(REFERENCE, frame(2400, world, 2), every=300).record.verdict == verdict
 
 
+def test_a_repair_that_began_late_has_not_failed():
+    log = frame(2400, lambda prob, place: np.where(place < 2000, prob, 1 - prob), 2)
+    log = log.with_columns(label=pl.when(pl.col("id") % 2 == 0).then("label"))
+    replay = leery.repair(REFERENCE, log, every=300)
+    assert replay.record.active and replay.record.recent.raw < 0.6 and replay.record.verdict == "unknown"
+
+
+def test_a_few_labels_show_neither_that_all_is_well_nor_that_a_repair_fails():
+    for wrong_every in (200, 80):  # 80% right, as on the reference, and 50%
+        label = (pl.col("prob") > 0.5).xor(pl.col("id") % wrong_every == 0).cast(int)
+        log = frame(2400, sound, 2).with_columns(label=pl.when(pl.col("id") % 40 == 0).then(label))
+        assert leery.repair(REFERENCE, log, every=300).record.verdict == "unknown"
+
+
 def test_a_new_class_is_named_as_the_reason_to_retrain():
     log = frame(1200, sound, 3).with_columns(label=pl.when(pl.col("id") % 3 == 0).then(7).otherwise("label"))
     with pytest.warns(leery.LeeryWarning, match="new classes"):

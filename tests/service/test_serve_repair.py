@@ -57,6 +57,15 @@ def test_early_labels_count_corrections_undo_and_complaints_do_not(serve, model)
     assert server.send({"logits": [[None, 1, 2, 3]]}, to="repair").status_code == 422
 
 
+def test_labels_wait_while_their_chances_leave_most_rows_out(serve, model):
+    server, (rows, labels) = serve(), model.labelled(2000)
+    server.post(rows)
+    for start, learnt in ((0, 0), (5, 400)):
+        half = {name: column[start::10] for name, column in labels.items()}
+        server.post(half | {"chance": [0.2] * 200}, to="labels")
+        assert (server.get("/v1/repair")["effect"] or {"labels": 0})["labels"] == learnt
+
+
 def test_costs_choose_the_decisions_and_a_log_of_winners_has_no_repair(serve, reference):
     server = serve("--cost", "cat:dog=200")
     assert server.post({"logits": [[5, 6, 0, 0], [0, 20, 0, 0]]}, to="repair")["predicted"] == ["cat", "dog"]

@@ -17,6 +17,7 @@ _PLENTY = 200  # with twenty labels to a decile, weighting adds under 5% to the 
 _LEAST_EXPECTED = 2  # classes that random labels would reach less often are tested as one
 _DECILES = 10
 _FEWEST = 5  # where labels are plainly uneven, fewer than this in a stratum are strays, and speak for no other row
+_REPRESENTED = 0.75  # of the rows; a sample of which a few picks were skipped still speaks for so many
 _MOST_ROUNDS = 20  # each round of sampling stands for all the rows once more; beyond this, the chances are wrong
 
 
@@ -76,6 +77,15 @@ class Selection:
     @property
     def unspoken(self) -> float:
         return float(self.unspoken_by_cell.sum())
+
+    @property
+    def representative(self) -> bool:
+        """Whether the labels alone give a fair picture of the stretch that they cover, and not of one kind of row."""
+        if not self.weights.any():
+            return not self.unlabelled.any()
+        left_out = max(self.unlabelled[~self.spoken].sum(), self.short * self.unlabelled.sum())
+        elsewhere = self.out_of_time * self.unlabelled.sum()
+        return bool(left_out - elsewhere <= (1 - _REPRESENTED) * (self.counts.rows - elsewhere))
 
     def gaps(self, names: tuple[str, ...]) -> Gaps | None:
         """Which rows those are, if there are any."""

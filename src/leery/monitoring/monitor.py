@@ -133,8 +133,11 @@ class Monitor:
         """Take from rows that were watched before the labels that they lacked then."""
         return self._door.fill_labels(self._read(rows), self._tracker)
 
-    def kept_labels(self) -> tuple[np.ndarray, Floats]:
-        """The `row`, `label` and `chance` of each labelled row in the window, and how many rows each stands for."""
+    def kept_labels(self) -> tuple[np.ndarray, Floats, bool]:
+        """The `row`, `label` and `chance` of each labelled row in the window, and how many rows each stands for.
+
+        Last comes whether those labels give a fair picture of the rows.
+        """
         return summary.kept_labels(self._tracker)
 
     @property

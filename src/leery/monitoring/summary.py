@@ -141,12 +141,13 @@ def _latest_labelled(tracker: Tracker, first: int) -> tuple[int, int]:
     return (int(places[0]), int(places[-1]) + 1) if len(places) else (steps, steps)
 
 
-def kept_labels(tracker: Tracker) -> tuple[Records, Floats]:
+def kept_labels(tracker: Tracker) -> tuple[Records, Floats, bool]:
     rows = kept_since(tracker, 0)
     known = rows[rows["label"] != UNLABELLED]
     if tracker.yardstick is None or not len(known):
-        return known, np.empty(0)
-    return known, 1 + Selection(tracker.yardstick.count(rows)).weights
+        return known, np.empty(0), False
+    selection = Selection(tracker.yardstick.count(rows))
+    return known, 1 + selection.weights, selection.representative
 
 
 def kept_since(tracker: Tracker, first: int) -> Records:

@@ -209,17 +209,21 @@ def can_be_repaired(rows: Predictions) -> bool:
 
 
 def labelled_among(rows: Predictions) -> tuple[Predictions, Floats]:
-    """The labelled rows, and how many rows each stands for. None of them, if none speaks for the other rows."""
+    """The labelled rows, and how many rows each stands for. None of them, if they would misrepresent the rest."""
     if not rows.labelled.any():
         return rows[:0], np.empty(0)
     known, cells = rows.labelled, rows.predicted_index.astype(np.int64) * BINS + bins_of(rows.log_odds)
-    chance, places = np.full(len(rows), np.nan) if rows.chance is None else rows.chance, np.arange(len(rows))
+    chance = np.full(len(rows), np.nan) if rows.chance is None else rows.chance
+    places = np.arange(len(rows)) if rows.time is None else rows.time.argsort(kind="stable").argsort()
     labelled = Labelled(cells[known], labels_of(rows)[known], chance[known], places[known])
-    weights = Selection(Counts.of(cells, places, labelled)).weights
-    if not (weights.any() or known.all()):
-        warn("a repair passes over labels of which none was drawn at random, since they would mislead it")
+    selection = Selection(Counts.of(cells, places, labelled))
+    if not selection.representative:
+        warn(
+            "a repair passes over labels that were not drawn at random from all kinds of row, such as complaints or "
+            "two models' disagreements, since they would mislead it; label all the rows that `leery sample` picks"
+        )
         return rows[:0], np.empty(0)
-    return rows[known], 1 + weights
+    return rows[known], 1 + selection.weights
 
 
 def _rule_for(aim: Aim, rows: Predictions, weights: Floats) -> Rule | None:

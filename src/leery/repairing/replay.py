@@ -63,6 +63,9 @@ def repair(reference: Any, log: Any, *, config: ModelConfig) -> Replay:
         raise InputError(
             "the log has no labels, and a repair learns from them; give --labels, which `leery sample` picks"
         )
+    number = np.concatenate(numbers)
+    if not len(labelled_among(rows[np.isin(number, number[rows.labelled])])[0]):
+        rows = rows.without_labels()  # together they show a bias that one period's few may hide
 
     periods, scored, tables, unlearnt, place = [], [], [], 0, np.concatenate(places)
     for slot in numbering.in_order():
@@ -121,7 +124,7 @@ def _record(learner: Repair, periods: list[RepairedPeriod], scored: list[Decided
     latest = Decided.join(scored[-count:])
     new = latest.weights @ (latest.labels == len(learner.like.classes))
     return RepairRecord(
-        verdict=_verdict(learner, effect, recent),
+        verdict=_verdict(learner, effect, recent, periods[-count:]),
         metric=learner.aim.metric,
         reference=learner.reference,
         effect=effect,
@@ -139,7 +142,7 @@ def _record(learner: Repair, periods: list[RepairedPeriod], scored: list[Decided
     )
 
 
-def _verdict(learner: Repair, effect: Effect | None, recent: Effect | None) -> Verdict:
+def _verdict(learner: Repair, effect: Effect | None, recent: Effect | None, periods: list[RepairedPeriod]) -> Verdict:
     if effect is None or recent is None or recent.labels < FEWEST_ROWS:
         return "unknown"
     usual = recent.raw if learner.reference is None else learner.reference
@@ -147,8 +150,9 @@ def _verdict(learner: Repair, effect: Effect | None, recent: Effect | None) -> V
     fall, harm = learner.aim.sign * (usual - recent.raw), max(margin, Z90 * recent.error)
     if recent.gain.low > 0 or (effect.gain.low > 0 and recent.gain.value > 0):
         return "partly" if fall - recent.gain.value > harm else "helps"
-    if fall <= margin:
+    if fall + Z90 * recent.error <= margin:
         return "unknown" if learner.reference is None else "not_needed"
-    # One that has only just begun, or that may yet win back half, has not been shown to fail.
-    untried = learner.active and recent.gain.low == recent.gain.high
-    return "retrain" if fall > harm and recent.gain.high < fall / 2 and not untried else "unknown"
+    # One that began late, that is idle for want of labels, or that may yet win back half, has not been shown to fail.
+    throughout = all(period.active for period in periods if period.labelled_rows)
+    tried = throughout if learner.active else recent.labels >= _RECENT_LABELS
+    return "retrain" if tried and fall > harm and recent.gain.high < fall / 2 else "unknown"

@@ -40,7 +40,7 @@ class Learner:
 
     def catch_up(self, monitor: Monitor, store: Store) -> None:
         """Within a checkpoint's transaction."""
-        known, weights = monitor.kept_labels()
+        known, weights, representative = monitor.kept_labels()
         places, labels, marks = known["row"], known["label"], self._marks(known)
         if not len(news := np.flatnonzero(~np.isin(marks, self._taken))):
             return
@@ -48,6 +48,8 @@ class Learner:
         new = news[~corrected]
         if (known["chance"][new] == 1).all():  # complaints alone would mislead it
             new = new[:0]
+        elif not representative:  # these wait, since the rest of their sample may be on its way
+            new, marks = new[:0], np.delete(marks, new)
         news, self._taken = np.union1d(news[corrected], new[spaced(len(new), AT_ONCE)]), marks
         if found := list(self._outputs(places[news], store)):
             kept, probs, decisions = map(np.concatenate, zip(*found, strict=True))

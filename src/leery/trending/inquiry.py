@@ -55,6 +55,7 @@ class Inquiry:
         rows = rows.with_columns(features=pl.DataFrame(rows.features).select(by_name(names)) if names else None)
         order = np.lexsort([rows.log_odds, times_of(rows)])  # so that the order of the log's pieces does not matter
         used = {at: rows[order[period[order] == number]] for at, number in enumerate(numbers) if number in period}
+        used = {at: each for at, each in used.items() if Selection(self.whole.counts[numbers[at]]).representative}
         weights = [self._weights(each, self.whole.counts[numbers[at]]) for at, each in used.items()]
         return remedies(self.reference, list(used.values()), weights, [at in episode.span for at in used])
 
