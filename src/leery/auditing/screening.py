@@ -9,7 +9,7 @@ import numpy as np
 from leery.auditing.guard_results import RiskCoverage, Screening
 from leery.metrics import Span
 from leery.predictions import Predictions
-from leery.stats.arrays import Bools, Floats, Ints
+from leery.stats.arrays import Bools, Floats, Ints, effective
 
 _COVERAGE = np.arange(2, 41) / 40
 
@@ -58,7 +58,7 @@ class Scored:
         if not weights.any():
             return None
         share = float(np.average(rejected[errors], weights=weights))
-        return Span(share, share, share).with_sampling(float(weights.sum() ** 2 / (weights @ weights)))
+        return Span(share, share, share).with_sampling(effective(weights))
 
 
 def risk_coverage(parts: Sequence[Scored], shares: Sequence[float]) -> RiskCoverage:

@@ -12,9 +12,9 @@ from scipy.special import log_softmax
 
 from leery.comparing.contrasts import Contrast, mean_under
 from leery.comparing.pairs import Pair
-from leery.comparing.weights import effective, weigh
+from leery.comparing.weights import weigh
 from leery.metrics import Basis, Figure
-from leery.stats.arrays import Bools, Floats, Ints
+from leery.stats.arrays import Bools, Floats, Ints, effective
 from leery.stats.softmax import softmax
 
 _DOUBT = 0.02  # the probability, over all classes, that is added to each model's

@@ -8,17 +8,12 @@ import numpy as np
 from leery.comparing.pairs import Pair
 from leery.errors import warn
 from leery.estimation.selection import PLAINLY_UNEVEN, unevenness_of
-from leery.stats.arrays import Bools, Floats, Ints, sums
+from leery.stats.arrays import Bools, Floats, Ints, effective, sums
 
 _DIGITS = 1e-5  # two chances are of one round if they agree this far, as they do after a spreadsheet
 _LEAST_EXPECTED = 2  # strata that fewer labels would reach are tested as one
 STRETCHES = 10
 _ALWAYS_WRONG, _FEWEST_WRONG = 0.9, 5
-
-
-def effective(weights: Floats) -> float:
-    """The number of equal weights that would be as noisy (Kish)."""
-    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
 def samples_of(pair: Pair, worth: Floats) -> list[Floats]:

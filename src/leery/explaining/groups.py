@@ -22,7 +22,7 @@ from leery.guarding.familiarity import Familiarity, folded
 from leery.metrics import Figure, Span
 from leery.periods import Slot
 from leery.predictions import Predictions
-from leery.stats.arrays import Bools, Floats, Ints, sums
+from leery.stats.arrays import Bools, Floats, Ints, effective, sums
 
 UNFAMILIAR = 0.05  # of the reference's own rows
 _BY_CHANCE = 1e-4  # that a row is crowded; with a few thousand tried, next to none are
@@ -132,7 +132,7 @@ def _accuracy(rows: Predictions, weights: Floats) -> Figure:
     if not weights.any():
         return Figure.of(None, "outputs")
     span = Span(*[float(np.average(rows.correct, weights=weights))] * 3)
-    return Figure.of(span.with_sampling(weights.sum() ** 2 / (weights @ weights)), "labels")
+    return Figure.of(span.with_sampling(effective(weights)), "labels")
 
 
 def _examples(rows: Predictions, places: Ints, members: Ints, texts: Sequence[str]) -> Iterator[Example]:

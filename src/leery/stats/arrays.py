@@ -24,3 +24,8 @@ def row_blocks(scores: Floats) -> Iterator[slice]:
 def sums(index: Ints, weights: Floats | Ints | None, size: int) -> Floats:
     """`np.bincount`, in floats, with at least `size` sums."""
     return np.bincount(index, weights, size).astype(np.float64, copy=False)
+
+
+def effective(weights: Floats) -> float:
+    """The number of equal weights that would be as noisy (Kish)."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
