@@ -127,7 +127,8 @@ class Feature(ABC):
         """Whether a share's odds have more than tripled, and it rose by more than is slight or chance gives."""
         error = np.sqrt(now * (1 - now) / self.rows + before * (1 - before) / self._faults.total.sum())
         tripled: Bools = now * (1 - before) > 3 * before * (1 - now)
-        return tripled & np.greater(now - before, np.maximum(_SLIGHT, 4 * error))
+        risen: Bools = now - before > np.maximum(_SLIGHT, 4 * error)
+        return tripled & risen
 
     def _measured(self) -> Iterator[tuple[float, float, Difference, Statistic]]:
         """Each period's size, distance and difference: of the values or of the faults, whichever is larger."""
