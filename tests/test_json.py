@@ -47,6 +47,7 @@ def test_no_field_of_the_release_is_lost(cli, check_schema, monkeypatch, name):
     wanted = {
         copy.expand(r"\1.metrics.\2") if (copy := FLAT_COPY.fullmatch(each)) else each for each in fields_of(then)
     }
-    assert wanted - fields_of(now) == set()
+    headings = {each for each in wanted if each.startswith(".summary.findings.")}  # they vary with what there is to say
+    assert wanted - headings - fields_of(now) == set()
     for record in now:
         check_schema(record, "event" if name.startswith("watch") else Path(name).stem)

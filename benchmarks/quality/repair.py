@@ -1,8 +1,8 @@
 """What `Repair` wins back on time-ordered streams, beside three baselines. Scored as ../shared/streams/README.md says.
 
-    python benchmarks/quality/repair.py STREAMS... [--baselines] [--each] [--labels 50] [--outputs-only]
-    python benchmarks/quality/repair.py STREAMS... --cost 50      the cost of a row, on the binary streams
-    python benchmarks/quality/repair.py STREAMS... --vary         with each of the layer's constants changed in turn
+    python -m benchmarks.quality.repair STREAMS... [--baselines] [--each] [--labels 50] [--outputs-only]
+    python -m benchmarks.quality.repair STREAMS... --cost 50      the cost of a row, on the binary streams
+    python -m benchmarks.quality.repair STREAMS... --vary         with each of the layer's constants changed in turn
 
 Each period is repaired from some random labels of each earlier one, and scored on all of its own.
 """

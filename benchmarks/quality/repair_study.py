@@ -1,6 +1,6 @@
 """The study's last question, on its own shifted sets: what confidence alone wins back, and what a few labels do.
 
-    python benchmarks/quality/repair_study.py results
+    python -m benchmarks.quality.repair_study results
 
 Each figure is accuracy on the rows beyond the first 500 of a shuffle, averaged over five shuffles. Without labels, a
 temperature cannot change a decision, so two methods that can are tried: expectation-maximisation of the classes'

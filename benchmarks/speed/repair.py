@@ -1,6 +1,6 @@
 """How long `Repair.apply` and `update` take on one core, in CPU time, for a model of 10 classes that has drifted.
 
-python benchmarks/speed/repair.py
+python -m benchmarks.speed.repair
 """
 
 import time

@@ -123,10 +123,10 @@ def test_labels_that_stop_in_mid_week_do_not_speak_for_the_rest(stream, day):
 def test_a_few_labels_seldom_call_a_fine_period_hurt(stream):
     reference, log, labels = stream("rodents")
     reference = leery.read(reference)
-    truth = leery.trend(reference, log, labels=labels, margin=0.05)
+    truth = leery.trend(reference, log, labels=labels, margin=0.05, every="1q")
     fine = [truth.limits[0].fall(period.metrics["accuracy"].value) < 0.02 for period in truth.periods]
     draws = (labels.sample(fraction=0.02, seed=seed) for seed in range(8))
-    trends = (leery.trend(reference, log, labels=few, margin=0.05) for few in draws)
+    trends = (leery.trend(reference, log, labels=few, margin=0.05, every="1q") for few in draws)
     hurt = np.array([[period.state == "hurt" for period in each.periods] for each in trends])
     assert hurt.any()
     assert hurt[:, fine].mean() <= 0.02

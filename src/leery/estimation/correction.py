@@ -121,19 +121,22 @@ class Correction:
         worth = (predicted * (1 - predicted) + _LEAST_VARIANCE) / noise
         return Reading(predicted, doubt, measured, min(worth, _MOST_WORTH * float(count.sum())))
 
-    def _allowing_for_the_rest(self, share: Span, expected: float) -> Span:
-        """The rows that the labels do not cover may be just as their outputs suggest, or may have drifted.
+    def _allowing_for_the_rest(self, share: Span, outputs: Span) -> Span:
+        """The rows that the labels do not cover may be as their outputs suggest, within that range, or may drift.
 
         And labels that are too few for their chances may be those of the errors alone, with none left among the rest.
         """
         selection = self.selection
         if not selection.uncovered:
             return share
-        back = share.value + selection.uncovered * (expected - share.value)
+        back = share.value + selection.uncovered * (outputs.value - share.value)
+        beyond = selection.uncovered * ((outputs.high if share.value < outputs.value else outputs.low) - outputs.value)
         if selection.short and not selection.out_of_time:
-            back = min(max(expected, back), 1 - (1 - selection.short) * (1 - share.value))
-        share, drift = share.widened(spanning(share.value, back) or share), Z90 * _DRIFT * selection.out_of_time
-        return share.widened(Span(share.value - drift, share.value, share.value + drift))
+            back = min(max(outputs.value, back), 1 - (1 - selection.short) * (1 - share.value))
+        drift = Z90 * _DRIFT * selection.out_of_time
+        for ends in ([back], [share.value + beyond], [share.value - drift, share.value + drift]):
+            share = share.widened(spanning(share.value, *ends) or share)
+        return share
 
     def _metrics(self, strata: Mapping[str, Bools], shares: Mapping[str, Span | None]) -> dict[str, Span | None]:
         """Each stratum, and then the rows that no share covers, is moved to each end of its range in turn."""
@@ -142,7 +145,8 @@ class Correction:
         for name, cells in strata.items():
             cells = cells & open_rows & self.selection.spoken
             if (share := shares[name]) is not None and cells.any():
-                share = self._allowing_for_the_rest(share, self._mean(cells, self._expected[cells]))
+                outputs = (view.low[classes[cells]], self._expected[cells], view.high[classes[cells]])
+                share = self._allowing_for_the_rest(share, Span(*(self._mean(cells, each) for each in outputs)))
                 share = share.with_sampling(float(self._unlabelled[cells].sum()))
                 low, best[cells], high = (self._scaled(cells, mean) for mean in share)
                 ends.append((cells, low, high))
@@ -215,7 +219,7 @@ class Correction:
             return spanning(measured)
         rest = pooled or self.view.ranked.get(name)
         if pooled and name in self.view.ranked:
-            rest = self._allowing_for_the_rest(pooled, self.view.ranked[name].value)
+            rest = self._allowing_for_the_rest(pooled, self.view.ranked[name])
         rest = rest and rest.with_sampling(self.counts.rows)
         if rest is None or measured is None or pooled is None or self.selection.uncovered:
             return rest

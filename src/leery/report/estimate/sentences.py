@@ -98,7 +98,8 @@ def _unspoken(gaps: Gaps | None, share: float) -> str | None:
     if gaps.chance_conflict:
         said.append(
             f"The labels and their chances cannot both be right for these rows: the chances make them a sample of "
-            f"{gaps.chance_rows:,} rows. Label every row that was picked, or mark the labels as not drawn at random."
+            f"{gaps.chance_rows:,} rows. Some picked rows may lack labels, or they were picked from a part of the log, "
+            "as those of `leery compare` are. Labels that were not drawn at random should be marked so."
         )
     if gaps.classes:
         which.append(f"those predicted as {listing('a new class' if name is None else name for name in gaps.classes)}")
