@@ -16,6 +16,6 @@ if __name__ == "__main__":
     fitted = [(stream, Estimator.fit(stream.reference, methods=False)) for stream in load_streams(Path(sys.argv[1]))]
     for title, pick in (WAYS["third"], WAYS["all_third"]):
         picked = [pick(stream, 0) for stream, _ in fitted]
-        for correction._DRIFT in (0, 0.02, 0.04, 0.08):
+        for correction._DRIFT in (0, 0.02, 0.04):
             found = line(pl.concat(scored(*each, periods) for each, periods in zip(fitted, picked, strict=True)))
             print(title, correction._DRIFT, *(f"{name}: {found[name]}" for name in ("Error", "Range holds", "Width")))

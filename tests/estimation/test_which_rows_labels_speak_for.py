@@ -125,3 +125,10 @@ def test_classes_without_labels_are_named_when_the_others_have_all_theirs(model)
         "2",
         "3",
     )
+
+
+def test_the_range_allows_for_a_drift_that_neither_labels_nor_outputs_show(model):
+    early = np.arange(30_000) < 6000
+    target, truth = labelled(model(30_000), early, wrong=~early & (np.arange(30_000) % 40 == 0))
+    guess = estimate(model(30_000), target)
+    assert guess.measured.low < truth < guess.low

@@ -32,7 +32,7 @@ _LEAST_VARIANCE = 0.01  # calibration may have broken, so no row is trusted to b
 _MOST_WORTH = 2.0  # and for the same reason no label is worth more than two bare ones
 # How far a stretch without labels may drift from one with. With less, the range holds under nine times in ten on the
 # development streams: see benchmarks/fitting/drift.py.
-_DRIFT = 0.04
+_DRIFT = 0.02
 _CLASS_ROWS = 10  # a class needs this many labels before they count as much as what all the classes' labels say
 
 
