@@ -134,7 +134,7 @@ class Correction:
         if selection.short and not selection.out_of_time:
             back = min(max(outputs.value, back), 1 - (1 - selection.short) * (1 - share.value))
         drift = Z90 * _DRIFT * selection.out_of_time
-        for ends in ([back], [share.value + beyond], [share.value - drift, share.value + drift]):
+        for ends in ([min(back, share.value) - drift, max(back, share.value) + drift], [share.value + beyond]):
             share = share.widened(spanning(share.value, *ends) or share)
         return share
 
