@@ -100,7 +100,10 @@ class Series:
             return [0.0] * 6
         alone = self._turn(own.span) if own and own.span else None
         labels = min(rows, _worth(alone)) if alone else 0.0
-        if alone and alone.low == alone.high and self.limit.kind != "class":  # it would outweigh the other periods
+        if alone and period.gaps and period.gaps.stretch and self.limit.kind != "class":
+            # Its range is wide for want of a stretch, and not of labels. So they count in full, at its hopeful end.
+            labels, alone = rows * period.labelled_rows / period.rows, Span(alone.high, alone.high, alone.high)
+        elif alone and alone.low == alone.high and self.limit.kind != "class":  # it would outweigh the other periods
             labels = rows * period.labelled_rows / period.rows
         return [rows, labels, labels * alone.value if alone else 0.0, *(rows * end for end in self._turn(now.span))]
 
