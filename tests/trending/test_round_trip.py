@@ -47,6 +47,14 @@ def test_each_export_gives_the_votes_winner(name):
     assert rows.label_counts.no_answer == (name == "export.json")  # the others leave skipped tasks out
 
 
+def test_an_export_that_a_spreadsheet_has_touched():
+    header, _, lines = (EXPORTS / "export.csv").read_text().partition("\n")
+    retitled = read_labels(f"{header.replace('_', ' ').title()}\n{lines}".encode())
+    assert retitled.to_plain() == read_labels(EXPORTS / "export.csv").to_plain()
+    with pytest.raises(InputError, match="'chance' has '#REF!'"):
+        read_labels(f"{header}\n{lines.replace('0.05', '#REF!')}".encode())
+
+
 def test_an_export_of_tasks_from_elsewhere():
     def read(*annotations):
         tasks = [{"id": 1, "data": {"id": 70, "label": "old"}, "annotations": annotations}]

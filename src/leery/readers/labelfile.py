@@ -23,6 +23,7 @@ _DEFUSED = r"^'('*\s*[=+\-@])"  # how leery's own tables keep a spreadsheet from
 _WHEN = ("labelledat", "labeledat", "annotatedat", "updatedat")
 _ABOUT_A_LABEL = ("chance", "random", keyword(studio.VOTER), *_WHEN)
 _OF_A_PREDICTION = ("requestid", "predictionid", "rowid")
+_NO_CHANCE = "which is no number; give the chance that the row was picked with"
 _SURELY_COUNTED = 10
 MOSTLY = 0.9  # of its values differ, in a column that tells rows apart
 
@@ -115,6 +116,9 @@ class LabelFile:
     def chance(self) -> Floats | None:
         """Each line's, which is 1 where it was not drawn at random. None if no line has one."""
         chance = self.numbers("chance")
+        for view in self._views:
+            for name in view.matches("chance"):
+                _refuse_unread(view.table, name, np.isnan(cells.numbers(view.table[name])), _NO_CHANCE)
         chance[self._drawn :] = 1
         chance[np.concatenate([_not_random(view) for view in self._views])] = 1
         return None if np.isnan(chance).all() else chance
@@ -213,14 +217,17 @@ def _labelled_at(view: View) -> times.Times:
     table, latest = view.table, np.full(view.table.rows, "NaT", "datetime64[us]")
     for name in (name for name in table.names if keyword(name) in _WHEN):
         when = times.parsed(table[name], None, times.day_first(table[name]))
-        text = cells.as_text(table[name].filter(np.isnat(when))).drop_nulls()
-        if len(unread := text.filter(~text.str.strip_chars().is_in(["", "NaT", *cells.MISSING]))):
-            raise InputError(
-                f"{table.file or 'labels'}: column {name!r} has {unread[0][:60]!r}, so there is no telling which "
-                "label is the latest; write times like 2026-01-31T09:30:00Z"
-            )
+        remedy = "so there is no telling which label is the latest; write times like 2026-01-31T09:30:00Z"
+        _refuse_unread(table, name, np.isnat(when), remedy)
         latest = np.fmax(latest, when)
     return latest
+
+
+def _refuse_unread(table: Table, name: str, unread: Bools, remedy: str) -> None:
+    """Cells that gave no value, and are not empty."""
+    text = cells.as_text(table[name].filter(unread)).drop_nulls()
+    if len(odd := text.filter(~text.str.strip_chars().is_in(["", "NaT", *cells.MISSING]))):
+        raise InputError(f"{table.file or 'labels'}: column {name!r} has {odd[0][:60]!r}, {remedy}")
 
 
 def _not_random(view: View) -> Bools:

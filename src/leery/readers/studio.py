@@ -11,6 +11,7 @@ from leery.labels import Labels
 from leery.labels.names import is_no_answer
 from leery.readers import cells, values
 from leery.readers.formats.table import Table
+from leery.readers.keywords import keyword
 from leery.readers.times import Times
 from leery.stats.arrays import Bools
 
@@ -18,6 +19,7 @@ VOTER = "label studio annotator"
 """The column that tells who gave each label. Only an export has it."""
 _ITS_OWN = ("annotation_id", "annotator", "created_at", "lead_time", "agreement", "history")
 _TEMPLATES = ("choice", "sentiment")  # what its own templates call their choices
+_SPELT = {keyword(name): name for name in (*_ITS_OWN, *_TEMPLATES, "id", "row_id", "chance", "label")}
 
 
 def as_labels(table: Table) -> Table:
@@ -33,8 +35,8 @@ def as_labels(table: Table) -> Table:
         names = dict.fromkeys(name for line in lines for name in line)
         columns = {name: values.column_of([line.get(name) for line in lines]) for name in names}
         table = replace(table, rows=len(lines), lines=None)
-    elif {"annotation_id", "annotator", "lead_time"} <= set(table.names):
-        columns = dict(table.columns)
+    elif {"annotationid", "annotator", "leadtime"} <= set(map(keyword, table.names)):
+        columns = {_SPELT.get(keyword(name), name): column for name, column in table.columns.items()}
         if table.typed and "id" in columns:  # JSON-MIN writes the task's number over any id in its data
             del columns["id"]
     else:
