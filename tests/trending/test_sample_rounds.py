@@ -97,6 +97,14 @@ def test_rounds_give_an_unbiased_figure_and_a_range_that_holds(reference, traffi
     assert (high - low).mean() < 0.115  # as from about 160 random labels
 
 
+def test_once_every_row_has_a_label_the_chances_do_not_count(reference, traffic):
+    log = traffic(300)
+    rows = traffic.rows(log.drop("label"))
+    for picks in (20, 300):
+        rows = filled(rows, leery.sample(reference, rows, rows=picks, every=300), log)
+    assert (Estimator.fit(reference, methods=False).weights(rows) == 1).all()
+
+
 def test_a_users_own_strata_are_not_taken_for_rounds(reference, traffic):
     log = traffic(6000).with_columns(prob=pl.lit(0.99))
     rows, chance = traffic.rows(log.drop("label")), np.where(log["region"] == "west", 0.2, 0.02)

@@ -30,7 +30,8 @@ def as_one_round(counts: Counts, profile: Profile) -> Counts:
     labelled = counts.labelled
     drawn = np.flatnonzero(labelled.chance < 1)
     chance, rows = labelled.chance[drawn].astype(np.float64), counts.rows - counts.labelled_rows
-    if (stated := (weights := 1 / chance - 1).sum()) <= rows:
+    weights = 1 / chance - 1
+    if not 0 < rows < (stated := weights.sum()):
         return counts
     draws = _draws(chance / worth_of(profile, labelled.cells[drawn]))
     weights *= _shares(draws, weights + 1, labelled.times[drawn], rows)

@@ -135,7 +135,7 @@ class Selection:
         counts, unlabelled, size = self.counts, self.unlabelled, len(self.counts.cells)
         weights = self._by_chance(counts.labelled.chance)
         if not weights.any() or not unlabelled.any():
-            return np.ones(size), np.ones(size, dtype=bool), False
+            return np.zeros(size), np.ones(size, dtype=bool), False
         weight, squares = sums(self.places, weights, size), sums(self.places, weights**2, size)
         factor, spoken = np.full(size, unlabelled.sum() / weight.sum()), np.ones(size, dtype=bool)
         uneven = False

@@ -10,8 +10,8 @@ from leery.stats.arrays import Bools, Floats, Ints
 from leery.stats.intervals import Z90
 
 IN_DOUBT = ("at_risk", "unknown")
-# Beside a claim of at most 1 for a period whose range reaches the limit. Of 0.3, 1 and 4, this left the most states
-# right on the development streams, at each budget.
+# Beside a claim of at most 1 for a period whose range reaches the limit. So a period in doubt gets most of the labels,
+# and the others still get some. `benchmarks/quality/budgets.py` measures what that saves.
 _CLAIM_IN_DOUBT = 4
 _LEAST_SHARE = 0.1  # of a label. With less, a period's one label would stand for many times its rows
 _MOST_DOUBLINGS = 3  # so that most of a period's labels are still spread over all of it
