@@ -389,3 +389,10 @@ def test_a_file_that_needs_labels_is_told_where_they_may_be(table, likely):
     with pytest.raises(InputError, match=f"no labels; '{likely}' could hold them.*--column label=NAME"):
         read_labelled(table)
     assert read_labelled(table, columns={"label": likely}).correct.tolist() == [True, True, False, False]
+
+
+def test_a_list_of_file_names_is_several_files(tmp_path):
+    (tmp_path / "1.csv").write_text("id,label\n1,1\n")
+    (tmp_path / "2.csv").write_text("id,label\n3,0\n")
+    rounds = [str(tmp_path / name) for name in ("1.csv", "2.csv")]
+    assert leery.read({"id": [1, 2, 3, 4], "prob": PROB}, labels=rounds).labels.tolist() == [1, None, 0, None]

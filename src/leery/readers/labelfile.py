@@ -1,5 +1,6 @@
 """Labels that come apart from the predictions."""
 
+import os
 from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePath
@@ -168,8 +169,13 @@ def _numbers_lines(ids: pl.Series, chance: Floats) -> bool:
 
 def label_sources(given: Any) -> list[Any]:
     """A list of paths is several sources. Any other list is one."""
-    several = isinstance(given, list) and given and all(isinstance(each, PurePath) for each in given)
+    several = isinstance(given, list) and given and all(map(_is_a_path, given))
     return given if several else [] if given is None else [given]
+
+
+def _is_a_path(given: Any) -> bool:
+    """Text counts only if it names a file with a suffix, since a label may well be the name of a folder."""
+    return isinstance(given, PurePath) or (isinstance(given, str) and "." in given and os.path.isfile(given))  # noqa: PTH113
 
 
 def _tables_of(source: Any) -> list[Table]:
