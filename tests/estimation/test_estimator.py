@@ -32,7 +32,7 @@ def any_rows(draw, classes):
     return Predictions.from_scores(logits, labels, kind="logits")
 
 
-@pytest.mark.filterwarnings("error", "ignore::leery.LeeryWarning")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning", "ignore::leery.LeeryWarning")
 @pytest.mark.parametrize("classes", [2, 3, 30])
 @settings(max_examples=20)
 @given(data=st.data())
@@ -49,7 +49,7 @@ def test_any_rows_give_an_ordered_range_that_labels_do_not_touch(check_schema, c
     assert rebuilt.estimate(target.without_labels()) == without_truth(guess)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("classes", [2, 3, 30])
 @given(data=st.data())
 def test_any_labels_on_any_periods_give_ordered_ranges_and_a_state(classes, data):

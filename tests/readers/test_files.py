@@ -181,7 +181,7 @@ def test_the_header_of_an_unnamed_series_is_named_as_the_spare_label(write):
         leery.read({"prob": [0.9, 0.2]}, labels=write("0\n1\n0\n", "labels.csv"))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize(
     "times",
     [

@@ -340,7 +340,7 @@ def test_a_logged_class_that_the_scores_do_not_give_is_warned_of():
         leery.read(per_class("prob_{}", PROBS) | {"predicted": ["cat", "dog", "owl", "dog"]})
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_a_logged_tie_may_go_either_way():
     assert len(leery.read({"prob_a": [0.4], "prob_b": [0.4], "prob_c": [0.2], "predicted": ["b"]})) == 1
     assert len(leery.read({"prob": [0.5, 0.5], "predicted": [0, 1]})) == 2

@@ -22,7 +22,7 @@ def read_csv(text, **options):
     return leery.read(io.StringIO(text), **options)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize(
     "columns",
     [
@@ -48,7 +48,7 @@ def test_durations_are_no_times_unless_the_user_says_so():
     assert leery.read(table | {"time": sorted(LATENCY)}).time is not None
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize(
     ("time_format", "values"),
     [

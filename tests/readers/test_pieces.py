@@ -111,7 +111,7 @@ def test_a_half_written_line_is_neither_a_row_nor_a_fault(text, skip_bad, tmp_pa
     assert (rows.confidence.tolist(), len(rows.skipped)) == ([0.75], 0)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_a_closed_record_needs_no_line_end():
     assert len(joined(io.BytesIO(b'{"prob": 0.25}\n{"prob": 0.7}'))) == 2
 

@@ -40,7 +40,7 @@ def test_a_schema_survives_json_and_its_first_version_opens():
         Schema.from_dict({"format": 1})
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("name", ["probability", "score"])
 def test_one_row_is_read_as_its_batch_is(name):
     batch = [{"prediction": int(p >= 0.8), name: p} for p in (0.7, 0.95, 0.55, 0.1, 0.79)]
@@ -86,7 +86,7 @@ def test_a_grown_log_keeps_its_earlier_times():
     assert grown.time.tolist() == [None, datetime(2026, 2, 13)]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_a_whole_file_may_show_the_order_of_its_dates_late(monkeypatch):
     monkeypatch.setattr("leery.readers.reading.WHOLE", Pace(30, live=False))
     rows = leery.read(io.StringIO("time,prob\n" + "01/02/2026,0.9\n" * 9 + "13/02/2026,0.8\n"))
@@ -99,7 +99,7 @@ def test_one_value_is_one_time_whatever_is_beside_it(value, other):
     assert leery.read({"prob": [0.9, 0.2], "time": [other, value]}).time[1] == np.datetime64("2026-01-31")
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize(
     ("time_format", "value"),
     [

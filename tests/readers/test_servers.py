@@ -86,7 +86,7 @@ def lines(values):
     return io.StringIO("".join(json.dumps(value) + "\n" for value in values))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("server", REPLIES)
 def test_replies_need_no_flags_as_a_log_or_as_requests(server):
     like = Predictions.from_probs(PROBS, classes=CLASSES)

@@ -49,6 +49,17 @@ class Model:
         return Predictions.from_logits(*self.draw(2000), classes=classes)
 
 
+_OPENED = []
+
+
+@pytest.fixture(autouse=True)
+def close_connections():
+    """Those of other threads too. Left to the collector, one would raise a warning in some later test."""
+    yield
+    while _OPENED:
+        _OPENED.pop().close()
+
+
 class Client:
     """What the tests ask of a sidecar that is listening."""
 
@@ -58,8 +69,9 @@ class Client:
     @property
     def http(self):
         """One for each thread, since httpx may close a shared connection while another thread reads it."""
-        if not hasattr(self._own, "http"):
+        if not hasattr(self._own, "http") or self._own.http.is_closed:
             self._own.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False, verify=False)
+            _OPENED.append(self._own.http)
         return self._own.http
 
     def send(self, body, key=None, *, to="predictions", **headers):

@@ -101,7 +101,8 @@ def test_a_client_that_reads_only_after_sending_gets_its_refusal(serve):
     ]:
         with pytest.raises(HTTPError) as refusal:
             build_opener(ProxyHandler({})).open(Request(f"{server.url}/v1/{route}", b" " * 20_000_000, headers))
-        assert (refusal.value.code, list(json.load(refusal.value))) == (status, ["detail"])
+        with refusal.value as answer:
+            assert (answer.code, list(json.load(answer))) == (status, ["detail"])
     server.http.headers.update(token)
     assert server.metrics()["leery_label_requests_total denied"] == 1
 
