@@ -56,12 +56,12 @@ class Selection:
     @cached_property
     def out_of_time(self) -> float:
         """Of the rows that labels of their kind speak for, the share that lie in a stretch which those do not cover."""
-        return self.counts.when.uncovered(self.counts.labelled.times, self._by_chance(self.counts.labelled.chance))
+        return self.counts.when.uncovered(self.counts.labelled.times, self._stated)
 
     @cached_property
     def short(self) -> float:
         """Of the same rows, the share that are beyond the number which the labels' chances say they stand for."""
-        stated, rows = self._by_chance(self.counts.labelled.chance), self.unlabelled[self.spoken].sum()
+        stated, rows = self._stated, self.unlabelled[self.spoken].sum()
         plainly = self._has_chances and stated.any() and rows - stated.sum() > self._chance_error(stated, rows)
         return float(1 - stated.sum() / rows) if plainly else 0.0
 
@@ -89,9 +89,9 @@ class Selection:
 
     def gaps(self, names: tuple[str, ...]) -> Gaps | None:
         """Which rows those are, if there are any."""
-        if not self._by_chance(self.counts.labelled.chance).any():
+        if not self._stated.any():
             return Gaps(not_random=True)
-        stated = float(self._by_chance(self.counts.labelled.chance).sum()) + self.counts.labelled_rows
+        stated = float(self._stated.sum()) + self.counts.labelled_rows
         conflict = bool(self.short and not self.out_of_time) or stated > _MOST_ROUNDS * self.counts.rows
         if not self.unspoken and not conflict:
             return None
@@ -115,6 +115,11 @@ class Selection:
         """Whether some label was drawn with a known chance. A chance of 1 says only that it was not drawn at all."""
         return bool((self.counts.labelled.chance < 1).any())
 
+    @cached_property
+    def _stated(self) -> Floats:
+        """By label: how many other rows its chance says that it stands for."""
+        return self._by_chance(self.counts.labelled.chance)
+
     def _by_chance(self, chance: Floats) -> Floats:
         """A row picked with chance p stands for 1/p rows, itself among them. One beside those, for itself alone."""
         return np.nan_to_num(1 / chance.astype(np.float64) - 1, nan=0 if self._has_chances else 1)
@@ -133,7 +138,7 @@ class Selection:
         That goes for labels with chances too, since a later round of sampling changes whom an earlier one speaks for.
         """
         counts, unlabelled, size = self.counts, self.unlabelled, len(self.counts.cells)
-        weights = self._by_chance(counts.labelled.chance)
+        weights = self._stated
         if not weights.any() or not unlabelled.any():
             return np.zeros(size), np.ones(size, dtype=bool), False
         weight, squares = sums(self.places, weights, size), sums(self.places, weights**2, size)
