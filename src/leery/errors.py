@@ -1,13 +1,27 @@
-"""The one error and the one warning that leery raises on purpose."""
+"""The one error and the one warning that leery raises on purpose, and how secrets are kept out of them."""
 
+import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from urllib.parse import quote, unquote
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_PASSWORD = re.compile(
+    r"://[^\s:/@?]{0,200}:([^\s/?]{1,2000})@|[?&](?:\w{0,20}password|token|sig)=([^\s&'\"]+)", re.IGNORECASE
+)
+_KEYS = re.compile(r"(AWS|AZURE|GOOGLE)_.*(KEY|KEY_ID|SECRET|TOKEN)|PGPASSWORD")
+_SHORTEST_SECRET = 4  # or a variable that is 1 would be found in every number
+_secrets: dict[str, str] = {}  # and what is shown for each
 
 
 class InputError(ValueError):
     """Input that leery cannot use. The message names the place, the cause and the remedy."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(hidden(message))
 
 
 class LeeryWarning(UserWarning):
@@ -16,7 +30,7 @@ class LeeryWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Give a `LeeryWarning`."""
-    warnings.warn(message, LeeryWarning, stacklevel=3)
+    warnings.warn(hidden(message), LeeryWarning, stacklevel=3)
 
 
 @contextmanager
@@ -25,8 +39,53 @@ def located(place: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        error.args = (f"{place}: {error}",) if place != "" else error.args
+        error.args = (hidden(f"{place}: {error}"),) if place != "" else error.args
+        if error.__suppress_context__:  # `from None` only keeps a driver's own words from being printed
+            error.__context__ = None
         raise
+
+
+def expanded(text: str) -> str:
+    """With each ${NAME} filled in from the environment. The values are secrets from then on."""
+
+    def value_of(found: re.Match[str]) -> str:
+        if (value := os.environ.get(found[1])) is None:
+            raise InputError(f"the environment has no variable {found[1]}; set it, or take {found[0]} out")
+        keep_secret(value, found[0])
+        is_password = re.search(r"://[^:/@]*:$", text[: found.start()]) and text[found.end() :].startswith("@")
+        return quote(unquote(value), safe="") if is_password else value
+
+    filled = _VARIABLE.sub(value_of, text)
+    for password in _PASSWORD.finditer(filled):
+        keep_secret(password[password.lastindex or 0])
+    return filled
+
+
+def keep_secret(value: str, shown: str = "***") -> None:
+    """Have `hidden` replace a value, however a URL would spell it."""
+    for spelling in (value, unquote(value), quote(unquote(value), safe="")):
+        if len(spelling) >= _SHORTEST_SECRET:
+            _secrets.setdefault(spelling, shown)
+
+
+def hidden(text: str) -> str:
+    """Without the values that were `expanded`, the environment's cloud keys, and the passwords in URIs.
+
+    >>> hidden("postgresql://kim:hunter2@db/logs and postgresql://kim:${PASSWORD}@db/logs")
+    'postgresql://kim:***@db/logs and postgresql://kim:${PASSWORD}@db/logs'
+    """
+
+    def starred(found: re.Match[str]) -> str:
+        start, end = found.span(found.lastindex or 0)
+        shown = text[start:end] if _VARIABLE.fullmatch(text, start, end) else "***"
+        return text[found.start() : start] + shown + text[end : found.end()]
+
+    for name in filter(_KEYS.fullmatch, os.environ):
+        keep_secret(os.environ[name])
+    if found := sorted((value for value in list(_secrets) if value in text), key=len, reverse=True):
+        words = (rf"(?<![^\W_]){re.escape(value)}(?![^\W_])" if len(value) < 8 else re.escape(value) for value in found)
+        text = re.sub("|".join([_VARIABLE.pattern, *words]), lambda each: _secrets.get(each[0], each[0]), text)
+    return _PASSWORD.sub(starred, text)
 
 
 def require(*packages: str, extra: str, purpose: str) -> None:
