@@ -1,7 +1,8 @@
 """A model's performance from its outputs and whatever labels there are, and the rule that calls a fall harm."""
 
+from leery.estimation.base import Estimator
 from leery.estimation.counts import Counts
-from leery.estimation.estimator import Estimator
+from leery.estimation.estimator import ClassEstimator
 from leery.estimation.harm import HarmRule
 from leery.estimation.judging import judge
 from leery.estimation.performance import Performance
@@ -13,6 +14,7 @@ __all__ = [
     "HARMED",
     "MARGIN",
     "STATES",
+    "ClassEstimator",
     "Commonest",
     "Counts",
     "Estimate",

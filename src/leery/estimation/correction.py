@@ -18,7 +18,7 @@ from leery.estimation.outputs import Outlook, cell_accuracy, scaled, with_mean
 from leery.estimation.performance import Gaps
 from leery.estimation.pooling import Reading
 from leery.estimation.profile import Profile
-from leery.estimation.rounds import as_one_round
+from leery.estimation.rounds import as_one_round, worth_of
 from leery.estimation.selection import Selection
 from leery.estimation.states import MARGIN
 from leery.metrics import METRICS, Confusion, Sums
@@ -246,7 +246,7 @@ class Correction:
 
     @cached_property
     def selection(self) -> Selection:
-        return Selection(as_one_round(self.counts, self.profile))
+        return Selection(as_one_round(self.counts, worth_of(self.profile, self.counts.labelled.cells)))
 
     @property
     def _unlabelled(self) -> Floats:

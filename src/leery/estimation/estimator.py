@@ -1,4 +1,4 @@
-"""`Estimator`: fitted once on a reference, and asked about many targets, periods or stretches of a stream."""
+"""`ClassEstimator`: the estimator for a classifier."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from leery.errors import InputError, located
-from leery.estimation import assessing, landmarks, outputs, saving
+from leery.estimation import assessing, landmarks, outputs
+from leery.estimation.base import Estimator
 from leery.estimation.cells import BINS, bins_of
 from leery.estimation.correction import Correction
 from leery.estimation.counts import Counts, Labelled
@@ -20,7 +21,7 @@ from leery.estimation.outputs import Outlook
 from leery.estimation.performance import Performance
 from leery.estimation.profile import Profile
 from leery.estimation.result import Commonest, Estimate, Measured
-from leery.estimation.rounds import as_one_round, worth_of
+from leery.estimation.rounds import worth_of
 from leery.estimation.selection import Selection
 from leery.estimation.shift import Comparer
 from leery.labels import UNLABELLED
@@ -32,18 +33,18 @@ from leery.predictions.task import Task
 from leery.stats.arrays import Floats, Ints
 from leery.stats.intervals import wilson
 from leery.stats.softmax import softmax
-from leery.storage import archive, codec
 
 
 @dataclass(frozen=True, eq=False)
-class Estimator:
+class ClassEstimator(Estimator):
     """What a labelled reference, and perhaps some sweeps, say about performance. It keeps none of their rows.
 
     Attributes:
         ranked: the reference's values of the metrics that rank rows.
         unscaled: with `scaled`, what the published methods need.
-        unspoken_share: of the reference's rows, those of a kind that none of its labels speaks for.
     """
+
+    tasks = ("binary", "multiclass")
 
     profile: Profile
     task: Task
@@ -55,15 +56,7 @@ class Estimator:
     unspoken_share: float = 0.0
 
     @classmethod
-    def fit(
-        cls, reference: Predictions, *, sweeps: Mapping[str, Sweep] | None = None, seed: int = 0, methods: bool = True
-    ) -> Self:
-        """See `estimate` for the arguments. Without `methods` it is quicker, and they get no temperature."""
-        expect(reference, Predictions, "the reference")
-        if not reference.labelled.any():
-            raise InputError("the reference has no labels, and an estimate learns accuracy from them; add labels")
-        with located("the reference"):
-            reference.check_labels(reference=True)
+    def _fit(cls, reference: Predictions, sweeps: Mapping[str, Sweep], seed: int, methods: bool) -> Self:
         reference = reference.with_columns(ids=None, features=None, embeddings=None)
         rows = reference if reference.labelled.all() else reference[reference.labelled]
         if (rows.label_index < 0).any():
@@ -78,19 +71,9 @@ class Estimator:
             scaled=Baseline.of(rows, temperature_of(rows, seed)) if methods and rows.spec.complete else None,
             seed=seed,
         )
-        levels = tuple(bare._levels(reference, {} if sweeps is None else sweeps))
+        levels = tuple(bare._levels(reference, sweeps))
         fitted = replace(bare, ranked=bare._ranked(bare.count(rows)), levels=levels)
         return fitted if rows is reference else fitted._weighted(Selection(fitted.count(reference)))
-
-    @classmethod
-    def from_bytes(cls, state: bytes) -> Self:
-        with archive.readable(saving.FORMAT, "start again from the reference"):
-            fields = codec.loads(dict, state)
-            return codec.from_plain(cls, saving.FORMAT.upgraded(fields, fields["format"]))
-
-    def to_bytes(self) -> bytes:
-        """JSON from which `from_bytes` rebuilds an estimator that gives the same answers."""
-        return codec.dumps({"format": saving.FORMAT.version} | codec.to_plain(self))
 
     @cached_property
     def reference(self) -> Performance:
@@ -118,21 +101,16 @@ class Estimator:
         """Calibrated confidence."""
         return self.profile.calibrated[cells]
 
-    def weights(self, rows: Predictions) -> Floats:
-        """How many rows each row's label stands for, itself among them. It is 0 for a row without a label."""
-        weights = np.zeros(len(rows))
-        weights[rows.labelled] = 1 + Selection(as_one_round(self.count(rows), self.profile)).weights
-        return weights
+    def loss(self, rows: Predictions) -> Floats:
+        return np.where(rows.labelled, ~rows.correct, np.nan)
+
+    def expected_loss(self, rows: Predictions) -> Floats:
+        return 1 - self.expected_accuracy(self.cells_of(rows.log_odds, rows.predicted_index))
 
     def label_value(self, rows: Predictions) -> Floats:
-        """How much a label on each row is worth."""
-        return worth_of(self.profile, self.cells_of(rows.log_odds, rows.predicted_index))
+        return self._worth(self.cells_of(rows.log_odds, rows.predicted_index))
 
     def count(self, rows: Predictions, when: Any = None) -> Counts:
-        """Of rows that are aligned to the reference, with whatever labels they have.
-
-        `when` has their times, or else their places in a log. By default, the rows' own times or order.
-        """
         log_odds, known, times = rows.log_odds, rows.labelled, _times(rows.time if when is None else when, len(rows))
         cells = self.cells_of(log_odds, rows.predicted_index)
         if not known.any():
@@ -151,7 +129,6 @@ class Estimator:
         return Counts.of(cells, times, Labelled(cells[known], labels, _chances(chance, known), times[known]))
 
     def assess(self, periods: Sequence[Counts], *, ordered: bool = True) -> list[Performance]:
-        """Each period's metrics. Their labels are pooled: among neighbours if they are `ordered` in time."""
         used = [counts for counts in periods if counts.rows]
         views = [self.outlook(counts) for counts in used]
         found = [assessing.from_outputs(self.profile, *each) for each in zip(used, views, strict=True)]
@@ -170,10 +147,6 @@ class Estimator:
     def estimate(
         self, target: Predictions | Iterable[Predictions], *, rule: HarmRule | None = None, methods: bool = True
     ) -> Estimate:
-        """For rows that are aligned to the reference, whole or in pieces. Only their labels cost memory.
-
-        With a `rule` the estimate has a state. The published `methods` take most of the time.
-        """
         counts, published = Counts.total([]), Published(self.unscaled, self.scaled, self.seed)
         for piece in [target] if isinstance(target, Predictions) else target:
             counts += self.count(piece, counts.rows + np.arange(len(piece)) if piece.time is None else piece.time)
@@ -188,6 +161,9 @@ class Estimator:
     def estimate_from(self, log_odds: Floats, predicted_index: Ints) -> Estimate:
         """The estimate without labels or published methods, from the only two attributes of a target that it reads."""
         return self._estimate(Counts.of(self.cells_of(log_odds, predicted_index)), None)
+
+    def _worth(self, cells: Ints) -> Floats:
+        return worth_of(self.profile, cells)
 
     def _weighted(self, selection: Selection) -> Self:
         """For a reference whose labels are no random sample of it: each is weighted by the rows it speaks for."""
@@ -268,11 +244,6 @@ class Estimator:
     @cached_property
     def _comparer(self) -> Comparer:
         return Comparer.of(self.profile)
-
-
-def expect(value: object, kind: type, what: str) -> None:
-    if not isinstance(value, kind):
-        raise InputError(f"{what} is a {type(value).__name__}; give a leery.{kind.__name__}")
 
 
 def _chances(chance: Floats | None, known: Any) -> Floats:

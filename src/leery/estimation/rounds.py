@@ -25,15 +25,15 @@ def worth_of(profile: Profile, cells: Ints) -> Floats:
     return np.sqrt(right * (1 - right), dtype=np.float64)
 
 
-def as_one_round(counts: Counts, profile: Profile) -> Counts:
-    """With chances by which the labels stand for the rows once. Those of a user's own strata stay as they are."""
+def as_one_round(counts: Counts, worth: Floats) -> Counts:
+    """With chances by which the labels, each of some `worth`, stand for the rows once. A user's own strata stay."""
     labelled = counts.labelled
     drawn = np.flatnonzero(labelled.chance < 1)
     chance, rows = labelled.chance[drawn].astype(np.float64), counts.rows - counts.labelled_rows
     weights = 1 / chance - 1
     if not 0 < rows < (stated := weights.sum()):
         return counts
-    draws = _draws(chance / worth_of(profile, labelled.cells[drawn]))
+    draws = _draws(chance / worth[drawn])
     weights *= _shares(draws, weights + 1, labelled.times[drawn], rows)
     if weights.sum() < rows * max(_ALIKE, rows / stated):  # then they lay side by side
         return counts
