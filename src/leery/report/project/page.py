@@ -1,0 +1,39 @@
+"""The overview: every model on one light page, without scripts."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+from leery.metrics import METRICS
+from leery.report.numbers import figure
+from leery.report.page import render
+from leery.report.project.sentences import MARKS, count_of
+from leery.report.project.standing import Spark, Standing, worst_first
+
+
+def overview(standings: Iterable[Standing], *, command: str = "run", refresh: int | None = None) -> str:
+    """The page, which loads itself anew every `refresh` seconds if that is given."""
+    ranked = worst_first(standings)
+    context = {"headline": count_of(ranked), "words": MARKS, "drawing": _drawing}
+    return render("project/page.html", standings=ranked, command=command, refresh=refresh, **context)
+
+
+def _drawing(spark: Spark) -> dict[str, Any]:
+    """What the template draws. A period is one unit wide, and the values span a height of 100, from the top down."""
+    known = [value for value in spark.values if value is not None]
+    levels = {name: value for name, value in (("usual", spark.usual), ("floor", spark.floor)) if value is not None}
+    top, bottom = (pick([*known, *levels.values()], default=0) for pick in (max, min))
+
+    def height(value: float) -> str:
+        return f"{100 * (top - value) / (top - bottom or 1):.0f}"
+
+    points = [None if value is None else f"{at + 0.5} {height(value)}" for at, value in enumerate(spark.values)]
+    runs = [list(filter(None, run)) for has_value, run in groupby(points, bool) if has_value]
+    figures = {"latest": known[-1] if known else None, "reference": spark.usual, "limit": spark.floor}
+    return {
+        "line": "".join(f"M{'L'.join(run)}h0" for run in runs),  # h0 leaves a dot where a value stands alone
+        "band": "".join(f"M{at} {height(r[0])}h1V{height(r[1])}h-1z" for at, r in enumerate(spark.ranges) if r),
+        "levels": {name: height(value) for name, value in levels.items()},
+        "title": spark.title or METRICS[spark.metric].title,
+        "figures": {name: figure(spark.metric, value) for name, value in figures.items() if value is not None},
+    }
