@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from leery.errors import InputError, expanded, hidden, keep_secret, located, require
+from leery.errors import InputError, expanded, hidden, keep_secret, located
 from leery.report.project.sentences import notice
 from leery.report.project.standing import Standing
 from leery.storage import Format, codec, locked, replacing
@@ -105,7 +105,6 @@ class Notifier:
 
 
 def _service(url: str) -> "Apprise":
-    require("apprise", extra="notify", purpose="sending notices")
     from apprise import Apprise
 
     keep_secret(url := expanded(url))

@@ -45,15 +45,15 @@ def sync(descriptor: int) -> None:
 
 
 @contextmanager
-def locked(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Be the only user of `path`, or refuse. The system frees the lock when its holder dies.
+def locked(path: str | os.PathLike[str], *, wait: bool = False) -> Iterator[None]:
+    """Be the only user of `path`, or else refuse or `wait`. The system frees the lock when its holder dies.
 
     The lock is on a file beside `path`, since `replacing` swaps the file itself for another.
     """
     from filelock import FileLock, Timeout
 
     target = Path(path).resolve()
-    lock = FileLock(target.with_name(f".{target.name}.lock"), timeout=0)
+    lock = FileLock(target.with_name(f".{target.name}.lock"), timeout=-1 if wait else 0)
     try:
         lock.acquire()
     except Timeout:

@@ -65,5 +65,7 @@ def inert(words: str) -> str:
     >>> inert("<!channel> [see](https://a.com) of *my_column*").replace("\\u200b", "·")
     '<·!·channel> ［see］(https:·/·/·a.·com) of ∗my_column∗'
     """
-    line = "".join(letter if letter.isprintable() else " " for letter in words[:_LONGEST]) + "…" * bool(words[_LONGEST:])
+    line = "".join(letter if letter.isprintable() else " " for letter in words[:_LONGEST]) + "…" * bool(
+        words[_LONGEST:]
+    )
     return _OPENS_MARKUP.sub("\\g<0>\u200b", _EMPHASIS.sub("ˍ", line.translate(_LOOKALIKES)))
