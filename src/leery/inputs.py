@@ -241,7 +241,7 @@ def _given(value: object) -> bool:
 
 
 def _has_strangers(rows: Predictions) -> bool:
-    return bool((rows.labelled & (rows.label_index < 0)).any())
+    return rows.task.kind != "classification" or bool((rows.labelled & (rows.label_index < 0)).any())
 
 
 def _quietly(pieces: Iterator[Predictions]) -> Iterator[Predictions]:

@@ -5,6 +5,7 @@ from leery.labels.delivery import Delivery
 from leery.labels.keys import NO_ID
 from leery.labels.ledger import LabelCounts, LabelLedger, LedgerState, News, Outcome, merged_chance
 from leery.labels.names import FOREIGN, UNLABELLED, Labels
+from leery.labels.numbers import Numbers
 from leery.labels.samples import SampleCheck
 from leery.labels.strays import Strays, refuse_doubtful
 
@@ -18,6 +19,7 @@ __all__ = [
     "Labels",
     "LedgerState",
     "News",
+    "Numbers",
     "Outcome",
     "SampleCheck",
     "Strays",

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from leery.errors import InputError
 from leery.labels import convert
 from leery.labels.names import UNLABELLED, Labels, is_blank
+from leery.labels.numbers import Numbers
 from leery.stats.arrays import Floats
 
 if TYPE_CHECKING:
@@ -78,6 +79,8 @@ class Delivery:
 
     def spelt_as(self, classes: tuple[str, ...], *, positions: bool) -> "Delivery":
         """With the labels spelt as `Labels.spelt_as` spells them, and blank wherever they are no answer."""
+        if isinstance(self.labels, Numbers):
+            return self
         labels = self.labels.spelt_as(classes, positions=positions)
         each = Labels(np.arange(len(labels.names)), labels.names).index_in(classes)
         void = {name for name, index in zip(labels.names, each, strict=True) if index == UNLABELLED}

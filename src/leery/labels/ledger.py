@@ -9,6 +9,7 @@ from leery.labels.delivery import Delivery
 from leery.labels.entries import Entries
 from leery.labels.keys import NO_ID, NO_TIME, keys_of
 from leery.labels.names import UNLABELLED, Labels
+from leery.labels.numbers import Numbers
 from leery.stats.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _ENTRY = np.dtype(
     [("key", "i8"), ("time", "i8"), ("chance", "f8"), ("code", "i4"), ("matched", "?"), ("corrected", "?")]
 )
+_NUMBER_ENTRY = np.dtype([(name, "i8" if name == "code" else kind) for name, kind, *_ in _ENTRY.descr])
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class LabelLedger:
 
     def __init__(self, limit: int | None = None, state: LedgerState | None = None) -> None:
         state = state or LedgerState(np.empty(0, _ENTRY), ("",), LabelCounts())
-        if state.entries.dtype != _ENTRY:
+        if state.entries.dtype not in (_ENTRY, _NUMBER_ENTRY):
             raise ValueError("these are not a ledger's entries")
         self.limit, self.counts = limit, state.counts
         self._entries, self._names = Entries(state.entries), state.names
@@ -125,8 +127,8 @@ class LabelLedger:
         corrected = np.count_nonzero(standing["corrected"]) - np.count_nonzero(before["corrected"])
         self.counts += LabelCounts(len(standing) - len(before), 0, int(corrected), delivery.no_answer)
         entries = self._entries.add(standing.take(last_line.argsort()), instead_of=slots, keep=self.limit)
-        if entries is not self._entries:
-            self._entries = entries
+        rebuilt, self._entries = entries is not self._entries, entries
+        if rebuilt and self._names[1:]:
             self._forget_unused_names()
         return news
 
@@ -157,7 +159,7 @@ class LabelLedger:
             return own, chance
 
         entries = self._entries.records
-        both = Labels.join([own or Labels.missing(len(keys)), Labels(entries["code"][slots], self._names)])
+        both = Labels.join([own or Labels.missing(len(keys)), _labels(entries["code"][slots], self._names)])
         labels, given = both[: len(keys)], both.codes[len(keys) :]
         answered = labels[rows].index_in(self._names[1:]) != UNLABELLED
         self._match(slots, answered & (labels.codes[rows] != given))
@@ -175,9 +177,11 @@ class LabelLedger:
 
     def _lines_of(self, delivery: Delivery) -> np.ndarray:
         """As entries, without those that are blank."""
-        labels = Labels.join([Labels(np.empty(0, np.int32), self._names), delivery.labels])
+        if isinstance(delivery.labels, Numbers) and not len(self._entries.kept):
+            self._entries = Entries(np.empty(0, _NUMBER_ENTRY))
+        labels = Labels.join([_labels(self._entries.records["code"][:0], self._names), delivery.labels])
         self._names = labels.names
-        lines = np.zeros(len(delivery), _ENTRY)
+        lines = np.zeros(len(delivery), self._entries.records.dtype)
         lines["key"], lines["code"] = self.keys_of(delivery.ids), labels.codes
         lines["time"], lines["chance"] = delivery.labelled_at.view(np.int64), delivery.chance
         given = (labels.codes != 0) & (lines["key"] != NO_ID)
@@ -210,6 +214,11 @@ def merged_chance(earlier: Floats, later: Floats) -> Floats:
     return np.where(np.isnan(later) | (earlier == 1), earlier, later)
 
 
+def _labels(codes: Ints, names: tuple[str, ...]) -> Labels:
+    """Those of some entries, whose type shows whether they are numbers."""
+    return (Numbers if codes.dtype == _NUMBER_ENTRY["code"] else Labels)(codes, names)
+
+
 def _standing(before: np.ndarray, lines: np.ndarray, names: tuple[str, ...]) -> tuple[np.ndarray, News, Ints]:
     """Take the lines of each id in turn, after its entry from `before`, if it has one.
 
@@ -222,7 +231,7 @@ def _standing(before: np.ndarray, lines: np.ndarray, names: tuple[str, ...]) -> 
     opens = np.ones(len(every), dtype=bool)
     opens[1:] = every["key"][1:] != every["key"][:-1]
     if opens.all():  # no id has two labels to choose from
-        labels, known = Labels(every["code"], names), every["matched"]
+        labels, known = _labels(every["code"], names), every["matched"]
         return every, News(every["key"], labels, every["chance"], known, 0, 0), order
 
     starts, group = np.flatnonzero(opens), np.cumsum(opens) - 1
@@ -243,5 +252,5 @@ def _standing(before: np.ndarray, lines: np.ndarray, names: tuple[str, ...]) -> 
     spoken = np.logical_or.reduceat(is_line & alike, starts)
     told, known = standing.compress(spoken), (standing["matched"] & alike[starts])[spoken]
     repeated, stale = np.count_nonzero(is_line & alike) - len(told), np.count_nonzero(is_line & ~alike)
-    news = News(told["key"], Labels(told["code"], names), told["chance"], known, int(repeated), int(stale))
+    news = News(told["key"], _labels(told["code"], names), told["chance"], known, int(repeated), int(stale))
     return standing, news, np.maximum.reduceat(order, starts)

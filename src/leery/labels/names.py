@@ -21,6 +21,7 @@ _NO_ANSWER = re.compile(
     r"|unlabell?ed|not (sure|labell?ed)|no (answer|label|idea)|(can ?not|can'?t) (tell|say)|(do not|don'?t) know"
 )
 _TRUTH = {"false": "0", "true": "1"}
+_FOR_TAGS = "for several tags a row say --task multilabel (from_tags)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +40,14 @@ class Labels:
             distinct = values.unique(maintain_order=True)
             codes = values.replace_strict(distinct, np.arange(len(distinct), dtype=np.int32)).to_numpy()
             return cls(codes, tuple(map(name_of, distinct)))
+        if isinstance(values, list) and values and isinstance(values[0], list | tuple | set):
+            values = values if len({*map(np.shape, values)}) == 1 else np.fromiter(values, object)
         array = np.atleast_1d(to_array(values, what))
         if array.ndim == 2 and array.shape[1] == 1:
             array = array[:, 0]
         if array.ndim != 1:
-            raise InputError(f"{what} has shape {array.shape}; give one class per row (for one-hot rows, their argmax)")
+            remedy = f"give one class per row (for one-hot rows, their argmax), or {_FOR_TAGS}"
+            raise InputError(f"{what} has shape {array.shape}; {remedy}")
         if array.dtype.kind in "iu" and len(array) and 0 <= array.min() <= array.max() < len(array):  # needs no sort
             occurs = np.bincount(array.astype(np.intp, copy=False)) > 0
             return cls((np.cumsum(occurs, dtype=np.int32) - 1)[array], tuple(map(str, np.flatnonzero(occurs))))
@@ -55,15 +59,20 @@ class Labels:
         try:
             codes = np.array([seen.setdefault(value, len(seen)) for value in listed], dtype=np.int32)
         except TypeError:
-            raise InputError(f"{what} holds lists or records; give one class per row") from None
+            raise InputError(f"{what} holds lists or records; give one class per row, or {_FOR_TAGS}") from None
         return cls(codes, tuple(map(name_of, seen)))
 
     @classmethod
     def missing(cls, rows: int) -> Self:
         return cls(np.zeros(rows, dtype=np.int32), ("",))
 
+    @staticmethod
+    def join(parts: list["Labels"]) -> "Labels":
+        """End to end, as `Numbers` if any of them are."""
+        return next((type(part) for part in parts if type(part) is not Labels), Labels)._joined(parts)
+
     @classmethod
-    def join(cls, parts: list["Labels"]) -> Self:
+    def _joined(cls, parts: list["Labels"]) -> Self:
         code: dict[str, int] = {}
         recoded = [
             np.array([code.setdefault(name, len(code)) for name in part.names], dtype=np.int32)[part.codes]
@@ -75,7 +84,12 @@ class Labels:
         return len(self.codes)
 
     def __getitem__(self, rows: Any) -> "Labels":
-        return Labels(self.codes[rows], self.names)
+        return type(self)(self.codes[rows], self.names)
+
+    @property
+    def given(self) -> Bools:
+        """Which rows are not empty."""
+        return self.named(bool)
 
     def used(self) -> list[str]:
         """The names that at least one row has."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
 
-from leery.errors import InputError, listing
+from leery.errors import InputError, listing, warn
 from leery.labels.names import Labels, is_blank, is_no_answer
 
 _NEW = "new_"  # a name that begins so is never in doubt
@@ -30,8 +30,10 @@ class Strays:
 
     new_classes: Counter[str] = field(default_factory=Counter)
     no_answers: Counter[str] = field(default_factory=Counter)
+    sound: bool = False  # whether any label is a class
 
     def add(self, labels: Labels | None, classes: tuple[str, ...]) -> None:
+        self.sound = self.sound or (labels is not None and bool((labels.index_in(classes) >= 0).any()))
         if labels is not None and (outside := set(labels.names).difference(classes, [""])):
             for name, count in labels.counted().items():
                 if name in outside and not is_blank(name):
@@ -56,6 +58,14 @@ class Strays:
                 f"the labels {listing(meant, most=_MOST_ASKED)} are no class of the model, and may be misspelt, no "
                 f"answer or a new class; say which in a label map, such as --label-map {label_map!r} (label_map=, or "
                 f"relabelled()): OLD=CLASS mends a spelling, OLD= means no answer, and OLD={_NEW}OLD is a new class"
+            )
+
+    def warn_of_tags(self, name: str) -> None:
+        """A model cannot give a tag that it lacks, so its figures are about its own."""
+        if new := self.new_classes + self.no_answers:
+            warn(
+                f"{name} has {new.total():,} tags among its labels that the model lacks ({listing(new)}), and no "
+                "figure counts them; if they are the model's under other names, give a label map"
             )
 
 

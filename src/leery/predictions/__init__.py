@@ -5,5 +5,6 @@ from leery.predictions.pieces import SeenRows, SeenState, aligned
 from leery.predictions.rows import Predictions
 from leery.predictions.spec import Kind, Spec
 from leery.predictions.sweep import Sweep
+from leery.predictions.task import Task
 
-__all__ = ["Kind", "LabelJoin", "Predictions", "SeenRows", "SeenState", "Spec", "Sweep", "aligned"]
+__all__ = ["Kind", "LabelJoin", "Predictions", "SeenRows", "SeenState", "Spec", "Sweep", "Task", "aligned"]

@@ -11,8 +11,8 @@ from leery.labels import FOREIGN, UNLABELLED, Labels, convert
 from leery.labels.classes import checked_names, obvious_positive, positions_as_names, sort_names
 from leery.predictions import checks, inputs
 from leery.predictions.columns import Columns
-from leery.predictions.deciding import decide, two_columns
-from leery.predictions.spec import Kind, Naming, Spec, checked_rule
+from leery.predictions.deciding import decide, tags_given, two_columns
+from leery.predictions.spec import Kind, Naming, Spec, checked_rule, checked_thresholds
 from leery.stats.arrays import Bools, Floats, Ints
 
 Built = tuple[Spec, Columns, Ints]
@@ -79,11 +79,42 @@ def from_top(confidence: Any, predicted: Any, classes: Any, **extras: Any) -> Bu
     return _checked(spec, Columns(np.minimum(np.maximum(values, 0.0), 1.0), index), sound, values, **extras)
 
 
+def from_values(predicted: Any, low: Any, high: Any, **extras: Any) -> Built:
+    """See `Predictions.from_values`."""
+    if (low is None) != (high is None):
+        raise InputError("an interval needs both low and high; for one that is open on a side, give -inf or inf there")
+    given = {"predicted": predicted} | ({} if low is None else {"low": low, "high": high})
+    values, *bounds = (_one_a_row(column, what) for what, column in given.items())
+    if any(len(bound) != len(values) for bound in bounds):
+        raise InputError(f"low and high have {len(bounds[0]):,} and {len(bounds[1]):,} values for {len(values):,} rows")
+    spec = Spec("values", (), "named", interval=bool(bounds))
+    sound = np.isfinite(values) & (bounds[0] <= bounds[1]) if bounds else np.isfinite(values)
+    columns = Columns(predicted_values=values, **dict(zip(("low", "high"), bounds, strict=False)))  # type: ignore[arg-type]
+    return _checked(spec, columns, sound, values, **extras)
+
+
+def from_tags(probs: Any, classes: Any, threshold: Any, **extras: Any) -> Built:
+    """See `Predictions.from_tags`."""
+    if isinstance(probs, list) and probs and np.ndim(probs[0]) == 2:  # scikit-learn's: rows × 2 for each tag
+        probs = convert.to_floats(probs, "probs")[:, :, -1].T
+    scores, names, naming, _ = _table_of(probs, "tags", classes)
+    spec = Spec("tags", names, naming, thresholds=checked_thresholds(names, threshold))
+    sound = np.asarray(checks.in_unit_range(scores).all(axis=1))
+    return _checked(spec, Columns(scores=scores, predicted_values=tags_given(spec, scores)), sound, scores, **extras)
+
+
+def _one_a_row(values: Any, what: str) -> Floats:
+    array = np.atleast_1d(convert.to_floats(values, what)).astype(np.float64, copy=False)
+    if array.shape[1:] not in ((), (1,)):
+        raise InputError(f"{what} has shape {array.shape}; give one number per row, and each target a set of its own")
+    return array.ravel()
+
+
 def _table_of(values: Any, kind: Kind, classes: Iterable[Any] | None) -> tuple[Floats, tuple[str, ...], Naming, bool]:
     """The scores as rows × classes, their names, where those came from, and whether there was one score a row."""
     what = "logits" if kind == "logits" else "probs"
     scores = convert.to_floats(values, what)
-    lone = scores.ndim == 1 or (scores.shape[1:] == (1,) and kind != "top_k")
+    lone = kind != "tags" and (scores.ndim == 1 or (scores.shape[1:] == (1,) and kind != "top_k"))
     if lone:
         scores = two_columns(scores.ravel(), kind)
     elif classes is None and (columns := list(getattr(values, "columns", ()))) != list(range(len(columns))):
@@ -121,6 +152,8 @@ def only_among(labels: Labels, classes: tuple[str, ...]) -> tuple[str, ...]:
 
 def _checked(spec: Spec, columns: Columns, sound: Bools, outputs: Floats, skip_bad: bool, **extras: Any) -> Built:
     """With the columns that ride along. Refuses the first row that is not sound or, with `skip_bad`, drops them all."""
+    if extras["labels"] is not None:
+        extras["labels"] = spec.task.labels_of(extras["labels"])
     given = {name: _EXTRAS[name][0](values) for name, values in extras.items() if values is not None}
     for name, column in given.items():
         if column is not None and len(column) != len(sound):
@@ -133,7 +166,11 @@ def _checked(spec: Spec, columns: Columns, sound: Bools, outputs: Floats, skip_b
         return spec, columns[usable], np.flatnonzero(~usable)
     if sound[row := int(np.argmin(usable))] and columns.embeddings is not None:
         raise checks.fault_in("embeddings", columns.embeddings, row)
-    raise checks.fault_in({"top": "confidence", "top_k": "probs"}.get(spec.kind, spec.kind), outputs, row)
+    if spec.kind == "values":
+        raise checks.fault_in_values(row, outputs, columns.low, columns.high)
+    raise checks.fault_in(
+        {"top": "confidence", "top_k": "probs", "tags": "probs"}.get(spec.kind, spec.kind), outputs, row
+    )
 
 
 def _warn_if_threshold_misplaced(spec: Spec, labels: Labels | None) -> None:

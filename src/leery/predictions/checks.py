@@ -92,5 +92,14 @@ def fault_in(what: str, values: Floats, row: int) -> RowError:
     remedy = "raw scores go in as logits (from_logits)"
     for column in np.flatnonzero(~in_unit_range(found)).tolist():
         return RowError(what, row, f"is {found[column]:.6g}, which is no probability; {remedy}", column)
-    sigmoids = "independent sigmoid outputs are multi-label, which leery does not handle"
+    sigmoids = "independent sigmoid outputs are multi-label (--task multilabel, or from_tags)"
     return RowError(what, row, f"sums to {found.sum():.6g}, not 1; {sigmoids}, and {remedy}")
+
+
+def fault_in_values(row: int, predicted: Floats, low: Floats | None, high: Floats | None) -> RowError:
+    """Why a regressor's row is not sound."""
+    if low is None or high is None or not np.isfinite(predicted[row]):
+        return RowError("predicted", row, f"is {predicted[row]}; mend or drop that row")
+    if np.isnan([low[row], high[row]]).any():
+        return RowError("low" if np.isnan(low[row]) else "high", row, "is nan; mend or drop that row")
+    return RowError("low", row, f"is {low[row]:.6g}, above its high bound of {high[row]:.6g}; put the two in order")

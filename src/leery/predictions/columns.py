@@ -19,11 +19,12 @@ if TYPE_CHECKING:
 class Columns:
     """Columns of equal length, which are sliced and joined together. See `Predictions` for their meanings.
 
-    `odds_against` is (1 − confidence) / confidence, kept for logits because confidence rounds to 1.
+    `odds_against` is (1 − confidence) / confidence, kept for logits because confidence rounds to 1. A classifier
+    has `confidence` and `predicted_index`, and any other model has `predicted_values`.
     """
 
-    confidence: Floats
-    predicted_index: Ints
+    confidence: Floats | None = None
+    predicted_index: Ints | None = None
     scores: Floats | None = None
     odds_against: Floats | None = None
     labels: Labels | None = None
@@ -32,9 +33,19 @@ class Columns:
     ids: "pl.Series | None" = None
     features: "pl.DataFrame | None" = None
     embeddings: Floats | None = None
+    predicted_values: NDArray[Any] | None = None
+    low: Floats | None = None
+    high: Floats | None = None
 
     def __len__(self) -> int:
-        return len(self.confidence)
+        return len(self.outputs)
+
+    @property
+    def outputs(self) -> NDArray[Any]:
+        """What the model decided on for each row."""
+        outputs = self.predicted_values if self.predicted_index is None else self.predicted_index
+        assert outputs is not None
+        return outputs
 
     def __getitem__(self, rows: Any) -> Self:
         return type(self)(**{name: _taken(column, rows) for name, column in self.present()})
@@ -83,4 +94,4 @@ def _missing(column: Any, size: int) -> Any:
     """So many rows of that kind of column, without values."""
     if isinstance(column, np.ndarray):
         return np.full(size, None, column.dtype)
-    return Labels.missing(size) if isinstance(column, Labels) else column.clear(size)
+    return column.missing(size) if isinstance(column, Labels) else column.clear(size)

@@ -6,16 +6,23 @@ from dataclasses import replace
 import numpy as np
 
 from leery.errors import InputError, listing
-from leery.labels import Labels
+from leery.labels import Labels, tags
 from leery.labels.classes import is_integer
 from leery.predictions.columns import Columns
-from leery.predictions.deciding import decide
-from leery.predictions.spec import Naming, Spec, checked_rule
+from leery.predictions.deciding import decide, tags_given
+from leery.predictions.spec import TASKS, USUAL_THRESHOLD, Naming, Spec, checked_rule
 from leery.stats.arrays import Floats, Ints
 
 
 def align(spec: Spec, columns: Columns, reference: Spec) -> tuple[Spec, Columns]:
     """See `Predictions.aligned_to`."""
+    if TASKS.get(spec.kind) != TASKS.get(reference.kind):
+        raise InputError(
+            f"these are the outputs of {spec.task.noun}, and the reference's are those of {reference.task.noun}; give "
+            "outputs of the same model, and read them with like=reference"
+        )
+    if spec.kind == "tags":
+        return _align_tags(spec, columns, reference)
     if (spec.classes, spec.threshold, spec.positive) == (reference.classes, reference.threshold, reference.positive):
         return spec, columns
 
@@ -31,10 +38,28 @@ def align(spec: Spec, columns: Columns, reference: Spec) -> tuple[Spec, Columns]
     position = {name: i for i, name in enumerate(classes)}
     destination = np.array([position.get(name, -1) for name in names], dtype=np.int32)
     if columns.scores is None:
-        return aligned, replace(columns, predicted_index=destination[columns.predicted_index])
+        return aligned, replace(columns, predicted_index=destination[columns.outputs])
     scores = columns.scores if names == classes else _moved(columns.scores, destination, len(classes))
-    index, confidence, odds = decide(aligned, scores, destination[columns.predicted_index] if decided else None)
+    index, confidence, odds = decide(aligned, scores, destination[columns.outputs] if decided else None)
     return aligned, replace(columns, scores=scores, predicted_index=index, confidence=confidence, odds_against=odds)
+
+
+def _align_tags(spec: Spec, columns: Columns, reference: Spec) -> tuple[Spec, Columns]:
+    """Thresholds that were left at 0.5 give way to the reference's."""
+    if (spec.classes, spec.thresholds) == (reference.classes, reference.thresholds):
+        return spec, columns
+    names = _own_names(spec, columns, reference)
+    order = [names.index(tag) for tag in _shared_classes(spec, columns, names, reference)]
+    if {*spec.thresholds} != {USUAL_THRESHOLD} and tuple(spec.thresholds[i] for i in order) != reference.thresholds:
+        raise InputError(
+            "the thresholds are not the reference's; give both the same, or set them on the reference alone"
+        )
+    aligned = replace(reference, decided=spec.decided)
+    assert columns.scores is not None
+    scores = np.ascontiguousarray(columns.scores[:, order])
+    given = np.ascontiguousarray(columns.outputs[:, order]) if spec.decided else tags_given(aligned, scores)
+    labels = columns.labels and tags.tag_sets(columns.labels, names)
+    return aligned, replace(columns, scores=scores, predicted_values=given, labels=labels)
 
 
 def concat(parts: Sequence[tuple[Spec, Columns]]) -> tuple[Spec, Columns]:
@@ -46,6 +71,8 @@ def concat(parts: Sequence[tuple[Spec, Columns]]) -> tuple[Spec, Columns]:
         raise InputError(f"cannot join predictions of different kinds: {listing(sorted(kinds))}")
     if len({spec.foreign for spec in specs}) > 1:
         raise InputError("cannot join a set that is declared foreign with one that is not")
+    if len({spec.interval for spec, columns in parts if len(columns)}) > 1:
+        raise InputError("cannot join predictions that have an interval with some that have none")
     widest = specs[0]
     if not widest.complete:
         seen = tuple(dict.fromkeys(name for spec in specs for name in spec.classes))
@@ -53,7 +80,8 @@ def concat(parts: Sequence[tuple[Spec, Columns]]) -> tuple[Spec, Columns]:
             widest = replace(widest, classes=seen).with_rule(None, None)
     aligned = [align(spec, columns, widest) for spec, columns in parts]
     spec = replace(aligned[0][0], decided=any(spec.decided for spec, _ in aligned))
-    return spec, Columns.join([columns for _, columns in aligned])
+    columns = Columns.join([columns for _, columns in aligned])
+    return replace(spec, interval=columns.low is not None), columns
 
 
 def in_order_of(reference: Spec, *, lone: bool = False) -> tuple[str, ...]:
@@ -82,7 +110,7 @@ def refuse_labels_in_doubt(labels: Labels | None, pair: tuple[str, ...], referen
 def _own_names(spec: Spec, columns: Columns, reference: Spec) -> tuple[str, ...]:
     """What the reference calls each of these rows' classes."""
     if spec.kind == "top":  # a log may spell its winners as labels are spelt
-        winners = Labels(columns.predicted_index, spec.classes)
+        winners = Labels(columns.outputs, spec.classes)
         numbered = reference.complete and all(map(is_integer, winners.used()))
         winners = winners.spelt_as(reference.classes, positions=numbered and reference.naming != "unordered")
         _refuse_other_vocabulary(winners.used(), reference.classes)
@@ -112,7 +140,7 @@ def _refuse_other_vocabulary(winners: list[str], classes: tuple[str, ...]) -> No
 
 
 def _shared_classes(spec: Spec, columns: Columns, names: tuple[str, ...], reference: Spec) -> tuple[str, ...]:
-    present = names if columns.scores is not None else Labels(columns.predicted_index, names).used()
+    present = names if columns.scores is not None else Labels(columns.outputs, names).used()
     known = set(reference.classes)
     extra = [name for name in dict.fromkeys(present) if name not in known]
     missing = sorted(known.difference(names)) if spec.complete else []

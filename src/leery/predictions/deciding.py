@@ -4,7 +4,7 @@ import numpy as np
 
 from leery.labels.classes import name_order
 from leery.predictions.spec import Spec
-from leery.stats.arrays import Floats, Ints
+from leery.stats.arrays import Bools, Floats, Ints
 from leery.stats.softmax import odds_against, top_and_odds, top_class
 
 
@@ -32,6 +32,11 @@ def _at_threshold(kind: str, scores: Floats, positive: int, threshold: float) ->
     else:
         reached = scores[:, positive] >= threshold
     return np.where(reached, positive, 1 - positive).astype(np.int32)
+
+
+def tags_given(spec: Spec, probs: Floats) -> Bools:
+    """rows × tags: those that reach their thresholds, at the precision that the probabilities have."""
+    return probs >= np.array(spec.thresholds, probs.dtype)
 
 
 def two_columns(positive: Floats, kind: str) -> Floats:

@@ -19,7 +19,7 @@ _SWAPS_SHOWN = 4
 
 def warn_about_labels(reference: Predictions) -> str | None:
     """Warn if the labels and the predictions seem not to mean the same classes, and return what was said."""
-    doubt = _doubt_about_labels(reference)
+    doubt = _doubt_about_labels(reference) if reference.task.kind == "classification" else None
     if doubt:
         warnings.warn(doubt, LeeryWarning, stacklevel=3)
     return doubt

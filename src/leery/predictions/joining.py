@@ -11,6 +11,7 @@ from leery.labels import Delivery, LabelCounts, LabelLedger, Labels, convert
 from leery.predictions.columns import Columns
 from leery.predictions.repeats import fingerprints, several
 from leery.predictions.spec import Spec
+from leery.predictions.task import Task
 from leery.stats.arrays import Floats, Ints
 
 if TYPE_CHECKING:
@@ -29,27 +30,27 @@ class LabelJoin:
         self._example: Any = None
 
     def look_up(
-        self, ids: "pl.Series", own: Labels | None, chance: Floats | None, classes: tuple[str, ...], *, positions: bool
+        self, ids: "pl.Series", own: Labels | None, chance: Floats | None, task: Task, *, positions: bool
     ) -> tuple[Labels, Floats | None]:
         """The labels and chances of the rows with these ids, given those that stand beside them."""
         if not self._entered and len(ids):
-            self._ledger.add(self._delivery.spelt_as(classes, positions=positions))
+            self._ledger.add(task.spelt(self._delivery, positions=positions))
             self._entered, self._example = True, ids[0]
-        own = None if own is None else own.spelt_as(classes, positions=positions)
+        own = None if own is None else task.labels_of(own).spelt_as(task.classes, positions=positions)
         labels, chance = self._ledger.onto(self._ledger.keys_of(ids), own, chance)
-        return Labels.missing(len(ids)) if labels is None else labels, chance
+        return task.labels_of(Labels.missing(len(ids))) if labels is None else labels, chance
 
     def onto(self, spec: Spec, columns: Columns, skipped: Ints) -> Columns:
         """The next rows, with their labels."""
         ids = self._ids_of(columns, skipped)
         self._rows += len(columns) + len(skipped)
-        labels, chance = self.look_up(ids, columns.labels, columns.chance, spec.classes, positions=spec.numbered)
+        labels, chance = self.look_up(ids, columns.labels, columns.chance, spec.task, positions=spec.numbered)
         return replace(columns, labels=labels, chance=chance)
 
     def note(self, spec: Spec, columns: Columns) -> LabelCounts:
         """Remember which of these rows took a label. Returns what has been counted since the last piece."""
         if columns.ids is not None and columns.labels is not None:
-            rows = np.flatnonzero(columns.labels.named(bool))
+            rows = np.flatnonzero(columns.labels.given)
             keys = self._ledger.keys_of(columns.ids.gather(rows))
             self._takers.append((keys, fingerprints(spec, columns, rows, keys)))
         counts, self._noted = self._ledger.counts - self._noted, self._ledger.counts

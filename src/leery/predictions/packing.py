@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from leery.errors import InputError
-from leery.labels import Labels
+from leery.labels import Labels, Numbers
 from leery.labels.convert import to_ids
 from leery.predictions.building import Built
 from leery.predictions.columns import Columns
@@ -18,7 +18,7 @@ from leery.predictions.spec import Spec
 from leery.stats.arrays import Ints
 from leery.storage import Format, codec
 
-FORMAT = Format("the packed rows")
+FORMAT = Format("the packed rows", 2, migrations={1: dict})  # version 2 may hold numbers or tags
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def unpack(data: bytes) -> Built:
             found[name] = np.frombuffer(body, dtype, math.prod(shape), start).reshape(shape).copy()
             start += found[name].nbytes
         if "labels" in found:
-            found["labels"] = Labels(found["labels"], header.label_names)
+            found["labels"] = (Numbers if header.spec.kind == "values" else Labels)(found["labels"], header.label_names)
         skipped = found.pop("skipped")
         return header.spec, Columns(**found), skipped
     except InputError:

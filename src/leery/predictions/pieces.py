@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from leery.errors import InputError, listing, located, warn
-from leery.labels import NO_ID, Strays
+from leery.labels import NO_ID, Numbers, Strays
 from leery.labels.keys import keys_of, search
 from leery.predictions.repeats import coincide, fingerprints, name_numbers, repeated
 from leery.predictions.rows import Predictions
@@ -127,9 +127,11 @@ class _EachOnce:
             return self._rows.unseen(piece)
         piece = piece.distinct()
         again, labelled = self._rows.repeats(piece), np.flatnonzero(piece.labelled)
-        told = piece.with_columns(scores=None, features=None, embeddings=None)[labelled]
-        assert told.columns.labels is not None and told.columns.ids is not None
-        marks = name_numbers(told.columns.labels.names)[told.columns.labels.codes]
+        scores = piece.scores if piece.kind == "tags" else None  # no other fingerprint needs them
+        told = piece.with_columns(scores=scores, features=None, embeddings=None)[labelled]
+        labels = told.columns.labels
+        assert labels is not None and told.columns.ids is not None
+        marks = labels.codes if isinstance(labels, Numbers) else name_numbers(labels.names)[labels.codes]
         if (news := again[labelled] & ~self._labels.repeats(told, marks=marks)).any():
             raise InputError(
                 f"the row with the id {told.columns.ids[int(news.argmax())]!r} comes again later with a new label; "
@@ -147,18 +149,19 @@ def aligned(
     if there are no others, and otherwise warned of.
     """
     strays = Strays() if strays is None else strays
-    once, sound = _EachOnce(), False
+    once = _EachOnce()
     for piece in pieces:
         if not isinstance(piece, Predictions):
             raise InputError(f"{name} is a {type(piece).__name__}; wrap it with Predictions.from_logits or from_probs")
         with located(name):
             piece = once.of(piece.aligned_to(reference))
-        strays.add(piece.columns.labels, piece.classes)
-        sound = sound or bool((piece.label_index >= 0).any())
+        strays.add(piece.task.names_in(piece.columns.labels), piece.classes)
         yield piece
     with located(name):
-        strays.check(reference.classes, sound=sound)
-    if new := strays.new_classes:
+        strays.check(reference.classes, sound=strays.sound)
+    if reference.kind == "tags":
+        strays.warn_of_tags(name)
+    elif new := strays.new_classes:
         warn(
             f"{name} has {new.total():,} labels that are no class ({listing(new)}), so they count as new classes, and "
             "as errors; if they are not, give a label map"

@@ -10,7 +10,7 @@ from leery.labels import NO_ID, Delivery, LabelLedger
 from leery.labels.keys import NO_TIME, keys_of, search
 from leery.predictions.columns import Columns
 from leery.predictions.spec import Spec
-from leery.stats.arrays import Bools, Ints
+from leery.stats.arrays import Bools, Floats, Ints
 
 # Any large odd numbers with no pattern would do, but stored fingerprints depend on them. They are SplitMix64's.
 _BY_KEY, _BY_SURENESS, _BY_TIME = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB]).view(np.int64)
@@ -20,14 +20,22 @@ _BLOCK = 1 << 17  # ids at a time, so that a log without repeats takes only 8 mo
 
 
 def fingerprints(spec: Spec, columns: Columns, rows: slice | Ints, keys: Ints) -> Ints:
-    """64 bits for each of these rows, from the `keys` of their ids, their times, decisions and confidences."""
-    sureness = columns.confidence if columns.odds_against is None else columns.odds_against
+    """64 bits for each of these rows, from the `keys` of their ids, their times and their outputs."""
     prints: Ints = keys * _BY_KEY  # all of this wraps around
-    prints += name_numbers(spec.classes)[columns.predicted_index[rows]]
-    prints += np.asarray(sureness[rows], np.float64).view(np.int64) * _BY_SURENESS
+    if columns.confidence is not None:
+        sureness = columns.confidence if columns.odds_against is None else columns.odds_against
+        prints += name_numbers(spec.classes)[columns.outputs[rows]] + _bits(sureness[rows]) * _BY_SURENESS
+    elif columns.scores is not None:
+        prints += _bits(columns.scores[rows]) @ (name_numbers(spec.classes) | 1) * _BY_SURENESS
+    else:
+        prints += _bits(columns.outputs[rows]) * _BY_SURENESS
     if columns.time is not None:
         prints += (columns.time[rows].view(np.int64) ^ NO_TIME) * _BY_TIME  # so a missing time adds nothing
     return prints
+
+
+def _bits(values: Floats) -> Ints:
+    return np.asarray(values, np.float64).view(np.int64)
 
 
 def repeats_in(spec: Spec, columns: Columns) -> Bools:
@@ -86,7 +94,7 @@ def without(repeats: Bools, spec: Spec, columns: Columns) -> Columns:
     again, keys, ledger = np.flatnonzero(repeats), keys_of(columns.ids), LabelLedger()
     chance = None if columns.chance is None else columns.chance[again]
     later = Delivery.of(fingerprints(spec, columns, again, keys[again]), columns.labels[again], chance)
-    ledger.add(later.spelt_as(spec.classes, positions=False))
+    ledger.add(spec.task.spelt(later, positions=False))
     labels, chance = ledger.onto(fingerprints(spec, kept, slice(None), keys[~repeats]), kept.labels, kept.chance)
     return replace(kept, labels=labels, chance=chance)
 

@@ -4,19 +4,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from leery.errors import InputError, listing
-from leery.labels import FOREIGN, UNLABELLED, Delivery, LabelCounts, Strays
+from leery.labels import FOREIGN, UNLABELLED, Delivery, LabelCounts, Labels, Strays, tags
 from leery.labels.classes import is_integer, name_of
 from leery.predictions import building, combining, packing, repeats, saving
 from leery.predictions.checks import refuse_probs_as_logits
 from leery.predictions.columns import Columns
 from leery.predictions.joining import LabelJoin
-from leery.predictions.spec import Kind, Spec
+from leery.predictions.spec import TASKS, Kind, Spec
+from leery.predictions.task import Task
 from leery.stats.arrays import Bools, Floats, Ints
 from leery.stats.softmax import as_logits, log_odds_from_logits, log_odds_from_probs, softmax
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictions:
-    """A classifier's outputs, one row per prediction. Build one with a `from_` method or `leery.read`.
+    """A model's outputs, one row per prediction. Build one with a `from_` method or `leery.read`.
 
     >>> p = Predictions.from_probs([[0.9, 0.1], [0.3, 0.7]], ["cat", "cat"], classes=["cat", "dog"])
     >>> p.predicted.tolist(), p.confidence.tolist(), p.correct.tolist()
@@ -72,7 +73,7 @@ class Predictions:
         scores: Any,
         labels: Any = None,
         *,
-        kind: Literal["logits", "probs", "top_k"],
+        kind: Kind,
         classes: Iterable[Any] | None = None,
         threshold: float | None = None,
         positive: Any = None,
@@ -87,6 +88,7 @@ class Predictions:
         """From scores of a stated kind, taken at your word.
 
         Args:
+            kind: `logits`, `probs`, or `top_k` for the probabilities of the best few classes.
             scores: rows × classes. A single column is a binary model's score for its `positive` class.
             labels: a class name per row. Integers are positions if no class has an integer name.
                 Empty means unlabelled, and so do −1, −100, "unsure" and the like, unless they are classes.
@@ -127,6 +129,61 @@ class Predictions:
         return cls(*building.from_top(confidence, predicted, classes, labels=labels, skip_bad=skip_bad, **extras))
 
     @classmethod
+    def from_values(
+        cls,
+        predicted: Any,
+        labels: Any = None,
+        low: Any = None,
+        high: Any = None,
+        *,
+        time: Any = None,
+        ids: Any = None,
+        features: Any = None,
+        embeddings: Any = None,
+        chance: Any = None,
+        skip_bad: bool = False,
+    ) -> Self:
+        """From a regressor: a number for each row, with the `low` and `high` bounds of its interval if it gives one.
+
+        A label is any finite number. NaN or None means unlabelled. See `from_scores` for the other options.
+
+        >>> Predictions.from_values([2.5, 4.0], [-1, None]).labelled.tolist()
+        [True, False]
+        """
+        extras = {"time": time, "ids": ids, "features": features, "embeddings": embeddings, "chance": chance}
+        return cls(*building.from_values(predicted, low, high, labels=labels, skip_bad=skip_bad, **extras))
+
+    @classmethod
+    def from_tags(
+        cls,
+        probs: Any,
+        labels: Any = None,
+        *,
+        classes: Iterable[Any] | None = None,
+        threshold: float | Sequence[float] | Mapping[Any, float] = 0.5,
+        time: Any = None,
+        ids: Any = None,
+        features: Any = None,
+        embeddings: Any = None,
+        chance: Any = None,
+        skip_bad: bool = False,
+    ) -> Self:
+        """From a multi-label model: rows × tags of probabilities. See `from_scores` for the other options.
+
+        >>> rows = Predictions.from_tags([[0.9, 0.6], [0.2, 0.1]], ["gold; oil", None], classes=["oil", "gold"])
+        >>> rows.predicted.tolist(), rows.labels.tolist()
+        ([['gold', 'oil'], []], [['gold', 'oil'], None])
+
+        Args:
+            labels: for each row a list of tags, text with `,` `;` or `|` between them, or a 0 or 1 for every tag. An
+                empty list is a label, and so is the text `none`. None or an empty text means unlabelled.
+            classes: the tags.
+            threshold: the probability from which a tag is given: one for all, one for each, or a mapping for some.
+        """
+        extras = {"time": time, "ids": ids, "features": features, "embeddings": embeddings, "chance": chance}
+        return cls(*building.from_tags(probs, classes, threshold, labels=labels, skip_bad=skip_bad, **extras))
+
+    @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """The inverse of `to_bytes`."""
         return cls(*packing.unpack(data))
@@ -140,7 +197,7 @@ class Predictions:
         return cls(spec, columns, skipped, sum(p.duplicates for p in parts), _total([p.label_counts for p in parts]))
 
     def __len__(self) -> int:
-        return len(self.columns.confidence)
+        return len(self.columns)
 
     def __getitem__(self, rows: int | slice | Ints | Bools | list[int]) -> Self:
         """Some of the rows, chosen as in NumPy."""
@@ -148,11 +205,17 @@ class Predictions:
 
     def __repr__(self) -> str:
         labelled = np.count_nonzero(self.labelled)
-        return f"<Predictions: {len(self):,} rows ({labelled:,} labelled), {len(self.classes):,} classes, {self.kind}>"
+        what = {"values": "values", "tags": "{:,} tags"}.get(self.kind, "{:,} classes, {}")
+        return f"<Predictions: {len(self):,} rows ({labelled:,} labelled), {what.format(len(self.classes), self.kind)}>"
+
+    @property
+    def task(self) -> Task:
+        """Whether it is a classifier, a regressor or a multi-label model (`task.kind`), and what goes with that."""
+        return self.spec.task
 
     @property
     def kind(self) -> Kind:
-        """What the model gave: `logits`, `probs`, `top_k` (only the best few) or `top` (the winner alone)."""
+        """What the model gave: `logits`, `probs`, `top_k` (the best few), `top` (the winner), `values` or `tags`."""
         return self.spec.kind
 
     @property
@@ -178,12 +241,34 @@ class Predictions:
     @property
     def confidence(self) -> Floats:
         """The probability of the class decided on."""
-        return self.columns.confidence
+        return self._of_classifier("confidence", self.columns.confidence)
 
     @property
     def predicted_index(self) -> Ints:
         """The class decided on, as a position in `classes`."""
-        return self.columns.predicted_index
+        return self._of_classifier("predicted_index", self.columns.predicted_index)
+
+    @property
+    def predicted_values(self) -> NDArray[Any]:
+        """For arithmetic: a regressor's numbers, rows × tags of truths, or a classifier's `predicted_index`."""
+        return self.columns.outputs
+
+    @cached_property
+    def label_values(self) -> NDArray[Any]:
+        """The labels, laid out as `predicted_values` are. An unlabelled row has NaN, no tag, or −1."""
+        if self.kind not in TASKS:
+            return self.label_index
+        return self.task.values_of(self.columns.labels or Labels.missing(len(self)))
+
+    @property
+    def low(self) -> Floats | None:
+        """The lower bound of a regressor's interval, if it gives one."""
+        return self.columns.low
+
+    @property
+    def high(self) -> Floats | None:
+        """The upper bound."""
+        return self.columns.high
 
     @property
     def time(self) -> NDArray[np.datetime64] | None:
@@ -219,12 +304,14 @@ class Predictions:
 
     @property
     def probs(self) -> Floats | None:
-        """Every class's probability, computed anew on each call; None for a log of winners."""
+        """Every class's or tag's probability, computed anew on each call; None for a log of winners."""
+        self.task.require("classification", "multilabel", by="probs")
         return self.scores if self.logits is None else softmax(self.logits)
 
     @cached_property
     def scalable(self) -> Floats | None:
         """What a temperature divides: logits, or log-probabilities. None if some classes' are missing."""
+        self.task.require("classification", by="a temperature")
         return as_logits(self.scores) if self.kind == "probs" and self.scores is not None else self.logits
 
     @property
@@ -236,14 +323,20 @@ class Predictions:
 
     @property
     def predicted(self) -> NDArray[Any]:
-        """The name of the class decided on: integers if all classes have integer names."""
+        """The name of the class decided on (an integer if all names are), a regressor's number, or a list of tags."""
+        if self.kind == "tags":
+            return _as_lists(tags.from_decisions(self.predicted_values, self.classes))
+        if self.kind == "values":
+            return self.predicted_values
         return _as_values(self.classes)[self.predicted_index]
 
     @property
     def labels(self) -> NDArray[Any] | None:
-        """Each row's label, spelt as `predicted` is, with None where it is missing."""
+        """Each row's label, spelt as `predicted` is, with None where it is missing, or NaN among numbers."""
         if self.columns.labels is None:
             return None
+        if self.kind in TASKS:
+            return _as_lists(self.columns.labels) if self.kind == "tags" else self.label_values
         known = self.columns.labels[self.labelled]
         names = _as_values((*self.classes, *(name or self.classes[0] for name in known.names)))
         if len(known) == len(self):
@@ -255,6 +348,7 @@ class Predictions:
     @cached_property
     def label_index(self) -> Ints:
         """Each label as a position in `classes`: −1 where it is missing, −2 where it is no class."""
+        self.task.require("classification", by="label_index")
         if self.spec.foreign or self.columns.labels is None:
             return np.full(len(self), FOREIGN if self.spec.foreign else UNLABELLED, dtype=np.int32)
         return self.columns.labels.index_in(self.classes)
@@ -262,14 +356,23 @@ class Predictions:
     @property
     def labelled(self) -> Bools:
         """Which rows have a label."""
+        if self.kind in TASKS:
+            return self.columns.labels.given if self.columns.labels else np.zeros(len(self), dtype=bool)
         labelled: Bools = self.label_index != UNLABELLED
         return labelled
 
     @property
     def correct(self) -> Bools:
         """Which rows were predicted rightly. False where there is no label: see `labelled`."""
+        self.task.require("classification", by="correct")
         correct: Bools = self.label_index == self.predicted_index
         return correct
+
+    def _of_classifier(self, name: str, column: NDArray[Any] | None) -> NDArray[Any]:
+        if column is None:
+            self.task.require("classification", by=name)
+        assert column is not None
+        return column
 
     def with_labels(
         self, ids: Any, labels: Any = None, chance: Any = None, *, labelled_at: Any = None, random: bool = True
@@ -288,6 +391,7 @@ class Predictions:
             random: False if the rows were labelled because of how they turned out, as with complaints. Each label then
                 speaks for its own row alone.
         """
+        labels = None if labels is None else self.task.labels_of(labels)
         join = LabelJoin(Delivery.of(ids, labels, chance, labelled_at=labelled_at, random=random))
         labelled = self.labelled_from(join)
         join.report()
@@ -319,10 +423,13 @@ class Predictions:
         """With labels renamed. Those that the map leaves out stay as they are."""
         if self.columns.labels is None:
             raise InputError("a label map was given, but there are no labels to apply it to")
+        if self.kind == "tags":
+            return self.with_columns(labels=tags.tag_sets(self.columns.labels, self.classes, label_map))
         return self.with_columns(labels=self.columns.labels.mapped(label_map).spelt_as(self.classes, positions=False))
 
     def as_foreign(self) -> Self:
         """Declared wholly foreign: no row belongs to any class, so every prediction is an error."""
+        self.task.require("classification", by="a foreign set")
         return self.without_labels().with_spec(foreign=True)
 
     def without_labels(self) -> Self:
@@ -330,6 +437,7 @@ class Predictions:
 
     def with_positive(self, positive: Any) -> Self:
         """A binary model's predictions, with another class counted as the positive one."""
+        self.task.require("classification", by="a positive class")
         if self.threshold is not None and name_of(positive) != self.positive:
             raise InputError(f"the threshold was set on {self.positive!r}; name the positive class along with it")
         return replace(self, spec=self.spec.with_rule(self.threshold, positive))
@@ -358,14 +466,16 @@ class Predictions:
         declared foreign, and none may be in doubt between a misspelt class, no answer and a new class.
         """
         strays = Strays()
-        strays.add(None if self.spec.foreign else self.columns.labels, self.classes)
-        if reference and (new := strays.new_classes):
+        strays.add(None if self.spec.foreign else self.task.names_in(self.columns.labels), self.classes)
+        if reference and self.kind != "tags" and (new := strays.new_classes):
             raise InputError(
                 f"{new.total():,} labels ({listing(new)}; first in row {np.argmax(self.label_index == FOREIGN)}) are "
                 f"not among the classes ({listing(self.classes)}); name the classes, or give a label map (--label-map, "
                 "or relabelled()), in which OLD= means no answer"
             )
-        strays.check(self.classes, sound=bool((self.label_index >= 0).any()))
+        strays.check(self.classes, sound=strays.sound)
+        if reference and self.kind == "tags":
+            strays.warn_of_tags("the reference")
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a Parquet file that `leery.read` opens, at exactly this path."""
@@ -378,6 +488,10 @@ class Predictions:
 
 def _total(counts: list[LabelCounts | None]) -> LabelCounts | None:
     return sum(filter(None, counts), LabelCounts()) if any(counts) else None
+
+
+def _as_lists(labels: Labels) -> NDArray[Any]:
+    return np.fromiter(tags.as_lists(labels), object, len(labels))
 
 
 @lru_cache(maxsize=16)

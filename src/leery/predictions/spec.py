@@ -1,14 +1,20 @@
 """`Spec`: what holds for all the rows of a set of predictions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
+import numpy as np
+
 from leery.errors import InputError, listing
 from leery.labels.classes import name_of, obvious_positive
-from leery.predictions.task import Task
+from leery.labels.convert import to_floats
+from leery.predictions.task import Task, TaskKind
 
-Kind: TypeAlias = Literal["logits", "probs", "top_k", "top"]
+Kind: TypeAlias = Literal["logits", "probs", "top_k", "top", "values", "tags"]
 Naming: TypeAlias = Literal["named", "unordered", "counted", "lone"]
+TASKS: dict[Kind, TaskKind] = {"values": "regression", "tags": "multilabel"}  # every other kind is a classifier's
+USUAL_THRESHOLD = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +26,7 @@ class Spec:
             of leery's. `counted`: columns without names. `lone`: two such, made from a binary model's one score.
         foreign: whether the rows are declared to be of no class.
         decided: whether the model made its own decisions, which need not follow from its scores.
+        thresholds, interval: see `Task`.
     """
 
     kind: Kind
@@ -29,11 +36,13 @@ class Spec:
     positive: str | None = None
     foreign: bool = False
     decided: bool = False
+    thresholds: tuple[float, ...] = ()
+    interval: bool = False
 
     @property
     def complete(self) -> bool:
         """Whether every class has a score."""
-        return self.kind in ("logits", "probs")
+        return self.kind in ("logits", "probs", "tags")
 
     @property
     def numbered(self) -> bool:
@@ -42,7 +51,8 @@ class Spec:
 
     @property
     def task(self) -> Task:
-        return Task(self.classes, None if self.positive is None else self.classes.index(self.positive))
+        positive = None if self.positive is None else self.classes.index(self.positive)
+        return Task(self.classes, positive, TASKS.get(self.kind, "classification"), self.thresholds, self.interval)
 
     def with_rule(self, threshold: float | None, positive: Any) -> Self:
         threshold, positive = checked_rule(self.classes, threshold, positive)
@@ -63,3 +73,18 @@ def checked_rule(classes: tuple[str, ...], threshold: float | None, positive: An
     if name not in classes:
         raise InputError(f"the positive class {name!r} is not one of {listing(classes)}")
     return None if threshold is None else float(threshold), name
+
+
+def checked_thresholds(tags: tuple[str, ...], threshold: Any) -> tuple[float, ...]:
+    """One for each tag, from one for all, a sequence, or a mapping that may leave some tags at 0.5."""
+    if isinstance(threshold, Mapping) or hasattr(threshold, "reindex"):  # a pandas Series goes by its names too
+        given = {name_of(tag): value for tag, value in threshold.items()}
+        if strangers := given.keys() - {*tags}:
+            raise InputError(f"there is a threshold for {listing(sorted(strangers))}, but the tags are {listing(tags)}")
+        threshold = [given.get(tag, USUAL_THRESHOLD) for tag in tags]
+    values = to_floats(USUAL_THRESHOLD if threshold is None else threshold, "threshold")
+    if values.shape not in ((), (len(tags),)):
+        raise InputError(f"there are {values.size} thresholds for {len(tags)} tags; give one for all, or one for each")
+    if not ((values > 0) & (values < 1)).all():
+        raise InputError(f"threshold is {values.tolist()}; give probabilities above 0 and below 1")
+    return tuple(np.broadcast_to(values, len(tags)).tolist())

@@ -32,6 +32,7 @@ class Sweep:
         for level, rows in zip(levels, predictions, strict=True):
             if not 0 <= level <= 1:
                 raise InputError(f"a sweep has level {level:g}; levels run from 0 (untouched) to 1")
+            rows.task.require("classification", by="a sweep")
             if len(rows) == 0:
                 raise InputError(f"a sweep has no rows at level {level:g}; leave that level out")
         order = np.argsort(levels)

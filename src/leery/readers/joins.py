@@ -12,7 +12,7 @@ import polars as pl
 from leery.errors import InputError, LeeryWarning, listing
 from leery.labels import Delivery, Labels, SampleCheck
 from leery.options import Options
-from leery.predictions import LabelJoin, Predictions
+from leery.predictions import LabelJoin, Predictions, Task
 from leery.readers import cells
 from leery.readers.formats.stream import LIVE
 from leery.readers.formats.table import Table
@@ -74,7 +74,7 @@ class ById:
             self._join = LabelJoin(replace(self._delivery, labels=cells.without_missing(self.labels, classes)))
         own = None if own is None else cells.without_missing(own, classes)
         numbered = schema.naming == "named" and (schema.width or 0) > 1  # elsewhere, `extract` must see the numbers
-        return self._join.look_up(ids_in(view.table, self.key), own, chance, classes, positions=numbered)
+        return self._join.look_up(ids_in(view.table, self.key), own, chance, Task(classes), positions=numbered)
 
     def noted(self, rows: Predictions, table: Table) -> Predictions:
         """The rows that a table has become, with the counts of their labels."""
