@@ -28,6 +28,10 @@ def option(default: Any, metavar: str | None, explanation: str, check: Check | N
     return field(default=default, metadata={"metavar": metavar, "help": explanation, "check": check})
 
 
+def flag_of(name: str) -> str:
+    return f"--{name[:-1]}" if name in ("columns", "costs") else f"--{name.replace('_', '-')}"
+
+
 def one_of(choices: Any) -> Check:
     """The check for a `Literal`."""
 
@@ -160,5 +164,5 @@ class Reading(Options):
             for key in own:
                 if name not in (known := others if key == "foreign" else ["reference", *others]):
                     remedy = f"choose from {listing(known)}" if known else "leave it out"
-                    flag = f"--{key.replace('_', '-')}"
+                    flag = flag_of(key)
                     raise InputError(f"{flag} names the set {listing([name])}, which it cannot apply to; {remedy}")

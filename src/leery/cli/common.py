@@ -11,6 +11,7 @@ from leery.errors import InputError
 from leery.options import LABEL_FILES, Reading
 from leery.progress import error_console
 
+CRASHED = 1
 BAD_INPUT = 2
 GATE_FAILED = 3
 CANNOT_TELL = 4  # a gate had too little to judge by

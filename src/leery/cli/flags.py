@@ -15,8 +15,10 @@ import typer
 
 from leery.config import READING, ModelConfig
 from leery.errors import InputError
+from leery.options import flag_of
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:\\|[A-Z]:/")
+_JSON = ("[[", "{")
 _REPEATED = list[str] | None
 # Where a flag is typed otherwise than its keyword: what it takes, and what its help adds.
 _TYPED: dict[str, tuple[Any, str]] = {
@@ -27,7 +29,7 @@ _TYPED: dict[str, tuple[Any, str]] = {
     "nonrandom_labels": (_REPEATED, ""),
     "label_map": (_REPEATED, "For the shifted sets, or for NAME. Or a JSON file."),
     "foreign": (_REPEATED, ""),
-    "costs": (str | None, "For a matrix, write TRUE:PREDICTED=COST,... or give a JSON file."),
+    "costs": (str | None, "For a matrix, write TRUE:PREDICTED=COST,... or give JSON, or a file of it."),
     "every": (str | None, ""),
     "by": (_REPEATED, "Repeatable."),
     "ignore": (_REPEATED, "Repeatable."),
@@ -62,21 +64,17 @@ def as_typed(context: typer.Context) -> Iterator[str]:
     for name in READING:
         given = context.params[name]
         if given is True:
-            yield _flag(name)
+            yield flag_of(name)
         elif given is not None and given is not False:
             for value in given if isinstance(given, list | tuple) else [given]:
-                yield from (_flag(name), str(value))
-
-
-def _flag(name: str) -> str:
-    return f"--{name[:-1]}" if name in ("columns", "costs") else f"--{name.replace('_', '-')}"
+                yield from (flag_of(name), str(value))
 
 
 def _parameter(name: str) -> inspect.Parameter:
     field = ModelConfig.__dataclass_fields__[name]
     kind, more = _TYPED.get(name, (field.type, ""))
     flag = typer.Option(
-        _flag(name),
+        flag_of(name),
         metavar=field.metadata["metavar"],
         help=f"{field.metadata['help']} {more}".strip(),
         rich_help_panel="Reading predictions" if name in READING else None,
@@ -111,7 +109,7 @@ def _parsed(typed: dict[str, Any], labels_of: str) -> ModelConfig:
 
 
 def _costs(text: str) -> Any:
-    if _is_file(text):
+    if text.startswith(_JSON) or _is_file(text):
         return _json_in(text, "--cost", dict | list, '{"cat": {"dog": 5}}')
     costs = _pairs(text.split(","), "--cost", "fn=50,fp=1, or TRUE:PREDICTED=COST")
     if not all(":" in key for key in costs):
@@ -162,7 +160,7 @@ def _text(path: str, flag: str) -> str:
 
 
 def _json_in(path: str, flag: str, kind: Any, example: str) -> Any:
-    text = _text(path, flag)
+    text = path if path.startswith(_JSON) else _text(path, flag)
     with suppress(ValueError, RecursionError):
         if isinstance(found := json.loads(text), kind):
             return found
