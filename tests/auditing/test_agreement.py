@@ -10,7 +10,7 @@ import pytest
 import leery
 from leery import InputError, Predictions, Sweep
 from leery.estimation import Estimate
-from leery.metrics import METRICS
+from leery.metrics import metrics_of
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -36,7 +36,7 @@ def test_sets_and_levels_get_the_metrics_and_the_state_of_an_estimate_and_a_tren
         (period,) = leery.trend(reference, rows, every=len(rows), **rule).periods
         assert (period.state, period.metrics) == (part.state, part.metrics)
         assert (part.verdict == "harmless") == (guess.state in ("steady", "changed"))
-    assert list(result.reference.metrics) == list(METRICS)
+    assert list(result.reference.metrics) == list(metrics_of("binary"))
     assert {"steady", "hurt"} <= set(result.sweeps["s"].states)
 
 

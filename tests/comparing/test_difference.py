@@ -12,7 +12,7 @@ import leery
 from leery.comparing.comparisons import SURE
 from leery.comparing.contrasts import Contrast, Side
 from leery.comparing.weights import samples_of
-from leery.metrics import METRICS, Metric
+from leery.metrics import METRICS, Metric, metrics_of
 
 
 def by_sklearn(name, probs, truth):
@@ -45,7 +45,7 @@ def test_a_new_entry_of_the_table_works_by_itself(models, monkeypatch):
     assert match.verdict == "better"
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", metrics_of("binary"))
 def test_the_influence_is_what_a_changed_label_does(models, name):
     pair = models(1000, 3)
     sides = Side(-1, pair.old.argmax(axis=1), pair.old), Side(1, pair.new.argmax(axis=1), pair.new)
@@ -66,14 +66,14 @@ def test_without_labels_the_disagreements_bound_it(models):
     assert pair.compare(margin=share + 0.001).verdict == "same"
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", metrics_of("binary"))
 def test_a_model_is_the_same_as_itself(models, name):
     rows = leery.Predictions.from_probs(models(300, 3).old)
     match = leery.compare(rows, rows, metric=name)
     assert (match.verdict, match.low, match.high, len(match.sample())) == ("same", 0, 0, 0)
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", metrics_of("binary"))
 def test_the_bounds_hold_every_way_to_label_the_last_rows(models, name):
     pair = models(60, seed=3)
     differ = np.flatnonzero(pair.old.argmax(axis=1) != pair.new.argmax(axis=1))

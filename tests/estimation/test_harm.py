@@ -62,7 +62,7 @@ def test_states(figures, options, expected):
 @pytest.mark.parametrize("options", [{"metric": "auc"}, {"margin": 5}, {"margin": -0.1}, {"margin": float("nan")}])
 def test_a_bad_rule_is_refused(options):
     with pytest.raises(InputError, match=r"choose from|give a fall"):
-        HarmRule(**options)
+        HarmRule(**options).metric_for("binary")
 
 
 @pytest.mark.parametrize(("right", "rows"), [(4, 11), (7, 11), (38, 50), (0, 3), (200, 250), (4400, 5000)])

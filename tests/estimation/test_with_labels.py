@@ -7,7 +7,7 @@ from sklearn import metrics
 from leery import LeeryWarning, Predictions, estimate
 from leery.estimation import Counts, Estimator, HarmRule, judge
 from leery.estimation import counts as counting
-from leery.metrics import METRICS
+from leery.metrics import metrics_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:the labels show")
 
@@ -53,7 +53,7 @@ def test_with_every_row_labelled_the_figures_are_scikit_learns(model, options, t
         (estimator.assess([in_pieces])[0].metrics, by_scikit_learn(target)),
         (estimator.reference.metrics, by_scikit_learn(reference)),
     ]:
-        assert {name: found[name].value for name in METRICS} == pytest.approx(truth, abs=1e-12)
+        assert {name: found[name].value for name in metrics_of("binary")} == pytest.approx(truth, abs=1e-12)
     exact = estimator.assess([in_pieces])[0].metrics.values()
     assert all(each.low == each.value == each.high and each.basis == "labels" for each in exact)
 
@@ -65,8 +65,8 @@ def test_without_labels_every_metric_is_near_the_truth_in_a_harder_population(mo
     estimator, truth = Estimator.fit(reference), by_scikit_learn(target)
     found = estimator.assess([estimator.count(target.without_labels())])[0].metrics
     assert estimator.reference.metrics["accuracy"].value - truth["accuracy"] > 0.04
-    assert {name: found[name].value for name in METRICS} == pytest.approx(truth, abs=0.02)
-    assert all(found[name].low <= truth[name] <= found[name].high for name in METRICS)
+    assert {name: found[name].value for name in metrics_of("binary")} == pytest.approx(truth, abs=0.02)
+    assert all(found[name].low <= truth[name] <= found[name].high for name in metrics_of("binary"))
 
 
 def test_labels_that_contradict_the_outputs_win_and_are_warned_of(model):
@@ -86,7 +86,7 @@ def test_pooled_labels_beat_the_labels_alone_and_their_ranges_hold(model, classe
     periods = [spoilt(model(800, **options), rng.random(800) < 0.1 + 0.06 * np.sin(t / 6)) for t in range(60)]
     found = estimator.assess([estimator.count(keeping(period, np.arange(0, 800, 16))) for period in periods])
     truth = [by_scikit_learn(period) for period in periods]
-    for name in METRICS:
+    for name in metrics_of("binary"):
         holds = [
             each.metrics[name].low <= t[name] <= each.metrics[name].high for each, t in zip(found, truth, strict=True)
         ]

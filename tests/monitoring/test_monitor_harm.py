@@ -14,7 +14,7 @@ from sklearn import metrics as sklearn_metrics
 
 from leery import InputError, LeeryWarning, Monitor, Predictions
 from leery.estimation import Estimator
-from leery.metrics import METRICS
+from leery.metrics import METRICS, metrics_of
 
 SKEWED = [0.55] + [0.05] * 9
 
@@ -230,14 +230,16 @@ def fraud(rng, rows, *, missed=0.0):
     return Predictions.from_logits(logits, labels.astype(int))
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", metrics_of("binary"))
 def test_missed_positives_hurt_the_metrics_that_they_lower_and_no_others(metric):
     rng = np.random.default_rng(0)
     monitor = Monitor(fraud(rng, 30_000), alarm_on="harm", metric=metric)
     assert monitor.update(fraud(rng, 20_000)) == []
     monitor.update(fraud(rng, 10_000, missed=0.06))
     assert monitor.state == ("steady" if metric in ("accuracy", "precision") else "hurt")
-    assert set(monitor.timeline.measured[0].metrics) == {name for name in METRICS if not METRICS[name].ranks}
+    assert set(monitor.timeline.measured[0].metrics) == {
+        name for name in metrics_of("binary") if not METRICS[name].ranks
+    }
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from PIL import Image
 import leery
 from leery import Predictions, Sweep
 from leery.auditing.gallery import Example, Gallery
-from leery.metrics import METRICS
+from leery.metrics import METRICS, metrics_of
 from leery.report.audit import page as audit_page
 from leery.report.page import render
 from leery.report.style import Chart, table
@@ -49,7 +49,7 @@ def test_the_page_draws_offline_and_text_stays_text(result, tmp_path, browse):
         assert page.inner_text("#shifted-1 q") == page.inner_text("#summary a >> nth=0") == MARKUP
         assert page.locator("img").count() == 1
         assert f"{result.shifted[MARKUP].accuracy:.1%}" in page.inner_text("#summary")
-        assert page.locator("#metrics tr >> nth=0").locator("th").count() == 2 + len(METRICS)
+        assert page.locator("#metrics tr >> nth=0").locator("th").count() == 2 + len(metrics_of("binary"))
         assert f"{result.shifted[MARKUP].metrics['roc_auc'].value:.3f}" in page.inner_text("#metrics")
 
         density = page.locator("#shifted-1 figure:has(.spread)").first

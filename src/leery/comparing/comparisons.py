@@ -18,7 +18,7 @@ from leery.comparing.weights import samples_of
 from leery.config import HARM, PERIODS, READING, ModelConfig
 from leery.errors import InputError, listing
 from leery.inputs import open_set
-from leery.metrics import METRICS, Figure, Metric, Span
+from leery.metrics import Figure, Metric, Span
 from leery.predictions import Predictions
 from leery.stats.arrays import Floats
 from leery.stats.intervals import Z90
@@ -45,8 +45,9 @@ def compare(champion: Any, challenger: Any, *, keep: Sequence[str] = (), config:
     >>> match.difference, match.verdict
     (0.25, 'better')
     """
-    metric, margin = METRICS[config.rule.judged_by], _MARGIN if config.margin is None else float(config.margin)
     old, new = _opened(champion, challenger, config)
+    metric = config.rule.metric_for(old.spec.task.name)
+    margin = _MARGIN if config.margin is None else float(config.margin)
     if metric.ranks and not (old.spec.complete and new.spec.complete):
         raise InputError(f"{metric.title} needs every class's score from both models; choose another metric")
     pair = Pair.of(old, new)

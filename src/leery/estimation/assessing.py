@@ -10,7 +10,7 @@ from leery.estimation.outputs import Outlook
 from leery.estimation.performance import Performance
 from leery.estimation.profile import Profile
 from leery.estimation.signs import Signs
-from leery.metrics import METRICS, Basis, Figure, Span, Sums
+from leery.metrics import Basis, Figure, Span, Sums, metrics_of
 from leery.metrics.figures import spanning
 from leery.metrics.table import effective_rows, values
 
@@ -107,4 +107,4 @@ def _borrowed(period: Correction, performance: Performance, shares: Mapping[str,
 
 
 def _figures(spans: Mapping[str, Span | None], basis: Basis) -> dict[str, Figure]:
-    return {name: Figure.of(spans.get(name), basis) for name in METRICS}
+    return {name: Figure.of(spans.get(name), basis, each.scale) for name, each in metrics_of("binary").items()}

@@ -1,5 +1,6 @@
 """`HarmRule`: what counts as harm. A change is not harm. `judging` says whether some rows show it."""
 
+import math
 from dataclasses import dataclass
 from numbers import Real
 from typing import Protocol
@@ -7,8 +8,12 @@ from typing import Protocol
 from leery.errors import InputError
 from leery.estimation.performance import Performance
 from leery.estimation.states import MARGIN, Limit
-from leery.metrics import METRICS, metric_named
+from leery.metrics import Metric, Scale, metric_named
 from leery.predictions.task import Task
+
+_JUDGED_BY = {"regression": "mae", "multilabel": "micro_f1"}
+_WORSE_BY = 0.25  # for a metric such as a loss, the default margin is this share of its size
+_NEEDS = {"coverage": "with the ends of an interval", "r2": "whose labels vary"}
 
 
 class Fitted(Protocol):
@@ -26,17 +31,27 @@ class Fitted(Protocol):
 
 @dataclass(frozen=True)
 class HarmRule:
-    """By default, harm is any of three things: accuracy falls by more than 0.05, errors more than double, or a class
-    loses more than half of its recall. With a `metric` or a `margin`, it is a fall of that margin in that metric.
+    """With a `metric` or a `margin`, harm is a fall of that margin in that metric, in the metric's own units.
+
+    By default a classifier is harmed by any of three things: accuracy falls by more than 0.05, errors more than double,
+    or a class loses more than half of its recall. A regressor is harmed by a mean absolute error over 1.25 times the
+    reference's, and a multi-label model by a fall of 0.05 in micro-F1.
     """
 
     metric: str | None = None
     margin: float | None = None
 
     def __post_init__(self) -> None:
-        metric_named(self.judged_by)
-        if self.margin is not None and not (isinstance(self.margin, Real) and 0 <= float(self.margin) < 1):
-            raise InputError(f"margin is {self.margin!r}; give a fall from 0 to under 1, such as 0.05 for five points")
+        if self.metric is not None:
+            self._check_margin(metric_named(self.metric))
+        elif self.margin is not None and not (isinstance(self.margin, Real) and 0 <= float(self.margin) < math.inf):
+            raise InputError(f"margin is {self.margin!r}; give a fall from 0 up, such as 0.05 for five points")
+
+    def metric_for(self, task: str) -> Metric:
+        """The main limit's, for a model of the task of this name."""
+        metric = metric_named(self.metric or _JUDGED_BY.get(task, "accuracy"), task)
+        self._check_margin(metric)
+        return metric
 
     @property
     def judged_by(self) -> str:
@@ -45,9 +60,10 @@ class HarmRule:
 
     def limits(self, fitted: Fitted, *, strict: bool = True) -> tuple[Limit, ...]:
         """The main limit, and then any for classes. Unless `strict`, none if the reference has no figure."""
-        reference, name = fitted.reference, self.judged_by
-        margin, usual = MARGIN if self.margin is None else float(self.margin), reference.metrics[name].value
-        partial = fitted.unspoken_share > max(margin, MARGIN)  # those rows alone could hide a fall of the margin
+        reference, metric = fitted.reference, self.metric_for(fitted.task.name)
+        name, usual = metric.name, reference.metrics[metric.name].value
+        hidden = MARGIN if self.margin is None or metric.relative else max(float(self.margin), MARGIN)
+        partial = fitted.unspoken_share > hidden  # those rows alone could hide a fall of the margin
         if not strict and (usual is None or partial):
             return ()
         if partial:
@@ -57,15 +73,14 @@ class HarmRule:
             )
         if usual is None:
             raise InputError(
-                f"{name} is undefined on the reference, so no fall in it could be seen; "
-                "choose another metric, or give a reference in which each class is predicted and occurs"
+                f"{name} is undefined on the reference, so no fall in it could be seen; choose another metric, or give "
+                f"a reference {_NEEDS.get(name, 'in which each class is predicted and occurs')}"
             )
-        rows = reference.effective_rows[name]
-        if self.margin is None and usual <= margin and METRICS[name].higher_is_better:
-            margin = usual / 2  # or no fall could ever pass it
-        floor = usual - margin if METRICS[name].higher_is_better else usual + margin
-        main = Limit(kind="margin", metric=name, usual=usual, floor=floor, rows=rows)
-        if self != HarmRule():
+        rows, scale = reference.effective_rows[name], reference.scale(name)
+        margin = _usual_margin(metric, scale, usual, rows) if self.margin is None else float(self.margin)
+        floor = metric.after(usual, margin)
+        main = Limit(kind="margin", metric=name, usual=usual, floor=floor, rows=rows, dispersion=scale.dispersion)
+        if self != HarmRule() or name != "accuracy":
             return (main,)
         if (errors := max(1 - usual, 1 / rows)) < margin:  # a reference without errors counts as having one
             main = Limit(kind="errors", metric=name, usual=usual, floor=usual - errors, rows=rows)
@@ -75,3 +90,19 @@ class HarmRule:
             for at, (name, recall, rows) in classes
             if recall
         )
+
+    def _check_margin(self, metric: Metric) -> None:
+        width = metric.scale.most - metric.scale.least
+        if self.margin is not None and not (isinstance(self.margin, Real) and 0 <= float(self.margin) < width):
+            share = f"from 0 to under {width:g}, such as 0.05 for five points"
+            wanted = share if width < math.inf else f"from 0 up, in the units of {metric.name}"
+            raise InputError(f"margin is {self.margin!r}; give a fall {wanted}")
+
+
+def _usual_margin(metric: Metric, scale: Scale, usual: float, rows: float) -> float:
+    """A loss's size is its distance from perfect, and a bias's is a row's spread. One bad row is never harm."""
+    if metric.signed:
+        return _WORSE_BY * math.sqrt(scale.variance(usual))
+    if metric.relative:
+        return max(_WORSE_BY * abs(usual - (scale.most if metric.higher_is_better else scale.least)), scale.step / rows)
+    return usual / 2 if usual <= MARGIN and metric.higher_is_better else MARGIN  # or no fall could ever pass it

@@ -16,7 +16,7 @@ import numpy as np
 from leery.estimation.performance import Performance
 from leery.estimation.series import Series, Stretch
 from leery.estimation.states import FEWEST_ROWS, Doubt, Judgement, Limit, State
-from leery.metrics import Figure
+from leery.metrics import SHARE, Figure, Scale
 from leery.stats.intervals import Z90
 
 _AT_RISK, _HURT = 0.1, 0.05  # how often chance may give as much: in one period, and in any of them
@@ -72,11 +72,8 @@ def _lasting(judgements: Sequence[Judgement], periods: Sequence[Performance]) ->
 
 def _discoveries(p_values: list[float]) -> list[bool]:
     """Which of them stand, by Benjamini and Hochberg's procedure."""
-    if all(p > _HURT or p * len(p_values) <= _HURT for p in p_values):  # Bonferroni's bound settles each
-        return [p <= _HURT for p in p_values]
-    from scipy.stats import false_discovery_control  # takes half a second to load
-
-    return [p <= _HURT for p in false_discovery_control(p_values)]
+    last = max((p for rank, p in enumerate(sorted(p_values), 1) if p * len(p_values) / rank <= _HURT), default=-1.0)
+    return [p <= last for p in p_values]
 
 
 class _Finding(NamedTuple):
@@ -107,13 +104,14 @@ class _Trial(Series):
         self._looks, self._margin = looks, self.usual - self.floor
         self._main = limit.kind != "class"
         self._any_labels = any(period.labelled_rows for period in periods)
+        self._rounding = _ROUNDING * (abs(self.usual) + self._margin or 1)
         # With so many rows, the floor lies at the end of the range about the reference's value.
-        self._needed = max(FEWEST_ROWS, Z90**2 * self.usual * (1 - self.usual) / max(self._margin, _ROUNDING) ** 2)
+        self._needed = max(FEWEST_ROWS, self.scale.rows(self.usual, (max(self._margin, self._rounding) / Z90) ** 2))
 
     def concerns(self, at: int) -> bool:
         """A class's limit has nothing to say of a period in which that class is plainly above it."""
         alone = self.stretch(at, at + 1)
-        return self._past(alone.span.with_sampling(alone.rows).low)
+        return self._past(alone.span.with_sampling(alone.rows, self.scale).low)
 
     def finding(self, at: int) -> _Finding:
         period, alone = self.periods[at], self.stretch(at, at + 1)
@@ -171,15 +169,15 @@ class _Trial(Series):
             return self._past(alone.span.value) and (not alone.labels or alone.own < self.usual)
         sides = self.stretch(stretch.first, alone.stop), self.stretch(alone.first, stretch.stop)
         thin = alone.rows < FEWEST_ROWS or not self._main
-        could_be = thin and self._past(alone.span.with_sampling(alone.rows).low)
+        could_be = thin and self._past(alone.span.with_sampling(alone.rows, self.scale).low)
         nearest = alone if stretch == alone else self.about(alone.first, FEWEST_ROWS, "rows")
         return could_be and all(self._past(each.span.value) for each in (*sides, nearest) if each != alone)
 
     def _past(self, value: float) -> bool:
-        return value < self.floor - _ROUNDING
+        return value < self.floor - self._rounding
 
     def _p_value(self, value: float, rows: float) -> float:
-        return min(1.0, self._looks * fell_by_chance(value, rows, self.usual, self.limit.rows))
+        return min(1.0, self._looks * fell_by_chance(value, rows, self.usual, self.limit.rows, self.scale))
 
     def _judgement(self, at: int, stretch: Stretch, state: State, doubt: Doubt | None = None) -> Judgement:
         rows, labelled = self.counts(stretch)
@@ -215,8 +213,8 @@ def _unjudged(period: Performance, limit: Limit | None) -> Judgement:
     )
 
 
-def fell_by_chance(share: float, rows: float, usual: float, usual_rows: float) -> float:
-    """The one-sided p-value of a fall between two shares, close to Fisher's, for rows that need not be whole.
+def fell_by_chance(value: float, rows: float, usual: float, usual_rows: float, scale: Scale = SHARE) -> float:
+    """The one-sided p-value of a fall, for rows that need not be whole. Between shares it is close to Fisher's.
 
     It is the likelihood-ratio test, with Yates's half a row moved from one sample to the other.
 
@@ -225,13 +223,9 @@ def fell_by_chance(share: float, rows: float, usual: float, usual_rows: float) -
     """
     if rows <= 0 or usual_rows <= 0:
         return 1.0
-    now, then = share + 0.5 / rows, usual - 0.5 / usual_rows
+    now, then = value + scale.step / 2 / rows, usual - scale.step / 2 / usual_rows
     if now >= then:
         return 1.0
     both = (now * rows + then * usual_rows) / (rows + usual_rows)
-    gain = rows * _divergence(now, both) + usual_rows * _divergence(then, both)
+    gain = rows * scale.divergence(now, both) + usual_rows * scale.divergence(then, both)
     return math.erfc(math.sqrt(max(gain, 0.0))) / 2
-
-
-def _divergence(share: float, other: float) -> float:
-    return share * math.log(share / other) + (1 - share) * math.log((1 - share) / (1 - other))

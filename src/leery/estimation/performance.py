@@ -1,12 +1,12 @@
 """`Performance`: how a model did on one set of rows, such as a period or a segment."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from leery.estimation.signs import Signs
 from leery.estimation.states import Limit
-from leery.metrics import Basis, Figure, Span
+from leery.metrics import METRICS, Basis, Figure, Scale, Span
 from leery.stats.arrays import Range
 from leery.words import Worded
 
@@ -39,13 +39,14 @@ class Gaps:
 
 @dataclass(frozen=True, kw_only=True)
 class Performance(Worded):
-    """Every metric of the table, by name.
+    """Every metric of the model's task, by name.
 
     Attributes:
         metrics: the best that can be said, from outputs and labels together.
         from_outputs: without any label.
         from_labels: from these rows' own labels, with nothing borrowed from other periods. Empty if there are none.
-        effective_rows: for each metric, the rows at which a plain share would be as noisy.
+        effective_rows: for each metric, the rows at which a plain mean would be as noisy.
+        dispersion: of the reference, for each metric that is not as noisy as a share: that of its `Scale`.
         class_recall: of each of the reference's classes, on so many effective `class_rows`. Without labels, only a
             binary model's outputs say anything of it, and for other models both are empty.
         unpredicted: the positions of the classes that no row was predicted as.
@@ -63,6 +64,7 @@ class Performance(Worded):
     from_outputs: dict[str, Figure]
     from_labels: dict[str, Figure] = field(default_factory=dict)
     effective_rows: dict[str, float] = field(default_factory=dict)
+    dispersion: dict[str, float] = field(default_factory=dict)
     class_recall: tuple[float, ...] = ()
     class_rows: tuple[float, ...] = ()
     unpredicted: tuple[int, ...] = ()
@@ -74,6 +76,10 @@ class Performance(Worded):
     unspoken_share: float = 0.0
     gaps: Gaps | None = None
     unspoken: str | None = field(init=False)
+
+    def scale(self, name: str) -> Scale:
+        """A metric's, with the noise that the reference's rows have."""
+        return replace(METRICS[name].scale, dispersion=self.dispersion.get(name, 1.0))
 
     def reading(self, limit: Limit) -> tuple[Figure, float, Figure | None]:
         """The figure that a limit is about, its effective rows, and the same figure from these rows' labels alone."""

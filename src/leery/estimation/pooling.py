@@ -1,6 +1,6 @@
 """A few labels in each period, pooled: small-area estimation (Fay and Herriot 1979), with a level that may drift.
 
-In each period the outputs predict a share, and the labels measure it. The difference is a level that neighbouring
+In each period the outputs predict a figure, and the labels measure it. The difference is a level that neighbouring
 periods have in common, plus a part that is the period's own. The other periods' labels say what to expect of this
 one, through a Kalman filter run from each end, and its own labels update that. The expectation has heavy tails, so
 that labels which plainly disagree with it overrule it.
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leery.metrics import Span
+from leery.metrics import SHARE, Scale, Span
 from leery.stats.arrays import Floats
 from leery.stats.intervals import Z90
 
@@ -20,6 +20,7 @@ from leery.stats.intervals import Z90
 # to the next period, and how much of the outputs' doubt about a period adds to its own part. The answer is an average
 # over these values, weighted by how well each explains the labels.
 _SIZES = 0.0025 * 2.0 ** np.arange(7)
+_OTHER_UNIT = 8  # the sizes are a share's. Other figures move further, and their unit is so many of a row's spread
 _LASTING = (0.7, 0.9, 1.0)
 _DOUBTS = (0.0, 0.5, 1.0)
 _TAIL = 4  # degrees of freedom: the usual choice for a robust Student's t (Lange, Little and Taylor 1989)
@@ -27,7 +28,7 @@ _STEPS = np.sinh(np.linspace(-3, 3, 81))  # standard deviations, closer together
 
 
 class Reading(NamedTuple):
-    """One period's share.
+    """One period's figure.
 
     Attributes:
         predicted: by the outputs, with `doubt`, the standard deviation that the outputs' range implies.
@@ -40,23 +41,26 @@ class Reading(NamedTuple):
     rows: float
 
 
-def pooled(readings: Sequence[Reading], *, ordered: bool) -> list[Span | None]:
-    """Each period's share. It is None for a period without labels, unless the others' clearly move it."""
+def pooled(readings: Sequence[Reading], *, ordered: bool, scale: Scale = SHARE) -> list[Span | None]:
+    """Each period's figure. It is None for a period without labels, unless the others' clearly move it."""
     predicted, doubt, measured, rows = np.array(readings, dtype=np.float64).reshape(-1, 4).T
     if not rows.any():
         return [None] * len(readings)
-    likely = np.clip((rows * measured + predicted + 1) / (rows + 3), 0, 1)  # drawn in, so that no variance is 0
-    noise = np.divide(likely * (1 - likely), rows, out=np.full(len(rows), np.inf), where=rows > 0)
-    shift, spread = _from_the_others(measured - predicted, noise, doubt, _LASTING if ordered else (1.0,))
+    middle = 0.5 if scale == SHARE else float(np.mean(predicted) + np.average(measured, weights=rows)) / 2
+    unit = 1 if scale == SHARE else _OTHER_UNIT * np.sqrt(scale.variance(middle)) or scale.step
+    likely = (rows * measured + predicted + 2 * middle) / (rows + 3)  # drawn in, so that no variance is 0
+    noise = np.divide(scale.variance(likely) / unit**2, rows, out=np.full(len(rows), np.inf), where=rows > 0)
+    lasting = _LASTING if ordered else (1.0,)
+    shift, spread = unit * np.array(_from_the_others((measured - predicted) / unit, noise, doubt / unit, lasting))
     return [
-        _updated(at + by, width, reading) if reading.rows or abs(by) > Z90 * width else None
+        _updated(at + by, width, reading, scale) if reading.rows or abs(by) > Z90 * width else None
         for at, by, width, reading in zip(predicted, shift, spread, readings, strict=True)
     ]
 
 
-def alone(reading: Reading) -> Span | None:
+def alone(reading: Reading, scale: Scale = SHARE) -> Span | None:
     """What one period's labels say by themselves."""
-    return Span(*[reading.measured] * 3).with_sampling(reading.rows) if reading.rows else None
+    return Span(*[reading.measured] * 3).with_sampling(reading.rows, scale) if reading.rows else None
 
 
 def _from_the_others(errors: Floats, noise: Floats, doubt: Floats, lasting: Sequence[float]) -> tuple[Floats, Floats]:
@@ -93,13 +97,13 @@ def _filtered(errors: Floats, unexplained: Floats, level: Floats, lasts: Floats)
     return means, variances
 
 
-def _updated(expected: float, spread: float, reading: Reading) -> Span:
-    """The median and the 90% interval of a share, from a Student's t expectation and a binomial likelihood."""
-    expected, rows, measured = min(max(expected, 0.0), 1.0), reading.rows, reading.measured
-    error = np.sqrt((measured * (1 - measured) + 1 / (rows + 1)) / (rows + 1))
-    edges = np.unique(np.clip(np.r_[expected + spread * _STEPS, measured + error * _STEPS], 0, 1))
-    share = np.clip((edges[1:] + edges[:-1]) / 2, 1e-12, 1 - 1e-12)
-    prior = -(_TAIL + 1) / 2 * np.log1p(((share - expected) / spread) ** 2 / (_TAIL - 1))
-    posterior = prior + rows * (measured * np.log(share) + (1 - measured) * np.log1p(-share))
+def _updated(expected: float, spread: float, reading: Reading, scale: Scale) -> Span:
+    """The median and the 90% interval of a figure, from a Student's t expectation and the scale's likelihood."""
+    expected, rows, measured = scale.clip(expected), reading.rows, scale.clip(reading.measured)
+    error = np.sqrt((scale.variance(measured) + scale.step**2 / (rows + 1)) / (rows + 1))
+    edges = np.unique(np.clip(np.r_[expected + spread * _STEPS, measured + error * _STEPS], scale.least, scale.most))
+    values = np.clip((edges[1:] + edges[:-1]) / 2, scale.least + 1e-12 * scale.step, scale.most - 1e-12 * scale.step)
+    prior = -(_TAIL + 1) / 2 * np.log1p(((values - expected) / spread) ** 2 / (_TAIL - 1))
+    posterior = prior - rows * scale.divergence(measured, values, np.log)
     below = np.r_[0, (np.exp(posterior - posterior.max()) * np.diff(edges)).cumsum()]
     return Span(*np.interp([0.05, 0.5, 0.95], below / below[-1], edges).tolist())

@@ -1,6 +1,5 @@
 """`Series`: one limit's figure in each of some periods, and in any stretch of them taken together."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -15,7 +14,7 @@ from leery.stats.intervals import Z90, wilson
 
 
 class Stretch(NamedTuple):
-    """The periods from `first` up to `stop`, with values turned so that higher is better.
+    """The periods from `first` up to `stop`, with values times the `sign` that makes higher better.
 
     Attributes:
         span: the best figure, on so many effective `rows`.
@@ -28,21 +27,24 @@ class Stretch(NamedTuple):
     rows: float
     own: float
     labels: float
+    sign: int
 
 
 class Series:
-    """`usual` and `floor` are the limit's, turned so that higher is better."""
+    """`usual`, `floor` and `scale` are the limit's, turned so that higher is better."""
 
     def __init__(self, periods: Sequence[Performance], limit: Limit) -> None:
         self.periods, self.limit = periods, limit
-        self._turned = not METRICS[limit.metric].higher_is_better
-        self.usual, self.floor = (1 - value if self._turned else value for value in (limit.usual, limit.floor))
+        self._metric, self._unturned = METRICS[limit.metric], limit.scale
+        self.usual, self.floor = (self._metric.sign(value) * value for value in (limit.usual, limit.floor))
+        self.scale = limit.scale.times(self._metric.sign(limit.usual))
         self._before = np.vstack([np.zeros(6), np.cumsum([self._sums(period) for period in periods], axis=0)])
 
     def stretch(self, first: int, stop: int) -> Stretch:
         rows, labels, right, *ends = (self._before[stop] - self._before[first]).tolist()
         span = Span(*(end / rows if rows else 0.0 for end in ends))
-        return Stretch(first, stop, span, rows, right / labels if labels else 0.0, labels)
+        sign = self._metric.sign(span.value)
+        return Stretch(first, stop, span.times(sign), rows, sign * right / labels if labels else 0.0, labels, sign)
 
     def about(self, at: int, needed: float, of: Literal["rows", "labels"]) -> Stretch:
         """The shortest stretch about a period that has so many rows or labels, or else all the periods."""
@@ -68,12 +70,13 @@ class Series:
     def _unflagged(self) -> Bools:
         if self.limit.position is not None:
             return np.array([self.limit.position in each.unpredicted or not each.rows for each in self.periods])
-        return np.array([each.metrics[self.limit.metric].high == 0 for each in self.periods])
+        worst = self.scale.least if self._metric.higher_is_better else np.nan
+        return np.array([each.metrics[self.limit.metric].high == worst for each in self.periods])
 
     def own_span(self, stretch: Stretch) -> Span:
         """What a stretch's labels alone give."""
         own = Span(stretch.own, stretch.own, stretch.own)
-        return own if self.basis(stretch) == "labels" else own.with_sampling(stretch.labels)
+        return own if self.basis(stretch) == "labels" else own.with_sampling(stretch.labels, self.scale)
 
     def by_labels(self, stretch: Stretch) -> Stretch:
         """With that as its best figure, since the mean of several periods' ranges is no narrower than each."""
@@ -92,26 +95,26 @@ class Series:
         """As the metric has it, and not turned."""
         if stretch.stop - stretch.first == 1:
             return self.periods[stretch.first].reading(self.limit)[0]
-        return Figure.of(self._turn(stretch.span) if stretch.rows else None, self.basis(stretch))
+        return Figure.of(
+            stretch.span.times(stretch.sign) if stretch.rows else None, self.basis(stretch), self._unturned
+        )
 
     def _sums(self, period: Performance) -> list[float]:
         now, rows, own = period.reading(self.limit)
         if now.span is None:
             return [0.0] * 6
-        alone = self._turn(own.span) if own and own.span else None
-        labels = min(rows, _worth(alone)) if alone else 0.0
+        alone = own.span if own else None
+        labels = min(rows, self._worth(alone)) if alone else 0.0
         if alone and period.gaps and period.gaps.stretch and self.limit.kind != "class":
             # Its range is wide for want of a stretch, and not of labels. So they count in full, at its hopeful end.
-            labels, alone = rows * period.labelled_rows / period.rows, Span(alone.high, alone.high, alone.high)
+            hopeful = min(alone, key=lambda end: self._metric.fall(0, end))
+            labels, alone = rows * period.labelled_rows / period.rows, Span(hopeful, hopeful, hopeful)
         elif alone and alone.low == alone.high and self.limit.kind != "class":  # it would outweigh the other periods
             labels = rows * period.labelled_rows / period.rows
-        return [rows, labels, labels * alone.value if alone else 0.0, *(rows * end for end in self._turn(now.span))]
+        return [rows, labels, labels * alone.value if alone else 0.0, *(rows * end for end in now.span)]
 
-    def _turn(self, span: Span) -> Span:
-        return Span(1 - span.high, 1 - span.value, 1 - span.low) if self._turned else span
-
-
-def _worth(span: Span) -> float:
-    """The number of rows at which Wilson's 90% interval for this share has this upper end, or else this lower one."""
-    end = span.high if span.high > span.value else span.low
-    return math.inf if end == span.value else Z90**2 * end * (1 - end) / (end - span.value) ** 2
+    def _worth(self, span: Span) -> float:
+        """The number of rows at which the scale's interval has this better end, or else this worse one."""
+        low, value, high = span.times(self._metric.sign(span.value))
+        end = high if high > value else low
+        return self.scale.rows(end, ((end - value) / Z90) ** 2)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeAlias, get_args
 
-from leery.metrics import METRICS, Figure
+from leery.metrics import METRICS, Figure, Scale
 from leery.words import Worded
 
 State: TypeAlias = Literal["steady", "changed", "at_risk", "hurt", "unknown"]
@@ -12,7 +12,7 @@ STATES: tuple[State, ...] = get_args(State)
 Doubt: TypeAlias = Literal["few_rows", "undefined", "chance", "after_harm"]
 HARMED: tuple[State, ...] = ("at_risk", "hurt")
 MARGIN = 0.05
-"""The fall that is harm, unless the user gives another."""
+"""The fall that is harm in a share, unless the user gives another."""
 FEWEST_ROWS = 30
 """Fewer rows are never called steady: by the usual rule of thumb, a share of them has no useful range."""
 
@@ -21,9 +21,11 @@ FEWEST_ROWS = 30
 class Limit:
     """One way of being harmed: a metric that was `usual` in the reference goes past `floor`.
 
+    For a metric that has a sign, as bias does, the floor is a size.
+
     Attributes:
         kind: what set the floor: the margin, twice the reference's errors, or half of a class's recall.
-        rows: how many of the reference's rows `usual` is worth.
+        rows: how many of the reference's rows `usual` is worth, at the `dispersion` of the metric's `Scale`.
         of_class: that class, which is at `position` among the reference's.
     """
 
@@ -34,6 +36,11 @@ class Limit:
     rows: float
     of_class: str | None = None
     position: int | None = None
+    dispersion: float = 1.0
+
+    @property
+    def scale(self) -> Scale:
+        return replace(METRICS[self.metric].scale, dispersion=self.dispersion)
 
     @property
     def margin(self) -> float:
@@ -45,8 +52,8 @@ class Limit:
 
     def allowing(self, fall: float) -> Self:
         """The same limit, once a fall of this size is let pass."""
-        step = fall if METRICS[self.metric].higher_is_better else -fall
-        return replace(self, usual=min(max(self.usual - step, 0.0), 1.0), floor=self.floor - step)
+        usual, floor = (METRICS[self.metric].after(value, fall) for value in (self.usual, self.floor))
+        return replace(self, usual=self.scale.clip(usual), floor=floor)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self, TypeAlias
 
-from leery.stats.intervals import wilson
+from leery.metrics.scales import SHARE, Scale
 
 Basis: TypeAlias = Literal["outputs", "labels", "both"]
 
@@ -19,10 +19,10 @@ class Figure:
     basis: Basis
 
     @classmethod
-    def of(cls, span: "Span | None", basis: Basis) -> Self:
+    def of(cls, span: "Span | None", basis: Basis, scale: Scale = SHARE) -> Self:
         if span is None:
             return cls(None, None, None, basis)
-        low, value, high = span.ordered()
+        low, value, high = span.ordered(scale)
         return cls(value, low, high, basis)
 
     @property
@@ -33,28 +33,32 @@ class Figure:
 
 
 class Span(NamedTuple):
-    """A figure between the ends of its 90% range."""
+    """A figure between the ends of its 90% range. It is taken for a share, unless another `scale` is given."""
 
     low: float
     value: float
     high: float
 
-    def ordered(self) -> "Span":
-        """Within 0 and 1, with the ends stretched to hold the figure."""
-        low, value, high = (min(1.0, max(0.0, float(each))) for each in self)
+    def ordered(self, scale: Scale = SHARE) -> "Span":
+        """Within the scale, with the ends stretched to hold the figure."""
+        low, value, high = map(scale.clip, self)
         return Span(min(low, value), value, max(high, value))
 
-    def widened(self, other: "Span") -> "Span":
+    def widened(self, other: "Span", scale: Scale = SHARE) -> "Span":
         """With the doubt of an independent source added, in quadrature (Zou and Donner's MOVER)."""
         down = math.hypot(self.value - self.low, other.value - other.low)
         up = math.hypot(self.high - self.value, other.high - other.value)
-        return Span(self.value - down, self.value, self.value + up).ordered()
+        return Span(self.value - down, self.value, self.value + up).ordered(scale)
 
-    def with_sampling(self, rows: float) -> "Span":
-        """Widened by the sampling error of a share of `rows`."""
-        span = self.ordered()
-        low, high = wilson(span.value, rows) if rows > 0 else (0.0, 1.0)
-        return span.widened(Span(low, span.value, high))
+    def with_sampling(self, rows: float, scale: Scale = SHARE) -> "Span":
+        """Widened by the sampling error of so many rows."""
+        span = self.ordered(scale)
+        low, high = scale.interval(span.value, rows)
+        return span.widened(Span(low, span.value, high), scale)
+
+    def times(self, sign: int) -> "Span":
+        """The same figure, or its negative."""
+        return self if sign > 0 else Span(-self.high, -self.value, -self.low)
 
 
 def spanning(value: float | None, *others: float | None) -> Span | None:

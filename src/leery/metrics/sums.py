@@ -55,16 +55,22 @@ class Ranking(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sums:
-    """All that a metric may read of a set of rows.
+    """All that a metric may read of a set of a classifier's rows.
 
     Attributes:
         positive: the position of a binary model's positive class.
         rankings: of the positive class, or else of each class, where it and others occur. Empty without scores.
+        totals: of the rows' terms, if they are known.
     """
 
     confusion: Confusion
     positive: int | None
     rankings: tuple[Ranking, ...] = ()
+    totals: Floats | None = None
+
+    @property
+    def task(self) -> str:
+        return "multiclass" if self.positive is None else "binary"
 
     @cached_property
     def occurring(self) -> Confusion:

@@ -1,73 +1,21 @@
 """The table of metrics. Every verb, flag, table and page that has metrics reads it."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from statistics import fmean
-from typing import Any, Self
+from typing import Any
+
+import numpy as np
 
 from leery.errors import InputError
+from leery.metrics.metric import CLASSIFIERS, Metric
+from leery.metrics.scales import LOSS, Scale
 from leery.metrics.sums import Ranking, Sums
+from leery.metrics.terms import Errors, Tags
 from leery.stats.arrays import Floats
 
-
-def _all_rows(sums: Sums) -> float:
-    return float(sums.confusion.predicted.sum())
-
-
-@dataclass(frozen=True)
-class Metric:
-    """One entry of the table. Its value lies between 0 and 1.
-
-    Attributes:
-        name: as options and JSON spell it. `title` is what a sentence calls it.
-        value: from the sums of some rows; None where it is undefined, or has no meaning for their task.
-        rows: the number of rows at which a plain share would be as noisy as it is.
-        ranks: whether it reads the rankings, and not the confusion.
-        percent: whether people write it as a percentage.
-        one_sided: whether it tells one way in which a binary model can fail its positive class while others hold.
-    """
-
-    name: str
-    title: str
-    value: Callable[[Sums], float | None]
-    rows: Callable[[Sums], float] = _all_rows
-    higher_is_better: bool = True
-    ranks: bool = False
-    percent: bool = True
-    one_sided: bool = False
-
-    @classmethod
-    def share(cls, name: str, title: str, parts: Callable[[Sums], tuple[Floats, Floats]], **options: Any) -> Self:
-        """The mean, over some classes, of a part over a whole."""
-        return cls(name, title, lambda s: _mean_share(*parts(s)), lambda s: _effective(parts(s)[1]), **options)
-
-    @classmethod
-    def ranking(cls, name: str, title: str, of_class: Callable[[Ranking], float], **options: Any) -> Self:
-        """The mean, over the classes that are ranked, of a function of each one's ranking."""
-
-        def rows(s: Sums) -> float:  # against many other classes, only a class's own rows add noise
-            return _effective(s.occurring.actual) * (2 if s.positive is None else 1)
-
-        def value(s: Sums) -> float | None:
-            return fmean(map(of_class, s.rankings)) if s.rankings else None
-
-        return cls(name, title, value, rows, ranks=True, percent=False, **options)
-
-    def fall(self, before: float, now: float) -> float:
-        """By how much it has got worse."""
-        return before - now if self.higher_is_better else now - before
-
-
-def _mean_share(part: Floats, whole: Floats) -> float | None:
-    """A class with nothing to take a share of counts as 0, unless that leaves none."""
-    some = whole > 0
-    shares = part[some] / whole[some]
-    return float(shares.sum() / len(whole)) if len(shares) else None
-
-
-def _effective(whole: Floats) -> float:
-    whole = whole[whole > 0]
-    return float(len(whole) ** 2 / (1 / whole).sum()) if len(whole) else 0.0
+_A_LOSS: dict[str, Any] = {"scale": LOSS, "higher_is_better": False, "relative": True}
+_ANY = Scale(-math.inf, math.inf)
+_NO_SPREAD = 1e-13  # of the labels' squares: a spread as small is rounding
 
 
 def _accuracy(s: Sums) -> tuple[Floats, Floats]:
@@ -83,6 +31,33 @@ def _area_under_roc(ranking: Ranking) -> float:
     return float(ranking.positives @ (ranking.negatives.cumsum() - ranking.negatives / 2) / ranking.pairs)
 
 
+def _r2(e: Errors) -> Any:
+    spread = e.label_squared - e.label**2 / e.rows
+    return 1 - e.squared / np.where(spread.real > _NO_SPREAD * e.label_squared.real, spread, np.nan)
+
+
+def _micro_f1(t: Tags) -> Any:
+    return 2 * t.tp.sum(axis=0) / (2 * t.tp + t.fp + t.fn).sum(axis=0)
+
+
+def _macro_f1(t: Tags) -> Any:
+    """A tag that is neither predicted nor present counts as 0, unless that leaves none."""
+    whole = 2 * t.tp + t.fp + t.fn
+    return np.where(whole.real > 0, 2 * t.tp / whole, 0).mean(axis=0) / (whole.real > 0).any(axis=0)
+
+
+def _hamming(t: Tags) -> Any:
+    return (t.fp + t.fn).mean(axis=0) / t.rows
+
+
+def _of_errors(name: str, title: str, formula: Callable[[Errors], Any], **options: Any) -> Metric:
+    return Metric.summed(name, title, lambda totals: formula(Errors(*totals)), tasks=("regression",), **options)
+
+
+def _of_tags(name: str, title: str, formula: Callable[[Tags], Any], **options: Any) -> Metric:
+    return Metric.summed(name, title, lambda totals: formula(Tags.of(totals)), tasks=("multilabel",), **options)
+
+
 METRICS = {
     metric.name: metric
     for metric in [
@@ -92,27 +67,60 @@ METRICS = {
         Metric.share("recall", "recall", lambda s: (s.counted.right, s.counted.actual), one_sided=True),
         Metric.share("f1", "F1", _f1, percent=False),
         Metric.ranking("roc_auc", "ROC AUC", _area_under_roc),
+        _of_errors("mae", "mean absolute error", lambda e: e.absolute / e.rows, **_A_LOSS),
+        _of_errors("rmse", "RMSE", lambda e: np.sqrt(e.squared / e.rows), **_A_LOSS),
+        _of_errors("bias", "bias", lambda e: e.signed / e.rows, **_A_LOSS | {"scale": _ANY, "signed": True}),
+        _of_errors("r2", "R²", _r2, scale=Scale(-math.inf, 1), relative=True),
+        _of_errors("coverage", "coverage", lambda e: e.covered / e.bounded, percent=True),
+        _of_tags("micro_f1", "micro-F1", _micro_f1),
+        _of_tags("macro_f1", "macro-F1", _macro_f1),
+        _of_tags("hamming", "Hamming loss", _hamming, higher_is_better=False, relative=True),
     ]
 }
-"""As scikit-learn defines them. Precision, recall, F1 and ROC AUC are the positive class's, or else macro averages."""
+"""As scikit-learn defines them. Precision, recall, F1 and ROC AUC are the positive class's, or else macro averages.
+
+Look a metric up here, and go through a task's with `metrics_of`.
+"""
+
+
+def metrics_of(task: str) -> dict[str, Metric]:
+    """Those of the task of this name.
+
+    >>> list(metrics_of("multilabel"))
+    ['micro_f1', 'macro_f1', 'hamming']
+    """
+    return {name: metric for name, metric in METRICS.items() if task in metric.tasks}
 
 
 def values(sums: Sums) -> dict[str, float | None]:
-    """Every metric of some rows.
+    """Every metric of some of a classifier's rows.
 
     >>> import numpy as np
     >>> from leery.metrics import Confusion
     >>> values(Sums(Confusion.of(np.array([1, 1, 0, 0]), np.array([1, 0, 0, 0]), 2), positive=1))["precision"]
     0.5
     """
-    return {name: metric.value(sums) for name, metric in METRICS.items()}
+    return {name: metric.value(sums) for name, metric in metrics_of(sums.task).items()}
 
 
 def effective_rows(sums: Sums) -> dict[str, float]:
-    return {name: metric.rows(sums) for name, metric in METRICS.items()}
+    return {name: metric.rows(sums) for name, metric in metrics_of(sums.task).items()}
 
 
-def metric_named(name: object) -> Metric:
+def metric_named(name: object, task: str | None = None) -> Metric:
+    """The metric of this name, which must be one of the `task`'s, if that is known."""
+    choices = METRICS if task is None else metrics_of(task)
     if not isinstance(name, str) or name not in METRICS:
-        raise InputError(f"there is no metric {name!r}; choose from {', '.join(METRICS)}")
+        raise InputError(f"there is no metric {name!r}; choose from {', '.join(choices)}")
+    if name not in choices:
+        own = METRICS[name].tasks[0]
+        remedy = "leave out --task" if own in CLASSIFIERS else f"give --task {own}"
+        raise InputError(
+            f"{name} is a metric of {_kind(own)}, and this is read as {_kind(task)}; "
+            f"choose from {', '.join(choices)}, or {remedy}"
+        )
     return METRICS[name]
+
+
+def _kind(task: str | None) -> str:
+    return {"regression": "a regressor", "multilabel": "a multi-label model"}.get(task or "", "a classifier")

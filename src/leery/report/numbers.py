@@ -1,5 +1,7 @@
 """How figures and their names are written, in the terminal and on the page."""
 
+import math
+
 from leery.metrics import METRICS, Figure
 from leery.stats.arrays import Range
 
@@ -22,13 +24,37 @@ def decimal(value: float | None, places: int = 3) -> str:
     return MISSING if value is None else f"{value:.{places}f}"
 
 
+def amount(value: float | None) -> str:
+    """In units of any size: three digits, or all those before the point.
+
+    >>> amount(12345.6), amount(-41.27), amount(0.5), amount(0.000012345), amount(0)
+    ('12,346', '-41.3', '0.500', '1.23e-05', '0')
+    """
+    if not value or not 1e-4 <= abs(value) < 1e12:
+        return MISSING if value is None else f"{value + 0.0:.3g}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+
+
 def figure(metric: str, value: float | None) -> str:
     """A metric's value as people write it.
 
     >>> figure("accuracy", 0.8123), figure("roc_auc", 0.8123), figure("recall", None)
     ('81.2%', '0.812', '–')
     """
-    return percent(value) if METRICS[metric].percent else decimal(value)
+    return (percent if METRICS[metric].percent else amount if METRICS[metric].relative else decimal)(value)
+
+
+def figure_range(metric: str, found: Figure) -> str:
+    """For a table's cell.
+
+    >>> figure_range("accuracy", Figure(0.8, 0.75, 0.84, "both")), figure_range("bias", Figure(0, -2, 3, "both"))
+    ('75.0–84.0', '-2.00 to 3.00')
+    """
+    if found.low is None or found.high is None:
+        return ""
+    if METRICS[metric].percent:
+        return percent_range((found.low, found.high))
+    return (" to " if found.low < 0 else "–").join(figure(metric, end) for end in (found.low, found.high))
 
 
 def about(metric: str, found: Figure) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from leery.metrics import METRICS, Figure
+from leery.metrics import Figure
 from leery.trending.records import Period
 
 _PARTS = {"": "value", "_low": "low", "_high": "high", "_basis": "basis"}
@@ -23,7 +23,8 @@ def _periods(periods: Sequence[Period], zone: str) -> pl.DataFrame:
         for period in periods
     ]
     counts = {"start_row": int, "rows": int, "labelled_rows": int, "state": str}
-    return _frame(rows, zone, counts | _figure_types() | {"reason": str, "moved_features": str, "harmed_segments": str})
+    words = {"reason": str, "moved_features": str, "harmed_segments": str}
+    return _frame(rows, zone, counts | _figure_types(periods) | words)
 
 
 def _features(periods: Sequence[Period], zone: str) -> pl.DataFrame:
@@ -38,7 +39,7 @@ def _segments(periods: Sequence[Period], zone: str) -> pl.DataFrame:
         for segment in period.segments
     ]
     columns = {"column": str, "value": str, "rows": int, "labelled_rows": int, "state": str, "reference": float}
-    return _frame(rows, zone, columns | _figure_types() | {"reason": str})
+    return _frame(rows, zone, columns | _figure_types(periods) | {"reason": str})
 
 
 def _place(period: Period) -> dict[str, Any]:
@@ -49,8 +50,9 @@ def _figures(metrics: dict[str, Figure]) -> dict[str, Any]:
     return {name + suffix: getattr(metric, part) for name, metric in metrics.items() for suffix, part in _PARTS.items()}
 
 
-def _figure_types() -> dict[str, type]:
-    return {name + suffix: str if part == "basis" else float for name in METRICS for suffix, part in _PARTS.items()}
+def _figure_types(periods: Sequence[Period]) -> dict[str, type]:
+    names = periods[0].metrics if periods else ()
+    return {name + suffix: str if part == "basis" else float for name in names for suffix, part in _PARTS.items()}
 
 
 def _frame(rows: list[dict[str, Any]], zone: str, columns: dict[str, Any]) -> pl.DataFrame:

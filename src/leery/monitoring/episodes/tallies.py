@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leery.metrics import METRICS, Confusion, Figure, Sums
+from leery.metrics import Confusion, Figure, Sums, metrics_of
 from leery.monitoring.records import Records
 from leery.stats.arrays import Ints
 from leery.stats.compiled import jit
@@ -69,7 +69,7 @@ def _figures(parts: Records, binary: bool) -> dict[str, Figure]:
     if binary:
         counts = [(labels - flagged, flagged), (right - found, found), (labels - positive, positive)]
         sums = Sums(Confusion(*np.array(counts, np.float64)), positive=1)
-        known = ((metric, metric.value(sums)) for metric in METRICS.values())
+        known = ((metric, metric.value(sums)) for metric in metrics_of(sums.task).values())
         shares = {metric.name: (value, metric.rows(sums)) for metric, value in known if value is not None}
     return {name: Figure(value, *wilson(value, rows), "labels") for name, (value, rows) in shares.items()}
 

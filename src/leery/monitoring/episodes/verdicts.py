@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from leery.estimation import STATES, State
-from leery.metrics import METRICS, Figure
+from leery.metrics import Figure, metrics_of
 from leery.monitoring.records import Records
 from leery.stats.arrays import Floats, Ints
 
@@ -17,7 +17,7 @@ class Verdicts:
     """Each verdict holds from its step until the next one's, and has the figures of the `metrics`."""
 
     def __init__(self) -> None:
-        self.metrics = tuple(METRICS)
+        self.metrics = tuple(metrics_of("binary"))
         figures = ("metrics", "f4", (len(self.metrics), 3))
         self.listed = np.zeros(0, [("step", "i8"), ("state", "u1"), ("fall", "f4"), figures])
 

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from leery.estimation import Estimate, Measured
 from leery.metrics import METRICS, Figure
-from leery.report.numbers import decimal_range, figure, percent, percent_range, title_of
+from leery.report.numbers import figure, figure_range, percent, title_of
 from leery.report.terminal import plain
 
 
@@ -41,8 +41,8 @@ def _table(guess: Estimate) -> Table:
     headings = headings if guess.measured else []
     for heading in (*headings, "from outputs", "90% range"):
         table.add_column(heading, justify="right", no_wrap=True)
-    for name, metric in METRICS.items():
-        found = [each.metrics[name] for each in (guess.measured, guess) if each]
+    for name in guess.metrics:
+        metric, found = METRICS[name], [each.metrics[name] for each in (guess.measured, guess) if each]
         if any(each.value is not None for each in found):
             measured = _cells(name, found[0])[: len(headings)]
             table.add_row(metric.title[0].upper() + metric.title[1:], *measured, *_cells(name, found[-1]))
@@ -53,8 +53,7 @@ def _table(guess: Estimate) -> Table:
 
 
 def _cells(name: str, found: Figure) -> list[str]:
-    ends = found.span and (found.span.low, found.span.high)
-    return [figure(name, found.value), (percent_range if METRICS[name].percent else decimal_range)(ends)]
+    return [figure(name, found.value), figure_range(name, found)]
 
 
 def _about(value: float, low: float, high: float) -> str:
