@@ -14,7 +14,7 @@ from sklearn import metrics as sklearn_metrics
 
 from leery import InputError, LeeryWarning, Monitor, Predictions
 from leery.estimation import Estimator
-from leery.metrics import METRICS, metrics_of
+from leery.metrics import metrics_of
 
 SKEWED = [0.55] + [0.05] * 9
 
@@ -237,9 +237,8 @@ def test_missed_positives_hurt_the_metrics_that_they_lower_and_no_others(metric)
     assert monitor.update(fraud(rng, 20_000)) == []
     monitor.update(fraud(rng, 10_000, missed=0.06))
     assert monitor.state == ("steady" if metric in ("accuracy", "precision") else "hurt")
-    assert set(monitor.timeline.measured[0].metrics) == {
-        name for name in metrics_of("binary") if not METRICS[name].ranks
-    }
+    decided = {name for name, each in metrics_of("binary").items() if not each.ranks}
+    assert set(monitor.timeline.measured[0].metrics) == decided
 
 
 @pytest.mark.parametrize(
