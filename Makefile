@@ -4,11 +4,13 @@ BIN := $(VENV)/bin
 # The CPU build of this release spares a 5 GB download, wherever pip can find it.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test lint schemas wheel-check clean
+.PHONY: demo dev test lint reference wheel-check clean
 
 demo: $(VENV)/.base
 	$(BIN)/leery demo
 	$(BIN)/leery demo --trend -o leery-demo-trend.html
+
+dev: $(VENV)/.dev
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -19,8 +21,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-schemas: $(VENV)/.base
+reference: $(VENV)/.dev
 	$(BIN)/python scripts/schemas.py
+	$(BIN)/python scripts/reference.py
 
 wheel-check:
 	PYTHON=$(PYTHON) bash .ci/check-wheel
@@ -36,5 +39,5 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet "$(TORCH)" --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile "$(TORCH)" --editable ".[dev]"
 	touch $@ $(VENV)/.base

@@ -1,4 +1,4 @@
-"""Writes src/leery/schemas/*.json from the types of the records that they describe. `make schemas` runs it."""
+"""Writes src/leery/schemas/*.json from the types of the records that they describe. `make reference` runs it."""
 
 import json
 from pathlib import Path

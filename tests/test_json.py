@@ -25,7 +25,7 @@ FLAT_COPY = re.compile(r"(.*\.estimate)?\.(balanced_accuracy|precision|recall|f1
 def test_the_schemas_are_those_of_the_types():
     script = runpy.run_path(ROOT / "scripts" / "schemas.py")
     published = {file.name: file.read_text(encoding="utf-8") for file in script["FOLDER"].glob("*.json")}
-    assert published == script["texts"](), "run: make schemas"
+    assert published == script["texts"](), "run: make reference"
 
 
 def fields_of(value, path=""):

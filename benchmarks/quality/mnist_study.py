@@ -1,7 +1,7 @@
 """What do the study's MNIST claims depend on? Each variation changes one thing from `resnet-mnist` at cpu scale.
 
     leery paper resnet-mnist --seeds 5 --data-dir data
-    python -m benchmarks.quality.mnist_study runs/cpu --data-dir data --page docs/reproduction.md [--train SEEDS]
+    python -m benchmarks.quality.mnist_study runs/cpu --data-dir data --page results/README.md [--train SEEDS]
 
 The variations of the inputs take a few seconds on each finished run under RUNS. Those of the training need
 --train, and as long as a run for each seed. Models and figures are kept as they finish, so after a kill the same

@@ -225,16 +225,16 @@ def test_committed_results_agree_with_their_predictions(check_schema, path):
 
 
 def test_the_docs_hold_the_tables_of_the_committed_results():
-    page = (ROOT / "docs/reproduction.md").read_text(encoding="utf-8")
+    page = (ROOT / "results/README.md").read_text(encoding="utf-8")
     for title, table in summary.tables(ROOT / "results").items():
         assert table in page, (
-            f"{title!r} is stale; run `leery paper --recorded --out results --page docs/reproduction.md`"
+            f"{title!r} is stale; run `leery paper --recorded --out results --page results/README.md`"
         )
 
 
 def test_the_mnist_study_reports_what_is_in_its_file_and_no_more():
     study = runpy.run_path(ROOT / "benchmarks/quality/mnist_study.py")
-    page = (ROOT / "docs/reproduction.md").read_text(encoding="utf-8")
+    page = (ROOT / "results/README.md").read_text(encoding="utf-8")
     for title in study["TABLES"]:
         assert study["Figures"](ROOT / "results/resnet-mnist/variations.json").markdown(title) in page
 
