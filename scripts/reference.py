@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,10 @@ import typer
 
 import leery
 from leery.cli.app import app
-from leery.config import READING, ModelConfig
+from leery.config import READING
 
 FOLDER = Path(__file__).parents[1] / "docs" / "reference"
+COMMAND = typer.main.get_command(app)
 MADE = "<!-- Made by `make reference`, from the code. -->"
 
 MEMBERS = {
@@ -37,7 +38,7 @@ PYTHON = f"""# Python reference
 {MADE}
 
 Each name here is `leery.NAME`, and later releases keep it working. `help()` on it says more. A reference, a log or a target may be
-`Predictions`, a data frame or a [source](inputs.md). Keywords mean what [the flags](commands.md#options-of-a-model) do, and `**reading`
+`Predictions`, a data frame or a [source](inputs.md). Keywords mean what [the flags](commands.md#shared-options) do, and `**reading`
 stands for those that read predictions. A result's attributes are the fields of its [JSON](../../src/leery/schemas), which `to_dict()` gives.
 The `leery` logger says, at INFO, what a source was taken for.
 """
@@ -86,39 +87,33 @@ def python() -> str:
 
 
 def flag_of(option: Any) -> str:
-    value = "" if option.is_flag else f" {option.metavar or option.name.upper()}"
+    usage, _ = option.get_help_record(typer.Context(COMMAND))
     default = "" if option.default in (None, False, "", (), []) else f" Default: {option.default}."
-    return f"`{max(option.opts, key=len)}{value}` {option.help}{default}"
+    return f"`{usage}` {option.help}{default}"
 
 
 def commands() -> str:
     """A flag that several commands share is described once."""
-    every = typer.main.get_command(app).commands
-    options = {name: [each for each in command.params if each.opts[0][0] == "-"] for name, command in every.items()}
-    takers = defaultdict(list)
-    for name, own in options.items():
-        for option in own:
-            takers[option.name, flag_of(option)].append(name)
-    shared = {key for key, names in takers.items() if len(names) > 1 or key[0] in ModelConfig.__dataclass_fields__}
-
-    lines = [COMMANDS]
-    for name, command in every.items():
-        arguments = [each for each in command.params if each not in options[name]]
+    flags = {name: [each for each in one.params if each.opts[0][0] == "-"] for name, one in COMMAND.commands.items()}
+    takers = Counter(flag_of(each) for own in flags.values() for each in own)
+    lines, shared = [COMMANDS], {"Shared options": {}, "Reading predictions": {}}
+    for name, command in COMMAND.commands.items():
+        arguments = [each for each in command.params if each not in flags[name]]
         usage = "".join(f" {each.name.upper()}" if each.required else f" [{each.name.upper()}]" for each in arguments)
         lines += [f"## leery {name}{usage}\n", f"{first_paragraph(command.help)}\n"]
-        lines += [f"- {flag_of(each)}" for each in options[name] if (each.name, flag_of(each)) not in shared]
-        also = [each for each in options[name] if (each.name, flag_of(each)) in shared and each.name not in READING]
-        if also:
-            lines.append(f"- Also {', '.join(f'`{max(each.opts, key=len)}`' for each in also)}.")
-        lines.append("")
-    kinds = {
-        "Options of a model": lambda name: name in ModelConfig.__dataclass_fields__ and name not in READING,
-        "Reading predictions": lambda name: name in READING,
-        "Other shared flags": lambda name: name not in ModelConfig.__dataclass_fields__,
-    }
-    for title, belongs in kinds.items():
-        lines += [f"## {title}\n", *(f"- {flag}" for name, flag in takers if (name, flag) in shared and belongs(name)), ""]
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines))
+        also = []
+        for each in flags[name]:
+            if takers[flag := flag_of(each)] == 1:
+                lines.append(f"- {flag}")
+            elif each.name in READING:
+                shared["Reading predictions"][flag] = None
+            else:
+                shared["Shared options"][flag] = None
+                also.append(f"`{each.opts[0]}`")
+        lines.append(f"- Shared: {', '.join(also)}.\n" if also else "")
+    for title, described in shared.items():
+        lines += [f"## {title}\n", *(f"- {flag}" for flag in described), ""]
+    return "\n".join(lines)
 
 
 PAGES = {"api.md": python, "commands.md": commands}

@@ -2,7 +2,7 @@
 
     python -m benchmarks.quality.estimate [--data ../shared] [--no-peer] [--misses]
 
-Prints the tables of docs/estimate-method.md. The weights were fitted on none of these models.
+Prints the tables of docs/method/harm.md. The weights were fitted on none of these models.
 """
 
 import argparse

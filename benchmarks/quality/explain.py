@@ -3,7 +3,7 @@
     python -m benchmarks.quality.explain [FOLDER]... [--trials N] [--only slices|causes]
 
 Each stream's reference is split at random. The second half is changed, and 1,000 of its rows keep their labels.
-Prints the table of docs/explain.md, for the streams in each folder (by default ../shared/streams).
+Prints the table of docs/method/acting.md, for the streams in each folder (by default ../shared/streams).
 """
 
 import argparse

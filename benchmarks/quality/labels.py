@@ -2,7 +2,7 @@
 
     python -m benchmarks.quality.labels [FOLDER]... [--draws 5] [--only WAY] [--each]
 
-Prints the tables of docs/harm.md, for the streams in each folder (by default ../shared/streams).
+Prints the tables of docs/method/harm.md, for the streams in each folder (by default ../shared/streams).
 """
 
 import argparse

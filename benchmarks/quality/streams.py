@@ -2,7 +2,7 @@
 
     python -m benchmarks.quality.streams [FOLDER]... [--no-peer]
 
-Prints the table of docs/estimate-method.md, for the streams in each folder (by default ../shared/streams).
+Prints the table of docs/method/harm.md, for the streams in each folder (by default ../shared/streams).
 """
 
 import argparse

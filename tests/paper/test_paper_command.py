@@ -227,9 +227,7 @@ def test_committed_results_agree_with_their_predictions(check_schema, path):
 def test_the_docs_hold_the_tables_of_the_committed_results():
     page = (ROOT / "results/README.md").read_text(encoding="utf-8")
     for title, table in summary.tables(ROOT / "results").items():
-        assert table in page, (
-            f"{title!r} is stale; run `leery paper --recorded --out results --page results/README.md`"
-        )
+        assert table in page, f"{title!r} is stale; run `leery paper --recorded --out results --page results/README.md`"
 
 
 def test_the_mnist_study_reports_what_is_in_its_file_and_no_more():

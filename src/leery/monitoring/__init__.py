@@ -5,7 +5,7 @@
     episodes/   what is made of those stops: episodes, events, and the history behind the timeline
 
 `tracking` drives the three, `monitor` is the public face, and `job` takes one through a log.
-docs/watch-method.md explains the statistics.
+docs/method/watch.md explains the statistics.
 """
 
 from leery.config import SIGNALS

@@ -40,7 +40,7 @@ def read(source: Any, *, like: Predictions | None = None, **options: Any) -> Pre
             frame, a list of records, a dict of columns, or what a Hugging Face pipeline or Trainer returns.
         like: the reference. The result has its classes, in its order, and its threshold.
         options: `columns`, `classes`, `outputs`, `threshold`, `positive`, `labels`, `nonrandom_labels`,
-            `features`, `label_map`, `foreign`, `time_format` and `skip_bad`; docs/inputs.md describes them.
+            `features`, `label_map`, `foreign`, `time_format` and `skip_bad`; docs/reference/inputs.md describes them.
 
     What the source was taken for goes to the "leery" logger.
     """
