@@ -37,18 +37,20 @@ PYTHON = f"""# Python reference
 
 {MADE}
 
-Each name here is `leery.NAME`, and later releases keep it working. `help()` on it says more. A reference, a log or a target may be
-`Predictions`, a data frame or a [source](inputs.md). Keywords mean what [the flags](commands.md#shared-options) do, and `**reading`
-stands for those that read predictions. A result's attributes are the fields of its [JSON](../../src/leery/schemas), which `to_dict()` gives.
-The `leery` logger says, at INFO, what a source was taken for.
+Each name here is `leery.NAME`, and later releases keep it working. `help()` on it says more. A reference, a log or a
+target may be `Predictions`, a data frame or a [source](inputs.md). Keywords mean what
+[the flags](commands.md#shared-options) do, and `**reading` stands for those that read predictions. A result's
+attributes are the fields of its [JSON](../../src/leery/schemas), which `to_dict()` gives. The `leery` logger says, at
+INFO, what a source was taken for.
 """
 
 COMMANDS = f"""# Command reference
 
 {MADE}
 
-Results go to standard output, and all else to standard error. `--json` is strict JSON, with [schemas](../../src/leery/schemas). The exit
-status is 0 when done, 1 for a crash, 2 for bad input, 3 when a gate fails, and 4 when a gate has too little to judge by.
+Results go to standard output, and all else to standard error. `--json` is strict JSON, with
+[schemas](../../src/leery/schemas). The exit status is 0 when done, 1 for a crash, 2 for bad input, 3 when a gate
+fails, and 4 when a gate has too little to judge by.
 """
 
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.quality.budgets [FOLDER]... [--draws 3] [--each]
 
-Prints the table of docs/method/acting.md, for the streams in each folder (by default ../shared/streams). The right state of a
+Prints a table for the streams in each folder (by default ../shared/streams). The right state of a
 period is the one that it has with every label.
 """
 

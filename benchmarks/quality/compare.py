@@ -2,7 +2,7 @@
 
     python -m benchmarks.quality.compare [FOLDER]... [--draws 100] [--metric NAME] [--only WAY]... [--each]
 
-Prints the tables of docs/method/acting.md. A stream's challenger is its challenger.parquet, or else the next model that was
+Prints its tables. A stream's challenger is its challenger.parquet, or else the next model that was
 fitted to the same data, as in the folders of benchmarks/data/make_streams.py. The margin is 0, so that no wrong winner
 hides behind `same`.
 """

@@ -1,4 +1,4 @@
-"""How often a feature is said to have moved, beside a Kolmogorov–Smirnov test at 5%. Prints a table for docs/method/harm.md.
+"""How often a feature is said to have moved, beside a Kolmogorov–Smirnov test at 5%.
 
 The feature is normal, and the reference has 20,000 rows. Each figure is over 100 periods: 10 for each of 10 references.
 """
