@@ -232,14 +232,16 @@ def test_an_excerpt_is_bounded_and_owes_nothing_to_the_pieces(monkeypatch):
             excerpt.add(rows[places], places // 2000, places)
         kept, stands = excerpt.within([0, 1])
         found.append(kept.place.tolist())
-        assert (len(stands), kept.rows.labelled.sum()) == (500, 200) and stands.sum() == pytest.approx(4000, rel=0.15)
+        assert 430 < len(stands) <= 500 and kept.rows.labelled.sum() == 200  # the chance goes in steps of a fifth
+        assert stands.sum() == pytest.approx(4000, rel=0.15)
     assert found[0] == found[1]
 
 
 def test_a_period_keeps_its_labels_in_a_long_log(monkeypatch):
     monkeypatch.setattr(excerpts, "_MOST", 500)
-    (found,) = leery.explain(REFERENCE, relabelled(LOG, BROKEN), every="1d", period="last").slices
-    assert found.labelled_rows == found.rows
+    slices = leery.explain(REFERENCE, relabelled(LOG, BROKEN), every="1d", period="last").slices
+    assert slices[0].text.startswith("shop = north and size >")
+    assert all(found.labelled_rows == found.rows for found in slices)
 
 
 @pytest.mark.parametrize(

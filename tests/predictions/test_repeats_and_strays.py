@@ -12,6 +12,7 @@ import leery
 from leery import InputError, LeeryWarning, Predictions
 from leery.labels import Strays
 from leery.predictions import SeenRows, SeenState, aligned
+from leery.predictions.pieces import each_once
 from leery.storage import Format, archive
 
 ROW = st.tuples(
@@ -84,11 +85,10 @@ def pets(*labels, classes=("cat", "dog")):
 
 
 def test_new_classes_and_no_answers_are_told_apart():
-    strays = Strays()
+    strays, log = Strays(), [pets("eel", "Unsure", "?"), pets("cat", "eel", "can’t tell")]
     with pytest.warns(LeeryWarning, match=r"2 labels that are no class \('eel'\)"):
-        pieces = list(
-            aligned([pets("eel", "Unsure", "?"), pets("cat", "eel", "can’t tell")], pets("cat"), strays=strays)
-        )
+        pieces = list(aligned(log, pets("cat")))
+    list(each_once(log, pets("cat"), "the log", strays))
     assert Predictions.concat(pieces).labelled.tolist() == [True, False, False, True, True, False]
     assert (strays.new_classes, strays.no_answers) == ({"eel": 2}, {"Unsure": 1, "?": 1, "can’t tell": 1})
 

@@ -7,6 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,23 +17,20 @@ from numpy.typing import NDArray
 from leery.explaining.differences import Difference, Kind, Movement
 from leery.explaining.records import FaultKind
 from leery.explaining.variation import Variation, shares_of
-from leery.periods.columns import as_numbers, as_text
+from leery.periods.columns import as_numbers, as_text, commonest
 from leery.stats.arrays import Bools, Floats, Ints
 
 _ROUNDING = 1e-6  # a spread this small, beside the numbers that it comes from, is none
 _BLOCKS = 300  # places at which a stretch of the reference may start
 _OWN_BIN = (0.01, 30)  # the share and the rows that earn a category its own bin; with fewer, its count is mostly luck
 _SHARED_BINS = 8  # for all other categories, by hash, so that a surge in one shows even among thousands
+_WORDS = 100  # that are counted by name in a period. Among more, one that surges is still among these
 _MOSTLY = 0.9  # of a text column's distinct values must be numbers; codes that mix in letters have far fewer
 _SLIGHT = 0.02  # share of the rows; a fault in fewer is not named
 _SCALED = 1.5  # other units multiply by at least so much, as kilometres do miles
 ABRUPT = 10  # and by so many times more, in logarithms, than the mean and the spread disagree or periods vary
-_FAULTS: tuple[Literal["missing", "infinite", "text"], ...] = (
-    "missing",
-    "infinite",
-    "text",
-)  # the first bins, for rows without a usable value
-_VALUES = len(_FAULTS)  # the first bin after them
+_FAULTS: tuple[Literal["missing", "infinite", "text"], ...] = ("missing", "infinite", "text")
+_VALUES = len(_FAULTS)  # the first bin for usable values; those before it are the faults'
 
 
 class Statistic(NamedTuple):
@@ -57,13 +55,43 @@ class Symptom(NamedTuple):
     factor: Floats | None = None
 
 
+@dataclass(eq=False)
+class Histograms:
+    """A column's sums, which add up. Each has an entry for every period, by number.
+
+    Attributes:
+        counts: the rows in each bin.
+        pair: of numbers, the sums of their offsets from the reference's mean, and of the squares of those. Of
+            categories, the rows whose value the reference has, and those whose value is new.
+        words: the rows of the commonest values that have no bin of their own: text among numbers, or rare categories.
+    """
+
+    counts: Floats
+    pair: Floats
+    words: dict[int, dict[str, int]]
+
+    def include(self, more: "Histograms", numbers: Ints) -> None:
+        """`numbers` has what each of the other's periods is called here."""
+        self.counts, self.pair = _added(self.counts, more.counts, numbers), _added(self.pair, more.pair, numbers)
+        for theirs, words in more.words.items():
+            both = Counter(self.words.get(number := int(numbers[theirs])))
+            both.update(words)
+            self.words[number] = dict(commonest(both)[:_WORDS]) if len(both) > 4 * _WORDS else both
+
+    def commonest(self, period: int | None = None) -> list[tuple[str, int]]:
+        """The words of one period, or of all."""
+        counted = Counter[str]()
+        for words in self.words.values() if period is None else [self.words.get(period, {})]:
+            counted.update(words)
+        return commonest(counted)
+
+
 class Feature(ABC):
     """One column, counted period by period. `block` is the stretch of the reference that each of its rows lies in."""
 
     def __init__(self, reference: pl.Series, block: Ints, bins: int) -> None:
         self.name, self._bins = reference.name, _VALUES + bins
-        self._counts: Floats = np.zeros((0, self._bins))
-        self._text: dict[int, str] = {}  # for each period that has text among its numbers, an example
+        self.clear()
         blocks = _tabulate(block, self._bin(self._clean(reference)), self._bins)
         self._values, self._faults = Variation(blocks[:, _VALUES:]), Variation(_by_fault(blocks))
 
@@ -71,8 +99,11 @@ class Feature(ABC):
         """Count more rows, each towards the period of this number."""
         values = self._clean(column)
         bins = self._bin(values)
-        self._counts = _added(self._counts, _tabulate(period, bins, self._bins))
-        self._note(values, bins, period)
+        counts = _tabulate(period, bins, self._bins)
+        self.sums.include(Histograms(counts, *self._noted(values, bins, period)), np.arange(len(counts)))
+
+    def clear(self) -> None:
+        self.sums = Histograms(np.zeros((0, self._bins)), np.zeros((0, 2)), {})
 
     def movements(self) -> list[Movement]:
         """For each period, by number. All follow the statistic that moved in most periods, or else furthest."""
@@ -96,21 +127,21 @@ class Feature(ABC):
 
     @property
     def rows(self) -> Floats:
-        rows: Floats = self._counts.sum(axis=1)
+        rows: Floats = self.sums.counts.sum(axis=1)
         return rows
 
     @property
     def moved(self) -> Bools:
         """Whether each period's values have."""
-        return self._values.measure(self._counts[:, _VALUES:])[0] > 1
+        return self._values.measure(self.sums.counts[:, _VALUES:])[0] > 1
 
     def symptoms(self) -> Iterator[Symptom]:
-        before, shares = shares_of(self._faults.total), shares_of(_by_fault(self._counts))
+        before, shares = shares_of(self._faults.total), shares_of(_by_fault(self.sums.counts))
         for k, kind in enumerate(_FAULTS):
             shown = self._surged(before[k], shares[:, k])
             if before[k]:  # it may come and go in the reference too
-                shown &= self._faults.measure(_by_fault(self._counts))[0] > 1
-            examples = tuple(self._text.values())[-1:] if kind == "text" else ()
+                shown &= self._faults.measure(_by_fault(self.sums.counts))[0] > 1
+            examples = tuple(word for word, _ in self.sums.commonest()[:1]) if kind == "text" else ()
             yield Symptom(kind, shown, float(before[k]), shares[:, k], examples)
 
     def statistic(self, period: int, fault: FaultKind | None = None) -> Statistic:
@@ -132,16 +163,16 @@ class Feature(ABC):
 
     def _measured(self) -> Iterator[tuple[float, float, Difference, Statistic]]:
         """Each period's size, distance and difference: of the values or of the faults, whichever is larger."""
-        sizes, distances = self._values.measure(self._counts[:, _VALUES:])
-        fault_sizes, fault_distances = self._faults.measure(_by_fault(self._counts))
-        before, shares = shares_of(self._faults.total), shares_of(_by_fault(self._counts))
+        sizes, distances = self._values.measure(self.sums.counts[:, _VALUES:])
+        fault_sizes, fault_distances = self._faults.measure(_by_fault(self.sums.counts))
+        before, shares = shares_of(self._faults.total), shares_of(_by_fault(self.sums.counts))
         for at, (difference, lead) in enumerate(self._described()):
             if sizes[at] >= fault_sizes[at] and before[-1] and shares[at, -1]:
                 yield sizes[at], distances[at], difference, lead
             else:
                 k = _furthest((shares[at] - before)[:_VALUES])
                 lead = Statistic(f"share {_FAULTS[k]}", before[k], shares[:, k])
-                example = self._text.get(at) if _FAULTS[k] == "text" else None
+                example = next(iter(dict(self.sums.commonest(at))), None) if _FAULTS[k] == "text" else None
                 yield fault_sizes[at], fault_distances[at], lead.at(at, _FAULTS[k], example), lead
 
     @abstractmethod
@@ -152,8 +183,8 @@ class Feature(ABC):
     def _bin(self, values: Any) -> Ints: ...
 
     @abstractmethod
-    def _note(self, values: Any, bins: Ints, period: Ints) -> None:
-        """Keep what `_described` needs beyond the counts."""
+    def _noted(self, values: Any, bins: Ints, period: Ints) -> tuple[Floats, dict[int, dict[str, int]]]:
+        """The `pair` and the `words` of these rows."""
 
     @abstractmethod
     def _described(self) -> Iterator[tuple[Difference, Statistic]]:
@@ -174,7 +205,6 @@ class Numbers(Feature):
         deciles = _single(np.quantile(known, np.linspace(0, 1, 11), method="nearest"))
         self._edges = np.unique([deciles, np.nextafter(deciles, np.float32("inf"))])
         self._mean, self._spread = float(known.mean()), float(known.std())
-        self._moments: Floats = np.zeros((0, 2))
         super().__init__(reference, block, len(self._edges) + 1)
 
     def _clean(self, column: pl.Series) -> tuple[Floats, pl.Series]:
@@ -193,14 +223,13 @@ class Numbers(Feature):
         bins[words.is_not_null().arg_true().to_numpy()] = _FAULTS.index("text")
         return bins
 
-    def _note(self, values: tuple[Floats, pl.Series], bins: Ints, period: Ints) -> None:
+    def _noted(
+        self, values: tuple[Floats, pl.Series], bins: Ints, period: Ints
+    ) -> tuple[Floats, dict[int, dict[str, int]]]:
         numbers, words = values
         offset = np.where(bins >= _VALUES, numbers - self._mean, 0)
         sums: Any = np.column_stack([np.bincount(period, offset), np.bincount(period, offset**2)])
-        self._moments = _added(self._moments, sums)
-        if words.count():
-            examples = pl.DataFrame({"period": period, "word": words}).drop_nulls().unique("period", keep="first")
-            self._text = dict(examples.iter_rows()) | self._text
+        return sums, _words(words, period)
 
     def symptoms(self) -> Iterator[Symptom]:
         yield from super().symptoms()
@@ -216,13 +245,13 @@ class Numbers(Feature):
         yield Symptom("units", scaled & self.moved, self._mean, mean, factor=closer)
 
     def _statistics(self) -> tuple[Statistic, Statistic]:
-        shifts, squares = self._moments.T / self._counts[:, _VALUES:].sum(axis=1)
+        shifts, squares = self.sums.pair.T / self.sums.counts[:, _VALUES:].sum(axis=1)
         spread = Statistic("standard deviation", self._spread, np.sqrt(np.maximum(squares - shifts**2, 0)))
         return Statistic("mean", self._mean, self._mean + shifts), spread
 
     def _described(self) -> Iterator[tuple[Difference, Statistic]]:
         mean, spread = self._statistics()
-        outside = shares_of(self._counts[:, _VALUES:])[:, [0, -1]].sum(axis=1)
+        outside = shares_of(self.sums.counts[:, _VALUES:])[:, [0, -1]].sum(axis=1)
         for at, shift in enumerate(np.abs(mean.values - self._mean)):
             lead = spread if self._spread and abs(spread.values[at] - self._spread) > shift else mean
             if self._spread and spread.values[at] <= _ROUNDING * max(self._spread, shift):
@@ -241,9 +270,7 @@ class Categories(Feature):
         common = pl.col("count") >= max(_OWN_BIN[0] * len(reference), _OWN_BIN[1])
         self._common = pl.Enum(counted.filter(common)["value"])
         self._in_reference = dict(zip(counted["value"], shares_of(counted["count"].to_numpy()), strict=True))
-        self._others: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._seen = counted["value"]
-        self._new: Floats = np.zeros((0, 2))
         self._seen_once = int((counted["count"] == 1).sum()) / len(reference)  # the chance of a new one (Good, Turing)
         super().__init__(reference, block, _SHARED_BINS + len(self._common.categories))
 
@@ -258,30 +285,24 @@ class Categories(Feature):
             bins[other.to_numpy()] = (values.filter(other).hash() % _SHARED_BINS + _VALUES).to_numpy()
         return bins
 
-    def _note(self, values: pl.Series, bins: Ints, period: Ints) -> None:
-        """Keep the few most frequent of the values that share bins, so that one that surges can be named."""
-        shared = (bins >= _VALUES) & (bins < _VALUES + _SHARED_BINS)
-        new = np.zeros(len(bins), int)
-        new[shared] = ~values.filter(shared).is_in(self._seen.implode()).to_numpy()
-        self._new = _added(self._new, _tabulate(period, new, 2))
-        if shared.any():
-            counted = pl.DataFrame({"period": period, "value": values}).filter(shared).group_by(pl.all()).len()
-            most = counted.sort("len", "value", descending=True).group_by("period").head(_SHARED_BINS)
-            for at, value, rows in most.iter_rows():
-                self._others[at][value] += rows
+    def _noted(self, values: pl.Series, bins: Ints, period: Ints) -> tuple[Floats, dict[int, dict[str, int]]]:
+        shared, new = np.flatnonzero((bins >= _VALUES) & (bins < _VALUES + _SHARED_BINS)), np.zeros(len(bins), int)
+        if len(rare := values.gather(shared)):
+            new[shared] = ~rare.is_in(self._seen.implode()).to_numpy()
+        return _tabulate(period, new, 2), _words(rare, period[shared])
 
     def symptoms(self) -> Iterator[Symptom]:
         yield from super().symptoms()
-        new, others = self._new[:, 1] / self.rows, sum(self._others.values(), Counter[str]())
-        examples = tuple(value for value, _ in others.most_common() if value not in self._in_reference)[:3]
+        new = self.sums.pair[:, 1] / self.rows
+        examples = tuple(value for value, _ in self.sums.commonest() if value not in self._in_reference)[:3]
         yield Symptom("new_values", self._surged(self._seen_once, new), self._seen_once, new, examples)
-        shares = shares_of(self._counts[:, _VALUES:])[:, _SHARED_BINS:]
+        shares = shares_of(self.sums.counts[:, _VALUES:])[:, _SHARED_BINS:]
         if len(alone := np.flatnonzero((shares == 1).any(axis=0))) == 1:
             value, share = self._common.categories[int(alone[0])], shares[:, alone[0]]
             yield Symptom("constant", (share == 1) & self.moved, self._in_reference[value], share, (value,))
 
     def _described(self) -> Iterator[tuple[Difference, Statistic]]:
-        counts = self._counts[:, _VALUES:]
+        counts = self.sums.counts[:, _VALUES:]
         before, shares, rows = shares_of(self._values.total), shares_of(counts), counts.sum(axis=1)
         own = zip(self._common.categories, before[_SHARED_BINS:], shares.T[_SHARED_BINS:], strict=True)
         known: dict[str | None, Statistic] = {value: _share(value, *figures) for value, *figures in own}
@@ -289,11 +310,11 @@ class Categories(Feature):
         values, gains = list(known), np.column_stack([share.values - share.reference for share in known.values()])
         for at, gain in enumerate(gains):
             value = values[_furthest(gain)]
-            for other, count in self._others[at].most_common(1):
+            for other, count in self.sums.commonest(at)[:1]:
                 if count / rows[at] - self._in_reference.get(other, 0) > np.abs(gain).max() / 2:
                     value = other
             if value is not None and value not in known:
-                found = np.array([self._others[period][value] for period in range(len(rows))])
+                found = np.array([self.sums.words.get(period, {}).get(value, 0) for period in range(len(rows))])
                 known[value] = _share(value, self._in_reference.get(value, 0), found / rows)
             yield known[value].at(at, "category", value), known[value]
 
@@ -361,11 +382,21 @@ def _tabulate(row: Ints, column: Ints, columns: int) -> Floats:
     return counts.reshape(-1, columns).astype(float)
 
 
-def _added(table: Floats, more: Floats) -> Floats:
-    """The sum of two tables, of which one may have more rows."""
-    longer, shorter = (table, more) if len(table) >= len(more) else (more, table)
-    longer[: len(shorter)] += shorter
-    return longer
+def _added(table: Floats, more: Floats, rows: Ints) -> Floats:
+    """With another table added to these rows, for which it grows."""
+    if (lacking := rows.max(initial=-1) + 1 - len(table)) > 0:
+        table = np.concatenate([table, np.zeros((lacking, table.shape[1]))])
+    table[rows] += more
+    return table
+
+
+def _words(values: pl.Series, period: Ints) -> dict[int, dict[str, int]]:
+    """The rows of the commonest values in each period."""
+    if not values.count():
+        return {}
+    counted = pl.DataFrame({"period": period, "value": values}).drop_nulls().group_by(pl.all()).len()
+    most = counted.sort("len", "value", descending=[True, False]).group_by("period").agg(pl.all().head(_WORDS))
+    return {at: dict(zip(words, rows, strict=True)) for at, words, rows in most.iter_rows()}
 
 
 def _by_fault(counts: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Users' columns: one spelling for each value, and the rows that share it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -82,6 +82,11 @@ def shared_features(reference: Predictions, rows: Predictions, ignored: Sequence
     if lost := [name for name in ours if name not in theirs and name not in ignored]:
         warn(f"the log lacks the reference's features {listing(lost)}, so their movement is not measured")
     return [name for name in ours if name in theirs and name not in ignored]
+
+
+def commonest(counted: Mapping[str, int]) -> list[tuple[str, int]]:
+    """Ties go by the alphabet, so that it does not matter which came first."""
+    return sorted(counted.items(), key=lambda each: (-each[1], each[0]))
 
 
 def groups(keys: pl.Series) -> Iterator[tuple[Any, Ints]]:

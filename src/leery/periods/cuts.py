@@ -6,9 +6,10 @@ or null, where `offset` rows of the log came before. `slots` puts in order, olde
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cache
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -19,7 +20,7 @@ import polars as pl
 from leery.errors import InputError, warn
 from leery.estimation import FEWEST_ROWS
 from leery.periods.columns import as_text, column_of
-from leery.periods.logs import Extent, Log, survey, survey_with_labels, times_in, times_of
+from leery.periods.logs import Extent, Log, Survey, skimmed, times_of
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
 
@@ -77,7 +78,7 @@ class ByRows:
 
 @dataclass(frozen=True)
 class BySpan:
-    """Spans of the calendar, as the clocks in `zone` show it. A key is the span's start on those clocks."""
+    """Spans of the calendar, as the clocks in `zone` show it. A key is its start there, in microseconds."""
 
     count: int
     letters: str
@@ -97,12 +98,14 @@ class BySpan:
         return timedelta(seconds=self.count * _UNITS[self.letters][1])
 
     def keys(self, rows: Predictions, offset: int) -> pl.Series:
-        times = pl.Series(times_of(rows).astype("datetime64[us]")).dt.replace_time_zone("UTC")
-        return times.dt.convert_time_zone(str(self.zone)).dt.replace_time_zone(None).dt.truncate(self.every)
+        times = pl.Series(times_of(rows).astype("datetime64[us]"))
+        if self.zone is not UTC:
+            times = times.dt.replace_time_zone("UTC").dt.convert_time_zone(str(self.zone)).dt.replace_time_zone(None)
+        return times.dt.truncate(self.every).to_physical()
 
     def slots(self, seen: Mapping[Any, Extent]) -> list[Slot]:
-        keys = sorted(seen)
-        ends = pl.Series(keys).dt.offset_by(self.every).to_list()
+        starts = pl.Series(sorted(seen)).cast(pl.Datetime("us"))
+        keys, ends = starts.to_list(), starts.dt.offset_by(self.every).to_list()
         slots = []
         for key, end, following in zip(keys, ends, [*keys[1:], ends[-1]], strict=True):
             slots += [self._slot(key, end), *self._gap(end, following)]
@@ -114,11 +117,11 @@ class BySpan:
         if end - start > _LONGEST_GAP * self.length:
             return [self._slot(start, end)]
         edges = pl.datetime_range(start, end, self.every, eager=True).to_list()
-        return [slot for slot in map(self._slot, edges, edges[1:]) if _is_on_the_clock(slot.key, self.zone)]
+        return [self._slot(start, end) for start, end in pairwise(edges) if _is_on_the_clock(start, self.zone)]
 
     def _slot(self, start: datetime, end: datetime) -> Slot:
-        name = start.strftime(_UNITS[self.letters][2])
-        return Slot(start, name, start.replace(tzinfo=self.zone), end.replace(tzinfo=self.zone))
+        key, name = int(np.datetime64(start, "us").astype(np.int64)), start.strftime(_UNITS[self.letters][2])
+        return Slot(key, name, start.replace(tzinfo=self.zone), end.replace(tzinfo=self.zone))
 
 
 @dataclass(frozen=True)
@@ -160,17 +163,26 @@ def cut_for(log: Log, every: int | str | None, zone: tzinfo) -> tuple[Cut, Log]:
     Choosing a span, or counting rows in order of time, takes a look through the log first. Pieces that come only
     once are kept in memory for the former, and taken in the order that they come for the latter.
     """
+    log = list(log) if every is None and isinstance(log, Iterator) else log
+    found = cache(lambda: Survey() if isinstance(log, Iterator) else Survey.of(log, labels=every is None))
+    cut = cut_by(every, zone, found)
+    if isinstance(cut, ByRows) and found().is_shuffled:
+        cut = ByRows(cut.every, _rank_in_time(log))
+    return cut, log
+
+
+def cut_by(every: int | str | None, zone: tzinfo, survey: Callable[[], Survey]) -> Cut:
+    """The same for a log that is in order. The `survey` is asked for only if `every` is left open."""
     if every is None:
-        log = list(log) if isinstance(log, Iterator) else log
-        cut = _chosen(log, zone)
+        cut = _chosen(survey(), zone)
         spelt = f"{cut.every:,} rows" if isinstance(cut.every, int) else cut.every
         logging.getLogger("leery").info("periods: %s each; --every chooses others", spelt)
-        return cut, log
+        return cut
     if isinstance(every, str) and (named := ByColumn(every) if names_a_column(every) else _span(every, zone)):
-        return named, log
+        return named
     if isinstance(every, bool) or not isinstance(every, str | Integral) or not 0 < int(every) < 2**63:
         raise InputError(f"every is {every!r}; give a number of rows from 1 up, a span such as '1w', or a column")
-    return ByRows(int(every), None if isinstance(log, Iterator) else _rank_in_time(log, survey(log))), log
+    return ByRows(int(every))
 
 
 def names_a_column(every: object) -> bool:
@@ -185,9 +197,9 @@ def columns_named(every: int | str | None, by: Iterable[str] = ()) -> dict[str, 
     return named
 
 
-def _chosen(log: Log, zone: tzinfo) -> Cut:
+def _chosen(survey: Survey, zone: tzinfo) -> Cut:
     """The shortest usual span, or a round number of rows, that gives few enough periods of enough rows and labels."""
-    found, labels = survey_with_labels(log)
+    found, labels = survey.whole, survey.labels
     by_labels = max(_FEWEST_FOR_LABELS, labels / FEWEST_ROWS) if labels else _MOST_CHOSEN
     if found.timed and found.first and found.last and found.last > found.first:
         spans = filter(None, (_span(usual, zone) for usual in _USUAL_SPANS))
@@ -195,14 +207,11 @@ def _chosen(log: Log, zone: tzinfo) -> Cut:
         if fit := [span for span in counts if counts[span] <= min(_MOST_CHOSEN, found.rows / _FEWEST_CHOSEN)]:
             return next((span for span in fit if counts[span] <= by_labels), fit[-1])
     sizes = (size * 10**power for power in range(18) for size in (_FEWEST_CHOSEN, 500, 1000))
-    size = next(size for size in sizes if found.rows / size <= min(_MOST_CHOSEN, by_labels))
-    return ByRows(size, _rank_in_time(log, found))
+    return ByRows(next(size for size in sizes if found.rows / size <= min(_MOST_CHOSEN, by_labels)))
 
 
-def _rank_in_time(log: Log, found: Extent) -> Ints | None:
-    if found.in_order or not found.timed:
-        return None
-    order = np.concatenate(list(times_in(log))).argsort(kind="stable")
+def _rank_in_time(log: Log) -> Ints:
+    order = np.concatenate([times_of(piece) for piece in skimmed(log)]).argsort(kind="stable")
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order))
     return rank

@@ -32,9 +32,9 @@ def midnights(dates: Times, zone: tzinfo) -> Times:
     return np.array(starts, "datetime64[us]")[day]
 
 
-def times_in(log: Log) -> Iterator[Times]:
-    """The times of each piece, without the rows that were delivered again."""
-    return map(times_of, map(SeenRows().unseen, log.skim() if isinstance(log, Rereadable) else log))
+def skimmed(log: Log, *, labels: bool = False) -> Iterator[Predictions]:
+    """Its pieces, read at the least cost, without the rows that were delivered again."""
+    return map(SeenRows().unseen, log.skim(labels=labels) if isinstance(log, Rereadable) else log)
 
 
 @dataclass(frozen=True)
@@ -62,19 +62,36 @@ class Extent:
         return Extent(self.rows + later.rows, first, last, self.timed and later.timed, in_order)
 
 
-def survey(log: Log) -> Extent:
-    """Read the log through once."""
-    return sum(map(Extent.of, times_in(log)), Extent())
+@dataclass(frozen=True)
+class Survey:
+    """The extent of a log's rows, that of the `labelled` ones, and the places of the first and the last of those."""
 
+    whole: Extent = Extent()
+    labelled: Extent = Extent()
+    ends: tuple[int, ...] = ()
 
-def survey_with_labels(log: Log) -> tuple[Extent, float]:
-    """With how many labels the log would have, were it all labelled as densely as from its first label to its last."""
-    whole, labelled = Extent(), Extent()
-    places: list[int] = []  # of the first label and the last
-    for piece in map(SeenRows().unseen, log.skim(labels=True) if isinstance(log, Rereadable) else log):
-        if len(known := whole.rows + np.flatnonzero(piece.labelled)):
-            places = [*(places[:1] or known[:1]), known[-1]]
-        whole, labelled = whole + Extent.of(times_of(piece)), labelled + Extent.of(times_of(piece)[piece.labelled])
-    if whole.first and whole.last and labelled.first and labelled.last and labelled.last > labelled.first:
-        return whole, labelled.rows * ((whole.last - whole.first) / (labelled.last - labelled.first))
-    return whole, labelled.rows * whole.rows / (places[1] - places[0] + 1) if places else 0
+    @classmethod
+    def of(cls, log: Log, *, labels: bool) -> "Survey":
+        """Read the log through once."""
+        found = Survey()
+        for piece in skimmed(log, labels=labels):
+            times, known = times_of(piece), np.flatnonzero(piece.labelled)
+            found += Survey(Extent.of(times), Extent.of(times[known]), (*known[:1].tolist(), *known[-1:].tolist()))
+        return found
+
+    def __add__(self, later: "Survey") -> "Survey":
+        ends = (*self.ends, *(self.whole.rows + place for place in later.ends))
+        return Survey(self.whole + later.whole, self.labelled + later.labelled, ends[:1] + ends[-1:])
+
+    @property
+    def is_shuffled(self) -> bool:
+        """Whether all rows have times, and are not in their order."""
+        return self.whole.timed and not self.whole.in_order
+
+    @property
+    def labels(self) -> float:
+        """How many the log would have, were it all labelled as densely as from its first label to its last."""
+        whole, labelled = self.whole, self.labelled
+        if whole.first and whole.last and labelled.first and labelled.last and labelled.last > labelled.first:
+            return labelled.rows * ((whole.last - whole.first) / (labelled.last - labelled.first))
+        return labelled.rows * whole.rows / (self.ends[1] - self.ends[0] + 1) if self.ends else 0

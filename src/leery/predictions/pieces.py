@@ -140,15 +140,16 @@ class _EachOnce:
         return piece.without_repeats(again)
 
 
-def aligned(
-    pieces: Iterable[Predictions], reference: Predictions, name: str = "the target", *, strays: Strays | None = None
-) -> Iterator[Predictions]:
-    """Each piece, aligned to the reference, and without the rows that have come before.
+def aligned(pieces: Iterable[Predictions], reference: Predictions, name: str = "the target") -> Iterator[Predictions]:
+    """`each_once`, and after the last piece `report_strays`."""
+    yield from each_once(pieces, reference, name, strays := Strays())
+    report_strays(strays, reference, name)
 
-    Labels that are no class are tallied in `strays`. After the last piece they are refused if they are in doubt or
-    if there are no others, and otherwise warned of.
-    """
-    strays = Strays() if strays is None else strays
+
+def each_once(
+    pieces: Iterable[Predictions], reference: Predictions, name: str, strays: Strays
+) -> Iterator[Predictions]:
+    """Each piece, aligned to the reference, and without the rows that have come before. It tallies the `strays`."""
     once = _EachOnce()
     for piece in pieces:
         if not isinstance(piece, Predictions):
@@ -157,6 +158,10 @@ def aligned(
             piece = once.of(piece.aligned_to(reference))
         strays.add(piece.task.names_in(piece.columns.labels), piece.classes)
         yield piece
+
+
+def report_strays(strays: Strays, reference: Predictions, name: str) -> None:
+    """Labels that are no class are refused if they are in doubt or if there are no others, and otherwise warned of."""
     with located(name):
         strays.check(reference.classes, sound=strays.sound)
     if reference.kind == "tags":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from polars.selectors import by_name
 
 from leery.estimation import Counts
 from leery.estimation.selection import Selection
-from leery.explaining import Excerpt, Explainer
+from leery.explaining import Excerpt, Explainer, Explanation
 from leery.explaining.movements import Movements
 from leery.explaining.records import FaultKind
 from leery.periods import Slot, Tally
@@ -42,16 +43,26 @@ class Inquiry:
         if episode.segment or not episode.labelled_rows:
             return episode
         slots = [self.slots[at] for at in episode.span if trend.periods[at].rows]
-        counts = counts_in(self.whole, slots)
-        why = self.explainer.explain(counts, self.excerpt, slots, trend.faults, trend.labels.new_classes)
-        found = self._remedies(episode) if pressing and episode.state == "hurt" and why.fell else None
+        faults = [fault for fault in trend.faults if any(slot.name in fault.periods for slot in slots)]
+        new_classes = list(trend.labels.new_classes)
+
+        def explain() -> Explanation:
+            return self.explainer.explain(counts_in(self.whole, slots), self.excerpt, slots, faults, new_classes)
+
+        given = [slot.name for slot in slots], faults, new_classes
+        why, found = self.excerpt.finding(Explanation, [slot.number for slot in slots], given, explain), None
+        if pressing and episode.state == "hurt" and why.fell:
+            numbers, names = zip(*((slot.number, slot.name) for slot in self.slots[: episode.last + 1]), strict=True)
+            kind: Any = Remedies | None
+            found = self.excerpt.finding(
+                kind, numbers, (names, episode.first), lambda: self._remedies(episode, numbers)
+            )
         return replace(episode, explanation=why, causes=why.causes if why.fell else (), remedies=found)
 
-    def _remedies(self, episode: Episode) -> Remedies | None:
-        numbers = [slot.number for slot in self.slots[: episode.last + 1]]
-        kept, _ = self.excerpt.within(numbers)
+    def _remedies(self, episode: Episode, numbers: Sequence[int]) -> Remedies | None:
+        kept, _ = self.excerpt.within(numbers, labelled=True)
         names = [feature.name for feature in self.features.features]
-        rows, period = kept.rows[kept.rows.labelled], kept.period[kept.rows.labelled]
+        rows, period = kept.rows, kept.period
         rows = rows.with_columns(features=pl.DataFrame(rows.features).select(by_name(names)) if names else None)
         order = np.lexsort([rows.log_odds, times_of(rows)])  # so that the order of the log's pieces does not matter
         used = {at: rows[order[period[order] == number]] for at, number in enumerate(numbers) if number in period}

@@ -6,16 +6,17 @@ always hard does not count as hurt. A value that the reference has too few rows 
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from leery.errors import warn
-from leery.estimation import FEWEST_ROWS, MARGIN, Estimator, HarmRule, Judgement, Limit, Performance, judge
+from leery.estimation import FEWEST_ROWS, MARGIN, Counts, Estimator, HarmRule, Judgement, Limit, Performance, judge
 from leery.estimation.assessing import no_rows
 from leery.metrics import Figure
-from leery.periods import Slot, Tally
+from leery.periods import Slot, Tally, bare
 from leery.periods.columns import as_text, column_of, groups
 from leery.predictions import Predictions
 from leery.stats.arrays import Ints
@@ -49,20 +50,33 @@ class Followed(NamedTuple):
     tally: Tally | None = None
 
 
+@dataclass(frozen=True)
+class SegmentSums:
+    """The counts of each period, for each value. `others` has those of the values that there was no room for."""
+
+    values: list[tuple[str | None, dict[int, Counts]]]
+    others: dict[int, Counts]
+
+
 class Segments:
     """Counts a log's rows by period and by their value in `column`. `estimator` was fitted on the whole reference."""
 
     def __init__(self, column: str, reference: Predictions, estimator: Estimator) -> None:
         reference = reference[reference.labelled]
         self.column, self._estimator = column, estimator
-        self._reference = reference.with_columns(features=None, embeddings=None)
+        self._reference = bare(reference, np.arange(len(reference)), estimator.features)
         self._in_reference: dict[str | None, Ints] = {}
         if column == PREDICTED or column in pl.DataFrame(reference.features).columns:
             self._in_reference = dict(groups(self.values_of(reference)))
         else:
             warn(f"the reference has no column {column!r}, so each segment is compared with the whole reference")
+        largest = sorted(self._in_reference, key=lambda value: -len(self._in_reference[value]))[:_MOST_VALUES]
+        self._fitted = {value: self._fitted_on(self._in_reference[value])[0] for value in largest}
+        self.clear()
+
+    def clear(self) -> None:
         self._tallies: dict[str | None, Tally] = {}
-        self._pool = Tally(estimator)
+        self._pool = Tally(self._estimator)
 
     def values_of(self, rows: Predictions) -> pl.Series:
         return predicted(rows) if self.column == PREDICTED else as_text(column_of(rows, self.column, "by"))
@@ -71,12 +85,26 @@ class Segments:
         """Count more rows, each towards the period of this number."""
         values = values.alias("value")
         for value in values.value_counts().sort("count", "value", descending=[True, False])["value"].head(_MOST_VALUES):
-            if value not in self._tallies and len(self._tallies) < _MOST_VALUES:
-                self._tallies[value] = Tally(self._fitted_on(self._in_reference.get(value, _NONE))[0])
+            self._tally_of(value)
         tallies = [*self._tallies.values(), self._pool]
         known = pl.Series(list(self._tallies), dtype=pl.String)
         for at, positions in groups(values.replace_strict(known, range(len(known)), default=len(known))):
             tallies[at].add(rows[positions], period[positions])
+
+    @property
+    def sums(self) -> SegmentSums:
+        return SegmentSums([(value, tally.counts) for value, tally in self._tallies.items()], self._pool.counts)
+
+    def include(self, more: SegmentSums, numbers: Ints) -> None:
+        """Add the sums of other rows. `numbers` has what each of their periods is called here."""
+        for value, counts in more.values:
+            self._tally_of(value).include(counts, numbers)
+        self._pool.include(more.others, numbers)
+
+    def _tally_of(self, value: str | None) -> Tally:
+        if value not in self._tallies and len(self._tallies) < _MOST_VALUES:
+            self._tallies[value] = Tally(self._fitted.get(value, self._estimator))
+        return self._tallies.get(value, self._pool)
 
     def finish(self, rule: HarmRule, order: list[int]) -> Iterator[Followed]:
         """The largest segment first, and the pool of rare values last. `order` has the periods' numbers."""
@@ -99,8 +127,7 @@ class Segments:
         for value in sorted(sizes, key=lambda value: (-sum(sizes[value]), value or "")):
             tally, own = self._tallies[value], self._in_reference.get(value, _NONE)
             if tally.estimator is self._estimator and max(sizes[value]) < FEWEST_ROWS:
-                for number, counts in tally.counts.items():
-                    self._pool.include(number, counts)
+                self._pool.include(tally.counts)
             else:
                 rest[own] = False
                 yield followed(value, tally, tally.estimator, None if tally.estimator is self._estimator else len(own))
