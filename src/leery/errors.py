@@ -49,8 +49,8 @@ def expanded(text: str) -> str:
     """With each ${NAME} filled in from the environment. The values are secrets from then on."""
 
     def value_of(found: re.Match[str]) -> str:
-        if (value := os.environ.get(found[1])) is None:
-            raise InputError(f"the environment has no variable {found[1]}; set it, or take {found[0]} out")
+        if not (value := os.environ.get(found[1])):
+            raise InputError(f"the environment has no variable {found[1]}, or it is empty; set it")
         keep_secret(value, found[0])
         is_password = re.search(r"://[^:/@]*:$", text[: found.start()]) and text[found.end() :].startswith("@")
         return quote(unquote(value), safe="") if is_password else value
@@ -86,6 +86,11 @@ def hidden(text: str) -> str:
         words = (rf"(?<![^\W_]){re.escape(value)}(?![^\W_])" if len(value) < 8 else re.escape(value) for value in found)
         text = re.sub("|".join([_VARIABLE.pattern, *words]), lambda each: _secrets.get(each[0], each[0]), text)
     return _PASSWORD.sub(starred, text)
+
+
+def brief(cause: object) -> str:
+    """What a library says went wrong, on one line. Secrets go first, since half of one could not be found."""
+    return " ".join(hidden(str(cause)).split())[:400]
 
 
 def require(*packages: str, extra: str, purpose: str) -> None:

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Any, TypeAlias
 from leery import readers
 from leery.errors import InputError, LeeryWarning, located
 from leery.labels.classes import name_of
+from leery.locations import Location
 from leery.options import LABEL_FILES, NOT_FOR_THE_REFERENCE, Options, Reading
 from leery.predictions import Predictions, Sweep
 from leery.readers.formats.stream import LIVE
@@ -212,7 +212,7 @@ def _is_pieces(source: Any) -> bool:
 
 
 def _comes_once(source: Any) -> bool:
-    return isinstance(source, io.IOBase) or (isinstance(source, str | os.PathLike) and not lies_on_disk(source))
+    return isinstance(source, io.IOBase) or (Location.of(source) is not None and not lies_on_disk(source))
 
 
 def _checked(pieces: Iterable[Any], name: str) -> Iterator[Predictions]:
@@ -225,6 +225,7 @@ def _checked(pieces: Iterable[Any], name: str) -> Iterator[Predictions]:
 def _refuse_labels(config: Reading, name: str) -> None:
     """Options that would be of no effect on rows that are read already."""
     methods = dict.fromkeys(LABEL_FILES, "with_labels") | {"label_map": "relabelled", "foreign": "as_foreign"}
+    methods |= dict.fromkeys(("since", "until"), "time to choose among them")
     for option, method in methods.items():
         if _given(getattr(config, option)):
             raise InputError(f"{option} is for a file or a frame, and the {name} is Predictions; use their {method}")

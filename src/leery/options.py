@@ -8,6 +8,7 @@ import inspect
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from datetime import UTC, datetime
 from functools import wraps
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
@@ -63,6 +64,14 @@ def _features(_: str, features: Any) -> Any:
     return ([features] if features else False) if isinstance(features, str | None) else features
 
 
+def _moment(name: str, value: Any) -> datetime:
+    try:
+        moment = datetime.fromisoformat(str(value))
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        raise InputError(f"{name} is {listing([value])}; write it like 2026-01-31 or 2026-01-31T09:30:00Z") from None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """What a user can say about one source of predictions, where it does not say so itself: the keywords of `read`."""
@@ -88,6 +97,8 @@ class Options:
     label_map: Mapping[Any, Any] | None = option(None, "[NAME:]OLD=NEW,...", "New names for labels.", _renames)
     foreign: bool = option(False, "NAME", "No row of the set belongs to any class.")
     time_format: str | None = option(None, "FORMAT", "How times are written, such as '%d/%m/%Y %H:%M'.")
+    since: datetime | None = option(None, "DATE", "Read only the log's rows from this date or time (UTC) on.", _moment)
+    until: datetime | None = option(None, "DATE", "Read only the log's rows before this date or time.", _moment)
     skip_bad: bool = option(False, None, "Skip and count malformed rows instead of stopping.")
 
     def __post_init__(self) -> None:
@@ -130,7 +141,7 @@ READING = tuple(each.name for each in fields(Options) if each.name != "features"
 """The options of every verb that takes a file or a frame. The verb itself knows whether it needs features."""
 
 LABEL_FILES = ("labels", "nonrandom_labels")
-NOT_FOR_THE_REFERENCE = (*LABEL_FILES, "foreign")
+NOT_FOR_THE_REFERENCE = (*LABEL_FILES, "foreign", "since", "until")
 
 
 @dataclass(frozen=True, kw_only=True)

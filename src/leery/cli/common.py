@@ -1,13 +1,15 @@
 """What the commands share: exit statuses, a few options, and the two output streams."""
 
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from leery.errors import InputError
+from leery.errors import InputError, hidden
+from leery.locations import Location
 from leery.options import LABEL_FILES, Reading
 from leery.progress import error_console
 
@@ -27,7 +29,7 @@ Sweeps = Annotated[
 
 def tell(message: str) -> None:
     """Say something on standard error."""
-    error_console().print(message, soft_wrap=True)
+    error_console().print(hidden(message), soft_wrap=True)
 
 
 def print_json(record: object, *, indent: int | None = None) -> None:
@@ -46,8 +48,8 @@ def named_paths(pairs: list[str] | None, option: str) -> dict[str, str]:
     named: dict[str, str] = {}
     for pair in pairs or []:
         name, equals, path = pair.partition("=")
-        if not equals:
-            name, path = Path(pair).stem, pair
+        if not equals or "?" in name or "://" in name:
+            name, path = Path(hidden(pair).partition("?")[0]).stem, pair
         if not name or not path:
             raise InputError(f"{option} {pair!r} lacks a name or a path; write NAME=PATH")
         if name in named:
@@ -69,7 +71,9 @@ def inputs_of(config: Reading, **sets: str) -> dict[str, str]:
 
 def protect(inputs: Iterable[str | Path], *outputs: Path | None) -> None:
     """Refuse to write over one of the command's own inputs, or to write two things to one file."""
-    read, written = [path for path in map(Path, inputs) if path.is_file()], [path for path in outputs if path]
+    paths = (location.path for location in map(Location.of, inputs) if location)
+    read = [path for path in paths if path and os.path.isfile(path)]  # noqa: PTH113 (pathlib raises on a long name)
+    written = [path for path in outputs if path]
     for number, output in enumerate(written):
         if output.is_file() and any(map(output.samefile, read)):
             raise InputError(f"writing {output} would overwrite an input; choose another path")

@@ -15,6 +15,7 @@ import typer
 
 from leery.config import READING, ModelConfig
 from leery.errors import InputError
+from leery.locations import Location
 from leery.options import flag_of
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:\\|[A-Z]:/")
@@ -25,11 +26,13 @@ _TYPED: dict[str, tuple[Any, str]] = {
     "columns": (_REPEATED, ""),
     "classes": (str | None, "Or a file with one a line."),
     "positive": (str | None, ""),
-    "labels": (_REPEATED, "A file or a folder."),
+    "labels": (_REPEATED, "A file, a folder or 'URI?query=SQL'."),
     "nonrandom_labels": (_REPEATED, ""),
     "label_map": (_REPEATED, "For the shifted sets, or for NAME. Or a JSON file."),
     "foreign": (_REPEATED, ""),
     "costs": (str | None, "For a matrix, write TRUE:PREDICTED=COST,... or give JSON, or a file of it."),
+    "since": (str | None, ""),
+    "until": (str | None, ""),
     "every": (str | None, ""),
     "by": (_REPEATED, "Repeatable."),
     "ignore": (_REPEATED, "Repeatable."),
@@ -125,13 +128,13 @@ def _label_files(texts: list[str], unnamed: str) -> dict[str, list[str]]:
     files = defaultdict(list)
     for text in texts:
         name, equals, path = text.partition("=")
-        named = equals and not ("/" in name or "\\" in name or os.path.exists(text))  # noqa: PTH110 (as in labels/day=1)
+        named = equals and not (re.search(r"[/\\$]", name) or os.path.exists(text))  # noqa: PTH110 (as in labels/day=1)
         files[name if named else unnamed].append(path if named else text)
     return files
 
 
-def _one_or_more(paths: list[str]) -> str | list[Path]:
-    return list(map(Path, paths)) if paths[1:] else paths[0]
+def _one_or_more(paths: list[str]) -> str | list[Location | None]:
+    return list(map(Location.of, paths)) if paths[1:] else paths[0]
 
 
 def _label_maps(texts: list[str]) -> dict[str, dict[str, Any]]:

@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 from functools import cached_property
-from pathlib import PurePath
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 
 from leery.errors import InputError, listing, located
 from leery.labels import Delivery, Labels, convert, name_of
+from leery.locations import Location
 from leery.options import OF_LABELS, Options
 from leery.readers import cells, studio, times
 from leery.readers.formats.stream import WHOLE
@@ -174,8 +174,10 @@ def label_sources(given: Any) -> list[Any]:
 
 
 def _is_a_path(given: Any) -> bool:
-    """Text counts only if it names a file with a suffix, since a label may well be the name of a folder."""
-    return isinstance(given, PurePath) or (isinstance(given, str) and "." in given and os.path.isfile(given))  # noqa: PTH113
+    """Text counts only if it is a URI or names a file with a suffix, since a label may be a folder's name."""
+    if not isinstance(given, str):
+        return Location.of(given) is not None
+    return "://" in given or given.startswith("${") or ("." in given and os.path.isfile(given))  # noqa: PTH113
 
 
 def _tables_of(source: Any) -> list[Table]:

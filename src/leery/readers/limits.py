@@ -7,6 +7,7 @@ LINE_BYTES = 64 << 20
 DOCUMENT_BYTES = 1 << 30
 CELLS = 1 << 28
 PACKING_RATIO = 200
+REMEMBERED_ROWS = 1_000_000
 FREELY_UNPACKED_BYTES = 256 << 20
 
 
@@ -38,6 +39,14 @@ def check_cells(rows: int, classes: int) -> None:
         raise InputError(
             f"{rows:,} rows with {classes:,} different classes or keys pass the limit of {CELLS:,} cells; "
             "give fewer rows, or only each row's best class"
+        )
+
+
+def check_remembered(rows: int) -> None:
+    if rows > REMEMBERED_ROWS:
+        raise InputError(
+            f"over {REMEMBERED_ROWS:,} of its rows have no time to tell the new ones by, which is the limit; "
+            "select a column of timestamps, or of times written like 2026-01-31T09:30:00Z"
         )
 
 

@@ -15,10 +15,11 @@ from leery.readers import cells, times
 from leery.readers.batches import unbatched
 from leery.readers.doubts import doubts_in
 from leery.readers.extract import extract
+from leery.readers.formats.span import Span
 from leery.readers.formats.stream import Needs, Pace
 from leery.readers.formats.table import BadRow, Table
 from leery.readers.joins import ById, InOrder, join_of
-from leery.readers.keywords import keyword
+from leery.readers.keywords import NAMES, keyword, role_of
 from leery.readers.labelfile import LabelFile
 from leery.readers.schema import Schema, View
 from leery.readers.schema.inference import fits, infer, likely_labels, with_roles
@@ -55,9 +56,11 @@ class Pass:
         self._current, self._names = schema, [""]
         self._first: Predictions | None = None  # what classes are bound to, if there is no reference
         self._doubted: set[str] = set()
+        self._shown: set[str] = set()  # the columns that the schema was free to take
+        self._span = Span() if request else Span(options.since, options.until)
 
     def needs(self, pace: Pace) -> Needs:
-        return Needs(pace, self._wants, self.prepared, self._known_by)
+        return Needs(pace, self._wants, self.prepared, self._known_by, self._time_in, self._span)
 
     def prepared(self, table: Table) -> Table:
         return unbatched(View(table, self._options, self.like), self._current.scores[-1:] if self._current else ())
@@ -67,9 +70,16 @@ class Pass:
         schema = self.schema_for(table) or self._current
         return tuple(filter(None, (*schema.scores[:4], schema.time, schema.id) if schema else table.names))
 
+    def _time_in(self, table: Table) -> str | None:
+        if self._current and self._current.time and table.has(self._current.time):
+            return self._current.time
+        return View(table, self._options, self.like, lenient=True).column("time")
+
     def _wants(self, name: str) -> bool:
-        """Whether later tables of this file need a column."""
-        if (schema := self._current) is None or name in ("features", "chance", *schema.scores):
+        """Whether later tables need a column. Another file may keep a role in one that has had none."""
+        if (schema := self._current) is None or name not in self._shown or name in ("features", "chance"):
+            return True
+        if not schema.settled or role_of(name) or keyword(name) in NAMES["id"]:
             return True
         paths = f"{name}.", f"{name}["
         return any(keyword(each) == keyword(name) or each.startswith(paths) for each in schema.columns)
@@ -120,6 +130,7 @@ class Pass:
                 schema = with_roles(schema, replace(self.view(table), lenient=True))
                 self.schema = schema if self.schema is self._current else self.schema
         self._current, self._names = schema, table.names
+        self._shown.update(table.names)
         return schema
 
     def _inferred(self, table: Table) -> Schema | None:
@@ -140,12 +151,24 @@ class Pass:
     def rows_of(self, table: Table, schema: Schema | None) -> Predictions:
         with located(table.file):
             if schema is not None and (rows := self._take(self.view(table), schema)) is not None:
-                return rows
+                return self._within(rows, schema) if self._span else rows
             if not self._options.skip_bad:
                 raise table.bad_row(0, table.faults[0])
         model = self.like if self._first is None else self._first
         empty = Predictions.from_top([], []) if model is None else model[:0].without_labels()
         return replace(empty, skipped=np.arange(table.rows))
+
+    def _within(self, rows: Predictions, schema: Schema) -> Predictions:
+        if self._join is not None and (isinstance(self._join, InOrder) or self._join.key is None):
+            raise InputError("since and until leave rows out, so labels cannot go by position; give the rows ids")
+        if schema.time is None or schema.level:
+            raise InputError("since and until are for a log with times; name their column with --column time=NAME")
+        when = np.full(len(rows), "NaT", "M8[us]") if rows.time is None else rows.time
+        if np.isnat(when).any() and schema.time not in self._doubted:
+            self._doubted.add(schema.time)
+            warn(f"rows with no readable time in {schema.time!r} are left out by since and until; see --time-format")
+        inside = self._span.holds(when)
+        return rows if inside.all() else replace(rows[inside], skipped=rows.skipped)
 
     def _take(self, view: View, schema: Schema) -> Predictions | None:
         """None if all of the first rows are skipped, since what was decided on those does not hold."""

@@ -1,7 +1,6 @@
 """The ways to read predictions: whole, as a sweep, in pieces, and from one request."""
 
 import logging
-import os
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +18,7 @@ from leery.readers.formats.stream import LIVE, WHOLE
 from leery.readers.reader import Pass
 from leery.readers.schema import Schema
 from leery.readers.schema.inference import infer, spare
-from leery.readers.sources import Cursor, Source, lies_on_disk, source_of, tables
+from leery.readers.sources import Cursor, Part, Source, lies_on_disk, name_of, source_of, tables
 from leery.readers.sources.cursor import Batch
 from leery.stats.arrays import Floats
 
@@ -36,11 +35,13 @@ def read(source: Any, *, like: Predictions | None = None, **options: Any) -> Pre
     array([ True, False])
 
     Args:
-        source: a path, a folder or pattern of shards, "-" for standard input, an array or tensor, a data
+        source: a path, a folder or pattern of shards, a Delta table, any of those at a URL such as s3://logs/,
+            {"uri": "sqlite:///logs.db", "query": "select ..."}, "-" for standard input, an array or tensor, a data
             frame, a list of records, a dict of columns, or what a Hugging Face pipeline or Trainer returns.
         like: the reference. The result has its classes, in its order, and its threshold.
         options: `columns`, `classes`, `outputs`, `threshold`, `positive`, `labels`, `nonrandom_labels`,
-            `features`, `label_map`, `foreign`, `time_format` and `skip_bad`; docs/reference/inputs.md describes them.
+            `features`, `label_map`, `foreign`, `time_format`, `since`, `until` and `skip_bad`;
+            docs/reference/inputs.md describes them.
 
     What the source was taken for goes to the "leery" logger.
     """
@@ -50,7 +51,7 @@ def read(source: Any, *, like: Predictions | None = None, **options: Any) -> Pre
 def read_sweep(source: Any, *, like: Predictions | None = None, **options: Any) -> Sweep:
     """A sweep: predictions with a column `level`. Takes what `read` takes."""
     rows, level = _read_whole(source, Pass(Options(**options), like))
-    with located(_name(source)):
+    with located(name_of(source)):
         if not len(level):
             raise InputError("a sweep needs a column called level, from 0 to 1; name it with --column level=NAME")
         return Sweep.from_rows(rows, level)
@@ -75,7 +76,7 @@ def read_labelled(source: Any, *, like: Predictions | None = None, **options: An
     """`read`, for predictions that are of no use without labels. The refusal lists the columns that may hold them."""
     rows = _read_one_set(source, reader := Pass(Options(**options), like))
     likely = f"; {listing(reader.likely_labels)} could hold them" if reader.likely_labels else ""
-    with located(_name(source)):
+    with located(name_of(source)):
         if not rows.labelled.any():
             raise InputError(
                 f"it has no labels{likely}; name their column with --column label=NAME, or their file with --labels"
@@ -87,10 +88,15 @@ def spare_columns(source: Any, *, like: Predictions | None = None, **options: An
     """The columns that `features=True` would take. It looks at the first rows alone, and uses up those of a pipe."""
     reader = Pass(Options(**options), like)
     with warnings.catch_warnings(action="ignore", category=LeeryWarning):  # reading the source will give them
-        for table in tables(source, reader.needs(LIVE), like):
+        for table in tables(source, replace(reader.needs(LIVE), wants=lambda _: True), like):
             with located(table.file):
                 return spare(infer(view := reader.view(table)), view)
     return []
+
+
+def parts_of(source: Any, **options: Any) -> list[Part]:
+    """A file, a folder, a table or a query as parts that can each be read alone. Takes the options of `read`."""
+    return source_of(source, Pass(Options(**options), None).needs(WHOLE)).parts()
 
 
 class Reader:
@@ -117,14 +123,14 @@ class Reader:
         reader = Pass(self._options, self._like, self.schema, live=True)
         needs = reader.needs(LIVE if live else WHOLE)
         batches = ((table, lambda _: Cursor()) for table in tables(source, needs, self._like))
-        pieces = (piece for piece, _ in self._pieces(reader, batches, _name(source), live=live))
+        pieces = (piece for piece, _ in self._pieces(reader, batches, name_of(source), live=live))
         return _one_ahead(pieces) if lies_on_disk(source) else pieces
 
-    def since(self, source: str | os.PathLike[str], cursor: Cursor) -> Iterator[tuple[Predictions, Cursor]]:
+    def since(self, source: Any, cursor: Cursor) -> Iterator[tuple[Predictions, Cursor]]:
         """The pieces of a live source that are new since a cursor, each with the cursor after it."""
         reader = Pass(self._options, self._like, self.schema, live=True)
         self._source = source_of(source, reader.needs(LIVE))
-        return _one_ahead(self._pieces(reader, self._source.read(cursor), _name(source), live=True))
+        return _one_ahead(self._pieces(reader, self._source.read(cursor), name_of(source), live=True))
 
     def body(self, body: Any) -> Predictions:
         """One request's decoded JSON. No string in it is taken for a path.
@@ -184,7 +190,7 @@ def _opening_of(body: Any) -> Any:
 def _read_one_set(source: Any, reader: Pass) -> Predictions:
     """A sweep, whose rows come again at every level, is refused."""
     rows, level = _read_whole(source, reader)
-    with located(_name(source)):
+    with located(name_of(source)):
         if len(levels := np.unique(level)) > 1 and levels[0] >= 0 and levels[-1] <= 1:
             raise InputError(
                 f"it is a sweep, with {len(levels):,} levels; read it with --sweep or read_sweep or, to pool its "
@@ -195,7 +201,7 @@ def _read_one_set(source: Any, reader: Pass) -> Predictions:
 
 def _read_whole(source: Any, reader: Pass) -> tuple[Predictions, Floats]:
     """All the rows, and their levels if they have any."""
-    name, parts, levels, scores = _name(source), [], [], None
+    name, parts, levels, scores = name_of(source), [], [], None
     for part, level in reader.whole(tables(source, reader.needs(WHOLE), reader.like)):
         if name and len(part) and part.spec.complete:  # most of the memory, so they are never held twice
             part, scores = part.with_columns(scores=None), _grown(scores, part.scores)
@@ -225,8 +231,10 @@ def _grown(array: Floats | None, more: Any) -> Floats:
 
 def _joined(parts: list[Predictions]) -> Predictions:
     usable = [part for part in parts if len(part)]
+    if not usable and any(len(part.skipped) for part in parts):
+        raise InputError("every row is malformed; read it without --skip-bad to see why")
     if not usable:
-        raise InputError("every row is malformed; read it without --skip-bad to see why" if parts else "it has no rows")
+        raise InputError("it has no rows" + " between since and until" * bool(parts))
     if len(parts) == 1:
         return parts[0]
     if usable[0].kind == "top_k":
@@ -236,9 +244,3 @@ def _joined(parts: list[Predictions]) -> Predictions:
         warn("only some of the rows have embeddings of one length, so all are left out")
         parts = [part.with_columns(embeddings=None) for part in parts]
     return Predictions.concat(parts)
-
-
-def _name(source: Any) -> str:
-    if not isinstance(source, str | os.PathLike):
-        return ""
-    return "standard input" if source == "-" else str(source)

@@ -8,6 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
+from leery.errors import hidden
+
 Files: TypeAlias = Mapping[str, str | PathLike[str]]
 
 _FOLDERS = re.compile(r"""(?<![^\s'"=(])/(?:[^/\s'"]+/)+(?=[^/\s])""")
@@ -23,10 +25,10 @@ class About:
 
 
 def unrooted(text: object) -> str:
-    """With each absolute path made relative, if it lies in the working directory, and otherwise cut to its name.
+    """Without secrets, and with each absolute path made relative to the working directory, or else cut to its name.
 
     >>> unrooted("read /home/kim/may.csv, logs/june.csv and s3://logs/july.csv")
     'read may.csv, logs/june.csv and s3://logs/july.csv'
     """
     here = f"{Path.cwd()}/"
-    return _FOLDERS.sub(lambda found: found[0].removeprefix(here) if found[0].startswith(here) else "", str(text))
+    return _FOLDERS.sub(lambda found: found[0].removeprefix(here) * found[0].startswith(here), hidden(str(text)))

@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -12,8 +13,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from leery.errors import InputError, located
+from leery.errors import InputError, brief, located
 from leery.readers.formats import binary, delimited, jsontext
+from leery.readers.formats.stores import Stored
 from leery.readers.formats.stream import Needs, Stream
 from leery.readers.formats.table import START, Anchor, Table
 
@@ -48,12 +50,14 @@ _DAMAGE = (
 )
 
 
-def file_tables(source: Any, name: str, needs: Needs, wanted_from: Anchor = START) -> Iterator[Table]:
-    """The rows of a path or an open binary file. None of the tables is empty."""
-    path = source if isinstance(source, Path) else None
+def file_tables(
+    source: Any, name: str, needs: Needs, wanted_from: Anchor = START, stop: int = sys.maxsize
+) -> Iterator[Table]:
+    """The rows of a path, a stored file or an open binary file. None of the tables is empty."""
+    path = source if isinstance(source, Path | Stored) else None
     with reading(name), path.open("rb", buffering=1 << 16) if path else nullcontext(source) as file:
         buffered = file if hasattr(file, "peek") else io.BufferedReader(io.BytesIO(file.read()))
-        stream = Stream(buffered, path, needs, wanted_from)
+        stream = Stream(buffered, path, needs, wanted_from, stop)
         looks = [each for each in FORMATS if each.opening.match(stream.head)]
         named = [each for each in FORMATS if each.text and stream.suffix in each.suffixes]
         for found in (named[0] if named and looks[0].text else looks[0]).tables(stream):
@@ -70,7 +74,7 @@ def reading(name: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise InputError(f"it cannot be read ({error.strerror or error}); check the file") from None
+            raise InputError(f"it cannot be read ({brief(error.strerror or error)}); check the file") from None
         except _DAMAGE as error:
             cause = str(error).partition("\n")[0]
             raise Damaged(f"it is damaged or cut short ({cause}); save it again") from None

@@ -13,14 +13,18 @@ from leery.errors import InputError
 from leery.predictions.saving import METADATA_KEY, Header
 from leery.readers import limits
 from leery.readers.formats import objects
+from leery.readers.formats.stores import scanning
 from leery.readers.formats.stream import Needs, Stream
 from leery.readers.formats.table import Anchor, Table
 
 
 def parquet_tables(stream: Stream) -> Iterator[Table]:
-    source = stream.everything() if stream.path is None else stream.path.resolve()
-    scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
-    noted = pl.read_parquet_metadata(source).get(METADATA_KEY)
+    if stream.stored:
+        source = scanning(str(stream.stored), stream.stored.store)
+    else:
+        source = scanning(stream.everything() if stream.path is None else stream.path.resolve(), None)
+    scan = pl.scan_parquet(**source, glob=False, hive_partitioning=False)
+    noted = pl.read_parquet_metadata(**source).get(METADATA_KEY)
     header = None if noted is None else Header.parse(noted)
     row = stream.rows = stream.wanted_from.row
     for frame in in_pieces(scan.slice(row), stream.needs):
@@ -30,8 +34,15 @@ def parquet_tables(stream: Stream) -> Iterator[Table]:
 
 
 def in_pieces(scan: pl.LazyFrame, needs: Needs) -> Iterator[pl.DataFrame]:
-    """The first frame has every column, and the rest only those that are then wanted."""
+    """Only the columns that are wanted by then, and only the row groups that may have some of the span."""
+    scan = scan.select(pl.selectors.by_name(list(filter(needs.wants, scan.collect_schema()))))
     sample = scan.head(16).collect()
+    time = needs.time_in(Table.of(sample)) if needs.span and sample.height else None
+    if time in sample.columns and sample.schema[time] in (pl.Date, pl.Datetime):
+        column, (since, after) = pl.selectors.by_name(time).as_expr(), needs.span.days
+        low, high = (pl.lit(day).cast(sample.schema[time]) for day in (since, after))
+        scan = scan.filter(column >= low) if since else scan
+        scan = scan.filter(column < high) if after else scan
     rows = needs.pace.rows_in_a_piece(sample.height, sample.estimated_size())
     yield (first := scan.head(rows).collect())
     if first.height == rows:

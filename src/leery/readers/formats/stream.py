@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ import numpy as np
 
 from leery.errors import warn
 from leery.readers import limits
+from leery.readers.formats.span import Span
+from leery.readers.formats.stores import Stored
 from leery.readers.formats.table import START, Anchor, Table
 
 _GZIP = b"\x1f\x8b"
@@ -51,12 +53,15 @@ class Needs:
         wants: whether a column will be looked at. Those that will not may be left out of later tables.
         prepared: a table as it is to be counted and given out.
         known_by: a few columns of a table that tell its rows from others, and will not change.
+        time_in: a table's column of times, if it has one. Rows outside the `span` may be left out.
     """
 
     pace: Pace
     wants: Callable[[str], bool] = lambda name: True
     prepared: Callable[[Table], Table] = lambda table: table
     known_by: Callable[[Table], tuple[str, ...]] = lambda table: tuple(table.names)
+    time_in: Callable[[Table], str | None] = lambda table: None
+    span: Span = field(default_factory=Span)
 
 
 class Stream:
@@ -65,16 +70,16 @@ class Stream:
     Attributes:
         head: the first of them, to tell the format by.
         suffix: the file's suffix in lower case, not counting those that packing and rotating added.
-        path: the file, if these are its bytes as they lie on disk.
-        wanted_from: a format may leave out the rows before this, and then sets `rows`.
+        path: the file, if these are its bytes as they lie on disk, or `stored`, as they lie in a store.
+        wanted_from: a format may leave out the rows before this, and then sets `rows`. Text ends at the byte `stop`.
         rows: how many come before the next table.
         anchor: where reading could begin again to reach the next table, if not just at the start.
         ended: whether the latest block of lines is the last.
     """
 
-    def __init__(self, file: Any, path: Path | None, needs: Needs, wanted_from: Anchor) -> None:
-        self.needs, self.live, self.wanted_from = needs, needs.pace.live, wanted_from
-        self.suffix = Path(unrotated(path.name).lower()).suffix if path else ""
+    def __init__(self, file: Any, origin: Path | Stored | None, needs: Needs, wanted_from: Anchor, stop: int) -> None:
+        self.needs, self.live, self.wanted_from, self._stop = needs, needs.pace.live, wanted_from, stop
+        self.suffix = suffix_of(origin) if origin else ""
         self._trickles = self.live and not file.seekable()
         if file.peek(len(_GZIP)).startswith(_GZIP):
             file = _file_of(_unpacked(file if self.live or file.seekable() else io.BytesIO(file.read())))
@@ -83,7 +88,8 @@ class Stream:
             file = _file_of(text.encode() for text in codecs.iterdecode(chunks, "utf-16"))
         if file.peek(3).startswith(codecs.BOM_UTF8):
             file.read(3)
-        self._file, self.path = file, path if file.seekable() else None
+        self._file, self.path = file, origin if isinstance(origin, Path) and file.seekable() else None
+        self.stored = origin if isinstance(origin, Stored) and file.seekable() else None
         self.head: bytes = file.peek(_BUFFER_BYTES)
         self.rows, self.anchor, self.ended = 0, START, False
         self._rest, self._byte, self._line = bytearray(), 0, 1  # what is read but not given out, and where it begins
@@ -100,7 +106,9 @@ class Stream:
         """Whole lines, many at a time, with their numbers. What is left at the end comes last, and may be empty."""
         read = self._file.read1 if self._trickles else self._file.read
         while not self.ended:
-            chunk = read(self.needs.pace.piece_bytes)
+            at = self._byte + len(self._rest)
+            ahead = min(self.wanted_from.byte - at, _STRETCH_BYTES)  # the first lines are read for their header
+            chunk = read(min(self.needs.pace.piece_bytes, ahead if ahead > 0 else self._stop - at))
             self.ended, end = not chunk, chunk.rfind(b"\n") + 1
             limits.check_line(len(self._rest) + (chunk.find(b"\n") if end else len(chunk)))
             if chunk and not end:
@@ -137,6 +145,10 @@ def unrotated(name: str) -> str:
     ['app.jsonl', 'app.csv', 'run.2.csv']
     """
     return match[1] if (match := _ROTATED.fullmatch(name)) else name
+
+
+def suffix_of(file: Path | Stored) -> str:
+    return Path(unrotated(Path(str(file)).name).lower()).suffix
 
 
 def count_of(byte: bytes, text: bytes) -> int:

@@ -1,6 +1,7 @@
 """A Delta table as a source. What is new between two versions is the rows of the files added, less those removed."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain, pairwise
@@ -10,12 +11,14 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from leery.errors import InputError, require
+from leery.errors import InputError, brief, hidden, require
 from leery.readers.formats import reading
 from leery.readers.formats.binary import in_pieces
+from leery.readers.formats.span import Span, date_for
+from leery.readers.formats.stores import Store, may_ask_for_a_role, scanning
 from leery.readers.formats.stream import Needs
 from leery.readers.formats.table import Table
-from leery.readers.sources.cursor import Batch, Cursor
+from leery.readers.sources.cursor import Batch, Cursor, Part, digest
 
 _NOTHING = -1  # the version before the first
 
@@ -32,20 +35,37 @@ class _Position(NamedTuple):
 class Delta:
     """Compacting the table, deleting rows and filling in labels bring nothing new."""
 
-    def __init__(self, name: str, needs: Needs) -> None:
+    def __init__(self, name: str, needs: Needs, store: Store | None = None) -> None:
         require("deltalake", extra="delta", purpose=f"{name} is a Delta table, and reading it")
-        self._name, self._needs, self.seen = name, needs, 0
+        self._address, self._name, self._needs, self._store, self.seen = name, hidden(name), needs, store, 0
 
     def read(self, cursor: Cursor | None) -> Iterator[Batch]:
+        if cursor is not None:  # which counts all the rows
+            self._needs = replace(self._needs, span=Span())
+        with self._opened() as delta:
+            yield from self._since(delta, cursor or Cursor())
+
+    def parts(self) -> list[Part]:
+        with self._opened() as delta:
+            files, table = self._files(delta, delta.version()), (delta.metadata().id, delta.schema().to_json())
+        return [
+            Part(hidden(path), digest(table, path, deleted), partial(_tables_of, hidden(path), scan))
+            for (path, deleted), scan in files.items()
+        ]
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
         from deltalake import DeltaTable
         from deltalake.exceptions import DeltaError
 
+        more = {"allow_http": "true", "AWS_EC2_METADATA_DISABLED": str(not may_ask_for_a_role()).lower()}
+        options = self._store and self._store.options | more
         with reading(self._name):
             try:
-                yield from self._since(DeltaTable(self._name), cursor or Cursor())
+                yield DeltaTable(self._address, storage_options=options)
             except (DeltaError, FileNotFoundError) as error:
                 remedy = "; if it was vacuumed since the last run, start a new state" * bool(self.seen)
-                raise InputError(f"the Delta table cannot be read ({error}){remedy}") from None
+                raise InputError(f"the Delta table cannot be read ({brief(error)}){remedy}") from None
 
     def _since(self, delta: Any, cursor: Cursor) -> Iterator[Batch]:
         name, latest = delta.metadata().id, delta.version()
@@ -83,7 +103,7 @@ class Delta:
         if version == _NOTHING:
             return {}
         delta.load_as_version(version)
-        folder, found = Path(self._name).resolve(), {}
+        folder, found = self._address.rstrip("/") if self._store else Path(self._address).resolve(), {}
         names = {
             each.metadata.get("delta.columnMapping.physicalName", each.name): each.name
             for each in delta.schema().fields
@@ -92,13 +112,25 @@ class Delta:
         vectors = pl.DataFrame(delta.deletion_vectors()).iter_rows() if marked else ()
         kept = {Path(unquote(uri)).name: pl.Series(vector) for uri, vector in vectors}
         for file in pl.DataFrame(delta.get_add_actions(flatten=True)).sort("modification_time", "path").to_dicts():
-            path = folder / unquote(file["path"])
-            scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-            deleted = (~kept[path.name]).arg_true() if path.name in kept else pl.Series(dtype=pl.UInt32)
+            keys = {key.removeprefix("partition."): file[key] for key in file if key.startswith("partition.")}
+            if not self._needs.span.may_hold(keys):
+                continue
+            path = unquote(file["path"])
+            path, name = path if "://" in path or path[0] == "/" else f"{folder}/{path}", Path(path).name
+            scan = pl.scan_parquet(**scanning(path, self._store), glob=False, hive_partitioning=False)
+            deleted = (~kept[name]).arg_true() if name in kept else pl.Series(dtype=pl.UInt32)
             scan = scan.filter(~pl.int_range(pl.len()).is_in(deleted.implode())) if len(deleted) else scan
-            keys = {key.removeprefix("partition."): pl.lit(file[key]) for key in file if key.startswith("partition.")}
-            found[str(path), len(deleted)] = scan.with_columns(**keys).rename(names, strict=False)
+            constants = {key: pl.lit(value) for key, value in (keys | date_for(keys, names.values())).items()}
+            found[path, len(deleted)] = scan.with_columns(**constants).rename(names, strict=False)
         return found
+
+
+def _tables_of(name: str, scan: pl.LazyFrame, needs: Needs) -> Iterator[Table]:
+    rows = 0
+    with reading(name):
+        for table in (needs.prepared(Table.of(frame)) for frame in in_pieces(scan, needs) if frame.height):
+            yield replace(table, file=name, start=rows)
+            rows += table.rows
 
 
 def _less(added: list[pl.LazyFrame], removed: list[pl.LazyFrame], columns: list[str]) -> list[pl.LazyFrame]:

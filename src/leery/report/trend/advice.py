@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
+from leery.errors import hidden
 from leery.report.repair.sentences import gained
 from leery.report.trend.wording import PeriodNames, listed
 from leery.sampling import labels_to_settle
@@ -109,6 +110,6 @@ def _label(trend: Trend, periods: Sequence[Period], purpose: str, earlier: Seque
     last = sum(period.rows > 0 for period in trend.periods if period.start_row >= periods[0].start_row)
     options = ["--total", str(total), "--every", str(trend.every)]
     options += ["--zone", trend.zone] if trend.zone != "UTC" else []
-    command = f"leery sample {shlex.join([*trend.sample_arguments, *options, '--last', str(last)])}"
+    command = hidden(f"leery sample {shlex.join([*trend.sample_arguments, *options, '--last', str(last)])}")
     others = f" (or {in_all:,} without --last, to settle every {trend.unit} at risk)" if in_all > total else ""
     return f"Label {total:,} rows {purpose}{others}: `{command}`"
