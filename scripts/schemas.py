@@ -8,6 +8,7 @@ import leery
 from leery.auditing import AuditRecord
 from leery.comparing import ComparisonRecord
 from leery.guarding import Summary
+from leery.project.runs import RunRecord
 from leery.repairing import RepairRecord
 from leery.service.answers import ANSWERS
 from leery.storage.codec import schema_of
@@ -21,6 +22,7 @@ OUTPUTS = {
     "explain": (leery.Explanation, "leery explain --json"),
     "guard": (Summary, "leery guard --json"),
     "repair": (RepairRecord, "leery repair --json"),
+    "run": (RunRecord, "leery run --json"),
     "trend": (leery.Trend, "leery trend --json"),
     **ANSWERS,
 }

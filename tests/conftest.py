@@ -9,6 +9,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 from hypothesis import Phase, settings
+from referencing import Registry, Resource
 
 PHASES = [Phase.explicit, Phase.generate]  # shrinking a failure can take many minutes
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None, phases=PHASES)
@@ -52,9 +53,12 @@ def cli(capsys):
 def check_schema():
     """Hold a record to a published schema: check_schema(record, "audit")."""
 
+    def published(file):
+        return Resource.from_contents(json.loads((files("leery") / "schemas" / file).read_text()))
+
     def check(record, name):
-        schema = json.loads((files("leery") / "schemas" / f"{name}.json").read_text())
-        jsonschema.validate(json.loads(json.dumps(record, allow_nan=False)), schema)
+        plain = json.loads(json.dumps(record, allow_nan=False))
+        jsonschema.validate(plain, published(f"{name}.json").contents, registry=Registry(retrieve=published))
 
     return check
 

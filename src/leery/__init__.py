@@ -26,6 +26,7 @@ _PACKAGES = {
     "perturbations": "Blur Brightness ColumnNoise GaussianNoise JPEG MissingValues Shift ToConstant "
     "Truncation Typos WordSwap",
     "predictions": "Predictions Sweep",
+    "project.runs": "Run run",
     "readers": "read read_pieces read_sweep",
     "repairing": "Repair Replay repair",
     "report": "save_charts save_report",
@@ -68,6 +69,8 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers; a test keeps
     from leery.perturbations import WordSwap as WordSwap
     from leery.predictions import Predictions as Predictions
     from leery.predictions import Sweep as Sweep
+    from leery.project.runs import Run as Run
+    from leery.project.runs import run as run
     from leery.readers import read as read
     from leery.readers import read_pieces as read_pieces
     from leery.readers import read_sweep as read_sweep

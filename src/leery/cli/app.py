@@ -27,6 +27,8 @@ COMMANDS = (
     "compare",
     "guard",
     "repair",
+    "init",
+    "run",
     "serve",
     "paper",
 )

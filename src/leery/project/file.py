@@ -19,9 +19,9 @@ from leery.options import LABEL_FILES
 
 MOST_BYTES, MOST_MODELS, MOST_DEPTH = 1_000_000, 1000, 10
 
-_OPTIONS = {each.name: each for each in fields(ModelConfig) if each.metadata}
+OPTIONS = {each.name: each for each in fields(ModelConfig) if each.metadata}
 _LABELS = (*LABEL_FILES, "reference_labels")
-KEYS = ("reference", "log", "reference_labels", "guard", "notify", *_OPTIONS)
+KEYS = ("reference", "log", "reference_labels", "guard", "notify", "silent_after_days", *OPTIONS)
 """Those of a model. At the top of the file, each is a default."""
 
 _NAME = re.compile(r"\w([\w .-]{0,48}[\w-])?")  # 50 letters of four bytes each still make a file's name
@@ -36,9 +36,16 @@ class Model:
 
     name: str
     reference: Location
-    log: Location | None
     config: ModelConfig
-    guard: Path | None
+    log: Location | None = None
+    guard: Path | None = None
+    silent_after_days: float | None = None
+
+    @property
+    def sources(self) -> list[Location]:
+        """All that it reads."""
+        labels = (self.config.keywords(name)[key] for name in ("reference", "log") for key in LABEL_FILES)
+        return [each for given in (self.reference, self.log, *labels) for each in _as_list(given) if each]
 
 
 @dataclass(frozen=True)
@@ -67,14 +74,14 @@ class Project:
 
     def model(self, name: str) -> Model:
         table = self.tables[name]
-        with located(f"{self.path.name}, [models.{name}]"):
+        with located(self.path.name):
             _check_keys(table, KEYS)
             if "reference" not in table:
-                raise InputError('it has no reference; give labelled predictions, as reference = "validation.parquet"')
+                raise InputError('the key reference is missing; name labelled predictions, such as "test.parquet"')
             given = {key: self._value(key, value) for key, value in table.items() if key != "notify"}
-            reference, log, guard = (given.pop(key, None) for key in ("reference", "log", "guard"))
+            own = {key: given.pop(key) for key in ("reference", "log", "guard", "silent_after_days") if key in given}
             sets = {"reference": {"labels": given.pop("reference_labels")}} if "reference_labels" in given else {}
-            return Model(name=name, reference=reference, log=log, config=ModelConfig(**given, sets=sets), guard=guard)
+            return Model(name=name, config=ModelConfig(**given, sets=sets), **own)
 
     def _value(self, key: str, value: Any) -> Any:
         with located(key):
@@ -84,12 +91,15 @@ class Project:
                 return self._location(value)
             if key == "guard":
                 return self.path.parent / self._location(value).address
+            if key == "silent_after_days":
+                if type(value) not in (int, float) or not value > 0:
+                    raise InputError("give a number of days above 0, or inf for a log that may rest for ever")
+                return value
             value = _filled(value)
-        option = _OPTIONS[key].metadata
+        option = OPTIONS[key].metadata
         try:
             checked = option["check"](key, value) if option["check"] else value
-            msgspec.convert(checked, _OPTIONS[key].type, strict=False)
-            return value if option["check"] else msgspec.convert(value, _OPTIONS[key].type, strict=False)
+            return msgspec.convert(checked, OPTIONS[key].type, strict=False)  # a variable gives a number as text
         except (TypeError, msgspec.ValidationError):
             raise InputError(f"{key} cannot be {value!r:.60}. {option['help']}") from None
 
@@ -113,6 +123,11 @@ def load_project(path: str | os.PathLike[str] = "leery.toml") -> Project:
         if not all(isinstance(url, str) for table in tables.values() for url in _as_list(table.get("notify", []))):
             raise InputError('notify takes Apprise URLs in quotes, such as ["${SLACK_URL}"]')
     return Project(Path(path).absolute(), tables)
+
+
+def is_name(name: str) -> bool:
+    """Whether a model may be called so. It becomes a file's name, and a part of a route."""
+    return bool(_NAME.fullmatch(name)) and not _TAKEN.fullmatch(name)
 
 
 def _parsed(path: Path) -> dict[str, Any]:
@@ -149,12 +164,11 @@ def _check_keys(keys: Iterable[str], known: Collection[str]) -> None:
 
 
 def _check_names(names: Collection[str]) -> None:
-    """Each becomes a file's name and a part of a route, also where case and accents make no difference."""
     if len(names) > MOST_MODELS:
         raise InputError(f"it has {len(names):,} models; split it into files of at most {MOST_MODELS:,}")
     seen: dict[str, str] = {}
     for name in names:
-        if not _NAME.fullmatch(name) or _TAKEN.fullmatch(name):
+        if not is_name(name):
             raise InputError(
                 f"a model cannot be named {listing([name])}; use up to 50 letters and digits, with _, -, . or spaces "
                 "between them, and neither 'index' nor the name of a device"

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 
 from leery.report.about import unrooted
 from leery.report.project.standing import Standing
@@ -40,6 +41,12 @@ def count_of(standings: Sequence[Standing]) -> str:
     counts = Counter(each.marks[0] for each in standings)
     parts = [f"{counts[mark]:,} {words}" for mark, words in MARKS.items() if counts[mark]]
     return f"{counted(len(standings), 'model')}: {listed(parts, len(parts))}."
+
+
+def silence(latest: datetime, now: datetime) -> str:
+    hours = (now - latest) // timedelta(hours=1)
+    wait = counted(hours // 24, "day") if hours >= 48 else counted(hours, "hour")
+    return f"The log has been silent for {wait}, since {latest:%Y-%m-%d %H:%M %Z}. Check what writes it."
 
 
 def notice(standing: Standing, news: Sequence[str]) -> tuple[str, str]:

@@ -1,0 +1,214 @@
+"""`run`: judge every model of a leery.toml, tell what is new, and write the pages."""
+
+import json
+import logging
+import os
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+import msgspec
+import polars as pl
+import polars.selectors as cs
+
+from leery.config import HARM, READING
+from leery.errors import InputError, LeeryWarning, hidden
+from leery.options import LABEL_FILES, flag_of
+from leery.progress import progress
+from leery.project.file import Model, Project, load_project
+from leery.project.nightly import Night, night_of
+from leery.project.notices import Notifier
+from leery.report import save_report
+from leery.report.project.page import overview
+from leery.report.project.sentences import count_of, silence
+from leery.report.project.standing import Standing
+from leery.storage import replacing
+from leery.storage.codec import to_plain
+from leery.trending import Trend
+
+_SILENT_AFTER = timedelta(days=2)  # a daily export is up to a day old when all is well
+_FAILURE = {"type": "object", "required": ["error"], "properties": {"error": {"type": "string"}}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    """What a run found.
+
+    Attributes:
+        models: in the file's order, each one's trend, or its `error`.
+        silent: for each model whose log has gone silent, when it last had rows.
+    """
+
+    format: Literal[1] = 1
+    models: dict[str, Annotated[Any, msgspec.Meta(extra_json_schema={"oneOf": [{"$ref": "trend.json"}, _FAILURE]})]]
+    silent: dict[str, datetime]
+
+
+@dataclass(repr=False)
+class Run:
+    """What a run found, by each model's name.
+
+    Attributes:
+        trends: of the models that were judged. The others have `errors`.
+        silent: for each model whose log has gone silent, when it last had rows.
+        standings: all the models, as the overview shows them.
+        undelivered: a message for each notice that could not be sent, and for each page that could not be written.
+        crashed: whether some failure is a fault of leery's, and not of its input.
+    """
+
+    trends: dict[str, Trend] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+    silent: dict[str, datetime] = field(default_factory=dict)
+    standings: dict[str, Standing] = field(default_factory=dict)
+    undelivered: list[str] = field(default_factory=list)
+    crashed: bool = False
+
+    def harmed(self) -> list[str]:
+        """The models that are `at_risk` or `hurt`. One that is not among them may have failed, or be `unknown`."""
+        return [name for name, trend in self.trends.items() if trend.harmed()]
+
+    def to_dict(self) -> dict[str, Any]:
+        """As plain JSON values, as schemas/run.json describes them."""
+        models = {name: self.trends.get(name) or {"error": self.errors[name]} for name in self.standings}
+        record: dict[str, Any] = to_plain(RunRecord(models=models, silent=self.silent))
+        return record
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each period of each model, with times in UTC. `value` is that of the model's own `metric`."""
+        frames = (
+            trend.to_frame().select(
+                pl.lit(name).alias("model"),
+                "period",
+                cs.datetime().dt.convert_time_zone("UTC"),
+                pl.lit(trend.metric).alias("metric"),
+                *(pl.col(f"{trend.metric}{end}").alias(f"value{end}") for end in ("", "_low", "_high")),
+                cs.exclude("period", cs.datetime()),
+            )
+            for name, trend in self.trends.items()
+        )
+        return pl.concat([pl.DataFrame(schema={"model": str}), *frames], how="diagonal_relaxed")
+
+    def __repr__(self) -> str:
+        return f"<Run of {count_of(list(self.standings.values()))}>"
+
+
+def run(
+    project: str | os.PathLike[str] | Project = "leery.toml",
+    *,
+    output: str | os.PathLike[str] | None = None,
+    ray: str | None = None,
+    notify: bool = True,
+) -> Run:
+    """Judge every model of a leery.toml, reading only what is new since the last run.
+
+    A model that fails is in the result's `errors`, and does not stop the others.
+
+    Args:
+        output: a folder for index.html and a page for each model.
+        ray: the address of a Ray cluster, to sum the logs on its workers.
+        notify: False sends no notices, and leaves them to the next run.
+    """
+    project = project if isinstance(project, Project) else load_project(project)
+    folder = None if output is None else Path(output)
+    if folder and (folder.is_file() or folder.suffix == ".html"):
+        raise InputError(f"{folder} names a file; give a folder, for index.html and a page for each model")
+    found, notifier = Run(), Notifier(project.state / "notices.json")
+    with _cluster(ray), progress("Judging models", len(project.names)) as advance:
+        for name in project.names:
+            with _apart(found, name) as failures:
+                _judge(found, project, name, folder, ray, advance)
+            if name not in found.standings:
+                found.errors[name] = failures.pop()
+                found.standings[name] = Standing.failed(name, found.errors[name])
+                advance(1)
+            with _apart(found, name) as crashes:
+                failures += notifier.tell(found.standings[name], project.notify(name) if notify else ())
+            found.undelivered += [f"{name}: {each}" for each in failures + crashes]
+    if folder:
+        with _apart(found, "index.html") as failures, replacing(folder / "index.html") as file:
+            file.write(overview(found.standings.values()).encode(errors="replace"))
+        found.undelivered += failures
+    return found
+
+
+def _judge(
+    found: Run, project: Project, name: str, folder: Path | None, ray: str | None, advance: Callable[[float], None]
+) -> None:
+    model = project.model(name)
+    if model.log is None:
+        raise InputError(f'{project.path.name}: the key log is missing; name the later predictions, such as "logs/"')
+    night = night_of(model.reference, model.log, model.config, project.state / "run" / name, ray=ray, progress=advance)
+    trend = replace(night.trend, sample_arguments=tuple(_arguments(model)))
+    standing, now = Standing.of(name, trend), datetime.now(UTC)
+    if night.latest and _is_silent(night, model, now - night.latest):
+        found.silent[name], standing = night.latest, replace(standing, silence=silence(night.latest, now))
+    found.trends[name], found.standings[name] = night.trend, standing
+    if folder:
+        files = {"reference": str(model.reference), "log": str(model.log)}
+        save_report(trend, folder / f"{name}.html", model=name, files=files)
+        found.standings[name] = replace(standing, link=f"{quote(name)}.html")
+
+
+def _is_silent(night: Night, model: Model, wait: timedelta) -> bool:
+    """By default, after twice the longest wait that the log often has, so that a weekend is no silence."""
+    if model.silent_after_days is not None:
+        return wait / timedelta(days=1) > model.silent_after_days
+    return wait > max(2 * (night.usual_gap or timedelta()), _SILENT_AFTER)
+
+
+def _arguments(model: Model) -> Iterator[str]:
+    """Those with which `leery sample` reads a model's files in the same way, and goes by the same rule."""
+    yield from map(_nearby, (model.reference, model.log))
+    for name in (*READING, *HARM):
+        if (value := getattr(model.config, name)) is True:
+            yield flag_of(name)
+        elif value is not None and value is not False:
+            yield from (word for each in _typed(name, value) for word in (flag_of(name), each))
+    for each in _typed("labels", model.config.keywords("reference")["labels"] or []):
+        yield from ("--labels", f"reference={each}")
+
+
+def _typed(name: str, value: Any) -> list[str]:
+    """What follows an option's flag, each time that it is given."""
+    if name in LABEL_FILES:
+        return list(map(_nearby, value if isinstance(value, list) else [value]))
+    if name == "costs" and not all(isinstance(each, str) and not isinstance(value[each], dict) for each in value):
+        return [json.dumps(value)]
+    if isinstance(value, dict):
+        pairs = [f"{key}={each}" for key, each in value.items()]
+        return pairs if name == "columns" else [",".join(pairs)]
+    return [",".join(map(str, value)) if isinstance(value, list) else str(value)]
+
+
+def _nearby(location: Any) -> str:
+    """From the working directory if the project lies in it, and otherwise from the project's."""
+    base = Path(location.base)
+    inside = base.relative_to(Path.cwd()) if Path.cwd() in base.parents else ""
+    return str(replace(location, base=os.fspath(inside)))
+
+
+def _cluster(address: str | None) -> Any:
+    return nullcontext()
+
+
+@contextmanager
+def _apart(found: Run, name: str) -> Iterator[list[str]]:
+    """Keep the message of any failure in the block, and give its warnings again under a model's name."""
+    failures: list[str] = []
+    with warnings.catch_warnings(record=True, action="always", category=LeeryWarning) as caught:
+        try:
+            yield failures
+        except InputError as error:
+            failures.append(str(error))
+        except (Exception, pl.exceptions.PanicException) as error:
+            logging.getLogger("leery").error(hidden(traceback.format_exc()))
+            failures.append(hidden(f"leery crashed with {type(error).__name__}: {error}"))
+            found.crashed = True
+    for message, category in dict.fromkeys((str(each.message), each.category) for each in caught):
+        warnings.warn(hidden(f"{name}: {message}"), category, stacklevel=4)
