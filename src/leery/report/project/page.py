@@ -29,7 +29,7 @@ def _drawing(spark: Spark) -> dict[str, Any]:
 
     points = [None if value is None else f"{at + 0.5} {height(value)}" for at, value in enumerate(spark.values)]
     runs = [list(filter(None, run)) for has_value, run in groupby(points, bool) if has_value]
-    figures = {"latest": known[-1] if known else None, "reference": spark.usual, "limit": spark.floor}
+    figures = {"reference": spark.usual, "limit": spark.floor}
     return {
         "line": "".join(f"M{'L'.join(run)}h0" for run in runs),  # h0 leaves a dot where a value stands alone
         "band": "".join(f"M{at} {height(r[0])}h1V{height(r[1])}h-1z" for at, r in enumerate(spark.ranges) if r),

@@ -75,11 +75,12 @@ class Standing:
         first = whole.first if whole else hurt[0].first if hurt else _start_of_state(trend)
         limit, drawn = whole.limit if whole else trend.limits[0], trend.periods[-_MOST_DRAWN:]
         spans = [None if period.too_small else period.figure(limit).span for period in drawn]
+        began = f" ({trend.start:%Y-%m-%d})" if trend.start and not trend.periods[first].start_row else ""
         return cls(
             name=name,
             state=trend.state,
             headline=trend.summary.headline,
-            since=PeriodNames(trend).start_of(trend.periods[first]),
+            since=PeriodNames(trend).start_of(trend.periods[first]) + began,
             where=account(trend, whole).where if whole else listed(str(each.segment) for each in hurt),
             advice=advice,
             command=command,

@@ -1,0 +1,214 @@
+"""`leery run`, `leery init` and the demo, from the command line to the page."""
+
+import json
+import shlex
+import tomllib
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import leery
+from leery.project import runs
+
+TRICK = "@channel <b>`x`</b>"
+
+
+def write(folder=Path(), top="", **models):
+    tables = "".join(f'[models."{name}"]\nlog = "{name}.parquet"\n{more}\n' for name, more in models.items())
+    (folder / "leery.toml").write_text(f'reference = "reference.parquet"\nevery = "1d"\n{top}\n{tables}')
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch, days):
+    monkeypatch.chdir(tmp_path)
+    days(".....", seed=0, ago=30).write_parquet("reference.parquet")
+    days("....").write_parquet("well.parquet")
+    days("..xx").write_parquet("ill.parquet")
+    days(".", rows=5).write_parquet("thin.parquet")
+    return tmp_path
+
+
+@pytest.fixture(scope="module")
+def team(tmp_path_factory, days):
+    folder = tmp_path_factory.mktemp("team")
+    days(".....", seed=0, ago=30, bad=TRICK).write_parquet(folder / "reference.parquet")
+    days("....", bad=TRICK).write_parquet(folder / "well.parquet")
+    days("....", bad=TRICK, ago=9).write_parquet(folder / "quiet.parquet")
+    days("..xx", bad=TRICK).write_parquet(folder / "crédit v2.parquet")
+    models = {"well": 'metric = "f1"\nzone = "Europe/London"', "quiet": "", "gone": "", "crédit v2": 'by = "site"'}
+    write(folder, **models)
+    return folder, leery.run(folder / "leery.toml", output=folder / "pages")
+
+
+def test_each_model_has_the_json_of_its_trend_or_an_error(team, check_schema):
+    folder, found = team
+    record = found.to_dict()
+    check_schema(record, "run")
+    alone = leery.trend(folder / "reference.parquet", folder / "crédit v2.parquet", every="1d", by="site")
+    assert (record["format"], list(record["models"])) == (1, ["well", "quiet", "gone", "crédit v2"])
+    assert record["models"]["crédit v2"] == alone.to_dict()
+    assert "gone.parquet: there is no such file" in record["models"]["gone"]["error"]
+    assert (list(record["silent"]), found.harmed()) == (["quiet"], ["crédit v2"])
+
+
+def test_the_table_has_every_period_of_every_model(team):
+    table = team[1].to_frame()
+    assert table.group_by("model", maintain_order=True).agg(pl.col("rows").sum(), pl.first("metric")).rows() == [
+        ("well", 1600, "f1"),
+        ("quiet", 1600, "accuracy"),
+        ("crédit v2", 1600, "accuracy"),
+    ]
+    log = pl.read_parquet(team[0] / "crédit v2.parquet")
+    truth = log.group_by(pl.col("time").dt.truncate("1d"), maintain_order=True).agg(
+        ((pl.col("prob") > 0.5) == pl.col("label")).mean()
+    )
+    assert table.filter(model="crédit v2").select("start", "value").rows() == truth.rows()
+
+
+def test_the_overview_in_a_browser(team, browse):
+    folder, found = team
+    with browse((folder / "pages").as_uri()) as page:
+        page.goto((folder / "pages" / "index.html").as_uri())
+        assert page.inner_text("h1") == "4 models: 1 hurt, 1 not judged, 1 silent and 1 steady."
+        assert page.locator("h2").all_inner_texts() == ["crédit v2", "gone", "quiet", "well"]
+        worst = page.locator(".model").first
+        for words in (f"since {found.trends['crédit v2'].periods[2].name}", f"site = {TRICK}", "What to do."):
+            assert words in worst.inner_text()
+        assert [each.get_attribute("class") == "hurt" for each in worst.locator("rect").all()] == [
+            False,
+            False,
+            True,
+            True,
+        ]
+        before, _, after, _ = (
+            int(each.split()[1]) for each in worst.locator(".line").get_attribute("d")[1:-2].split("L")
+        )
+        assert before < int(worst.locator(".floor").get_attribute("y1")) < after
+        assert "silent for 9 days" in page.inner_text("#model-quiet")
+        assert (page.locator("script").count(), page.locator("a").count()) == (0, 3)
+
+        ink = "getComputedStyle(document.querySelector('.line')).stroke"
+        light = page.evaluate(ink)
+        page.emulate_media(color_scheme="dark")
+        page.set_viewport_size({"width": 320, "height": 640})
+        assert page.evaluate(ink) != light
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
+        worst.locator("a").click()
+        assert page.inner_text("h1") == found.trends["crédit v2"].summary.headline
+    assert (folder / "pages" / "index.html").stat().st_size < 25_000
+
+
+@pytest.mark.parametrize(
+    ("models", "plain", "gated"),
+    [("well", 0, 0), ("well ill thin", 0, 3), ("well thin", 0, 4), ("gone ill", 2, 2)],
+)
+def test_the_status_tells_harm_from_failure(cli, here, models, plain, gated):
+    write(**dict.fromkeys(models.split(), ""))
+    assert (cli("run").status, cli("run", "--fail-on-harm").status) == (plain, gated)
+
+
+def test_no_failure_stops_the_other_models(cli, here, monkeypatch):
+    def night_of(reference, log, *arguments, **keywords):
+        if "thin" in str(log):
+            raise pl.exceptions.PanicException("at postgresql://kim:hunter2@db/logs")
+        return real(reference, log, *arguments, **keywords)
+
+    real = runs.night_of
+    monkeypatch.setattr(runs, "night_of", night_of)
+    write(thin="", typo="evry = 5", unset='labels = "${LEERY_UNSET}"', well="", ill="")
+    Path("pages/well.html").mkdir(parents=True)
+    done = cli("run", "--json", "-o", "pages", "--table", "all.csv")
+    errors = {name: each.get("error") for name, each in done.json["models"].items()}
+    assert (done.status, errors["well"], errors["ill"]) == (1, None, None)
+    assert ("crashed" in errors["thin"], "'every'" in errors["typo"], "LEERY_UNSET" in errors["unset"]) == (True,) * 3
+    assert "error: well: cannot write" in done.err
+    assert set(pl.read_csv("all.csv")["model"]) == {"well", "ill"}
+    index = Path("pages/index.html").read_text()
+    assert ('href="ill.html"' in index, 'href="well.html"' in index) == (True, False)
+    assert "hunter2" not in done.out + done.err + index
+
+
+def test_outputs_are_checked_before_the_work(cli, here):
+    write(well="")
+    assert "overwrite an input" in cli("run", "--table", "well.parquet").err
+    assert "give a folder" in cli("run", "-o", "all.html").err
+    assert "`leery init` writes" in cli("run", "other.toml").err
+
+
+def test_night_after_night(cli, here, inbox, days):
+    write(top=f'notify = ["{inbox.url()}"]', ill='by = ["site"]')
+    statuses = []
+    for pattern, down, flags in [
+        ("..xx", [], ["--no-notify"]),
+        ("..xx", ["team"], []),
+        ("..xxx", [], []),
+        ("..xxx.", [], []),
+    ]:
+        days(pattern, ago=6 - len(pattern) if down else 0).write_parquet("ill.parquet")
+        inbox.down = down
+        statuses.append(cli("run", *flags).status)
+    assert statuses == [0, 2, 0, 0]
+    assert [title.partition(",")[0] for title in inbox.titles()] == ["ill is hurt", "ill no longer shows harm"]
+    assert "Where: site = south" in inbox.posts[0][1]["message"]
+
+
+@pytest.mark.parametrize(("ago", "key", "silent"), [(0, "", False), (3, "", True), (3, "5", False), (1, "0.5", True)])
+def test_when_a_log_is_silent(here, days, ago, key, silent):
+    days("...", ago=ago).write_parquet("well.parquet")
+    write(well=f"silent_after_days = {key}" if key else "")
+    assert bool(leery.run().silent) == silent
+
+
+def test_the_advised_command_runs(cli, here, days):
+    days("...").drop("label").rename({"prob": "my score"}).write_parquet("well.parquet")
+    pl.DataFrame({"id": [0, 1, 2], "label": ["yes", "no", "no"]}).write_csv("few labels.csv")
+    pl.read_parquet("reference.parquet").rename({"prob": "my score"}).write_parquet("reference.parquet")
+    options = 'columns = { scores = "my score" }\nlabel_map = { yes = 1, no = 0 }\nskip_bad = true\nmargin = 0.1'
+    write(well=f'labels = "few labels.csv"\n{options}')
+    command = leery.run().standings["well"].command
+    assert "--labels 'few labels.csv'" in command
+    assert cli(*shlex.split(command)[1:]).status == 0
+    assert Path("todo.csv").exists()
+
+
+def test_init_writes_a_short_file_that_runs_as_trend_did(cli, here):
+    log = pl.read_parquet("ill.parquet")
+    log.drop("label").write_parquet('a "log".parquet')
+    log.select("id", truth="label").write_csv("labels.csv")
+    arguments = ["reference.parquet", 'a "log".parquet', "--labels", "labels.csv", "--column", "labels:label=truth"]
+    assert cli("init", *arguments).status == 0
+    text = Path("leery.toml").read_text()
+    assert len(text.splitlines()) < 20
+    assert '# by = ["site"]' in text
+    assert list(cli("run", "--json").json["models"].values()) == [cli("trend", *arguments, "--json").json]
+
+    Path("leery.toml").write_text(text.replace("\n# by", "\nby").replace("\n# metric", "\nmetric"))
+    assert cli("run", "--fail-on-harm").status == 3
+    assert "is there already" in cli("init").err
+    assert "\nby" in Path("leery.toml").read_text()
+
+
+def test_init_without_files_and_with_bad_ones(cli, here):
+    for arguments in (
+        ["reference.parquet"],
+        ["reference.parquet", "gone.csv"],
+        ["a", "postgresql://kim:hunter2@db?query=x"],
+    ):
+        refused = cli("init", *arguments)
+        assert (refused.status, Path("leery.toml").exists(), "hunter2" in refused.err) == (2, False, False)
+    assert cli("init").status == 0
+    assert len(tomllib.loads(Path("leery.toml").read_text())["models"]) == 1
+    Path("well.parquet").rename("log.parquet")
+    assert cli("run").status == 0
+
+
+def test_the_demo(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    record = json.loads(cli("demo", "--project", "--json").out)
+    states = {name: each["summary"]["state"] for name, each in record["models"].items()}
+    assert states == {"post-codes": "steady", "house-numbers": "hurt", "forms": "at_risk", "flights": "changed"}
+    assert list(record["silent"]) == ["flights"]
+    assert {path.stem for path in Path("leery-demo").glob("*.html")} == {"index", *states}
+    Path("leery.toml").write_text("# mine")
+    assert "is not the demo's" in cli("demo", "--project", "-o", ".").err
