@@ -45,7 +45,7 @@ def inbox(monkeypatch):
 
 @pytest.fixture(scope="session")
 def days():
-    """days("..xx"): 400 labelled rows a day up to last midnight. On each x, the rows of the site `bad` are all wrong."""
+    """days("..xx"): 400 labelled rows a day up to last midnight. On each x, the site `bad` is all wrong."""
 
     def make(pattern, *, bad="south", ago=0, seed=1, rows=400):
         rng, count = np.random.default_rng(seed), rows * len(pattern)

@@ -5,6 +5,7 @@ import json
 import tomllib
 from dataclasses import fields
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -152,12 +153,16 @@ def test_ordinary_names_are_taken(load):
 
 def models_or_errors(load, text):
     """Anything but an `InputError` fails the test."""
-    try:
-        project = load(text)
-        return [project.model(name) for name in project.names]
-    except leery.InputError as error:
-        assert str(error).count("leery.toml") >= 1
-        return None
+
+    def tried(step, argument):
+        try:
+            return step(argument)
+        except leery.InputError as error:
+            assert "leery.toml: " in str(error)
+            return None
+
+    project = tried(load, text)
+    return [tried(project.model, name) for name in project.names] if project else []
 
 
 WORDS = st.sampled_from(["", "1d", "f1", "cost", "${", "${LEERY_UNSET}", "s3://a/b", "uri", "query", "fn", "label"])
@@ -168,12 +173,12 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=25)
+@settings(max_examples=60)
 @given(VALUES)
 def test_any_value_of_any_key_gives_a_model_or_a_clear_error(load, value):
     assert tomllib.loads(f"a = {_toml(value)}")["a"] == value
-    for key in KEYS:
-        models_or_errors(load, f'reference = "r"\n[models.a]\n{key} = {_toml(value)}')
+    tables = "".join(f"[models.{key}]\n{key} = {_toml(value)}\n" for key in KEYS if key != "notify")
+    assert len(models_or_errors(load, f'reference = "r"\n{tables}')) == len(KEYS) - 1
 
 
 @settings(max_examples=150)
@@ -185,11 +190,9 @@ def test_any_value_of_any_key_gives_a_model_or_a_clear_error(load, value):
 def test_any_text_gives_models_or_a_clear_error(load, at, cut, put):
     text = f'every = "1d"\n{MODEL}by = ["a"]\ncosts = {{ fn = 5 }}\nlabels = "l.csv"\n'.encode()
     found = models_or_errors(load, text[:at] + put + text[at + cut :])
-    assert found is None or all(isinstance(each.config, ModelConfig) for each in found)
+    assert all(isinstance(each.config, ModelConfig) for each in found if each)
 
 
 @pytest.mark.parametrize("key", OPTIONS)
 def test_the_type_of_every_option_can_be_checked(key):
-    import msgspec
-
     assert msgspec.convert(OPTIONS[key].default, OPTIONS[key].type) == OPTIONS[key].default

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from leery.errors import InputError, expanded, hidden, keep_secret, located
+from leery.errors import InputError, expanded, keep_secret, located
 from leery.report.project.sentences import notice
 from leery.report.project.standing import Standing
 from leery.storage import Format, codec, locked, replacing
@@ -53,7 +53,7 @@ class Told:
         news = [self.harm] * (self.harm != before) + [each for each in troubles if each not in self.troubles]
         self.troubles = sorted({*troubles, *self.troubles}) if state == "failed" else troubles
         if news:
-            title, body = map(hidden, notice(standing, news))
+            title, body = notice(standing, news)
             self.unsent = [*self.unsent, Notice(title, body, _TONES.get(news[0], "warning"))][-_MOST_UNSENT:]
 
 

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from leery.errors import hidden
 from leery.report.about import unrooted
 from leery.report.project.standing import Standing
+from leery.report.terminal import plain
 from leery.report.trend.wording import counted, listed
 
 MARKS = {
@@ -31,9 +33,9 @@ _NEWS = {
     "silent": "has a log that has gone silent",
 }
 _LONGEST = 400  # letters of one line, so that a notice fits the 2,000 that Discord takes
-_LOOKALIKES = str.maketrans("*`~[]\\|", "∗'∼［］∖∣")
-_OPENS_MARKUP = re.compile(r"[@#&!<:/](?=[^\s\d])|[@#](?=\d)|(?<=\w)\.(?=[^\W\d]{2})(?!(parquet|csv|jsonl?|toml)\b)")
-_EMPHASIS = re.compile(r"(?<![^\W_])_|_(?![^\W_])")
+_LOOKALIKES = dict(zip("*`~[]\\|<_", "∗'∼［］∖∣＜ˍ", strict=True))
+_MARKUP = re.compile(r"[*`~\[\]\\|]|<(?=\S)|(?<![^\W_])_|_(?![^\W_])")  # but not in "age < 3" or is_fraud
+_OPENING = re.compile(r"[@#&](?=\S)|[!:/](?=[^\s\d])|(?<=\w)\.(?=[^\W\d]{2})(?!(parquet|csv|jsonl?|toml)\b(?!-))")
 
 
 def count_of(standings: Sequence[Standing]) -> str:
@@ -59,8 +61,8 @@ def notice(standing: Standing, news: Sequence[str]) -> tuple[str, str]:
         "Where": standing.where or ("in all rows" if standing.state in ("hurt", "at_risk") else ""),
         "What to do": standing.advice.replace("`", ""),
     }
-    said = [f"{topic}: {inert(words)}" for topic, words in lines.items() if words]
-    return f"leery: {title}", "\n".join([f"{title}.", *said, unrooted(standing.command)]).strip()
+    said = [f"{topic}: {inert(hidden(words))}" for topic, words in lines.items() if words]
+    return f"leery: {title}", "\n".join([f"{title}.", *said, unrooted(hidden(standing.command))]).strip()
 
 
 def inert(words: str) -> str:
@@ -70,9 +72,8 @@ def inert(words: str) -> str:
     Markdown give way to lookalikes, and a space of no width follows whatever could open a mention, a tag or an address.
 
     >>> inert("<!channel> [see](https://a.com) of *my_column*").replace("\\u200b", "·")
-    '<·!·channel> ［see］(https:·/·/·a.·com) of ∗my_column∗'
+    '＜!·channel> ［see］(https:·/·/·a.·com) of ∗my_column∗'
     """
-    line = "".join(letter if letter.isprintable() else " " for letter in words[:_LONGEST]) + "…" * bool(
-        words[_LONGEST:]
-    )
-    return _OPENS_MARKUP.sub("\\g<0>\u200b", _EMPHASIS.sub("ˍ", line.translate(_LOOKALIKES)))
+    line = plain(words[:_LONGEST] + "…" * bool(words[_LONGEST:])).plain
+    line = _MARKUP.sub(lambda mark: _LOOKALIKES[mark[0]], line)
+    return _OPENING.sub("\\g<0>\u200b", line)
