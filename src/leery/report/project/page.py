@@ -22,6 +22,8 @@ def _drawing(spark: Spark) -> dict[str, Any]:
     """What the template draws. A period is one unit wide, and the values span a height of 100, from the top down."""
     known = [value for value in spark.values if value is not None]
     levels = {name: value for name, value in (("usual", spark.usual), ("floor", spark.floor)) if value is not None}
+    if spark.floor is not None and METRICS[spark.metric].signed:
+        levels["floor opposite"] = -spark.floor
     top, bottom = (pick([*known, *levels.values()], default=0) for pick in (max, min))
 
     def height(value: float) -> str:
