@@ -3,6 +3,7 @@
 import json
 import shlex
 import tomllib
+from datetime import date, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -117,6 +118,7 @@ def test_no_failure_stops_the_other_models(cli, here, monkeypatch):
     real = runs.night_of
     monkeypatch.setattr(runs, "night_of", night_of)
     write(thin="", typo="evry = 5", unset='labels = "${LEERY_UNSET}"', well="", ill="")
+    Path("unset.parquet").symlink_to("well.parquet")
     Path("pages/well.html").mkdir(parents=True)
     done = cli("run", "--json", "-o", "pages", "--table", "all.csv")
     errors = {name: each.get("error") for name, each in done.json["models"].items()}
@@ -153,10 +155,20 @@ def test_night_after_night(cli, here, inbox, days):
     assert "Where: site = south" in inbox.posts[0][1]["message"]
 
 
-@pytest.mark.parametrize(("ago", "key", "silent"), [(0, "", False), (3, "", True), (3, "5", False), (1, "0.5", True)])
+@pytest.mark.parametrize(
+    ("ago", "key", "silent"),
+    [
+        (0, "", False),
+        (3, "", True),
+        (3, "silent_after_days = 5", False),
+        (1, "silent_after_days = 0.5", True),
+        (3, "until = 2999-01-01", True),
+        (0, "until = {past}", False),
+    ],
+)
 def test_when_a_log_is_silent(here, days, ago, key, silent):
-    days("...", ago=ago).write_parquet("well.parquet")
-    write(well=f"silent_after_days = {key}" if key else "")
+    days("......", ago=ago).write_parquet("well.parquet")
+    write(well=key.format(past=date.today() - timedelta(4)))
     assert bool(leery.run().silent) == silent
 
 
@@ -207,7 +219,7 @@ def test_the_demo(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     record = json.loads(cli("demo", "--project", "--json").out)
     states = {name: each["summary"]["state"] for name, each in record["models"].items()}
-    assert states == {"post-codes": "steady", "house-numbers": "hurt", "forms": "at_risk", "flights": "changed"}
+    assert states == {"post-codes": "steady", "house-numbers": "hurt", "forms": "at_risk", "flights": "at_risk"}
     assert list(record["silent"]) == ["flights"]
     assert {path.stem for path in Path("leery-demo").glob("*.html")} == {"index", *states}
     Path("leery.toml").write_text("# mine")

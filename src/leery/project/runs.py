@@ -18,11 +18,11 @@ import polars as pl
 import polars.selectors as cs
 
 from leery.config import HARM, READING
-from leery.errors import InputError, LeeryWarning, hidden
+from leery.errors import InputError, LeeryWarning, brief, hidden
 from leery.options import LABEL_FILES, flag_of
 from leery.progress import progress
 from leery.project.file import Model, Project, load_project
-from leery.project.nightly import Night, night_of
+from leery.project.nightly import night_of
 from leery.project.notices import Notifier
 from leery.report import save_report
 from leery.report.project.page import overview
@@ -32,7 +32,7 @@ from leery.storage import replacing
 from leery.storage.codec import to_plain
 from leery.trending import Trend
 
-_SILENT_AFTER = timedelta(days=2)  # a daily export is up to a day old when all is well
+_SILENT_DAYS = 2  # a daily export is up to a day old when all is well
 _FAILURE = {"type": "object", "required": ["error"], "properties": {"error": {"type": "string"}}}
 
 
@@ -146,7 +146,7 @@ def _judge(
     night = night_of(model.reference, model.log, model.config, project.state / "run" / name, ray=ray, progress=advance)
     trend = replace(night.trend, sample_arguments=tuple(_arguments(model)))
     standing, now = Standing.of(name, trend), datetime.now(UTC)
-    if night.latest and _is_silent(night, model, now - night.latest):
+    if night.latest and _is_silent(model, night.latest, night.usual_gap, now):
         found.silent[name], standing = night.latest, replace(standing, silence=silence(night.latest, now))
     found.trends[name], found.standings[name] = night.trend, standing
     if folder:
@@ -155,11 +155,12 @@ def _judge(
         found.standings[name] = replace(standing, link=f"{quote(name)}.html")
 
 
-def _is_silent(night: Night, model: Model, wait: timedelta) -> bool:
+def _is_silent(model: Model, latest: datetime, usual_gap: timedelta | None, now: datetime) -> bool:
     """By default, after twice the longest wait that the log often has, so that a weekend is no silence."""
-    if model.silent_after_days is not None:
-        return wait / timedelta(days=1) > model.silent_after_days
-    return wait > max(2 * (night.usual_gap or timedelta()), _SILENT_AFTER)
+    if (until := model.config.until) and until.replace(tzinfo=UTC) < now:
+        return False  # its latest rows were not asked for
+    usual = max(2 * (usual_gap or timedelta()) / timedelta(days=1), _SILENT_DAYS)
+    return (now - latest) / timedelta(days=1) > (model.silent_after_days or usual)
 
 
 def _arguments(model: Model) -> Iterator[str]:
@@ -178,7 +179,7 @@ def _typed(name: str, value: Any) -> list[str]:
     """What follows an option's flag, each time that it is given."""
     if name in LABEL_FILES:
         return list(map(_nearby, value if isinstance(value, list) else [value]))
-    if name == "costs" and not all(isinstance(each, str) and not isinstance(value[each], dict) for each in value):
+    if name == "costs":
         return [json.dumps(value)]
     if isinstance(value, dict):
         pairs = [f"{key}={each}" for key, each in value.items()]
@@ -208,7 +209,7 @@ def _apart(found: Run, name: str) -> Iterator[list[str]]:
             failures.append(str(error))
         except (Exception, pl.exceptions.PanicException) as error:
             logging.getLogger("leery").error(hidden(traceback.format_exc()))
-            failures.append(hidden(f"leery crashed with {type(error).__name__}: {error}"))
+            failures.append(f"leery crashed with {type(error).__name__}: {brief(error)}")
             found.crashed = True
     for message, category in dict.fromkeys((str(each.message), each.category) for each in caught):
         warnings.warn(hidden(f"{name}: {message}"), category, stacklevel=4)

@@ -35,7 +35,7 @@ _MOST_SEGMENTS = 20  # values of a column that is worth suggesting for `by`
 
 def first_text(path: Path, sources: tuple[str, str] | None, config: ModelConfig) -> str:
     """For a file at `path`. A reference and a log are judged as the file spells them, so that it is known to run."""
-    examples = {key: example for key, (example, _) in _KEYS.items()}
+    examples: dict[str, Any] = {key: example for key, (example, _) in _KEYS.items()}
     reference, log = sources or (examples["reference"], examples["log"])
     name = folder if is_name(folder := Path(reference).resolve().parent.name) else "model"
     table = {"reference": _source(reference), "log": _source(log), **_keys_of(config)}
@@ -58,9 +58,8 @@ def _keys_of(config: ModelConfig) -> dict[str, Any]:
     """The options that were given, as the file has them."""
     config.check_names(["log"])
     keys = {name: value for name, option in OPTIONS.items() if (value := getattr(config, name)) != option.default}
-    keys |= config.sets.get("log", {}) | {
-        f"reference_{key}": each for key, each in config.sets.get("reference", {}).items()
-    }
+    for name, own in config.sets.items():
+        keys |= {key if name == "log" else f"{name}_{key}": value for key, value in own.items()}
     return {key: _source(value) if key.endswith("labels") else value for key, value in keys.items()}
 
 

@@ -14,7 +14,7 @@ from leery.report.project.standing import Spark, Standing, worst_first
 def overview(standings: Iterable[Standing], *, command: str = "run", refresh: int | None = None) -> str:
     """The page, which loads itself anew every `refresh` seconds if that is given."""
     ranked = worst_first(standings)
-    context = {"headline": count_of(ranked), "words": MARKS, "drawing": _drawing}
+    context: dict[str, Any] = {"headline": count_of(ranked), "words": MARKS, "drawing": _drawing}
     return render("project/page.html", standings=ranked, command=command, refresh=refresh, **context)
 
 

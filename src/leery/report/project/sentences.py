@@ -62,7 +62,7 @@ def notice(standing: Standing, news: Sequence[str]) -> tuple[str, str]:
         "What to do": standing.advice.replace("`", ""),
     }
     said = [f"{topic}: {inert(hidden(words))}" for topic, words in lines.items() if words]
-    command = unrooted(hidden(standing.command))
+    command = unrooted(standing.command)
     said.append("The model's page has the command." if command[_LONGEST:] else command)
     return f"leery: {title}", "\n".join([f"{title}.", *said]).strip()
 
