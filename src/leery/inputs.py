@@ -13,6 +13,7 @@ from leery.labels.classes import name_of
 from leery.locations import Location
 from leery.options import LABEL_FILES, NOT_FOR_THE_REFERENCE, Options, Reading
 from leery.predictions import Predictions, Sweep
+from leery.predictions.spec import checked_thresholds
 from leery.readers.formats.stream import LIVE
 from leery.readers.schema import View
 from leery.readers.sources import lies_on_disk, tables
@@ -232,6 +233,13 @@ def _refuse_labels(config: Reading, name: str) -> None:
 
 
 def _check_decision_rule(reference: Predictions, config: Reading) -> None:
+    if config.task not in (None, reference.task.kind):
+        raise InputError(f"task is {config.task!r}, but the reference's Predictions are {reference.task.noun}'s")
+    if (
+        reference.kind == "tags"
+        and checked_thresholds(reference.classes, config.threshold) == reference.task.thresholds
+    ):
+        return
     for option in ("threshold", "positive"):
         if (value := getattr(config, option)) is not None and name_of(value) != name_of(getattr(reference, option)):
             raise InputError(f"{option} is for a file or a frame; give it when you make the reference's Predictions")

@@ -19,7 +19,8 @@ Check: TypeAlias = Callable[[str, Any], Any]
 """Takes an option's name and a value other than its default. Gives the value to keep, or raises `InputError`."""
 
 Outputs: TypeAlias = Literal["logits", "probs", "logprobs"]
-ROLES = ("scores", "confidence", "predicted", "label", "time", "level", "id", "embedding")
+TaskKind: TypeAlias = Literal["classification", "regression", "multilabel"]
+ROLES = ("scores", "confidence", "predicted", "low", "high", "label", "time", "level", "id", "embedding")
 OF_LABELS = {"labels:id": "id", "labels:label": "label"}
 """The roles that are about a file of labels alone, and what each is there."""
 
@@ -49,7 +50,7 @@ def _columns(name: str, columns: Any) -> Any:
         raise InputError(f"{name} is not a dict; give one such as {{'label': 'employed'}}")
     if unknown := [role for role in columns if role not in (*ROLES, *OF_LABELS)]:
         raise InputError(
-            f"{listing(unknown)} is no role of a column; choose from {listing([*ROLES, *OF_LABELS], most=12)}"
+            f"{listing(unknown)} is no role of a column; choose from {listing([*ROLES, *OF_LABELS], most=14)}"
         )
     return columns
 
@@ -76,16 +77,23 @@ def _moment(name: str, value: Any) -> datetime:
 class Options:
     """What a user can say about one source of predictions, where it does not say so itself: the keywords of `read`."""
 
+    task: TaskKind | None = option(
+        None, None, "Whether the model gives a class (the default), a number or several tags.", one_of(TaskKind)
+    )
     columns: Mapping[str, Any] | None = option(
         None,
         "ROLE=COLUMN",
-        "The column or nested.path of scores, confidence, predicted, label, id, time, level or embedding. "
+        "The column or nested.path of scores, confidence, predicted, low, high, label, id, time, level or embedding. "
         "For the files of labels alone: labels:label and labels:id.",
         _columns,
     )
-    classes: Sequence[Any] | None = option(None, "A,B,...", "The classes, in the order of the columns of scores.")
+    classes: Sequence[Any] | None = option(
+        None, "A,B,...", "The classes or tags, in the order of the columns of scores."
+    )
     outputs: Outputs | None = option(None, None, "What the scores are, where that is open.", one_of(Outputs))
-    threshold: float | None = option(None, "P", "A binary model decides on its positive class from here up.")
+    threshold: float | Sequence[float] | Mapping[Any, float] | None = option(
+        None, "P", "A binary model decides on its positive class from here up. Tags may each have their own."
+    )
     positive: Any = option(None, "CLASS", "A binary model's positive class.")
     labels: Any = option(None, "[NAME=]PATH", "Labels that lie apart, joined by id or else taken in order.")
     nonrandom_labels: Any = option(

@@ -25,6 +25,7 @@ _REPEATED = list[str] | None
 _TYPED: dict[str, tuple[Any, str]] = {
     "columns": (_REPEATED, ""),
     "classes": (str | None, "Or a file with one a line."),
+    "threshold": (str | None, "For those, write TAG=P,..."),
     "positive": (str | None, ""),
     "labels": (_REPEATED, "A file, a folder or 'URI?query=SQL'."),
     "nonrandom_labels": (_REPEATED, ""),
@@ -104,11 +105,21 @@ def _parsed(typed: dict[str, Any], labels_of: str) -> ModelConfig:
     typed["columns"] = _pairs(typed["columns"] or [], "--column", "ROLE=COLUMN") or None
     if (classes := typed["classes"]) is not None:
         typed["classes"] = classes.split(",") if "," in classes else _text(classes, "--classes").strip().splitlines()
+    if (threshold := typed["threshold"]) is not None:
+        typed["threshold"] = _thresholds(threshold)
     if (signals := typed.get("signals")) is not None:
         typed["signals"] = [name.strip() for name in signals.split(",")]
     if (costs := typed.get("costs")) is not None:
         typed["costs"] = _costs(costs)
     return ModelConfig(**typed, sets=dict(sets))
+
+
+def _thresholds(text: str) -> float | dict[str, float]:
+    try:
+        each = _pairs(text.split(","), "--threshold", "TAG=P,...") if "=" in text else {}
+        return {tag: float(value) for tag, value in each.items()} or float(text)
+    except ValueError:
+        raise InputError(f"--threshold has {text!r}; give a probability such as 0.3, or oil=0.3,gold=0.6") from None
 
 
 def _costs(text: str) -> Any:
@@ -174,7 +185,7 @@ def _pairs(texts: list[str], flag: str, form: str) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for text in texts:
         key, equals, value = text.partition("=")
-        if not (key and equals):
+        if not (equals and (key or flag == "--label-map")):  # which can say what an empty label means
             raise InputError(f"{flag} has {text!r}; write {form}")
         if key in pairs:
             raise InputError(f"{flag} gives {key!r} twice; give it once")

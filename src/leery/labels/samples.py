@@ -27,12 +27,13 @@ class SampleCheck:
         self._keys, self._confidence = keys[order], confidence[lines[order]]
         self._found = self._differ = 0
 
-    def compare(self, ids: "pl.Series | None", confidence: Floats, *, binary: bool) -> None:
+    def compare(self, ids: "pl.Series | None", confidence: Floats | None, *, binary: bool) -> None:
         """With some rows of the log. Under another threshold, a `binary` model's confidence is its other class's."""
-        if ids is not None and len(self._keys):
+        if ids is not None and confidence is not None and len(self._keys):
             among, places = search(self._keys, keys_of(ids))
             ours, theirs = confidence[among], self._confidence[places]
-            alike = (np.abs(ours - theirs) <= _ROUNDING) | (binary & (np.abs(1 - ours - theirs) <= _ROUNDING))
+            alike = np.abs(ours - theirs) <= _ROUNDING * np.maximum(np.abs(ours), 1)  # a regressor's may be large
+            alike |= binary & (np.abs(1 - ours - theirs) <= _ROUNDING)
             self._found, self._differ = self._found + len(among), self._differ + int(np.count_nonzero(~alike))
 
     def check(self) -> None:

@@ -47,6 +47,11 @@ class Columns:
         assert outputs is not None
         return outputs
 
+    @property
+    def shown(self) -> Floats | None:
+        """The number that a sample shows for each row: its confidence, or a regressor's prediction."""
+        return self.predicted_values if self.confidence is None and self.scores is None else self.confidence
+
     def __getitem__(self, rows: Any) -> Self:
         return type(self)(**{name: _taken(column, rows) for name, column in self.present()})
 

@@ -424,7 +424,7 @@ class Predictions:
         if self.columns.labels is None:
             raise InputError("a label map was given, but there are no labels to apply it to")
         if self.kind == "tags":
-            return self.with_columns(labels=tags.tag_sets(self.columns.labels, self.classes, label_map))
+            return self.with_columns(labels=self.task.labels_of(tags.mapped(self.columns.labels, label_map)))
         return self.with_columns(labels=self.columns.labels.mapped(label_map).spelt_as(self.classes, positions=False))
 
     def as_foreign(self) -> Self:
@@ -471,7 +471,7 @@ class Predictions:
             raise InputError(
                 f"{new.total():,} labels ({listing(new)}; first in row {np.argmax(self.label_index == FOREIGN)}) are "
                 f"not among the classes ({listing(self.classes)}); name the classes, or give a label map (--label-map, "
-                "or relabelled()), in which OLD= means no answer"
+                "or relabelled()), in which OLD= means no answer. If they list several tags, say --task multilabel"
             )
         strays.check(self.classes, sound=strays.sound)
         if reference and self.kind == "tags":

@@ -1,6 +1,6 @@
 """`Spec`: what holds for all the rows of a set of predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
@@ -9,7 +9,8 @@ import numpy as np
 from leery.errors import InputError, listing
 from leery.labels.classes import name_of, obvious_positive
 from leery.labels.convert import to_floats
-from leery.predictions.task import Task, TaskKind
+from leery.options import TaskKind
+from leery.predictions.task import Task
 
 Kind: TypeAlias = Literal["logits", "probs", "top_k", "top", "values", "tags"]
 Naming: TypeAlias = Literal["named", "unordered", "counted", "lone"]
@@ -59,7 +60,7 @@ class Spec:
         return replace(self, threshold=threshold, positive=positive)
 
 
-def checked_rule(classes: tuple[str, ...], threshold: float | None, positive: Any) -> tuple[float | None, str | None]:
+def checked_rule(classes: tuple[str, ...], threshold: Any, positive: Any) -> tuple[float | None, str | None]:
     """A binary model's threshold and positive class. Other models have neither."""
     if len(classes) != 2:
         if threshold is not None or positive is not None:
@@ -67,7 +68,7 @@ def checked_rule(classes: tuple[str, ...], threshold: float | None, positive: An
                 f"a threshold or a positive class needs two classes, and there are {len(classes)}; leave it out"
             )
         return None, None
-    if threshold is not None and not 0 < threshold < 1:
+    if threshold is not None and (isinstance(threshold, Mapping | Sequence) or not 0 < threshold < 1):
         raise InputError(f"threshold is {threshold}; give a probability above 0 and below 1")
     name = obvious_positive(classes) or classes[1] if positive is None else name_of(positive)
     if name not in classes:

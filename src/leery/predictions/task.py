@@ -1,19 +1,16 @@
 """`Task`: what a model's output is, and what a label is."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
 from leery.errors import InputError
 from leery.labels import Delivery, Labels, Numbers, tags
+from leery.options import TaskKind
 
-TaskKind: TypeAlias = Literal["classification", "regression", "multilabel"]
-_WORDS = {
-    "classification": ("a classifier", "one class"),
-    "regression": ("a regressor", "a number"),
-    "multilabel": ("a multi-label model", "any number of tags"),
-}
+NOUNS = {"classification": "a classifier", "regression": "a regressor", "multilabel": "a multi-label model"}
+_OUTPUTS = {"classification": "one class", "regression": "a number", "multilabel": "any number of tags"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Task:
     @property
     def noun(self) -> str:
         """What sentences call such a model."""
-        return _WORDS[self.kind][0]
+        return NOUNS[self.kind]
 
     def require(self, *kinds: TaskKind, by: str) -> None:
         """Refuse a verb, an option or an attribute that has a meaning only for these kinds of task.
@@ -53,7 +50,7 @@ class Task:
         leery.errors.InputError: confidence has no meaning for a regressor, whose output is a number
         """
         if self.kind not in kinds:
-            raise InputError(f"{by} has no meaning for {self.noun}, whose output is {_WORDS[self.kind][1]}")
+            raise InputError(f"{by} has no meaning for {self.noun}, whose output is {_OUTPUTS[self.kind]}")
 
     def labels_of(self, values: Any) -> Labels:
         """From whatever users hold: a class, a number, or some tags for each row."""

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from leery.errors import InputError
+from leery.labels import Labels
 from leery.predictions import Predictions
 from leery.readers import cells
+from leery.readers.extract import tags_logged
 from leery.readers.formats.table import Table
 from leery.readers.schema import Schema
 from leery.stats.arrays import Floats, Ints
@@ -16,6 +18,13 @@ def doubts_in(rows: Predictions, table: Table, schema: Schema, *, strict: bool) 
     """Each with its column. If `strict`, decisions that a threshold would explain are refused."""
     if schema.predicted and not schema.decided and (doubt := _other_decisions(rows, table, schema.predicted, strict)):
         yield schema.predicted, doubt
+    if (
+        schema.label
+        and rows.kind == "tags"
+        and cells.is_plain(table[schema.label])
+        and (doubt := empty_tags(rows.columns.labels))
+    ):
+        yield schema.label, doubt
     if schema.time and (rows.time is None or np.isnat(rows.time).any()):
         unread = _kept(rows, table)[slice(None) if rows.time is None else np.isnat(rows.time)]
         if example := cells.first_given(table[schema.time].gather(unread)):
@@ -25,8 +34,22 @@ def doubts_in(rows: Predictions, table: Table, schema: Schema, *, strict: bool) 
         yield schema.embedding[0], "lacks a whole vector in some rows, so it is left out"
 
 
+def empty_tags(labels: Labels | None) -> str | None:
+    """Text that joins a row's tags is empty if there are none. So empty cells are suspect unless others say "none"."""
+    used = [] if labels is None else labels.used()
+    if "" not in used or "[]" in used or not any(used):
+        return None
+    return (
+        "has empty cells, which count as unlabelled, and no label without tags; if they mean that no tag applies, "
+        "write none in them, or say --label-map =none"
+    )
+
+
 def _other_decisions(rows: Predictions, table: Table, column: str, strict: bool) -> str | None:
     """A logged prediction that disagrees with the scores beside it shows a rule that leery has not been told."""
+    if rows.kind == "tags" and table[column].null_count() < table.rows:
+        differs = (tags_logged(table, column, rows.classes)[_kept(rows, table)] != rows.predicted_values).any()
+        return "is not the tags that reach their thresholds, which are followed; give --threshold" if differs else None
     if (scores := rows.scores) is None or not cells.is_plain(table[column]):
         return None
     kept, given = _kept(rows, table), rows.predicted_index

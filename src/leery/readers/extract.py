@@ -7,17 +7,17 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing
-from leery.labels import Labels
+from leery.labels import Labels, tags
 from leery.labels.classes import Names, is_integer, sort_names
 from leery.predictions import Predictions
 from leery.predictions.building import only_among
 from leery.predictions.checks import RowError, refuse_probs_as_logits
 from leery.predictions.deciding import two_columns
-from leery.readers import cells, features, times
+from leery.readers import answers, cells, features, times
 from leery.readers.formats.table import BadRow, Table
 from leery.readers.rankings import Listed, natural_order, probabilities
 from leery.readers.schema import Schema
-from leery.stats.arrays import Floats
+from leery.stats.arrays import Bools, Floats
 
 
 def extract(table: Table, schema: Schema, labels: Labels | None, chance: Any, *, skip_bad: bool) -> Predictions:
@@ -25,7 +25,9 @@ def extract(table: Table, schema: Schema, labels: Labels | None, chance: Any, *,
     extras = {"chance": chance, "skip_bad": skip_bad} | _beside_the_scores(table, schema)
     columns, classes = [table[name] for name in schema.scores], schema.classes
     faults: dict[int, str] = {}  # why some rows' scores are NaN
-    if schema.shape == "top":
+    if schema.kind == "values":
+        scores = np.column_stack([answers.quantities(table, name) for name in schema.scores])
+    elif schema.shape == "top":
         scores, winners = cells.numbers(columns[1]), cells.names(columns[0], "predicted")
     elif schema.shape == "ranking":
         listed = Listed(columns)
@@ -35,19 +37,23 @@ def extract(table: Table, schema: Schema, labels: Labels | None, chance: Any, *,
             scores, winners = listed.winners(scores)
         else:
             classes = _classes_listed(listed, schema, labels)
-            scores = listed.spread(scores, classes, absent=np.nan if schema.kind == "logits" else 0.0)
+            scores = listed.spread(scores, classes, absent=np.nan if schema.outputs == "logits" else 0.0)
     elif schema.shape == "list":
         scores, faults = cells.lists(columns[0], schema.width)
         scores = _by_class(scores, table, schema)
     else:
         scores = _by_class(cells.side_by_side(columns), table, schema)
-    if schema.decided and schema.predicted:
+    if schema.decided and schema.predicted and schema.kind != "tags":
         saved = (table.header and table.header.classes) or ()
         renamed = {} if {*saved} & {*(classes or ())} else dict(zip(saved, classes or (), strict=False))
         extras["predicted"] = cells.names(table[schema.predicted]).mapped(renamed)
 
     try:
-        if schema.kind == "top":
+        if schema.kind == "values":
+            rows = Predictions.from_values(scores[:, 0], labels, *scores.T[1:], **extras)
+        elif schema.kind == "tags":
+            rows = _from_tags(scores, labels, table, schema, extras)
+        elif schema.kind == "top":
             rows = _from_top(scores, winners, labels, schema, extras)
             applies = schema.positive is not None and (table.start == 0 or len(rows.classes) == 2)
             rows = rows.with_positive(schema.positive) if applies else rows
@@ -82,7 +88,7 @@ def _beside_the_scores(table: Table, schema: Schema) -> dict[str, Any]:
 def _by_class(scores: Floats, table: Table, schema: Schema) -> Floats:
     """With a column for each of the schema's classes, in their order."""
     scores = probabilities(scores, schema.outputs)
-    if schema.width == 1 and table.header is None:
+    if schema.width == 1 and table.header is None and schema.kind != "tags":
         return two_columns(scores.ravel(), schema.kind)
     if schema.kind == "logits" and table.start == 0 and table.header is None:
         refuse_probs_as_logits(np.ascontiguousarray(scores[: cells.SAMPLE_ROWS]))
@@ -101,6 +107,22 @@ def _classes_listed(listed: Listed, schema: Schema, labels: Labels | None) -> Na
     if labels is None or schema.more_classes != "labelled":
         return classes
     return classes + only_among(cells.without_missing(labels, classes).spelt_as(classes, positions=True), classes)
+
+
+def _from_tags(
+    scores: Floats, labels: Labels | None, table: Table, schema: Schema, extras: dict[str, Any]
+) -> Predictions:
+    probs = 0.5 + 0.5 * np.tanh(scores / 2) if schema.outputs == "logits" else scores
+    rows = Predictions.from_tags(probs, labels, classes=schema.classes, threshold=schema.thresholds, **extras)
+    if not (schema.decided and schema.predicted):
+        return rows
+    decided = np.delete(tags_logged(table, schema.predicted, rows.classes), rows.skipped, axis=0)
+    return rows.with_columns(predicted_values=decided).with_spec(decided=True)
+
+
+def tags_logged(table: Table, column: str, classes: Names) -> Bools:
+    """rows × tags: those that a column says the model gave."""
+    return tags.as_marks(tags.tag_sets(answers.labels_in(table, [column], "multilabel", None), classes), classes)
 
 
 def _from_top(
@@ -125,7 +147,9 @@ def _in_file(error: RowError, table: Table, schema: Schema, faults: dict[int, st
     if error.row in faults:
         return table.bad_row(error.row, faults[error.row])
     column: str | None = schema.scores[0 if error.what == "predicted" else -1]
-    if schema.shape == "columns" and len(schema.scores) > 1:
+    if schema.kind == "values":
+        column = schema.scores[("predicted", "low", "high").index(error.what)]
+    elif schema.shape == "columns" and len(schema.scores) > 1:
         place = schema.order or range(len(schema.scores))
         column = None if error.column is None else schema.scores[place[error.column]]
     problem = error.problem.replace("from_logits", "--outputs logits")

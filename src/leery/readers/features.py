@@ -30,7 +30,7 @@ def found_in(table: Table, names: Iterable[str]) -> dict[str, pl.Series]:
     for name in names:
         if (own := name if name in fields or table.has(name) else alike.get(keyword(name))) is not None:
             column = fields[own] if own in fields else table[own]
-            found[name] = _tidied(column, table) if column.dtype == pl.String and table.header is None else column
+            found[name] = tidied(column, table) if column.dtype == pl.String and table.header is None else column
     return found
 
 
@@ -62,7 +62,7 @@ def as_type(column: pl.Series, wanted: FeatureType | None) -> pl.Series:
     return values if values.null_count() == text.null_count() else text
 
 
-def _tidied(text: pl.Series, table: Table) -> pl.Series:
+def tidied(text: pl.Series, table: Table) -> pl.Series:
     """With accents on their letters, and without the marks between thousands unless they stand elsewhere too."""
     text = text.str.normalize("NFC") if (text.str.len_bytes() > text.str.len_chars()).any() else text
     if table.typed:

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leery.errors import InputError, LeeryWarning, listing
+from leery.errors import InputError, LeeryWarning, listing, warn
 from leery.labels import Delivery, Labels, SampleCheck
+from leery.labels.classes import positions_as_names
 from leery.options import Options
 from leery.predictions import LabelJoin, Predictions, Task
 from leery.readers import cells
+from leery.readers.doubts import empty_tags
 from leery.readers.formats.stream import LIVE
 from leery.readers.formats.table import Table
 from leery.readers.joinkey import ids_in, key_of
@@ -53,7 +55,7 @@ class InOrder:
     def finish(self, rows: int | None) -> None:
         """`rows` is how many the source has, unless it may yet grow."""
         if rows not in (None, len(self.labels)):
-            unnamed = len(self.labels) - 1 == rows and self.labels.names[self.labels.codes[0]] == "0"
+            unnamed = len(self.labels) - 1 == rows and self.labels[:1].to_list() == ["0"]
             cause = ", so the first, 0, may be the header that pandas gives an unnamed column" if unnamed else ""
             raise InputError(f"there are {len(self.labels):,} labels for {rows:,} rows{cause}; {_ONE_EACH}")
 
@@ -69,18 +71,23 @@ class ById:
 
     def beside(self, view: View, schema: Schema, chance: Floats | None) -> tuple[Labels, Floats | None]:
         """The labels of a table's rows, and their chances. Rows that get none keep their own."""
-        classes, own = _classes_so_far(view, schema), view.labels(schema.label)
+        classes, own = _classes_so_far(view, schema), view.labels(*schema.labels)
+        task = Task(
+            classes or positions_as_names(schema.width or 0) if schema.kind == "tags" else classes, kind=view.task
+        )
         if self._join is None:
+            if schema.kind == "tags" and (doubt := empty_tags(task.labels_of(self.labels))):
+                warn(f"the column of labels {doubt}")
             self._join = LabelJoin(replace(self._delivery, labels=cells.without_missing(self.labels, classes)))
         own = None if own is None else cells.without_missing(own, classes)
         numbered = schema.naming == "named" and (schema.width or 0) > 1  # elsewhere, `extract` must see the numbers
-        return self._join.look_up(ids_in(view.table, self.key), own, chance, Task(classes), positions=numbered)
+        return self._join.look_up(ids_in(view.table, self.key), own, chance, task, positions=numbered)
 
     def noted(self, rows: Predictions, table: Table) -> Predictions:
         """The rows that a table has become, with the counts of their labels."""
         assert self._join is not None
         ids = rows.columns.ids if self.key else pl.Series(np.delete(ids_in(table, None).to_numpy(), rows.skipped))
-        self._sample.compare(ids, rows.confidence, binary=len(rows.classes) == 2)
+        self._sample.compare(ids, rows.columns.shown, binary=len(rows.classes) == 2)
         return replace(rows, label_counts=self._join.note(rows.spec, rows.columns))
 
     def finish(self, rows: int | None) -> None:
@@ -98,8 +105,8 @@ def read_labels(
     >>> read_labels(b"id,label\\n7,cat\\n8,\\n").labels.to_list()
     ['cat', '']
 
-    Of the options of `read`, `columns` and `label_map` apply. With `empty_ok`, there may be none yet. The `log` that
-    they are for, if it lies on disk, shows which column is the key. See `Predictions.with_labels` for `random`.
+    Of the options of `read`, `task`, `columns` and `label_map` apply. With `empty_ok`, there may be none yet. The `log`
+    that they are for, if it lies on disk, shows which column is the key. See `Predictions.with_labels` for `random`.
     """
     try:
         file = LabelFile(io.BytesIO(source) if isinstance(source, bytes) else source, None, Options(**options))

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing, located
-from leery.labels import Delivery, Labels, convert, name_of
+from leery.labels import Delivery, Labels, convert, tags
 from leery.locations import Location
-from leery.options import OF_LABELS, Options
-from leery.readers import cells, studio, times
-from leery.readers.formats.stream import WHOLE
+from leery.options import OF_LABELS, Options, TaskKind
+from leery.readers import answers, cells, studio, times
+from leery.readers.formats.stream import WHOLE, Needs
 from leery.readers.formats.table import Table
 from leery.readers.keywords import NAMES, is_index, is_key, keyword, role_of
 from leery.readers.schema import View
@@ -42,7 +42,7 @@ class LabelFile:
     """
 
     def __init__(self, source: Any, nonrandom: Any, options: Options) -> None:
-        drawn, reported = _tables_of(source), _tables_of(nonrandom)
+        drawn, reported = _tables_of(source, options.task), _tables_of(nonrandom, options.task)
         if not drawn and not reported:
             raise Empty("the labels given are empty; give at least one")
         named = {role: name for role, name in (options.columns or {}).items() if name}  # "none" is about the rows
@@ -64,11 +64,16 @@ class LabelFile:
         wanted = options.labels_apart and not options.foreign
         return cls(options.labels, options.nonrandom_labels, options) if wanted else None
 
+    def for_task(self, task: TaskKind) -> Self:
+        """As the labels of this task, which saved predictions may show only once they are opened."""
+        self._views = [replace(view, options=replace(view.options, task=task)) for view in self._views]
+        return self
+
     @cached_property
     def others(self) -> list[str]:
         """The columns that are not about the label, so that they may tell which row it is for."""
-        label = _label_column(self._views[0], None)
-        return [name for name in self.names if name != label and keyword(name) not in _ABOUT_A_LABEL]
+        labels = _label_columns(self._views[0], None)
+        return [name for name in self.names if name not in labels and keyword(name) not in _ABOUT_A_LABEL]
 
     @property
     def is_sample(self) -> bool:
@@ -80,11 +85,14 @@ class LabelFile:
         ids, when = self.ids(key), np.concatenate([_labelled_at(view) for view in self._views])
         labels, voters = self.labels(key), pl.concat(cells.as_text(view.table[studio.VOTER]) for view in self._views)
         if voters.is_not_null().any():
+            if self._views[0].task == "classification":
+                studio.refuse_several(labels[voters.is_not_null().to_numpy()])
             labels = labels.without(studio.outvoted(ids, labels, voters, when))
         found = Delivery.of(ids, labels, self.chance(), labelled_at=self._originals_first(ids, when))
         if not self.is_sample:
             return found
-        if np.isnan(confidence := self.numbers("confidence")).all() and _numbers_lines(ids, found.chance):
+        confidence = self.numbers("predicted" if self._views[0].task == "regression" else "confidence")
+        if np.isnan(confidence).all() and _numbers_lines(ids, found.chance):
             raise InputError("the sample's ids just count its lines; give it with the ids that it was written with")
         return replace(found, confidence=confidence)
 
@@ -100,8 +108,7 @@ class LabelFile:
 
     def labels(self, key: str | None) -> Labels:
         """As the user has mapped them. `key` is known to be no column of labels."""
-        labels = Labels.join([_labels_in(view, key) for view in self._views])
-        return labels.mapped(self._views[0].options.label_map or {})
+        return Labels.join([_labels_in(view, key) for view in self._views])
 
     def ids(self, key: str) -> pl.Series:
         if key not in self._ids:
@@ -180,12 +187,12 @@ def _is_a_path(given: Any) -> bool:
     return "://" in given or given.startswith("${") or ("." in given and os.path.isfile(given))  # noqa: PTH113
 
 
-def _tables_of(source: Any) -> list[Table]:
-    found = []
-    for table in (table for each in label_sources(source) for table in tables(each, WHOLE)):
+def _tables_of(source: Any, task: TaskKind | None) -> list[Table]:
+    found, needs = [], Needs(WHOLE, tagged=task == "multilabel")
+    for table in (table for each in label_sources(source) for table in tables(each, needs)):
         with located(table.file or "labels"):
             table.refuse_faults()
-            found.append(studio.as_labels(table))
+            found.append(studio.as_labels(table, task))
     return [table for table in found if table.rows > 1 or any(table[name].to_list() != [[]] for name in table.names)]
 
 
@@ -199,24 +206,35 @@ def _key_in(view: View) -> str | None:
     return other if numbered else key
 
 
-def _label_column(view: View, key: str | None) -> str | None:
+def _label_columns(view: View, key: str | None) -> list[str]:
+    """One or none, or for tags a column of marks for each."""
     others = [name for name in view.names if not (is_index(name) or is_key(name) or keyword(name) in _ABOUT_A_LABEL)]
     others = [name for name in others if name != key]
-    return others[0] if len(others) == 1 and not view.chosen("label") else view.column("label")
+    if len(others) == 1 and not view.chosen("label"):
+        return others
+    named = [*filter(None, [view.column("label")])]
+    if view.task != "multilabel":
+        return named
+    marks = [name for name in others if answers.holds_marks(view.table[name]) and keyword(name) != "label"]
+    if named and named[0] not in marks:  # a tag may be called gold
+        marks = named
+    return view.chosen("label") or [name for name in marks if tags.AFFIX.search(name)] or marks
 
 
 def _labels_in(view: View, key: str | None) -> Labels:
     table = view.table
     with located(table.file or "labels"):
-        if (name := _label_column(view, key)) is None:
+        if not (names := _label_columns(view, key)):
             raise InputError(
                 f"no column of labels was found among {listing(table.names)}; say --column labels:label=NAME"
             )
-        labels = cells.names(_as_written(table, name))
+        name, label_map = names[0], view.options.label_map
+        table = replace(table, columns=table.columns | {name: _as_written(table, name)})
+        labels = answers.labels_in(table, names, view.task, label_map)
     # A bare list of names has lost its first to the header.
     bare = table.lines is not None and table.titled and table.start == 0 and len(table.names) == 1
-    if bare and not role_of(name) and name_of(name) in labels.names:
-        return Labels.join([Labels.of([name]), labels])
+    if bare and not role_of(name) and (first := Labels.of([name]).mapped(label_map or {})).names[0] in labels.names:
+        return Labels.join([first, labels])
     return labels
 
 

@@ -51,7 +51,7 @@ class Pass:
         self.schema, self.taken_for = schema, ""
         self.likely_labels: list[str] = []
         self._options, self.like, self._live, self._request = options, like, live, request
-        self._label_file = LabelFile.of(options)
+        self._label_file = LabelFile.of(options if like is None else replace(options, task=like.task.kind))
         self._join: InOrder | ById | None = None
         self._current, self._names = schema, [""]
         self._first: Predictions | None = None  # what classes are bound to, if there is no reference
@@ -60,7 +60,8 @@ class Pass:
         self._span = Span() if request else Span(options.since, options.until)
 
     def needs(self, pace: Pace) -> Needs:
-        return Needs(pace, self._wants, self.prepared, self._known_by, self._time_in, self._span)
+        tagged = (self._options.task if self.like is None else self.like.task.kind) == "multilabel"
+        return Needs(pace, self._wants, self.prepared, self._known_by, self._time_in, self._span, tagged)
 
     def prepared(self, table: Table) -> Table:
         return unbatched(View(table, self._options, self.like), self._current.scores[-1:] if self._current else ())
@@ -114,7 +115,7 @@ class Pass:
     def view(self, table: Table) -> View:
         view = View(table, self._options, self._first if self.like is None else self.like, request=self._request)
         if self._label_file is not None:
-            self._join = self._join or join_of(self._label_file, view)
+            self._join = self._join or join_of(self._label_file.for_task(view.task), view)
         return view if self._join is None else replace(view, given_labels=self._join.labels, key=self._join.key)
 
     def schema_for(self, table: Table) -> Schema | None:
@@ -175,8 +176,9 @@ class Pass:
         table, options, header = view.table, self._options, view.table.header
         chance = cells.numbers(table["chance"]) if header and table.has("chance") else None
         own = replace(view, given_labels=None) if self._join else view
-        labels, chance = self._join.beside(own, schema, chance) if self._join else (own.labels(schema.label), chance)
-        if (header.lone if header else schema.width == 1) and self.like is not None and schema.classes is not None:
+        labels, chance = self._join.beside(own, schema, chance) if self._join else (own.labels(*schema.labels), chance)
+        lone = header.lone if header else schema.width == 1 and schema.kind != "tags"
+        if lone and self.like is not None and schema.classes is not None:
             refuse_labels_in_doubt(labels, schema.classes, self.like.spec)
         rows = extract(table, schema, labels, chance, skip_bad=options.skip_bad)
         if self._first is None and len(rows) == 0:
@@ -186,7 +188,9 @@ class Pass:
         saved = None if options.labels_apart else header
         if options.foreign or (saved and saved.foreign):
             rows = rows.as_foreign()
-        elif saved and saved.classes == list(rows.classes) and labels and not options.label_map:
+        elif (
+            saved and saved.classes == list(rows.classes) and saved.kind != "tags" and labels and not options.label_map
+        ):
             rows = rows.with_columns(labels=labels[np.delete(np.arange(table.rows), rows.skipped)])  # they are names
         if self._first is None and not self._request:
             self._first, self.taken_for = (
@@ -207,8 +211,8 @@ class Pass:
     def _about_labels(self, view: View, schema: Schema, rows: Predictions) -> str:
         if rows.spec.foreign:
             return "declared foreign"
-        if self._join is not None or schema.label:
-            return "labels given apart" if self._join else f"labels in {schema.label!r}"
+        if self._join is not None or schema.labels:
+            return "labels given apart" if self._join else f"labels in {listing(schema.labels, most=2)}"
         self.likely_labels = likely_labels(schema, view, rows) if self.like is None else []
         hint = f" (if they are in {listing(self.likely_labels, most=3)}, say --column label=NAME)"
         return "no column of labels" + hint * bool(self.likely_labels)

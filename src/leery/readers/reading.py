@@ -139,7 +139,7 @@ class Reader:
         """
         if (opening := _opening_of(body)) is not None:
             Reader(like=self._like, schema=self.schema, **vars(self._options)).body(opening)
-        table = objects.table_of(body, self._like)
+        table = objects.table_of(body, self._like, tagged=self._like is not None and self._like.kind == "tags")
         if table.rows == 0:
             raise InputError("there are no rows; send at least one")
         reader = Pass(self._options, self._like, self.schema, live=True, request=True)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError
-from leery.labels import Labels
+from leery.labels import Labels, Numbers
 from leery.labels.names import is_no_answer
 from leery.readers import cells, values
 from leery.readers.formats.table import Table
@@ -22,12 +22,12 @@ _TEMPLATES = ("choice", "sentiment")  # what its own templates call their choice
 _SPELT = {keyword(name): name for name in (*_ITS_OWN, *_TEMPLATES, "id", "row_id", "chance", "label")}
 
 
-def as_labels(table: Table) -> Table:
+def as_labels(table: Table, task: str | None) -> Table:
     """Any other table is returned as it is."""
     if {"annotations", "data"} <= set(table.names):
         tasks = zip(*(map(values.decoded, table[name].to_list()) for name in ("data", "annotations")), strict=True)
         try:
-            lines = [line for data, annotations in tasks for line in _lines(data, annotations or [])]
+            lines = [line for data, annotations in tasks for line in _lines(data, annotations or [], task)]
         except (AttributeError, TypeError, KeyError):
             raise InputError(
                 "its `data` and `annotations` are not as Label Studio's; export it again as JSON"
@@ -50,31 +50,38 @@ def as_labels(table: Table) -> Table:
     return replace(table, columns={name: column for name, column in columns.items() if name not in _ITS_OWN})
 
 
-def _lines(data: dict[str, Any], annotations: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _lines(data: dict[str, Any], annotations: list[dict[str, Any]], task: str | None) -> list[dict[str, Any]]:
     """A task's annotations, each beside its data. One that is marked as the ground truth stands alone."""
     done = [each for each in annotations if not each.get("was_cancelled") and not each.get("skipped")]
-    lines = []
+    lines, kind = [], "number" if task == "regression" else "choices"
     for annotation in [each for each in done if each.get("ground_truth")] or done:
-        results = [each for each in annotation.get("result") or [] if each.get("type") == "choices"]
-        chosen = {each["from_name"]: _only(each["value"]["choices"]) for each in results}
-        label = {"label": next(iter(chosen.values()), None)} if len(chosen) < 2 else {}
+        results = [each for each in annotation.get("result") or [] if each.get("type") == kind]
+        chosen = {each["from_name"]: _answer(each["value"][kind], task) for each in results}
+        label = {"label": next(iter(chosen.values()), [] if task == "multilabel" else None)} if len(chosen) < 2 else {}
         who, when = annotation.get("completed_by"), annotation.get("updated_at") or annotation.get("created_at")
         lines.append(data | chosen | label | {"annotator": str(who), "updated_at": when})
     return lines or [data | {"label": "no answer" if annotations else None, "annotator": None, "updated_at": None}]
 
 
-def _only(choices: list[str]) -> str | None:
+def _answer(choices: Any, task: str | None) -> Any:
+    if task in ("regression", "multilabel"):
+        return choices
     if choices[1:]:
-        raise InputError(f"an annotation has the choices {choices}; give each row one class")
+        raise InputError(f"an annotation has the choices {choices}; give each row one class, or say --task multilabel")
     return next(iter(choices), None)
+
+
+def refuse_several(labels: Labels) -> None:
+    """A table has several choices as a record."""
+    if lists := [name for name in labels.used() if name.startswith(("{", "["))]:
+        raise InputError(f"an annotation is {lists[0][:60]}; give each row one class, with a single choice")
 
 
 def outvoted(ids: pl.Series, labels: Labels, voters: pl.Series, when: Times) -> Bools:
     """The annotations that lose. Each annotator's latest is a vote, the most votes win, and then the latest does."""
-    if lists := [name for name in labels[voters.is_not_null().to_numpy()].used() if name.startswith(("{", "["))]:
-        raise InputError(f"an annotation is {lists[0][:60]}; give each row one class, with a single choice")
     lines = pl.DataFrame({"id": ids, "label": labels.codes, "voter": voters, "when": when}).with_row_index("line")
-    lines = lines.filter(labels.named(lambda name: bool(name) and not is_no_answer(name))).drop_nulls("voter")
+    answered = labels.given if isinstance(labels, Numbers) else labels.given & ~labels.named(is_no_answer)
+    lines = lines.filter(answered).drop_nulls("voter")
     votes = lines.sort("when", "line").unique(["id", "voter"], keep="last", maintain_order=True)
     winners = votes.sort(pl.len().over("id", "label"), maintain_order=True).unique("id", keep="last")
     return np.isin(np.arange(len(ids)), lines.join(winners, on="line", how="anti")["line"])

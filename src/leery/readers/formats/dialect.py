@@ -20,7 +20,7 @@ _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier wins
 _SAMPLE_ROWS = 50
 _BLANK_LINES = 10_000
 _LIST = re.compile(r"\s*\[ ?-?\d[^\], ]*[, ][^\]]*\]\s*")
-_FRACTION = re.compile(r"-?(?:0|\d+(?![.,]\d{3}$))([.,])\d+")  # whose mark cannot stand between thousands
+_FRACTION = re.compile(r"-?(?:0|\d+(?:[.,]\d{3})*(?![.,]\d{3}$))([.,])\d+")  # whose mark cannot stand between thousands
 _NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 _OPEN_QUOTE = "has a quotation mark that is not closed properly; mend or drop that row"
 
@@ -112,6 +112,8 @@ def find_dialect(text: bytes, *, last: bool) -> Dialect | None:
     if not titled and at and 2 * len(above.filled) >= width and not lines[above.start].startswith(b"#"):
         first, titled = above, True  # decimal commas may have cut its rows' cells in two; the rows will say so
     marks = Counter(match[1] for cells in body for cell in cells if (match := _FRACTION.fullmatch(cell.strip())))
+    if separator == ";" and not marks:  # which is used where a comma stands before decimals, even three
+        marks[","] = sum(re.fullmatch(r"-?\d+,\d+", cell) is not None for cells in body for cell in cells)
     if titled:
         titles = [first.filled[0].removeprefix("# "), *first.filled[1:]] if first.filled else []
         return Dialect(separator, column_names(titles), True, first.stop, marks[","] > marks["."])

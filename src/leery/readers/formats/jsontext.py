@@ -28,12 +28,17 @@ class _Line(NamedTuple):
 
 
 def json_tables(stream: Stream) -> Iterator[Table]:
+    tagged = stream.needs.tagged
     if _is_document(stream):
-        yield _document_table(stream.everything())
+        yield _document_table(stream.everything(), tagged)
         return
     stream.skip_ahead()
     for block, numbers in stream.blocks():
-        if len(numbers) >= _MANY_LINES and (frame := _parse_alike(block)) is not None and len(frame) == len(numbers):
+        if (
+            len(numbers) >= _MANY_LINES
+            and (frame := _parse_alike(block, tagged)) is not None
+            and len(frame) == len(numbers)
+        ):
             yield Table.of(frame, lines=numbers)
             continue
         written = enumerate(block.split(b"\n"), numbers.start)
@@ -41,7 +46,7 @@ def json_tables(stream: Stream) -> Iterator[Table]:
         if stream.ended and stream.live and lines and lines[0].fault:
             warn_half_written("the last line has no line end")
         else:
-            yield from _tables(lines)
+            yield from _tables(lines, tagged)
 
 
 def _is_document(stream: Stream) -> bool:
@@ -55,9 +60,9 @@ def _is_document(stream: Stream) -> bool:
     return opening in (b"[", b"{") or (unfinished and (stream.suffix == ".json" or not stream.live))
 
 
-def _document_table(text: bytes) -> Table:
+def _document_table(text: bytes, tagged: bool) -> Table:
     try:
-        return objects.table_of(json.loads(text))
+        return objects.table_of(json.loads(text), tagged=tagged)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, character {error.colno}"
         raise InputError(f"{place} is not JSON ({error.msg}); mend it, or name JSON Lines .jsonl") from None
@@ -67,13 +72,13 @@ def _document_table(text: bytes) -> Table:
         raise InputError(f"it {_TOO_DEEP}; give a list of rows") from None
 
 
-def _parse_alike(block: bytes) -> pl.DataFrame | None:
+def _parse_alike(block: bytes, tagged: bool) -> pl.DataFrame | None:
     """The quick way, for many records that are built alike. None if they are not, or if any is faulty.
 
     Polars takes the keys from the first lines and passes over any others in silence, so the values are counted.
     """
     first = _parse(block[: block.index(b"\n")], 0).value
-    if not isinstance(first, dict) or objects.is_batch(first) or replies.rows_in(first) is not None:
+    if not isinstance(first, dict) or objects.is_batch(first, tagged) or replies.rows_in(first) is not None:
         return None
     try:
         frame = pl.read_ndjson(block)
@@ -108,9 +113,9 @@ def _parse(text: bytes, number: int) -> _Line:
     return _Line(number, None, f"{fault}; mend or drop that row")
 
 
-def _tables(lines: list[_Line]) -> Iterator[Table]:
+def _tables(lines: list[_Line], tagged: bool) -> Iterator[Table]:
     rows = [_Line(at, row, fault) for at, value, fault in lines for row in replies.rows_in(value) or [value]]
-    for batches, group in groupby(rows, key=lambda line: objects.is_batch(line.value)):
+    for batches, group in groupby(rows, key=lambda line: objects.is_batch(line.value, tagged)):
         run = list(group)
         if batches:
             yield from map(_batch_table, run)

@@ -24,13 +24,14 @@ from leery.readers.values import column_of
 _ONE_PER_ROW = ("label", "predicted", "confidence")
 _SAID_ONCE = (*NAMES["time"], "random", "chance", "labelledat", "labeledat", "updatedat")  # for all rows of a batch
 _TELLING_ROWS = 20
+_OR_TAGS = ", or for one row's tags say --task multilabel"
 _NOT_A_TABLE = "give an array, a data frame, a list of rows or a dict of columns"
 
 
-def table_of(source: Any, like: Predictions | None = None) -> Table:
-    """One table from any object. `like` tells one row of scores from a column of them."""
+def table_of(source: Any, like: Predictions | None = None, *, tagged: bool = False) -> Table:
+    """One table from any object. `like` tells one row of scores from a column of them. See `Needs` for `tagged`."""
     if isinstance(source, Mapping):
-        return _dict_table(source, like)
+        return rows_table([dict(source)]) if _lists_its_tags(source, tagged) else _dict_table(source, like)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return Table.of(source.lazy().collect())
     if hasattr(source, "label_ids") and hasattr(source, "predictions"):  # from Trainer.predict
@@ -71,7 +72,7 @@ def columns_table(source: Mapping[Any, Any]) -> Table:
     rows = max(lengths.values())
     if min(lengths.values()) < rows:
         counts = ", ".join(f"{count:,} in {name[:60]!r}" for name, count in list(lengths.items())[:5])
-        raise InputError(f"its columns differ in length ({counts}); give one value per row in each")
+        raise InputError(f"its columns differ in length ({counts}); give one value per row in each{_OR_TAGS}")
     columns = {name: column for name, column in columns.items() if len(column) == rows}
     if rows == 1:  # an id beside a batch of one is that row's
         columns |= {str(name): [value] for name, value in source.items() if is_key(str(name)) and not _is_list(value)}
@@ -89,7 +90,7 @@ def _records_table(rows: list[Any]) -> Table:
     return rows_table(rows)
 
 
-def is_batch(value: Any) -> bool:
+def is_batch(value: Any, tagged: bool = False) -> bool:
     """Whether a line of JSON holds several predictions.
 
     >>> [is_batch(line) for line in ([1, 2], [[1, 2]], {"logits": [1, 2], "label": 0}, {"logits": [[1, 2]]})]
@@ -97,7 +98,7 @@ def is_batch(value: Any) -> bool:
     """
     if isinstance(value, list):
         return bool(value) and isinstance(value[0], list | dict) and not rankings.is_ranking(value)
-    if not isinstance(value, dict) or _marked_as_one(value):
+    if not isinstance(value, dict) or _marked_as_one(value) or _lists_its_tags(value, tagged):
         return False
     for name, item in value.items():
         role = role_of(name)
@@ -166,6 +167,20 @@ def _marked_as_one(record: Mapping[Any, Any]) -> bool:
     )
 
 
+def _lists_its_tags(record: Mapping[Any, Any], tagged: bool) -> bool:
+    """Whether it is one row with a list of tags. Unless that is expected, only a float for each of several shows it."""
+    roles = {str(name): role_of(str(name)) for name, value in record.items() if _is_list(value)}
+    if "label" not in roles.values() and "predicted" not in roles.values():
+        return False
+    if not tagged:
+        floats = [str(name) for name, value in record.items() if isinstance(value, float)]
+        return "scores" not in roles.values() and any(says and len(group) > 1 for says, group in families(floats))
+    nested = any(role and isinstance(next(iter(record[name]), None), list | dict) for name, role in roles.items())
+    names = [str(name) for name in record if keyword(str(name)) not in ("prob", "score")]  # those are a binary model's
+    told = families(names) or any(is_key(name) or role_of(name) == "scores" for name in names)
+    return bool(told) and not (nested or families([*roles]) or any(map(is_key, roles)))
+
+
 def _split_table(titles: list[Any], rows: Any) -> Table:
     if not isinstance(rows, list) or any(not isinstance(row, list) or len(row) != len(titles) for row in rows):
         raise InputError("its data are not rows as long as its columns; give one value per column in each row")
@@ -185,6 +200,8 @@ def _is_one_row(values: Any, like: Predictions | None) -> bool:
         return rankings.is_one_prediction(values, like)
     if first is None or _is_list(first) or like is None or like.scores is None:
         return False
+    if like.kind == "tags":
+        return len(like.classes) > 1
     if len(like.classes) > 2 or len(values) != 2:
         return len(like.classes) > 2
     if like.kind == "logits":

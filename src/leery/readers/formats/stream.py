@@ -54,6 +54,7 @@ class Needs:
         prepared: a table as it is to be counted and given out.
         known_by: a few columns of a table that tell its rows from others, and will not change.
         time_in: a table's column of times, if it has one. Rows outside the `span` may be left out.
+        tagged: whether a list of labels in a record may be one row's tags, and not one label for each of a batch.
     """
 
     pace: Pace
@@ -62,6 +63,7 @@ class Needs:
     known_by: Callable[[Table], tuple[str, ...]] = lambda table: tuple(table.names)
     time_in: Callable[[Table], str | None] = lambda table: None
     span: Span = field(default_factory=Span)
+    tagged: bool = False
 
 
 class Stream:

@@ -56,7 +56,7 @@ def is_no_feature(view: View, group: Schema) -> bool:
     """As credit_score and review_score would be."""
     if not cells.is_numeric(view.table[group.scores[0]]):
         return False
-    classes, sample = {name.casefold() for name in group.classes or ()}, _sample(view, group.scores)
+    classes, sample = {name.casefold() for name in group.classes or ()}, sample_of(view, group.scores)
     if len(classes) > 1:
         prefixed = not keyword(group.scores[0]).endswith("score")
         return prefixed or bool(classes & view.class_names) or sound_probs(sample).mean() > 0.5
@@ -79,7 +79,7 @@ def classes_as_header(view: View) -> Schema | None:
     numbered = [name for name in view.free if name in {*numbered, *labelled}] if numbered[1:] else []
     choices = (numbered, plain, numeric, [name for name in plain if name in fractional], fractional, labelled)
     several = dict.fromkeys(tuple(columns) for columns in (choices if titled else [numeric]) if columns[1:])
-    shares = {columns: float(sound_probs(_sample(view, columns)).mean()) for columns in several}
+    shares = {columns: float(sound_probs(sample_of(view, columns)).mean()) for columns in several}
     best = max(shares, key=shares.__getitem__, default=())
     if shares.get(best, 0) > 0.5 and list(best) != numbered:
         return per_class(best, "probs", titled=titled)
@@ -105,7 +105,7 @@ def vouched_header(view: View) -> Schema | None:
             f"{listing(named)} are classes, but no label shows whether {listing(others)} is one; name the "
             "classes' columns with --column scores=A,B,..."
         )
-    vouched = len(columns) > 1 and (view.options.outputs or named or in_unit_range(_sample(view, columns)).all())
+    vouched = len(columns) > 1 and (view.options.outputs or named or in_unit_range(sample_of(view, columns)).all())
     return per_class(columns, None) if vouched else None
 
 
@@ -131,5 +131,5 @@ def _numeric_columns(view: View) -> tuple[list[str], list[str], list[str]]:
     return numeric, plain, [name for name in free if cells.has_fractions(view.table[name])]
 
 
-def _sample(view: View, columns: Sequence[str]) -> Floats:
+def sample_of(view: View, columns: Sequence[str]) -> Floats:
     return np.ascontiguousarray(cells.side_by_side([view.table[name].head(cells.SAMPLE_ROWS) for name in columns]))

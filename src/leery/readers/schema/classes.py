@@ -20,6 +20,7 @@ from leery.labels.names import is_blank, is_no_answer
 from leery.predictions import Kind
 from leery.predictions.checks import sound_probs
 from leery.predictions.combining import in_order_of
+from leery.predictions.spec import checked_rule, checked_thresholds
 from leery.readers import cells
 from leery.readers.rankings import Listed, natural_order, spelt_like
 from leery.readers.schema.outputs import outputs_of, outputs_of_listed
@@ -30,6 +31,8 @@ from leery.stats.arrays import Floats
 
 def with_classes(schema: Schema, view: View) -> Schema:
     """A layout, with all that is about its scores: what they are, their classes, and the rule that decides."""
+    if view.task == "multilabel":
+        return _of_tags(schema, view)
     if schema.shape in ("top", "ranking"):
         return _of_winners(schema, view) if schema.shape == "top" else _of_ranking(schema, view)
     header, columns, every = view.table.header, [view.table[name] for name in schema.scores], view.every_class
@@ -91,7 +94,8 @@ def _in_order(schema: Schema, view: View, classes: Names | None) -> Schema:
     like, order = view.like, view.given_classes
     shuffled = like is not None and classes != like.classes and {*classes} == {*like.classes}
     if like is not None and shuffled and not (order or view.table.header or any(map(is_integer, classes))):
-        if (labels := view.labels(schema.label)) is not None and any(map(str.isdecimal, labels.used())):
+        labels = view.labels(schema.label)
+        if labels is not None and any(name.strip("[]").split(",")[0].isdecimal() for name in labels.used()):
             warn(
                 "the columns are in another order than the reference's, and integer labels are taken to count in the "
                 "reference's; if they do not, give a --label-map"
@@ -176,6 +180,24 @@ def _of_ranking(schema: Schema, view: View) -> Schema:
     return _with_rule(replace(schema, more_classes="none" if closed else "listed" if given else "labelled"), view)
 
 
+def _of_tags(schema: Schema, view: View) -> Schema:
+    """They are probabilities unless they are said to be something else. A tag that a ranking leaves out has none."""
+    header, columns = view.table.header, [view.table[name] for name in schema.scores]
+    schema = replace(schema, kind="tags", outputs=view.options.outputs or schema.outputs or "probs")
+    if schema.shape == "top":
+        raise InputError("a multi-label model needs a probability for each tag; name them with --column scores=A,B,...")
+    if schema.shape == "ranking":
+        schema = replace(schema, classes=view.given_classes or view.every_class or Listed(columns).classes)
+    else:
+        width = len(columns) if schema.shape == "columns" else len(view.every_class) or cells.usual_length(columns[0])
+        schema = _in_order(replace(schema, width=width), view, _column_classes(schema.classes, width, view))
+    threshold = header.thresholds if header and view.options.threshold is None else view.options.threshold
+    thresholds = checked_thresholds(schema.classes or positions_as_names(schema.width or 0), threshold)
+    return replace(
+        schema, thresholds=thresholds, decided=bool(header and header.decided and view.options.threshold is None)
+    )
+
+
 def _of_winners(schema: Schema, view: View) -> Schema:
     like, header, options = view.like, view.table.header, view.options
     if options.threshold is not None and like is None:
@@ -208,7 +230,7 @@ def _with_rule(schema: Schema, view: View, usual: str | None = None) -> Schema:
             raise InputError(
                 f"a threshold needs to know which of {listing(classes)} is positive; say so with --positive"
             )
-    return replace(schema, threshold=None if threshold is None else float(threshold), positive=positive)
+    return replace(schema, threshold=checked_rule(("0", "1"), threshold, None)[0], positive=positive)
 
 
 def _saved_positive(view: View, classes: Names | None) -> str | None:

@@ -125,7 +125,10 @@ def _names_beside(view: View, name: str) -> list[str]:
     """Zero-shot pipelines and TF Serving give each row its own list of classes, sorted along with its scores."""
     around = name.removesuffix(last_key(name))
     others = [f"{around}labels", f"{around}classes"] if around else view.names
-    for other in (each for each in others if keyword(last_key(each)) in ("label", "labels", *CLASS_LISTS)):
+    words = (
+        CLASS_LISTS if view.task == "multilabel" and "sequence" not in view.names else ("label", "labels", *CLASS_LISTS)
+    )
+    for other in (each for each in others if keyword(last_key(each)) in words):
         for names in cells.first_values(view.table[other], 1):
             listed = rankings.paired(names, cells.first_values(view.table[name], 1)[0])
             if listed[1:] and isinstance(listed[0][0], str):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from leery.errors import InputError
 from leery.labels.classes import name_of
-from leery.predictions import Predictions
+from leery.predictions import Predictions, Task
 from leery.readers import cells, features
 from leery.readers.formats.table import Table
 from leery.readers.keywords import SUMMARIES, families, is_embedding, is_index, keyword
@@ -13,11 +13,18 @@ from leery.readers.schema.classes import with_classes
 from leery.readers.schema.dating import with_time
 from leery.readers.schema.layouts import find_layout
 from leery.readers.schema.record import ROLES, Schema
+from leery.readers.schema.tasks import refuse_other_task, regression_layout, with_marks
 from leery.readers.schema.view import View
 
 
 def infer(view: View) -> Schema:
-    schema = with_classes(with_roles(find_layout(view), view), view)
+    refuse_other_task(view)
+    _refuse_options(view)
+    if view.task == "regression":
+        schema = with_roles(regression_layout(view), view)
+    else:
+        schema = with_classes(with_roles(find_layout(view), view), view)
+        schema = with_marks(schema, view) if schema.kind == "tags" else schema
     embedding = view.chosen("embedding")
     schema = replace(
         schema,
@@ -30,19 +37,30 @@ def infer(view: View) -> Schema:
     return _with_features(schema, view) if view.options.features or view.table.header else schema
 
 
+def _refuse_options(view: View) -> None:
+    """Those that have no meaning for the task."""
+    for name in ("positive", "classes", "outputs", "threshold"):
+        if getattr(view.options, name) is not None:
+            Task((), kind=view.task).require("classification", *["multilabel"] * (name != "positive"), by=f"--{name}")
+
+
 def with_roles(schema: Schema, view: View) -> Schema:
     """With a column for each role that has none in this table. Labels, ids and times may begin late."""
     for role in ROLES:
         known = getattr(schema, role)
+        if role == "label" and schema.marks:
+            continue
         if not (known and view.table.has(known)) and (name := view.column(role, besides=schema.scores)):
             schema = with_time(schema, view, name) if role == "time" else replace(schema, **{role: name})  # type: ignore[arg-type]
-    return schema
+    return with_marks(schema, view) if schema.kind == "tags" else schema
 
 
 def fits(schema: Schema, table: Table) -> bool:
     """Whether another file or request keeps its scores where, and as, the schema says."""
     if table.header is not None or schema.listed != _listed(table) or not all(map(table.has, schema.scores)):
         return False
+    if schema.kind == "values":
+        return True
     column = table[schema.scores[-1]]
     if schema.shape == "ranking":
         count = len(Listed([table[name].drop_nulls().head(1) for name in schema.scores]).scores)
@@ -68,7 +86,7 @@ def spare(schema: Schema, view: View) -> list[str]:
 
 def likely_labels(schema: Schema, view: View, rows: Predictions) -> list[str]:
     """The spare columns that hold the classes, or as many values as there are classes; the likeliest first."""
-    if len(rows) != view.table.rows:
+    if len(rows) != view.table.rows or view.task != "classification":
         return []
     likeness, predicted = {}, rows.predicted_index[: cells.SAMPLE_ROWS]
     for name, column in features.found_in(view.table.part(0, cells.SAMPLE_ROWS), spare(schema, view)).items():

@@ -23,7 +23,7 @@ def layouts(view: View) -> Iterator[Iterable[Schema | None]]:
     groups, named = by_column.groups(view), [name for name in view.free if role_of(name) == "scores"]
     yield [each for each in groups if each.outputs and each.scores[1:]]  # logit_cat and logit_dog
     yield [in_cells.held_in(view, name) for name in view.free if name in (*named, NAMELESS)]  # a list called logits
-    yield [top_class(view)]
+    yield [top_class(view)] if view.task == "classification" else []
     yield map(lone, named)  # a binary model's prob
     yield [in_cells.first_token(view)]
     yield in_cells.nested(view)  # response.body.scores
@@ -62,7 +62,7 @@ def find_layout(view: View) -> Schema:
     raise InputError(
         f"no scores were found among the columns {listing([*view.names, *view.table.paths], most=20) or '(none)'}; "
         "call them logit_<class> or prob_<class>, or name them with --column scores=A,B,... (for a log of winners, "
-        "--column confidence=A --column predicted=B)"
+        "--column confidence=A --column predicted=B). For a regressor, say --task regression"
     )
 
 

@@ -57,7 +57,8 @@ def bare_decisions(name: str) -> InputError:
     holder = "it" if name == NAMELESS else f"column {name!r}"
     return InputError(
         f"{holder} holds decisions without scores, and leery needs the model's confidence; log its probabilities "
-        "(predict_proba) or logits. If the source does have them, name them with --column scores=NAME"
+        "(predict_proba) or logits. If the source does have them, name them with --column scores=NAME. For a "
+        "regressor, say --task regression"
     )
 
 
@@ -96,14 +97,14 @@ def _by_values(sample: Floats) -> Outputs:
     if lone and not sample.min() < 0 < sample.max():
         raise InputError(
             f"the one column of scores runs from {sample.min():.4g} to {sample.max():.4g}, which does not show what "
-            "they are; give probabilities from 0 to 1, or say --outputs logits or --outputs logprobs"
+            "they are; give probabilities from 0 to 1, or say --outputs logits, --outputs logprobs or --task regression"
         )
     if not lone and _are_logprobs(sample):
         return "logprobs"
     if _mostly_small(sample):
         raise InputError(
             "the scores lie between 0 and 1 but their rows do not sum to 1; independent sigmoid outputs are "
-            f"multi-label, which leery does not handle. If a class's column is missing, add it; {_SAY_WHICH}"
+            f"multi-label (--task multilabel). If a class's column is missing, add it; {_SAY_WHICH}"
         )
     with np.errstate(invalid="ignore", over="ignore"):
         totals = sample.sum(axis=1)

@@ -24,13 +24,14 @@ class Schema:
     Attributes:
         shape: `columns` of numbers, a `list` of numbers per row, a `ranking` that names its classes (in one
             column, or as a list of names and a list of scores), or the `top` class and its confidence.
-        scores: where those are; names come before numbers.
+        scores: where those are; names come before numbers, and a regressor's prediction before its bounds.
         outputs: what the numbers are, once that is known, and `kind`, the kind of predictions that they make.
         width: how many numbers a row of `columns` or a `list` has. A single one scores the second of two classes.
         order: where each of `classes` is among those numbers, unless they are in order.
         classes: None if the columns only have positions. Rankings and winners may bring `more_classes`: any that
             they list, or those and any that only labels have.
         listed: the classes that came beside the scores.
+        marks: the columns that hold labels as a 0 or 1 for each tag, in the place of `label`.
         decided: whether `predicted` holds the model's own decisions. Otherwise it is only checked.
         needs_embedding: whether a row without one is a bad row. Otherwise it costs its table the embeddings.
         features: the name and type of each.
@@ -50,9 +51,11 @@ class Schema:
     naming: Naming = "named"
     listed: tuple[str, ...] | None = None
     threshold: float | None = None
+    thresholds: tuple[float, ...] = ()
     positive: str | None = None
     decided: bool = False
     label: str | None = None
+    marks: tuple[str, ...] = ()
     predicted: str | None = None
     id: str | None = None
     level: str | None = None
@@ -73,18 +76,24 @@ class Schema:
         """
         words, count = _WORDS[self.outputs or "probs"], len(self.classes or ()) or self.width or 0
         partial = {"top": "the predicted class and its confidence", "top_k": f"{words} of the best few classes"}
-        text = partial.get(self.kind, f"{words} of {count:,} classes")
+        partial |= {"values": "predictions" + " and their interval" * bool(self.scores[1:])}
+        text = partial.get(self.kind, f"{words} of {count:,} {'tags' if self.kind == 'tags' else 'classes'}")
         if self.scores != (NAMELESS,):
-            text += f" in {listing(self.scores, most=2)}"
+            text += f" in {listing(self.scores, most=3 if self.kind == 'values' else 2)}"
         if self.id:
             text += f"; ids in {self.id!r}"
         return f"{text}; embeddings in {listing(self.embedding, most=2)}" if self.embedding else text
 
     @property
+    def labels(self) -> tuple[str, ...]:
+        """The columns that hold them."""
+        return (self.label,) if self.label else self.marks
+
+    @property
     def columns(self) -> list[str]:
         """All those that are read."""
         single = (getattr(self, role) for role in (*ROLES, "clock"))
-        return [*self.scores, *self.embedding, *dict(self.features), *filter(None, single)]
+        return [*self.scores, *self.marks, *self.embedding, *dict(self.features), *filter(None, single)]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON, for `from_dict`."""

@@ -9,9 +9,11 @@ from typing import Any
 from leery.errors import InputError, listing
 from leery.labels import Labels
 from leery.labels.classes import Names, checked_names, name_of
-from leery.options import ROLES, Options
+from leery.options import ROLES, Options, TaskKind
 from leery.predictions import Predictions
-from leery.readers import cells
+from leery.predictions.spec import TASKS
+from leery.predictions.task import NOUNS
+from leery.readers import answers, cells
 from leery.readers.formats.table import Table
 from leery.readers.keywords import NAMES, keyword
 
@@ -40,6 +42,17 @@ class View:
     lenient: bool = False
     request: bool = False
 
+    @cached_property
+    def task(self) -> TaskKind:
+        """As a saved file, the reference or the user says. They must agree."""
+        kinds = {"it is": self.table.header, "the reference is": self.like}
+        said = {who: TASKS.get(each.kind, "classification") for who, each in kinds.items() if each is not None}
+        said |= {"--task says that it is": self.options.task} if self.options.task else {}
+        if len({*said.values()}) > 1:
+            claims = ", but ".join(f"{who} {NOUNS[task]}'s" for who, task in said.items())
+            raise InputError(f"{claims}; give the outputs of one model, and its own --task")
+        return next(iter(said.values()), "classification")
+
     def column(self, role: str, *, besides: Collection[str] = ()) -> str | None:
         """The column that the user named for a role, or else the one whose name suggests it."""
         if (chosen := self.chosen(role)) is not None:
@@ -55,7 +68,11 @@ class View:
         column = self.table[name]
         if role == "id":
             return cells.is_plain(column)
-        if role not in ("label", "predicted") or any(sure in keyword(name) for sure in ("label", "class", "true")):
+        if (
+            self.task == "regression"
+            or role not in ("label", "predicted")
+            or any(sure in keyword(name) for sure in ("label", "class", "true"))
+        ):
             return True
         return not cells.has_fractions(column) or all(value in self.names for value in cells.first_values(column))
 
@@ -93,11 +110,11 @@ class View:
             return [each for each in (*self.names, *self.table.paths) if fnmatchcase(each.casefold(), name.casefold())]
         return self._by_keyword.get(keyword(name), [])[:1]
 
-    def labels(self, column: str | None) -> Labels | None:
+    def labels(self, *columns: str | None) -> Labels | None:
         """The labels that are known so far, as the user has mapped them."""
-        if self.options.foreign or self.given_labels is not None or column is None:
+        if self.options.foreign or self.given_labels is not None or not any(columns):
             return None if self.options.foreign else self.given_labels
-        return cells.names(self.table[column], f"column {column!r}").mapped(self.options.label_map or {})
+        return answers.labels_in(self.table, [*filter(None, columns)], self.task, self.options.label_map)
 
     @cached_property
     def given_classes(self) -> Names | None:

@@ -61,7 +61,7 @@ def tables(source: Any, needs: Needs | Pace, like: Predictions | None = None) ->
     elif isinstance(source, io.IOBase):
         file = io.BytesIO(source.read().encode()) if isinstance(source, io.TextIOBase) else source
         yield from file_tables(file, "the open file", needs)
-    elif (table := objects.table_of(source, like)).rows:
+    elif (table := objects.table_of(source, like, tagged=needs.tagged)).rows:
         yield needs.prepared(table)
 
 
