@@ -28,9 +28,10 @@ def serve(
     """Watch predictions that are posted over HTTP, with Prometheus metrics and a live page."""
     require("fastapi", "uvicorn", "prometheus_client", extra="serve", purpose="the sidecar")
     from leery.service import access, api, server
+    from leery.service.fleet import Fleet
     from leery.service.model import Model
     from leery.service.uploads import Uploads
 
     token = access.token_for(host)
     model, uploads = Model(reference, state, config, guard=guard), Uploads(state, most_bytes=max_body_mb * 10**6)
-    server.run(api.create_app(model, uploads, token), host=host, port=port)
+    server.run(api.create_app(Fleet({"": model}), uploads, token), host=host, port=port)

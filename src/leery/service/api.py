@@ -4,6 +4,7 @@ Every handler is a coroutine, so that all of them run on the one thread that the
 """
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -11,21 +12,24 @@ from importlib.resources import files
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, FastAPI, Query
+from fastapi import APIRouter, FastAPI, Query, Request
 from fastapi.responses import HTMLResponse, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 import leery
 from leery.report.about import About
 from leery.report.timeline.live import Live, live_page
 from leery.service import access, posting
 from leery.service.answers import ANSWERS, Events, Status
-from leery.service.metrics import Collector
-from leery.service.model import Model
+from leery.service.fleet import Fleet
+from leery.service.metrics import Scrape
 from leery.service.posting import answer, documented
 from leery.service.posts import ROUTES
 from leery.service.uploads import Uploads
 from leery.service.worker import Worker
+
+_NAMED = "/v1/models/{model}"
+_POSTED_TO = re.compile(f"/v1(?:/models/([^/]+))?/({'|'.join(ROUTES)})")
 
 
 class _Application(FastAPI):
@@ -35,27 +39,31 @@ class _Application(FastAPI):
         kinds = [kind for kind, _ in ANSWERS.values()]
         _, schemas = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
         description["components"]["schemas"] |= schemas
+        for path in [path for path in description["paths"] if path.startswith(_NAMED)]:
+            name = {"name": "model", "in": "path", "required": True, "schema": {"type": "string"}}
+            description["paths"][path]["parameters"] = [name]
         return description
 
 
-def create_app(model: Model, uploads: Uploads, token: str | None) -> FastAPI:
-    """The application, which closes the model's state when it stops."""
+def create_app(fleet: Fleet, uploads: Uploads, token: str | None) -> FastAPI:
+    """The application, which closes the models' states when it stops."""
     worker = Worker()
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         yield
         worker.close()
-        model.sidecar.close()
+        for model in fleet.models.values():
+            model.sidecar.close()
 
     def count_denial(path: str, status: int, cause: str) -> None:
-        if (route := path.removeprefix("/v1/")) in ROUTES:
-            model.tally.not_taken(route, status, cause)
+        if (found := _POSTED_TO.fullmatch(path)) and (model := fleet.find(found[1])):
+            model.tally.not_taken(found[2], status, cause)
 
     app = _Application(
         title="leery",
         version=leery.__version__,
-        summary="Post a classifier's outputs, and learn when they change and whether that hurts.",
+        summary="Post a model's outputs, and learn when they change and whether that hurts.",
         lifespan=lifespan,
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
@@ -63,27 +71,32 @@ def create_app(model: Model, uploads: Uploads, token: str | None) -> FastAPI:
     app.state.uploads = uploads
     app.add_middleware(access.guarded, token, count_denial)
     app.add_middleware(uploads.lingering)
-    app.include_router(posting.routes(model, uploads, worker), prefix="/v1")
-    app.include_router(_for_programs(model), prefix="/v1")
-    app.include_router(_for_browsers(model))
-    app.include_router(_for_prometheus(model))
+    is_lone = "" in fleet.models
+    usual, other = ("/v1", _NAMED) if is_lone else (_NAMED, "/v1")
+    for router in (posting.routes(fleet, uploads, worker), _for_programs(fleet)):
+        app.include_router(router, prefix=usual)
+        app.include_router(router, prefix=other, include_in_schema=False)
+    app.include_router(_for_browsers(fleet), prefix="" if is_lone else _NAMED)
+    app.include_router(_for_prometheus(fleet))
     return app
 
 
-def _for_programs(model: Model) -> APIRouter:
+def _for_programs(fleet: Fleet) -> APIRouter:
     router = APIRouter()
 
     @router.get("/status", responses=documented(Status))
-    async def get_status() -> Response:
+    async def get_status(request: Request) -> Response:
         """How things stand: the state, the open episode, and the model's metrics on recent rows."""
-        return answer(model.sidecar.status())
+        return answer(fleet.model_for(request).sidecar.status())
 
     @router.get("/events", responses=documented(Events))
     async def get_events(
-        after: Annotated[int, Query(ge=0, lt=2**63)] = 0, limit: Annotated[int, Query(ge=1, le=1000)] = 100
+        request: Request,
+        after: Annotated[int, Query(ge=0, lt=2**63)] = 0,
+        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> Response:
         """Past events, oldest first. Pass an answer's `next` as `after` to get those that follow."""
-        found = model.sidecar.store.events(after=after, limit=limit + 1)
+        found = fleet.model_for(request).sidecar.store.events(after=after, limit=limit + 1)
         page = list(found)[:limit]
         events = [found[number] for number in page]
         return answer(Events(events=events, next=max(page, default=after), more=len(found) > limit))
@@ -91,13 +104,15 @@ def _for_programs(model: Model) -> APIRouter:
     return router
 
 
-def _for_browsers(model: Model) -> APIRouter:
-    router, tally = APIRouter(include_in_schema=False), model.tally
+def _for_browsers(fleet: Fleet) -> APIRouter:
+    router = APIRouter(include_in_schema=False)
 
     @router.get("/")
-    async def get_page(scripts: bool = True) -> Response:
-        monitor, clock = model.sidecar.current()
+    async def get_page(request: Request, scripts: bool = True) -> Response:
+        model = fleet.model_for(request)
+        tally, (monitor, clock) = model.tally, model.sidecar.current()
         live = Live(
+            name=model.name,
             timeline=monitor.timeline,
             performance=monitor.performance,
             labelled=monitor.labelled,
@@ -111,18 +126,17 @@ def _for_browsers(model: Model) -> APIRouter:
         return HTMLResponse(page, headers={"Cache-Control": "no-store"})
 
     @router.get("/pulse")
-    async def get_pulse() -> Response:
+    async def get_pulse(request: Request) -> Response:
         """What the page asks for every few seconds. The silence is by this clock, which the browser's may not match."""
+        model = fleet.model_for(request)
         last = model.sidecar.current()[1].last_row_at
-        return answer({"version": tally.version, "silence": last and max(0, time.time() - last)})
+        return answer({"version": model.tally.version, "silence": last and max(0, time.time() - last)})
 
     return router
 
 
-def _for_prometheus(model: Model) -> APIRouter:
-    router, registry, shipped = APIRouter(default_response_class=Response), CollectorRegistry(), files("leery.service")
-    registry.register(Collector(model))
-    ProcessCollector(registry=registry)
+def _for_prometheus(fleet: Fleet) -> APIRouter:
+    router, shipped = APIRouter(default_response_class=Response), files("leery.service")
 
     @router.get("/healthz")
     async def get_health() -> Response:
@@ -132,7 +146,11 @@ def _for_prometheus(model: Model) -> APIRouter:
     @router.get("/metrics")
     async def get_metrics() -> Response:
         """For Prometheus."""
-        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        scrape = Scrape()
+        for name in [*fleet.models, *fleet.failures]:
+            scrape.add(name, fleet.models.get(name))
+            await asyncio.sleep(0)  # so that no post waits for them all
+        return Response(generate_latest(scrape), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @router.get("/alerts.yml")
     async def get_alert_rules() -> Response:

@@ -1,10 +1,11 @@
-"""A model for Prometheus. alerts.yml holds the rules that go with these names.
+"""The models for Prometheus. alerts.yml holds the rules that go with these names.
 
 All but the counts of requests is read from the sidecar at each scrape, and so survives a restart.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from prometheus_client import PROCESS_COLLECTOR
 from prometheus_client import Metric as Family
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
@@ -16,26 +17,41 @@ from leery.service.model import Model
 from leery.service.tally import OUTCOMES
 
 
-class Collector:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+class Scrape:
+    """The families of several models, with the label `model` on each sample of one that has a name."""
 
-    def collect(self) -> Iterator[Family]:
-        status, timeline = self._model.sidecar.status(), self._model.sidecar.current()[0].timeline
-        for name, route in (("leery_requests", "predictions"), ("leery_label_requests", "labels")):
-            family = CounterMetricFamily(name, f"Posts of {route}.", labels=["outcome"])
-            for outcome in OUTCOMES:
-                family.add_metric([outcome], self._model.tally.counts[route, outcome])
-            yield family
-        yield from _counters(status)
-        yield from _gauges(status, timeline.reference_confidence)
-        signal, course = (status.episode.signal, status.episode.course) if status.episode else (None, None)
-        yield _one_of("state", "1 for the present state.", "state", STATES, status.state)
-        yield _one_of("episode_signal", "1 if it explains the open episode.", "signal", [*SIGNALS, "labels"], signal)
-        yield _one_of("episode_course", "1 if the open episode is.", "course", ["worsening", "easing"], course)
-        yield from _performance("performance", "Of recent rows, from outputs and any labels", status.metrics)
-        yield from _performance("labelled_performance", "From the latest labels alone", status.measured)
-        yield from _performance("reference_performance", "Of the reference", timeline.reference_metrics)
+    def __init__(self) -> None:
+        self._families: dict[str, Family] = {}
+
+    def add(self, name: str, model: Model | None) -> None:
+        """The model is None if it did not load."""
+        loaded = GaugeMetricFamily("leery_loaded", "1 if the model is served, and 0 if it did not load.", bool(model))
+        for family in [loaded, *(_families(model) if model else ())]:
+            samples, family.samples = family.samples, []
+            self._families.setdefault(family.name, family).samples += [
+                each._replace(labels=each.labels | {"model": name}) if name else each for each in samples
+            ]
+
+    def collect(self) -> Iterable[Family]:
+        return [*self._families.values(), *PROCESS_COLLECTOR.collect()]
+
+
+def _families(model: Model) -> Iterator[Family]:
+    status, timeline = model.sidecar.status(), model.sidecar.current()[0].timeline
+    for name, route in (("leery_requests", "predictions"), ("leery_label_requests", "labels")):
+        family = CounterMetricFamily(name, f"Posts of {route}.", labels=["outcome"])
+        for outcome in OUTCOMES:
+            family.add_metric([outcome], model.tally.counts[route, outcome])
+        yield family
+    yield from _counters(status)
+    yield from _gauges(status, timeline.reference_confidence)
+    signal, course = (status.episode.signal, status.episode.course) if status.episode else (None, None)
+    yield _one_of("state", "1 for the present state.", "state", STATES, status.state)
+    yield _one_of("episode_signal", "1 if it explains the open episode.", "signal", [*SIGNALS, "labels"], signal)
+    yield _one_of("episode_course", "1 if the open episode is.", "course", ["worsening", "easing"], course)
+    yield from _performance("performance", "Of recent rows, from outputs and any labels", status.metrics)
+    yield from _performance("labelled_performance", "From the latest labels alone", status.measured)
+    yield from _performance("reference_performance", "Of the reference", timeline.reference_metrics)
 
 
 def _counters(status: Status) -> Iterator[Family]:

@@ -1,6 +1,8 @@
 """`Model`: all that the routes know of one model. No two would share any of it."""
 
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
 from leery.config import ModelConfig
 from leery.errors import InputError, listing
@@ -21,19 +23,22 @@ class Model:
     """Reads the `reference`, and carries on from the folder `state`. A `guard` shares nothing with the monitor.
 
     Attributes:
+        name: its name in leery.toml, or "".
         files: those that the live page names.
     """
 
-    def __init__(self, reference: str, state: Path, config: ModelConfig, *, guard: Path | None = None) -> None:
+    def __init__(
+        self, reference: Any, state: Path, config: ModelConfig, *, guard: Path | None = None, name: str = ""
+    ) -> None:
         if config.nonrandom_labels is not None:
             raise InputError("a sidecar takes late labels by post; send these to /v1/labels?random=false")
         rows = read_reference(reference, config, labelled=config.alarm_on == "harm")
         self.guard = None if guard is None else _guard_for(rows, guard)
-        self.config, self.files = config, {"reference": reference, "state": str(state)}
+        self.name, self.config, self.files = name, config, {"reference": reference, "state": str(state)}
         options = keywords_for(config, "stream", features=False, embeddings=rows.embeddings is not None)
         monitor = Monitor(rows, config=config)
         self.sidecar = Sidecar(monitor, rows, state, options, _learner_for(rows, config))
-        self.queue, self.tally = Queue(self.sidecar), Tally()
+        self.queue, self.tally = Queue(self.sidecar), Tally(f"/v1/models/{quote(name)}" if name else "/v1")
 
 
 def _learner_for(reference: Predictions, config: ModelConfig) -> Learner | None:

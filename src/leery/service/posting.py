@@ -18,6 +18,7 @@ from leery.predictions import Predictions
 from leery.repairing import Repair
 from leery.repairing.repairer import MOST_CLASSES
 from leery.service.answers import Answer, Checked, LabelsReceipt, RebaselineReceipt, Repaired, RepairStatus, RowsReceipt
+from leery.service.fleet import Fleet
 from leery.service.model import Model
 from leery.service.posts import NotJson, Parser, Route
 from leery.service.sidecar import KeyReused
@@ -49,7 +50,7 @@ class _Direct(APIRoute):
         return self.endpoint
 
 
-def routes(model: Model, uploads: Uploads, worker: Worker) -> APIRouter:
+def routes(fleet: Fleet, uploads: Uploads, worker: Worker) -> APIRouter:
     router = APIRouter(route_class=_Direct)
 
     async def parsed(request: Request, parse: Callable[[bytes], _Parsed]) -> _Parsed:
@@ -59,7 +60,7 @@ def routes(model: Model, uploads: Uploads, worker: Worker) -> APIRouter:
             return await worker.run(parse, body) if is_large else parse(body.read())
 
     async def record(route: Route, request: Request, random: str = "true") -> Response:
-        key = request.headers.get("idempotency-key") or None
+        model, key = fleet.model_for(request), request.headers.get("idempotency-key") or None
         parse = partial(model.sidecar.parser.post, route, key=key, random=random)
         try:
             with _as_statuses():
@@ -95,6 +96,7 @@ def routes(model: Model, uploads: Uploads, worker: Worker) -> APIRouter:
     @router.post("/check", **_described(Checked, _ROWS))
     async def post_check(request: Request) -> Response:
         """Ask the guard that was given with `--guard` which of these predictions to trust. Nothing is recorded."""
+        model = fleet.model_for(request)
         if (guard := model.guard) is None:
             raise HTTPException(404, "this sidecar has no guard; save one with `leery guard --save`, and give --guard")
         every_row = model.config.keywords("stream") | {"skip_bad": False, "features": guard.features or False}
@@ -102,7 +104,7 @@ def routes(model: Model, uploads: Uploads, worker: Worker) -> APIRouter:
             rows = await parsed(request, Parser(guard.like, every_row).rows)
             return await asyncio.to_thread(lambda: answer(Checked(**guard.check(rows).to_dict())))
 
-    async def current_repair() -> Repair:
+    async def current_repair(model: Model) -> Repair:
         if model.sidecar.learner is None:
             raise HTTPException(404, f"a repair needs every class's score in the reference, for up to {MOST_CLASSES:,}")
         with _as_statuses():
@@ -111,7 +113,7 @@ def routes(model: Model, uploads: Uploads, worker: Worker) -> APIRouter:
     @router.post("/repair", **_described(Repaired, _ROWS))
     async def post_repair(request: Request) -> Response:
         """Correct these predictions by what the labels so far have shown. Nothing is recorded."""
-        repair = await current_repair()
+        repair = await current_repair(model := fleet.model_for(request))
         every_row = keywords_for(model.config, "stream", features=False, embeddings=False) | {"skip_bad": False}
         with _as_statuses():
             rows = await parsed(request, Parser(repair.like, every_row).rows)
@@ -120,7 +122,7 @@ def routes(model: Model, uploads: Uploads, worker: Worker) -> APIRouter:
     @router.get("/repair", responses=documented(RepairStatus))
     async def get_repair(request: Request) -> Response:
         """What the repair has won, on labels that it had not yet seen."""
-        repair = await current_repair()
+        repair = await current_repair(fleet.model_for(request))
         standing: dict[str, Any] = {"active": repair.active, "threshold": repair.threshold, "metric": repair.aim.metric}
         return await asyncio.to_thread(lambda: answer(RepairStatus(**standing, effect=repair.effect)))
 

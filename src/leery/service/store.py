@@ -25,6 +25,7 @@ _SETTINGS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;  -- on macOS, a plain sync leaves the data in the drive's cache
+    PRAGMA cache_size = -256;  -- in kB. The system caches the file anyway, and one process may hold many states.
     PRAGMA secure_delete = OFF;
     PRAGMA journal_size_limit = 8388608;
 """

@@ -18,9 +18,13 @@ _log = logging.getLogger("leery")
 
 
 class Tally:
-    """Counts posts by route and outcome, and remembers the latest on each route that was not taken."""
+    """Counts posts by route and outcome, and remembers the latest on each route that was not taken.
 
-    def __init__(self) -> None:
+    `prefix` is the path under which the model's routes lie.
+    """
+
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
         self.counts: Counter[tuple[str, Outcome]] = Counter()
         self.refusals: dict[str, Refusal] = {}
         self._started, self._next_line_at = time.time(), 0.0
@@ -46,7 +50,8 @@ class Tally:
 
     def _note(self, route: str, status: int, cause: str) -> None:
         count = self.refusals[route].count + 1 if route in self.refusals else 1
-        self.refusals[route] = Refusal(route=route, count=count, time=datetime.now(UTC), status=status, cause=cause)
+        path = f"{self.prefix}/{route}"
+        self.refusals[route] = Refusal(path=path, count=count, time=datetime.now(UTC), status=status, cause=cause)
         if time.monotonic() >= self._next_line_at:
             self._next_line_at = time.monotonic() + _SECONDS_BETWEEN_LINES
-            _log.info(f"a post to /v1/{route} got {status}: {cause}")
+            _log.info(f"a post to {path} got {status}: {cause}")

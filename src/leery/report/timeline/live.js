@@ -86,7 +86,7 @@ function ago(seconds) {
 function say(text, worry) {
   if (!isSelected(pulse) || worry) pulse.textContent = text;
   pulse.classList.toggle("alarming", Boolean(worry));
-  document.title = worry ? `leery: ${worry}` : title;
+  document.title = worry ? `${title.slice(0, title.lastIndexOf(":"))}: ${worry}` : title;
 }
 
 async function refresh() {

@@ -20,7 +20,7 @@ _CLASSES = 5  # those that lost most
 class Refusal:
     """The latest of the `count` posts to a route that were not taken."""
 
-    route: str
+    path: str
     count: int
     time: datetime
     status: int
@@ -32,6 +32,7 @@ class Live:
     """What the page shows.
 
     Attributes:
+        name: the model's, if it is one of a project's.
         performance: of the latest rows, with any labels. `labelled` is of the rows that have the latest labels.
         episode: the estimator, and the counts of the open episode of harm with the labels that have come for it.
         own_times: whether the timeline's times came with the rows. If not, they are times of arrival.
@@ -39,6 +40,7 @@ class Live:
         version: changes whenever the page would.
     """
 
+    name: str = ""
     timeline: Timeline
     performance: Performance | None
     labelled: Performance | None
