@@ -9,12 +9,13 @@ from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
-from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from leery.errors import InputError, LeeryWarning
 from leery.service.uploads import Uploads
 
 SECONDS_FOR_HEADERS = 10.0
+BYTES_OF_HEADERS = 65_536
 _SECONDS_TO_FINISH = 10
 
 
@@ -59,12 +60,23 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-class _Connection(H11Protocol):
-    """Hangs up on headers that stall. Uvicorn times only the silence after an answer, and one byte ends that."""
+class _Connection(HttpToolsProtocol):
+    """Hangs up on headers that stall, or never end.
+
+    Uvicorn sets no limit on their size. It times only the silence after an answer, and one byte ends that.
+    """
+
+    _header_bytes = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._headers_due = self.loop.call_later(SECONDS_FOR_HEADERS, self._close_if_idle)
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self._header_bytes = self._header_bytes + len(data) if self._is_idle() else 0
+        if self._header_bytes > BYTES_OF_HEADERS and not self.transport.is_closing():
+            self.send_400_response(f"the headers are over {BYTES_OF_HEADERS:,} bytes")
 
     def on_response_complete(self) -> None:
         self._headers_due.cancel()
@@ -72,8 +84,11 @@ class _Connection(H11Protocol):
             self._headers_due = self.loop.call_later(SECONDS_FOR_HEADERS, self._close_if_idle)
         super().on_response_complete()
 
+    def _is_idle(self) -> bool:
+        return self.cycle is None or self.cycle.response_complete
+
     def _close_if_idle(self) -> None:
-        if self.cycle is None or self.cycle.response_complete:
+        if self._is_idle():
             self.transport.close()
 
 
