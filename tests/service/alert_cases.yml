@@ -161,3 +161,25 @@ tests:
           - exp_labels: {job: leery, instance: a, severity: warning}
             exp_annotations:
               summary: The sidecar on a does not answer.
+
+  - name: an alert names its model, and so does one that did not load
+    interval: 1m
+    input_series:
+      - {series: 'leery_state{instance="a", model="fraud", state="at_risk"}', values: 1 1}
+      - {series: 'leery_loaded{instance="a", model="fraud"}', values: 1 1}
+      - {series: 'leery_loaded{instance="a", model="churn"}', values: 0 0}
+    alert_rule_test:
+      - alertname: LeeryAtRisk
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {instance: a, model: fraud, state: at_risk, severity: critical}
+            exp_annotations:
+              summary: The outputs of the model behind a (fraud) point to harm.
+              description: Label some recent rows and post them to /v1/models/fraud/labels, which will confirm or clear this.
+      - alertname: LeeryNotLoaded
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {instance: a, model: churn, severity: warning}
+            exp_annotations:
+              summary: churn did not load on a, so nothing is watching it.
+              description: The sidecar's home page gives the cause.

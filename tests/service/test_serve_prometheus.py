@@ -101,7 +101,7 @@ def test_promtool_accepts_the_metrics_and_the_rules(serve, model, tmp_path):
     promtool("check", "metrics", text=metrics)
 
     (tmp_path / "rules.yml").write_text(rules)
-    assert "9 rules found" in promtool("check", "rules", "--lint-fatal", tmp_path / "rules.yml")
+    assert "10 rules found" in promtool("check", "rules", "--lint-fatal", tmp_path / "rules.yml")
     assert set(re.findall(r"leery_\w+", rules)) <= set(re.findall(r"^leery_\w+", metrics, re.MULTILINE))
 
 
@@ -162,7 +162,7 @@ def test_amtool_sends_harm_to_the_pager_and_the_rest_to_warnings():
     route = "amtool", "config", "routes", "test", f"--config.file={configuration}"
     receivers = {name: run(*route, f"alertname={name}", f"severity={severity}").strip() for name, severity in rules}
     assert {name for name in receivers if receivers[name] == "pages"} == {"LeeryAtRisk", "LeeryHurt"}
-    assert (len(receivers), set(receivers.values())) == (9, {"pages", "warnings"})
+    assert (len(receivers), set(receivers.values())) == (10, {"pages", "warnings"})
 
 
 @needs_prometheus

@@ -2,6 +2,6 @@
 
     request ── access ── uploads ── posts (or worker) ── queueing ──> sidecar ──> store
 
-`server`, `access`, `uploads` and `worker` belong to the process, and all the rest to a `model`. `api` and `posting`
-hold the routes. `sidecar` is a monitor that survives crashes, and knows nothing of HTTP. docs/serve.md is the manual.
+`server`, `access`, `uploads` and `worker` belong to the process, and all the rest to a `model` of its `fleet`. `api`
+and `posting` hold the routes. `sidecar` is a monitor that survives crashes, and knows nothing of HTTP.
 """

@@ -10,7 +10,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "Labels show that the model behind {{ $labels.instance }} has got worse."
+          summary: "Labels show that the model behind {{ $labels.instance }}{{ with $labels.model }} ({{ . }}){{ end }} has got worse."
           description: "Act now. The sidecar's page says since when, and by how much."
 
       - alert: LeeryAtRisk
@@ -18,8 +18,8 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "The outputs of the model behind {{ $labels.instance }} point to harm."
-          description: "Label some recent rows and post them to /v1/labels, which will confirm or clear this."
+          summary: "The outputs of the model behind {{ $labels.instance }}{{ with $labels.model }} ({{ . }}){{ end }} point to harm."
+          description: "Label some recent rows and post them to /v1{{ with $labels.model }}/models/{{ . }}{{ end }}/labels, which will confirm or clear this."
 
       # Under --alarm-on change, as without labels in the reference, every change opens an episode.
       - alert: LeeryEpisodeOpen
@@ -27,7 +27,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Predictions on {{ $labels.instance }} differ from the reference."
+          summary: "Predictions on {{ $labels.instance }}{{ with $labels.model }} ({{ . }}){{ end }} differ from the reference."
           description: "The sidecar's page says since when, in what way, and what accuracy may be."
 
       # Under --alarm-on harm, which is the default, a harmless change opens none.
@@ -36,8 +36,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Predictions on {{ $labels.instance }} have changed, with no sign of harm."
-          description: "Look when there is time. If this is the new normal, post to /v1/rebaseline."
+          summary: "Predictions on {{ $labels.instance }}{{ with $labels.model }} ({{ . }}){{ end }} have changed, with no sign of harm."
+          description: "Look when there is time. If this is the new normal, post to /v1{{ with $labels.model }}/models/{{ . }}{{ end }}/rebaseline."
 
       - alert: LeerySilent
         expr: time() - leery_last_row_timestamp_seconds > 15 * 60
@@ -45,7 +45,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "No predictions have reached {{ $labels.instance }} lately, so nothing is being watched."
+          summary: "No predictions have reached {{ $labels.instance }}{{ with $labels.model }} ({{ . }}){{ end }} lately, so nothing is being watched."
 
       - alert: LeeryLosingBatches
         expr: increase(leery_requests_total{outcome=~"refused|denied|failed"}[5m]) > 0
@@ -53,7 +53,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Batches posted to {{ $labels.instance }} are not being watched ({{ $labels.outcome }})."
+          summary: "Batches posted to {{ $labels.instance }}{{ with $labels.model }} ({{ . }}){{ end }} are not being watched ({{ $labels.outcome }})."
           description: "Refused is a bad body, denied a wrong token or origin, and failed a fault of the disk."
 
       - alert: LeerySkippingRows
@@ -62,7 +62,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Most rows posted to {{ $labels.instance }} are being skipped as bad. Is the model giving NaN?"
+          summary: "Most rows posted to {{ $labels.instance }}{{ with $labels.model }} ({{ . }}){{ end }} are being skipped as bad. Is the model giving NaN?"
 
       # Labels may come once a day, so a single lost post counts.
       - alert: LeeryLosingLabels
@@ -70,8 +70,16 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Labels posted to {{ $labels.instance }} were not taken ({{ $labels.outcome }})."
+          summary: "Labels posted to {{ $labels.instance }}{{ with $labels.model }} ({{ . }}){{ end }} were not taken ({{ $labels.outcome }})."
           description: "The sidecar's page gives the cause."
+
+      - alert: LeeryNotLoaded
+        expr: leery_loaded == 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.model }} did not load on {{ $labels.instance }}, so nothing is watching it."
+          description: "The sidecar's home page gives the cause."
 
       - alert: LeeryDown
         expr: up{job="leery"} == 0

@@ -94,6 +94,14 @@ class Status(Answer):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Models(Answer):
+    """The state of each model of leery.toml that is served, and why each of the `failures` is not."""
+
+    models: dict[str, State]
+    failures: dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Events(Answer):
     """Past events, oldest first. Pass `next` as `after` for those that follow; `more` is whether some do already."""
 
@@ -146,5 +154,6 @@ ANSWERS = {
     "serve-repair": (Repaired, "leery serve: POST /v1/repair"),
     "serve-repair-status": (RepairStatus, "leery serve: GET /v1/repair"),
     "serve-status": (Status, "leery serve: GET /v1/status"),
+    "serve-models": (Models, "leery serve: GET /v1/models"),
     "serve-events": (Events, "leery serve: GET /v1/events"),
 }

@@ -5,7 +5,6 @@ Every handler is a coroutine, so that all of them run on the one thread that the
 
 import asyncio
 import re
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.resources import files
@@ -18,9 +17,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 import leery
 from leery.report.about import About
+from leery.report.project.page import overview
 from leery.report.timeline.live import Live, live_page
 from leery.service import access, posting
-from leery.service.answers import ANSWERS, Events, Status
+from leery.service.announcing import announce
+from leery.service.answers import ANSWERS, Events, Models, Status
 from leery.service.fleet import Fleet
 from leery.service.metrics import Scrape
 from leery.service.posting import answer, documented
@@ -28,6 +29,7 @@ from leery.service.posts import ROUTES
 from leery.service.uploads import Uploads
 from leery.service.worker import Worker
 
+_SECONDS_TO_REFRESH = 15
 _NAMED = "/v1/models/{model}"
 _POSTED_TO = re.compile(f"/v1(?:/models/([^/]+))?/({'|'.join(ROUTES)})")
 
@@ -51,7 +53,10 @@ def create_app(fleet: Fleet, uploads: Uploads, token: str | None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        announcers = [asyncio.create_task(announce(fleet, name)) for name in fleet.notices]
         yield
+        for announcer in announcers:
+            announcer.cancel()
         worker.close()
         for model in fleet.models.values():
             model.sidecar.close()
@@ -78,7 +83,30 @@ def create_app(fleet: Fleet, uploads: Uploads, token: str | None) -> FastAPI:
         app.include_router(router, prefix=other, include_in_schema=False)
     app.include_router(_for_browsers(fleet), prefix="" if is_lone else _NAMED)
     app.include_router(_for_prometheus(fleet))
+    if not is_lone:
+        app.include_router(_for_the_project(fleet))
     return app
+
+
+def _for_the_project(fleet: Fleet) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/v1/models", responses=documented(Models))
+    async def get_models() -> Response:
+        """The state of each model."""
+        states = {name: model.sidecar.current()[0].state for name, model in fleet.models.items()}
+        return answer(Models(models=states, failures=fleet.failures))
+
+    @router.get("/", include_in_schema=False)
+    async def get_overview() -> Response:
+        standings = []
+        for name in fleet.names:
+            standings.append(fleet.standing(name))
+            await asyncio.sleep(0)  # so that no post waits for them all
+        page = await asyncio.to_thread(overview, standings, command="serve", refresh=_SECONDS_TO_REFRESH)
+        return HTMLResponse(page, headers={"Cache-Control": "no-store"})
+
+    return router
 
 
 def _for_programs(fleet: Fleet) -> APIRouter:
@@ -129,8 +157,7 @@ def _for_browsers(fleet: Fleet) -> APIRouter:
     async def get_pulse(request: Request) -> Response:
         """What the page asks for every few seconds. The silence is by this clock, which the browser's may not match."""
         model = fleet.model_for(request)
-        last = model.sidecar.current()[1].last_row_at
-        return answer({"version": model.tally.version, "silence": last and max(0, time.time() - last)})
+        return answer({"version": model.tally.version, "silence": model.sidecar.current()[1].silence})
 
     return router
 
@@ -147,7 +174,7 @@ def _for_prometheus(fleet: Fleet) -> APIRouter:
     async def get_metrics() -> Response:
         """For Prometheus."""
         scrape = Scrape()
-        for name in [*fleet.models, *fleet.failures]:
+        for name in fleet.names:
             scrape.add(name, fleet.models.get(name))
             await asyncio.sleep(0)  # so that no post waits for them all
         return Response(generate_latest(scrape), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,5 +1,6 @@
 """When rows arrived. Someone on call needs times, and many servers post rows that carry none."""
 
+import time
 from copy import copy
 from dataclasses import dataclass
 from typing import TypeVar
@@ -23,6 +24,11 @@ class Clock:
 
     last_row_at: float | None = None
     own_times: bool = False
+
+    @property
+    def silence(self) -> float | None:
+        """Seconds since the last row."""
+        return None if self.last_row_at is None else max(0, time.time() - self.last_row_at)
 
     def watch(
         self, monitor: Monitor, rows: Predictions, received_at: float, *, repeats: bool = False

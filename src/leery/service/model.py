@@ -22,17 +22,26 @@ from leery.service.tally import Tally
 class Model:
     """Reads the `reference`, and carries on from the folder `state`. A `guard` shares nothing with the monitor.
 
+    A `log` is looked at only for the columns that `config` names and the reference lacks.
+
     Attributes:
         name: its name in leery.toml, or "".
         files: those that the live page names.
     """
 
     def __init__(
-        self, reference: Any, state: Path, config: ModelConfig, *, guard: Path | None = None, name: str = ""
+        self,
+        reference: Any,
+        state: Path,
+        config: ModelConfig,
+        *,
+        guard: Path | None = None,
+        name: str = "",
+        log: Any = None,
     ) -> None:
         if config.nonrandom_labels is not None:
             raise InputError("a sidecar takes late labels by post; send these to /v1/labels?random=false")
-        rows = read_reference(reference, config, labelled=config.alarm_on == "harm")
+        rows = read_reference(reference, config, labelled=config.alarm_on == "harm", stream=log)
         self.guard = None if guard is None else _guard_for(rows, guard)
         self.name, self.config, self.files = name, config, {"reference": reference, "state": str(state)}
         options = keywords_for(config, "stream", features=False, embeddings=rows.embeddings is not None)

@@ -1,0 +1,52 @@
+"""A served model in a few words, for the overview and the notices."""
+
+from datetime import timedelta
+
+import numpy as np
+
+from leery.estimation import HARMED, STATES
+from leery.monitoring import Timeline
+from leery.report.project.standing import Spark, Standing
+from leery.report.timeline import text
+
+SECONDS_OF_SILENCE = 900  # at the least, as on the live page and in the rule LeerySilent
+_MOST_DRAWN = 60
+
+
+def standing_of(name: str, timeline: Timeline, *, silence: float | None) -> Standing:
+    """`silence` is the seconds since its last row came. It counts from twice a pause that the stream has often had."""
+    state, usual_pause = timeline.state, np.sort([0, 0, 0, *timeline.gap])[-3]
+    episodes = timeline.harms if state in HARMED else timeline.changes
+    since = [text.moment(it.since_time) if it.since_time else f"row {it.since:,}" for it in episodes if it.end is None]
+    quiet = timedelta(seconds=silence) if silence and silence > max(SECONDS_OF_SILENCE, 2 * usual_pause) else None
+    return Standing(
+        name=name,
+        state=state,
+        headline=timeline.reason if timeline.rows > timeline.skipped else text.headline(timeline),
+        since="".join(since),
+        advice=text.advice(timeline) or "",
+        silence=f"No row has come for {text.duration(quiet)}." if quiet else "",
+        spark=_spark(timeline) if timeline.limits and len(timeline.row) else None,
+    )
+
+
+def _spark(timeline: Timeline) -> Spark:
+    """Each stretch at its worst point. Labels overrule the outputs here too, or a hurt model's line would be flat."""
+    limit = timeline.limits[0]
+    metric, figures = limit.metric, timeline.estimates[limit.metric].copy()
+    for group in timeline.measured:
+        if found := group.metrics.get(metric):
+            first, last = timeline.row.searchsorted([group.first_row, group.last_row])
+            figures[first : last + 1] = found.value, found.low, found.high
+    severity = np.array([STATES.index(state) if state != "unknown" else -1 for state in timeline.states])
+    stretches = np.array_split(np.arange(len(figures)), min(len(figures), _MOST_DRAWN))
+    points = [max(stretch[::-1], key=lambda point: severity[point]) for stretch in stretches]
+    drawn = [None if np.isnan(each).any() else each.tolist() for each in figures[points]]
+    return Spark(
+        metric=metric,
+        values=tuple(each and each[0] for each in drawn),
+        states=tuple(timeline.states[points].tolist()),
+        usual=limit.usual,
+        floor=limit.floor,
+        ranges=tuple(each and (each[1], each[2]) for each in drawn),
+    )
