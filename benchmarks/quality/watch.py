@@ -1,13 +1,12 @@
-"""False alarms, delays and ends of the monitor, as the Markdown tables of docs/watch-method.md.
+"""False alarms, delays and ends of the monitor, as Markdown.
 
-    python -m benchmarks.quality.watch [DATA] [--update]
+    python -m benchmarks.quality.watch [DATA]
 
 Nothing here depends on the machine's speed; speed/watch.py has that.
 """
 
 import argparse
 import copy
-import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,7 +19,6 @@ from benchmarks.data.models import Model, load_models, many_classes, rare_positi
 from benchmarks.quality.watch_peers import Alarms, tuned_peers
 from leery import LeeryWarning, Monitor, Predictions
 
-MANUAL = Path(__file__).parents[2] / "docs" / "watch-method.md"
 BUDGET = 10_000
 BEFORE, DURING, AFTER = 300, 2000, 1000
 TRIALS = 15
@@ -132,15 +130,8 @@ def cases(model: Model, rng: np.random.Generator) -> Iterator[Case]:
         yield Case(f"{model.name}: {name}", {"leery": ours, **delays}, end, episodes, bursty)
 
 
-def publish(header: list[str], rows: list[list[str]], *, update: bool) -> None:
-    """Print a table. With `update`, it also replaces the one in the manual that has the same first heading."""
-    table = "".join(f"| {' | '.join(cells)} |\n" for cells in (header, ["---"] * len(header), *rows))
-    print(table, flush=True)
-    if update:
-        before, after = re.split(
-            rf"^\| {re.escape(header[0])} \|.*\n(?:\|.*\n)*", MANUAL.read_text(), flags=re.MULTILINE
-        )
-        MANUAL.write_text(before + table + after)
+def publish(header: list[str], rows: list[list[str]]) -> None:
+    print("".join(f"| {' | '.join(cells)} |\n" for cells in (header, ["---"] * len(header), *rows)), flush=True)
 
 
 def false_alarm_table(groups: dict[str, list[Model]], rng: np.random.Generator) -> Table:
@@ -183,7 +174,6 @@ def summarise(group: list[Case]) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).parents[3] / "shared")
-    parser.add_argument("--update", action="store_true", help="also put the tables into docs/watch-method.md")
     args = parser.parse_args()
     warnings.simplefilter("ignore", LeeryWarning)  # some budgets here are meant to be large for their reference
 
@@ -197,8 +187,8 @@ def main() -> None:
         "100 classes": [many_classes(model, digits=2) for model in unshifted],
         "1,000 classes": [many_classes(model, digits=3) for model in unshifted],
     }
-    publish(*delay_table(real, np.random.default_rng(0)), update=args.update)
-    publish(*false_alarm_table(real | derived, np.random.default_rng(0)), update=args.update)
+    publish(*delay_table(real, np.random.default_rng(0)))
+    publish(*false_alarm_table(real | derived, np.random.default_rng(0)))
 
 
 if __name__ == "__main__":

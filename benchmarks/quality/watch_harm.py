@@ -1,6 +1,6 @@
-"""How well the monitor tells harm from change, as the Markdown tables of docs/watch-method.md.
+"""How well the monitor tells harm from change, as Markdown.
 
-    python -m benchmarks.quality.watch_harm [DATA] [--streams FOLDER | --made-up] [--update]
+    python -m benchmarks.quality.watch_harm [DATA] [--streams FOLDER | --made-up]
 
 Red time is the share of the hurt periods' rows, or the fine ones', that came while an episode was open.
 Nothing here depends on the machine's speed; speed/watch.py has that.
@@ -70,14 +70,14 @@ def with_all_labels(stream: Stream) -> np.ndarray:
     return red_time(stream, Monitor(stream.reference, margin=HURT).update(stream.log))
 
 
-WATCHERS: dict[str, tuple[Watcher, str]] = {
-    "Any change": (on_change, ""),
-    "A fall of 0.02 in mean confidence": (falling_confidence, ""),
-    "Accuracy alone, no labels": (without_labels, "75%, at most 15%"),
-    f"Accuracy alone, {LABELS} labels after each period": (with_late_labels, "80%, at most 12%"),
-    "Accuracy alone, every row with its label": (with_all_labels, ""),
-    "The default rule, no labels": (partial(without_labels, margin=None), ""),
-    f"The default rule, {LABELS} labels": (partial(with_late_labels, margin=None), ""),
+WATCHERS: dict[str, Watcher] = {
+    "Any change": on_change,
+    "A fall of 0.02 in mean confidence": falling_confidence,
+    "Accuracy alone, no labels": without_labels,
+    f"Accuracy alone, {LABELS} labels after each period": with_late_labels,
+    "Accuracy alone, every row with its label": with_all_labels,
+    "The default rule, no labels": partial(without_labels, margin=None),
+    f"The default rule, {LABELS} labels": partial(with_late_labels, margin=None),
 }
 
 
@@ -87,13 +87,13 @@ def shares(red: np.ndarray, falls: np.ndarray) -> str:
 
 def stream_table(streams: list[Stream], *, each: bool) -> Table:
     falls, rows = [stream.fall for stream in streams], []
-    for title, (watcher, aim) in WATCHERS.items():
+    for title, watcher in WATCHERS.items():
         reds = [watcher(stream) for stream in streams]
         own = map(shares, reds, falls) if each else []
-        rows.append([title, *own, shares(np.concatenate(reds), np.concatenate(falls)), aim])
+        rows.append([title, *own, shares(np.concatenate(reds), np.concatenate(falls))])
     names = [f"`{stream.name}`" for stream in streams] if each else []
     first = "Red in hurt time, in fine time" if each else "On other streams"
-    return [first, *names, "Pooled" if each else f"Pooled over {len(streams)}", "Aim"], rows
+    return [first, *names, "Pooled" if each else f"Pooled over {len(streams)}"], rows
 
 
 def census_delay(stream: Stream) -> str:
@@ -143,18 +143,18 @@ def incident_table(streams: list[Stream], models: list[Model]) -> Table:
     rows = np.array(list(delays.values()))
     found = f"{np.sum(rows <= WITHIN)} of {len(rows)} within {WITHIN} rows, {np.sum(rows == DURING)} missed"
     found += f"; median {np.median(rows):.0f} rows"
-    return ["Incident", "Found", "Aim"], [
+    return ["Incident", "Found"], [
         *(
-            ['The fall of F1 in `census`, with `metric="f1"` and no labels', census_delay(stream), "within 1,000 rows"]
+            ['The fall of F1 in `census`, with `metric="f1"` and no labels', census_delay(stream)]
             for stream in streams
             if stream.name == "census"
         ),
         *(
-            ["`bird-strikes`, altered never to flag", never_flagging(stream), "`hurt`, and no episode"]
+            ["`bird-strikes`, altered never to flag", never_flagging(stream)]
             for stream in streams
             if stream.name == "bird-strikes"
         ),
-        [f"Laboratory shifts that lose over {LARGE_LOSS}, with no labels", found, f"all within {WITHIN} rows"],
+        [f"Laboratory shifts that lose over {LARGE_LOSS}, with no labels", found],
     ]
 
 
@@ -215,20 +215,19 @@ def main() -> None:
     parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).parents[3] / "shared")
     parser.add_argument("--streams", type=Path, help="score only these other streams, such as make_streams.py writes")
     parser.add_argument("--made-up", action="store_true", help="instead, the budget with labels and with embeddings")
-    parser.add_argument("--update", action="store_true", help="also put the tables into docs/watch-method.md")
     args = parser.parse_args()
     warnings.simplefilter("ignore", LeeryWarning)
 
     if args.streams:
-        publish(*stream_table(load_streams(args.streams), each=False), update=args.update)
+        publish(*stream_table(load_streams(args.streams), each=False))
         return
     if args.made_up:
-        publish(*label_table(), update=args.update)
-        publish(*embedding_table(), update=args.update)
+        publish(*label_table())
+        publish(*embedding_table())
         return
     streams = load_streams(args.data / "streams")
-    publish(*stream_table(streams, each=True), update=args.update)
-    publish(*incident_table(streams, load_models(args.data)), update=args.update)
+    publish(*stream_table(streams, each=True))
+    publish(*incident_table(streams, load_models(args.data)))
 
 
 if __name__ == "__main__":

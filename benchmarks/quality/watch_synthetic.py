@@ -1,6 +1,6 @@
 """The monitor on made-up models and traffic that it was not built on, as a Markdown table.
 
-    python -m benchmarks.quality.watch_synthetic [--update]
+    python -m benchmarks.quality.watch_synthetic
 
 Every reference and every stream is drawn afresh, so no row occurs twice unless the traffic repeats it.
 """
@@ -118,13 +118,11 @@ def trial(traffic: Callable[..., Rows], shift: Callable[..., Rows], rng: np.rand
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--update", action="store_true", help="also put the table into docs/watch-method.md")
-    args = parser.parse_args()
+    argparse.ArgumentParser(description=__doc__).parse_args()
     warnings.simplefilter("ignore", LeeryWarning)  # some references here are meant to be small
     rng = np.random.default_rng(0)
     rows = [[title, f"{setting[2]:,}", *measure(*setting, rng)] for title, setting in SETTINGS.items()]
-    publish(["Model and traffic", "Reference", "False alarms", *SHIFTS], rows, update=args.update)
+    publish(["Model and traffic", "Reference", "False alarms", *SHIFTS], rows)
 
 
 if __name__ == "__main__":

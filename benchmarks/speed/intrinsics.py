@@ -30,14 +30,17 @@ def without(piece: str, loop):
             and piece in inner.__code__.co_names
         ):
             names[name] = without(piece, names[name])
-    return njit(FunctionType(function.__code__, names))
+    return njit(FunctionType(function.__code__, names), error_model="numpy")
 
 
 def main() -> None:
     for rows, classes in ((1_000_000, 10), (200_000, 100), (20_000, 1000)):
         logits = 3 * np.random.default_rng(0).standard_normal((rows, classes), np.float32)
-        module, choose = (kernels, np.arange(classes, dtype=np.int32)) if classes == 10 else (wide_kernels, True)
-        loop, arguments = module.odds_against, (logits, np.empty(rows, np.int32), np.ones(1), choose)
+        top, module = np.empty(rows, np.int32), kernels if classes == 10 else wide_kernels
+        loop, arguments = wide_kernels.odds_against, (logits, top, np.ones(1), True)
+        if module is kernels:
+            buffers = np.empty((classes, 256), np.float32), np.empty(256, np.float32), np.empty(256)
+            loop, arguments = kernels.add_odds, (np.zeros(rows), logits, top, np.ones(1), np.arange(classes), *buffers)
         versions = {"": loop} | {piece: without(piece, loop) for piece in PLAIN if hasattr(module, piece)}
         seconds = {name: [] for name in versions}
         for _ in range(ROUNDS):

@@ -1,21 +1,32 @@
-"""How fast the monitor is, in CPU time, as a Markdown table.
+"""How fast the monitor is, in CPU time, beside its peers in the same run.
 
-    python -m benchmarks.speed.watch
+    python -m benchmarks.speed.watch [arrays | streams | command] [--rows N] [--streams FOLDER]
 
-`python -m benchmarks.speed.races watch` times the command on a large file.
+`arrays` is made-up logits in memory, `streams` is harm mode beside change mode on real traffic, and `command` is
+`leery watch` on Parquet, with and without compiled loops in the cache.
 """
 
+import argparse
+import copy
+import os
+import resource
+import subprocess
+import sys
+import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
-from river.drift import ADWIN
 from scipy.special import softmax
 
-from leery import Monitor, Predictions
+from benchmarks.data.streams import load_streams
+from benchmarks.speed.race_jobs import write_files
+from leery import LeeryWarning, Monitor, Predictions
 
-ROWS, REFERENCE_ROWS, SINGLE_ROWS = 1_000_000, 10_000, 5_000
+REFERENCE_ROWS, SINGLE_ROWS = 10_000, 5_000
 
 
 def seconds(job: Callable[[], object], runs: int = 3) -> float:
@@ -38,6 +49,8 @@ def reference(classes: int, rng: np.random.Generator) -> Predictions:
 
 
 def softmax_and_adwin(logits: np.ndarray) -> None:
+    from river.drift import ADWIN
+
     detector = ADWIN()
     for confidence in softmax(logits, axis=1).max(axis=1).tolist():
         detector.update(confidence)
@@ -56,30 +69,90 @@ def with_ids_and_labels(monitor: Monitor, logits: np.ndarray, labels: np.ndarray
     monitor.update(Predictions.from_logits(logits, labels, ids=np.arange(len(logits))))
 
 
-def main() -> None:
+def in_batches(fresh: Monitor, batches: list[Predictions]) -> float:
+    """The best of a few runs, each on a copy of the monitor."""
+    copies = [copy.deepcopy(fresh) for _ in range(4)]
+    return seconds(lambda: list(map(copies.pop().update, batches)))
+
+
+def arrays(rows: int) -> None:
     rng = np.random.default_rng(0)
-    in_domain, wide, logits = reference(10, rng), reference(1000, rng), draw(ROWS, 10, rng)
+    in_domain, wide, logits = reference(10, rng), reference(1000, rng), draw(rows, 10, rng)
     labels, shifted = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1), logits / 2
-    monitor, peer = Monitor(in_domain.without_labels()), seconds(lambda: softmax_and_adwin(logits), runs=5)
+    monitor, peer = Monitor(in_domain.without_labels()), seconds(lambda: softmax_and_adwin(logits))
     jobs = {
         "With labels in the reference": partial(all_at_once, logits=logits),
         "The same, all in one episode": partial(all_at_once, logits=shifted),
         "With an id and a label on every row": partial(with_ids_and_labels, logits=logits, labels=labels),
     }
 
-    print("| Job | CPU time | Aim |\n|---|--:|---|")
-    for rows in (in_domain, wide):
-        setting_up = seconds(partial(Monitor, rows), runs=2)
-        print(f"| Set-up from 10,000 labelled rows of {len(rows.classes):,} classes | {setting_up:.2f} s | under 2 s |")
-    print(f"| SciPy's softmax and river's ADWIN, 1M × 10 logits | {peer:.3f} s | |")
+    print("| Job | CPU time |\n|---|--:|")
+    for each in (in_domain, wide):
+        setting_up = seconds(partial(Monitor, each), runs=2)
+        print(f"| Set-up from 10,000 labelled rows of {len(each.classes):,} classes | {setting_up:.2f} s |")
+    print(f"| SciPy's softmax and river's ADWIN, {rows:,} × 10 logits | {peer:.3f} s |")
     ours = seconds(partial(all_at_once, monitor, logits), runs=5)
-    print(f"| `Monitor`, from the same array to events | {ours:.3f} s ({peer / ours:.1f} ×) | 6 × |")
+    print(f"| `Monitor`, from the same array to events | {ours:.3f} s ({peer / ours:.1f} ×) |")
     for title, job in jobs.items():
         change, harm = (seconds(partial(job, Monitor(in_domain, alarm_on=mode)), runs=5) for mode in ("change", "harm"))
-        print(f"| {title} | {change:.3f} s ({peer / change:.1f} ×) | |")
-        print(f"| The same, alarming on harm | {harm:.3f} s ({change / harm:.2f} of the speed) | 0.5 |")
+        print(f"| {title} | {change:.3f} s ({peer / change:.1f} ×) |")
+        print(f"| The same, alarming on harm | {harm:.3f} s ({change / harm:.2f} of the speed) |")
     one_row = seconds(lambda: one_by_one(monitor, logits), runs=5) / SINGLE_ROWS
-    print(f"| One row, from array to events | {one_row * 1e6:.0f} µs | under 50 µs |")
+    print(f"| One row, from array to events | {one_row * 1e6:.0f} µs |")
+
+
+def streams(folder: Path) -> None:
+    rng = np.random.default_rng(0)
+    probs = 1 / (1 + np.exp(rng.normal(5, 2, 250_000)))
+    rare = Predictions.from_probs(probs, (rng.random(len(probs)) < probs).astype(int), ids=np.arange(len(probs)))
+    cases = {f"`{each.name}`": (each.reference, each.log) for each in load_streams(folder) if len(each.log) > 20_000}
+    cases["A made-up model that seldom flags"] = rare[:50_000], rare[50_000:]
+
+    print("| Stream, with ids | Batch | Change mode | Harm mode | Its speed |\n|---|--:|--:|--:|--:|")
+    for name, (usual, log) in cases.items():
+        monitors = [Monitor(usual, alarm_on=mode) for mode in ("change", "harm")]
+        for size in (len(log), 1000):
+            batches = [log[first : first + size].without_labels() for first in range(0, len(log), size)]
+            change, harm = (in_batches(monitor, batches) for monitor in monitors)
+            print(f"| {name} | {size:,} | {change:.3f} s | {harm:.3f} s | {change / harm:.2f} |", flush=True)
+
+
+def command(rows: int) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_files(rows, 10, folder)
+        small, large = folder / "small.parquet", folder / "reference.parquet"
+        settings = os.environ | {"PYTHONPYCACHEPREFIX": f"{name}/bytecode", "PYTHONDONTWRITEBYTECODE": ""}
+
+        def run(*args: object, cache: str = "warm") -> float:
+            before, where = resource.getrusage(resource.RUSAGE_CHILDREN), {"NUMBA_CACHE_DIR": f"{name}/{cache}"}
+            subprocess.run([sys.executable, *map(str, args)], env=settings | where, capture_output=True, check=True)
+            after = resource.getrusage(resource.RUSAGE_CHILDREN)
+            return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+        watch, read = ("-m", "leery", "watch", small), "import sys, polars; polars.read_parquet(sys.argv[1])"
+        run(*watch, folder / "shifted.parquet")
+        first, again = (run(*watch, small, cache="cold") for _ in range(2))
+        ours, peer = np.min([(run(*watch, large), run("-c", read, large)) for _ in range(3)], axis=0)
+    print("| Job | CPU time |\n|---|--:|")
+    print(f"| The first `leery watch`, on 10,000 rows with labels | {first:.1f} s |\n| The second | {again:.1f} s |")
+    print(f"| Polars reading {rows:,} × 10 logits with labels | {peer:.2f} s |")
+    print(f"| `leery watch` on that file | {ours:.2f} s ({ours / peer:.1f} × the time) |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("job", nargs="?", choices=["arrays", "streams", "command"], default="arrays")
+    parser.add_argument("--rows", type=int, help="by default a million in arrays, and ten million for the command")
+    parser.add_argument("--streams", type=Path, default=Path(os.environ.get("LEERY_SHARED", "../shared")) / "streams")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", LeeryWarning)
+    if args.job == "streams":
+        streams(args.streams)
+    elif args.job == "command":
+        command(args.rows or 10_000_000)
+    else:
+        arrays(args.rows or 1_000_000)
 
 
 if __name__ == "__main__":

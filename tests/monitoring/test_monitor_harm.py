@@ -13,7 +13,7 @@ from scipy.special import expit
 from sklearn import metrics as sklearn_metrics
 
 from leery import InputError, LeeryWarning, Monitor, Predictions
-from leery.estimation import Estimator
+from leery.estimation import ClassEstimator
 from leery.metrics import metrics_of
 
 SKEWED = [0.55] + [0.05] * 9
@@ -194,19 +194,23 @@ def test_wandering_traffic_is_judged_even_when_it_has_not_changed_and_repeats_ar
     assert Monitor(repeated(30_000), alarm_on="harm").update(repeated(50_000).without_labels()) == []
 
 
-def test_wandering_traffic_is_judged_often_only_while_an_alarm_depends_on_it(monkeypatch):
-    rng, looks, assess = np.random.default_rng(0), [], Estimator.assess
-    ease = np.repeat(rng.normal(size=400), 100) + rng.normal(2.5, 1, 40_000)
+def test_wandering_traffic_is_judged_seldom_and_yet_as_soon_as_it_may_be_harmed(monkeypatch):
+    rng, looks, assess = np.random.default_rng(0), [], ClassEstimator.assess
+    ease = np.repeat(rng.normal(size=400), 100) / 3 + rng.normal(2.5, 1, 40_000)
     rows = Predictions.from_logits(ease, (rng.random(len(ease)) < expit(ease)).astype(int))
-    on_change, on_harm = (Monitor(rows, alarm_on=mode) for mode in ("change", "harm"))
-    monkeypatch.setattr(Estimator, "assess", lambda *args: looks.append(1) or assess(*args))
+    on_change, on_harm = (Monitor(rows, alarm_on=mode, margin=0.05) for mode in ("change", "harm"))
+    monkeypatch.setattr(ClassEstimator, "assess", lambda *args: looks.append(1) or assess(*args))
 
     on_change.update(rows.without_labels())
     assert 5 < len(looks) < 30
     on_harm.restore(on_change.snapshot())
     looks.clear()
-    on_harm.update(rows[:1024].without_labels())
-    assert len(looks) >= 4
+    assert on_harm.update(rows[:30_000].without_labels()) == [] and 30_000 / 4096 < len(looks) < 30
+    harder = Predictions.from_logits(rng.normal(1.7, 1, 1024))
+    in_batches = copy.deepcopy(on_harm)
+    events = on_harm.update(harder)
+    assert kinds(events) == ["start"] and not on_harm.timeline.changes
+    assert [event for first in range(0, 1024, 50) for event in in_batches.update(harder[first : first + 50])] == events
 
 
 def test_labelling_only_the_doubtful_rows_raises_no_alarm(model):

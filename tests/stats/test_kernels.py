@@ -4,8 +4,10 @@ import sys
 
 import numpy as np
 import pytest
+from numba import njit
 from scipy.special import logsumexp
 
+from leery.stats.compiled import on_compiling
 from leery.stats.softmax import odds_against, top_and_odds, top_class
 
 
@@ -55,3 +57,12 @@ def test_the_loops_compile_where_no_cache_can_be_written():
     nowhere = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
     run = subprocess.run([sys.executable, "-c", script], env=nowhere, capture_output=True, text=True)
     assert run.stdout.split() == ["1.0", "None"], run.stderr
+
+
+def test_compiling_is_told_once_and_only_when_it_happens():
+    told, loop = [], njit(lambda x: x + 1)
+    with on_compiling(lambda: told.append("first")):
+        assert (loop(1), loop(1.5)) == (2, 2.5)
+    with on_compiling(lambda: told.append("again")):
+        loop(1)
+    assert told == ["first"]

@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
+from scipy.optimize import isotonic_regression
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from leery.stats.calibration import reliability
+from leery.stats.calibration import isotonic, reliability
 from leery.stats.intervals import wilson
 from leery.stats.scores import SCORES, compute_scores
 from leery.stats.separation import auroc, auroc_range, let_through
@@ -145,3 +146,9 @@ def test_trailing_mean_is_the_mean_of_the_last_rows(seed, rows, window):
     values = np.random.default_rng(seed).random(rows)
     expected = [values[max(0, i + 1 - window) : i + 1].mean() for i in range(rows)]
     np.testing.assert_allclose(trailing_mean(values, window), expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_isotonic_is_scipys(seed):
+    values, weights = np.random.default_rng(seed).random((2, 1 + 40 * seed))
+    np.testing.assert_allclose(isotonic(values, weights), isotonic_regression(values, weights=weights).x)

@@ -42,6 +42,7 @@ def watch(
     from leery.monitoring.job import Job, News
     from leery.report import check_report_path
     from leery.report.timeline import text
+    from leery.stats.compiled import on_compiling
     from leery.storage import locked
 
     def show(news: News) -> None:
@@ -60,7 +61,8 @@ def watch(
         raise InputError("two of the inputs are both standard input; give all but the stream as files")
     protect(inputs, output, state)
     check_report_path(output)
-    with locked(state) if state else nullcontext():
+    compiling = on_compiling(lambda: tell("compiling for this machine, which takes a few seconds; later runs skip it"))
+    with locked(state) if state else nullcontext(), compiling:
         job = Job(reference, stream, config, show, state=state, late_labels=late_labels)
         job.run(rebaseline=rebaseline)
 

@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from leery.estimation.cells import BINS, LOG_ODDS, bins_of
 from leery.metrics import Confusion, Sums
 from leery.metrics.table import effective_rows
 from leery.stats.arrays import Floats, Ints, sums
+from leery.stats.calibration import isotonic
 
 _BORROWED_ROWS = 10  # of the curve for all classes, added to each class's own, so that a rare class has one too
 
@@ -150,7 +150,7 @@ def accuracy_by_class(confusion: Confusion) -> Floats:
 def _rising(right: Floats, rows: Floats) -> Floats:
     """Accuracy by bin, never falling. Below the bins that have rows, it is no more than the model's own confidence."""
     used = np.flatnonzero(rows)
-    rising = isotonic_regression(right[used] / rows[used], weights=rows[used]).x
+    rising = isotonic(right[used] / rows[used], rows[used])
     curve: Floats = np.interp(np.arange(BINS), used, rising)
     below = slice(used[0])
     curve[below] = np.minimum(curve[below], 1 / (1 + np.exp(-LOG_ODDS[below])))

@@ -15,7 +15,7 @@ def lasting_keys(ids: list[str | None], missing: int) -> Ints:
     return _hashed(np.frombuffer(b"".join(words), np.uint8), lengths, missing)
 
 
-@jit()
+@jit(allocates=True)
 def _hashed(text: Ints, lengths: Ints, missing: int) -> Ints:
     """FNV-1a, which unlike Python's and Polars' hashes stays the same from one run and release to the next."""
     numbers, start = np.empty(len(lengths), np.int64), 0

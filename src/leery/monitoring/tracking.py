@@ -21,6 +21,7 @@ from leery.monitoring.records import Records
 from leery.stats.arrays import Floats, Ints
 
 _NO_STEPS: Ints = np.empty(0, np.int64)
+_NO_LOSSES: Floats = np.empty(0)
 
 
 @dataclass
@@ -147,14 +148,16 @@ class Tracker:
 
     def _pass(self, readings: Records, labelled: Ints) -> Iterator[Event]:
         """Put readings into the history, stopping wherever a stretch is due to be judged."""
+        stretches, yardstick = self.harms.stretches, self.yardstick
+        losses = yardstick.expected_losses(readings) if yardstick and stretches.glancing else _NO_LOSSES
         while len(readings):
-            used = self.harms.stretches.advance(readings)
+            used = stretches.advance(readings, losses)
             if len(labelled):
                 yield from self._pass_labelled(readings[:used], labelled)
             else:
                 self.history.add(readings[:used])
             yield from self.harms.look_if_due()
-            readings = readings[used:]
+            readings, losses = readings[used:], losses[used:]
 
     def _pass_labelled(self, readings: Records, labelled: Ints) -> Iterator[Event]:
         """Likewise, stopping wherever the labels that came with them show something."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leery.stats.arrays import Range
+from leery.stats.arrays import Floats, Range
 from leery.stats.intervals import around
 
 BINS = 15
@@ -20,6 +20,22 @@ class Reliability:
     rows: tuple[int, ...]
     confidence: tuple[float, ...]
     accuracy: tuple[float, ...]
+
+
+def isotonic(values: Floats, weights: Floats) -> Floats:
+    """The nearest values that never fall, by pooling adjacent violators. SciPy's takes half a second to import.
+
+    >>> isotonic(np.array([1.0, 4.0, 0.0]), np.array([1.0, 3.0, 1.0]))
+    array([1., 3., 3.])
+    """
+    pools: list[tuple[float, float, int]] = []
+    for mean, weight in zip(values.tolist(), weights.tolist(), strict=True):
+        size = 1
+        while pools and pools[-1][0] > mean:
+            before, more, longer = pools.pop()
+            mean, weight, size = (mean * weight + before * more) / (weight + more), weight + more, size + longer
+        pools.append((mean, weight, size))
+    return np.repeat([pool[0] for pool in pools], [pool[2] for pool in pools])
 
 
 def reliability(confidence: ArrayLike, correct: ArrayLike) -> Reliability:

@@ -12,7 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from leery.stats.arrays import Floats, Ints
-from leery.stats.compiled import jit
+from leery.stats.compiled import inner, jit
 
 WIDEST_GAP = 700.0  # exp() of more than this leaves float64
 _BUFFER = 640  # values at a time, so that the buffers stay in the fastest cache
@@ -22,7 +22,7 @@ LOG2_E = 1 / math.log(2)
 _SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(12))  # of 2**f
 
 
-@jit()
+@inner()
 def power_of_two(rounded: float) -> float:
     """2**k from `k + ROUNDER`, by moving k into the exponent's bits."""
     return float(np.int64(np.float64(rounded).view(np.int64) << 52).view(np.float64))
@@ -42,7 +42,7 @@ def use_widest_vectors(_context: Any) -> Any:
     return types.void(), emit
 
 
-@jit(fastmath={"contract"})
+@inner(fastmath={"contract"})
 def _exp(x: float) -> float:
     """exp() to 13 digits, in a form that compiles to vector instructions, as libm's does not."""
     c = _SERIES
@@ -57,7 +57,7 @@ def _exp(x: float) -> float:
     return (low + (middle + high * (f2 * f2)) * (f2 * f2)) * power_of_two(rounded)
 
 
-@jit(fastmath={"reassoc"})
+@inner(fastmath={"reassoc"})
 def _sum(values: Floats, first: int, count: int) -> float:
     total = 0.0
     for i in range(count):
@@ -65,7 +65,7 @@ def _sum(values: Floats, first: int, count: int) -> float:
     return total
 
 
-@jit()
+@jit(allocates=True)
 def top_class(scores: Floats, order: Ints) -> Ints:
     """Each row's highest column; of equals, the one that comes first in `order`."""
     top = np.empty(len(scores), np.int32)
@@ -79,54 +79,44 @@ def top_class(scores: Floats, order: Ints) -> Ints:
     return top
 
 
-@jit()
 def odds_against(logits: Floats, chosen: Ints, sharpness: Floats, order: Ints) -> Floats:
     """(1 − p) / p for each row's chosen class under softmax(sharpness × logits).
 
     `sharpness` holds one value, or one per row. A row with NaN or +inf gives NaN. Unless `order` is empty,
     `chosen` is first filled in as by `top_class`.
-
-    A row of few classes fills no vector. So each block of rows is transposed, and every loop runs along the rows.
     """
-    use_widest_vectors()  # type: ignore[call-arg]
-    rows, width = logits.shape
-    step = max(1, min(rows, _BLOCK_ROWS))
-    columns, own, odds = np.empty((width, step), logits.dtype), np.empty(step, logits.dtype), np.zeros(rows)
-    sharp = np.full(step, sharpness[0] if len(sharpness) else 1.0)
-    for start in range(0, rows, step):
-        block, picked, totals = logits[start : start + step], chosen[start : start + step], odds[start : start + step]
-        for column in range(width):
-            for row in range(len(block)):
-                columns[column, row] = block[row, column]
-        if len(order):
-            _choose_top(columns, order, picked, own)
-        else:
-            for row in range(len(block)):
-                own[row] = columns[np.uintp(picked[row]), row]
-        if len(sharpness) > 1:
-            sharp = sharpness[start : start + step]
-        for column in range(width):
-            for row in range(len(block)):  # its own ratio is exactly 1, or else NaN from an infinite logit
-                ratio = _exp((np.float64(columns[column, row]) - own[row]) * sharp[row])
-                totals[row] += ratio - (1.0 if picked[row] == column else 0.0)
+    step, odds = max(1, min(len(logits), _BLOCK_ROWS)), np.zeros(len(logits))
+    buffers = np.empty((logits.shape[1], step), logits.dtype), np.empty(step, logits.dtype), np.empty(step)
+    if len(logits):  # no rows, of whatever type, are not worth compiling for
+        add_odds(odds, logits, chosen, sharpness, order, *buffers)
     return odds
 
 
 @jit()
-def _choose_top(columns: Floats, order: Ints, top: Ints, highest: Floats) -> None:
+def add_odds(
+    odds: Floats, logits: Floats, top: Ints, sharpness: Floats, order: Ints, columns: Floats, own: Floats, sharp: Floats
+) -> None:
+    """A row of few classes fills no vector. So each block of rows is transposed, and every loop runs along the rows."""
     use_widest_vectors()  # type: ignore[call-arg]
-    first = order[0]
-    for row in range(len(top)):
-        top[row], highest[row] = first, columns[np.uintp(first), row]
-    for column in order[1:]:
-        scores = columns[column]
-        for row in range(len(top)):
-            score, best, place = scores[row], highest[row], top[row]
-            top[row] = column if score > best else place
-            highest[row] = score if score > best else best
+    (width, step), each = columns.shape, len(sharpness) > 1
+    for start in range(0, len(logits), step):
+        rows, picked, totals = min(step, len(logits) - start), top[start:], odds[start:]
+        for row in range(rows):
+            for column in range(width):
+                columns[column, row] = logits[np.uintp(start + row), column]
+            picked[row] = order[0] if len(order) else picked[row]
+            own[row], sharp[row] = columns[np.uintp(picked[row]), row], sharpness[np.uintp(each * (start + row))]
+        for column in order:
+            for row in range(rows):
+                score, best, place = columns[np.uintp(column), row], own[row], picked[row]
+                picked[row], own[row] = column if score > best else place, score if score > best else best
+        for column in range(width):
+            for row in range(rows):  # its own ratio is exactly 1, or else NaN from an infinite logit
+                ratio = _exp((np.float64(columns[column, row]) - own[row]) * sharp[row])
+                totals[row] += ratio - (1.0 if picked[row] == column else 0.0)
 
 
-@jit()
+@jit(allocates=True)
 def nll_derivatives(
     logits: Floats, labels: Ints, top: Floats, sharpness: float, floor: float
 ) -> tuple[float, float, float]:

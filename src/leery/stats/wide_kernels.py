@@ -11,7 +11,7 @@ import numpy as np
 from numba.extending import intrinsic
 
 from leery.stats.arrays import Floats, Ints
-from leery.stats.compiled import jit
+from leery.stats.compiled import inner, jit
 from leery.stats.kernels import LOG2_E, ROUNDER, WIDEST_GAP, power_of_two, use_widest_vectors
 
 _LOWEST = -WIDEST_GAP * LOG2_E
@@ -38,13 +38,13 @@ def _higher(_context: Any, first: Any, _second: Any) -> Any:
     return first(first, first), emit
 
 
-@jit(fastmath={"reassoc"})
+@inner(fastmath={"reassoc"})
 def _plus(total: float, term: float) -> float:
     """An addition that may be reordered, so that a sum can be vectorised while the rest of its loop stays exact."""
     return total + term
 
 
-@jit(fastmath={"contract"})
+@inner(fastmath={"contract"})
 def _exp2(x: float) -> float:
     """2**x, for x up to 0."""
     x = _LOWEST if x < _LOWEST else x
@@ -54,7 +54,7 @@ def _exp2(x: float) -> float:
     return (1 + f * series) * power_of_two(rounded)
 
 
-@jit()
+@inner()
 def _place_of(value: float, row: Floats) -> int:
     """The first column that holds the value; the last column if none does."""
     first = np.int32(len(row) - 1)
@@ -63,13 +63,15 @@ def _place_of(value: float, row: Floats) -> int:
     return int(first)
 
 
-@jit()
+@jit(allocates=True)
 def odds_against(logits: Floats, chosen: Ints, sharpness: Floats, choose_top: bool) -> Floats:
     """See `kernels.odds_against`. With `choose_top`, `chosen` is filled in with each row's first highest column."""
     use_widest_vectors()  # type: ignore[call-arg]
     rows, width = logits.shape
     odds = np.empty(rows)
-    highest = logits[0].max()
+    highest = logits[0, 0]
+    for column in range(width):
+        highest = _higher(highest, logits[0, column])
     for row in range(rows):
         here, ahead = logits[row], logits[min(row + 1, rows - 1)]
         if choose_top:

@@ -21,7 +21,7 @@ from leery.estimation import FEWEST_ROWS
 from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import Records
 from leery.stats.arrays import Floats, Ints
-from leery.stats.compiled import jit
+from leery.stats.compiled import inner, jit
 
 QUIET, HARM, NO_HARM, REVIEW = range(4)
 _MAIN, _AGAINST, _CLASSES = range(3)  # the sides: for harm by the main limit, against harm, and for harm to each class
@@ -152,7 +152,7 @@ class LabelDetector:
         self.sides["wealth"][sides] = self.sides["run"][sides] = 0
 
 
-@jit(error_model="numpy")
+@jit()
 def _settle(
     rows: Records,
     steps: Ints,
@@ -207,7 +207,7 @@ def _settle(
     return len(steps), QUIET
 
 
-@jit(inline="always")
+@inner()
 def _pass_over(side: Any, step: int, loss: float) -> None:
     """Settle a side's bets as if each row between its last label and this step had this loss."""
     rows, side.staked = max(abs(step - side.staked) - 1, 0), step
@@ -216,7 +216,7 @@ def _pass_over(side: Any, step: int, loss: float) -> None:
         side.wealth[bet] *= max(1 + min(_SIZES[bet], _BOLDEST) * loss, 1 - _BOLDEST) ** rows
 
 
-@jit(inline="always")
+@inner()
 def _bet(side: Any, terms: Any, step: int, gain: float, stake: float, weight: float) -> bool:
     """Settle one side's bets on one label. Returns whether their wealth has reached the bar that `terms` has."""
     if terms.bar == math.inf or step < terms.from_step:

@@ -9,7 +9,7 @@ from leery.monitoring.fitted.bets import Bets, Table
 from leery.monitoring.fitted.changes import GAINS
 from leery.monitoring.records import Records
 from leery.stats.arrays import Floats
-from leery.stats.compiled import jit
+from leery.stats.compiled import inner, jit
 
 QUIET, REACHED_BAR, BACK_TO_NORMAL = range(3)
 _LANES = 8  # tables of bets are padded to a multiple of this, which the processor settles at once
@@ -137,11 +137,11 @@ def settle(readings: Records, payoffs: Payoffs, held: Wealth) -> tuple[int, int]
         if back <= 0 or wealth >= bar:
             back, back_from = 0.0, step
         if wealth >= bar or (back >= back_bar and wealth < _CALM * (step - cleared)):
-            ranks.fill(0)
-            away.fill(0)
-            far.fill(0)
-            base.fill(0)
-            total_surplus.fill(0)
+            for bets in (ranks, away, far):
+                for bet in range(len(bets)):
+                    bets[bet] = 0
+            for gain in range(GAINS):
+                base[gain] = total_surplus[gain] = 0
             cleared = step
             outcome = BACK_TO_NORMAL if wealth < bar else REACHED_BAR if step > ledger.review_at else QUIET
 
@@ -149,7 +149,7 @@ def settle(readings: Records, payoffs: Payoffs, held: Wealth) -> tuple[int, int]
     return used, outcome
 
 
-@jit(inline="always")
+@inner(fastmath={"reassoc", "contract"})
 def _restake(wealth: Records, stakes: Records, payoffs: Records, outcome: int) -> float:
     """`wealth[:] = (wealth + stakes) * payoffs[outcome]`, and its sum."""
     total = np.float32(0)

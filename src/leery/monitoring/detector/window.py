@@ -43,8 +43,8 @@ class Tags(NamedTuple):
 class LabelWindow:
     """A ring of the last `size` rows. It stays empty until a row comes with an id or a label.
 
-    Rows are written a chunk ahead of the detectors, so the ring has that much room to spare, and whoever reads it
-    says how many `steps` the stream has come.
+    It grows as it fills. Rows are written up to a chunk ahead of the detectors, so the ring has that much room to
+    spare, and whoever reads it says how many `steps` the stream has come.
     """
 
     def __init__(self, size: int) -> None:
@@ -62,8 +62,10 @@ class LabelWindow:
         chance = _NO_FLOATS if tags.chance is None else tags.chance
         labelled: Ints = step + (labels != UNLABELLED).nonzero()[0]
         if not self.active and (firsts := [*labelled[:1], *step + np.flatnonzero(ids != NO_ID)[:1]]):
-            self.extent[0], self.rows = (min(firsts), yardstick.losses.usual), np.zeros(self.size + CHUNK, ROW)
+            self.extent[0], self.rows = (min(firsts), yardstick.losses.usual), np.zeros(len(readings), ROW)
         if self.active:
+            if step + len(readings) - self.oldest(step) > len(self.rows):
+                self.refill(self.kept(step), step, spare=len(readings))
             cells, expected = yardstick.cells_of(readings), yardstick.losses.expected
             _write(self.rows, self.extent, step, readings, cells, expected, (ids, labels, chance))
         return labelled
@@ -111,11 +113,10 @@ class LabelWindow:
         """All that is kept, oldest first."""
         return self.between(self.oldest(steps), steps) if self.active else self.rows
 
-    def refill(self, kept: Records, steps: int) -> None:
+    def refill(self, kept: Records, steps: int, *, spare: int = 0) -> None:
         """The inverse of `kept`, once `extent` is as it was."""
-        if len(kept):
-            self.rows = np.zeros(self.size + CHUNK, ROW)
-            np.put(self.rows, np.arange(self.oldest(steps), steps) % len(self.rows), kept)
+        self.rows = np.zeros(min(2 * (len(kept) + spare), self.size + CHUNK), ROW)
+        np.put(self.rows, np.arange(self.oldest(steps), steps) % len(self.rows), kept)
 
     def _parts(self, first: int, stop: int) -> tuple[slice, slice]:
         start = first % len(self.rows)
@@ -147,7 +148,7 @@ def _write(
     extents[0].usual = usual
 
 
-@jit()
+@jit(allocates=True)
 def _search(rows: Records, first: int, stop: int, ids: Ints, found: Ints) -> None:
     """Go back from the newest row until all the sorted `ids` are found."""
     missing, slot = len(ids), stop % len(rows)

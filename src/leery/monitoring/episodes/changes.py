@@ -35,13 +35,13 @@ class Changes:
     def start(self) -> None:
         calm = self._phase()
         self.phase_from = self._history.steps - len(calm.readings) + calm.onset()
-        changed, told = self._expect_return(), self._calibration.config.alarm_on == "change"  # or none reads it yet
-        self.episodes.begin(Moment.of(changed.readings[0]), **changed.explain(whole=True, estimated=told))
+        changed = self._expect_return()
+        self.episodes.begin(Moment.of(changed.readings[0]), **changed.explain(whole=True, estimated=self._told))
 
     def review(self) -> None:
         """The episode goes on, and is known better than when it was last looked at."""
         self._expect_return()
-        self.episodes.amend(**self._findings())
+        self.episodes.amend(**self._findings(estimated=self._told))
 
     def end(self) -> None:
         """The stream is back to normal."""
@@ -75,12 +75,17 @@ class Changes:
         self.phase_from = self._history.steps
         self.detector.stand_down()
 
-    def _findings(self) -> dict[str, Any]:
+    def _findings(self, *, estimated: bool = True) -> dict[str, Any]:
         """What the open episode's rows now show, without those that look like a return."""
         changed = self._phase(self.detector.back_from)
         if not self._whole and len(changed.readings) < _ENOUGH_TO_EXPLAIN:
             return {}  # a very slow return has pushed them out of the history
-        return changed.explain(whole=self._whole) | {"reason": None}
+        return changed.explain(whole=self._whole, estimated=estimated) | {"reason": None}
+
+    @property
+    def _told(self) -> bool:
+        """Whether these episodes are the alarms. If not, an open one needs no estimate until it is asked for."""
+        return self._calibration.config.alarm_on == "change"
 
     @property
     def _whole(self) -> bool:

@@ -94,6 +94,9 @@ class Harms:
         excusable = max(standing.accepted.fall, found.fall + found.doubt + self._margin)
         standing.excused = replace(standing.excused, fall=min(standing.excused.fall, excusable))
         standing.foreseen |= standing.at_risk
+        if self._yardstick:  # outputs raise an alarm from about half of the margin, and lifting one is in no hurry
+            leeway = abs(found.fall - standing.allowance - self._margin / 2)
+            self.stretches.allow(max(leeway, standing.at_risk * self._margin / 2) / self._yardstick.losses.scale)
 
         calm = not (standing.at_risk or standing.changed or self._always_judged)
         if calm and standing.foreseen and self.labels.newest <= found.first + FEWEST_ROWS:

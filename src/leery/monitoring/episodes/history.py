@@ -73,7 +73,10 @@ class History:
         return Moment(self.now.row + 1, self.now.time)
 
     def add(self, readings: Records) -> None:
-        _remember(readings, self.clock, self.recent, self.points)
+        while (used := _remember(readings, self.clock, self.recent, self.points)) < len(readings):
+            readings = readings[used:]
+            _halve(self.points)
+            self.clock["doublings"] += 1
 
     def between(self, first: int, stop: int) -> Records:
         """The readings of those steps from `first` up to `stop` that are still kept."""
@@ -106,14 +109,10 @@ class History:
 
 
 @jit()
-def _remember(readings: Records, clocks: Records, recent: Records, points: Records) -> None:
-    """Add readings to the ring of `recent` ones, and to the timeline's `points`. Both have a power of 2 as length."""
-    clock, ring = clocks[0], len(recent) - 1
-    used = 0
-    while used < len(readings):
-        if clock.steps >> clock.doublings == len(points):
-            _halve(points)
-            clock.doublings += 1
+def _remember(readings: Records, clocks: Records, recent: Records, points: Records) -> int:
+    """Add readings to the ring of `recent` ones and to the timeline, until its `points` are full. Returns how many."""
+    clock, ring, used = clocks[0], RECENT_ROWS - 1, 0
+    while used < len(readings) and clock.steps >> clock.doublings < len(points):
         step, span = clock.steps, 1 << clock.doublings
         point, own = points[step // span], readings[used : used + span - step % span]
         if step % span == 0:
@@ -136,14 +135,13 @@ def _remember(readings: Records, clocks: Records, recent: Records, points: Recor
         point.row, point.time = own[-1].row, own[-1].time
         point.mean, point.low, point.high, point.wealth = mean, low, high, wealth
         clock.steps, clock.window_sum, used = step + len(own), window_sum, used + len(own)
+    return used
 
 
-@jit()
 def _halve(points: Records) -> None:
     """Merge the points in pairs, into the first half."""
-    for i in range(len(points) // 2):
-        first, second = points[2 * i], points[2 * i + 1]
-        second.low, second.high = np.fmin(first.low, second.low), np.fmax(first.high, second.high)
-        second.wealth, second.gap = max(first.wealth, second.wealth), max(first.gap, second.gap)
-        second.start_time = first.start_time
-        points[i] = second
+    first, merged = points[::2], points[1::2].copy()
+    for name, merge in {"low": np.fmin, "high": np.fmax, "wealth": np.maximum, "gap": np.maximum}.items():
+        merged[name] = merge(first[name], merged[name])
+    merged["start_time"] = first["start_time"]
+    points[: len(merged)] = merged

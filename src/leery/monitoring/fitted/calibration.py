@@ -120,7 +120,7 @@ class Calibration:
             spread_of(batch) if "spread" in self.signals else _NO_SPREAD,
             np.ascontiguousarray(self.reference.keys_of(batch)),
             self.ranks.group,
-            self.ranks.edges,
+            self.ranks.edges.ravel(),
         )
         if self.distances and self.reference.familiarity and batch.embeddings is not None:
             scores = self.reference.familiarity.score(batch.embeddings)

@@ -88,6 +88,10 @@ class Yardstick:
         """Of readings, or of rows of the label window. Cells go by single precision, which is what that keeps."""
         return self.estimator.cells_of(readings["log_odds"], _keys(readings))
 
+    def expected_losses(self, readings: Records) -> Floats:
+        """In the units of `losses`."""
+        return self.losses.expected[self.cells_of(readings)]
+
     def estimate(self, readings: Records) -> Estimate:
         return self.estimator.estimate_from(np.ascontiguousarray(readings["log_odds"]), _keys(readings))
 
