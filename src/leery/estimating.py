@@ -7,6 +7,7 @@ from leery.config import HARM, READING, ModelConfig
 from leery.errors import InputError, warn
 from leery.estimation import Estimate, Estimator
 from leery.inputs import open_log, open_reference, open_sweep
+from leery.metrics import METRICS
 from leery.predictions import aligned
 from leery.predictions.doubts import warn_about_labels
 
@@ -31,18 +32,24 @@ def estimate(reference: Any, target: Any, *, sweeps: Mapping[str, Any] | None = 
     """
     if not isinstance(sweeps := {} if sweeps is None else sweeps, Mapping):
         raise InputError(f"sweeps is a {type(sweeps).__name__}; give a dictionary from names to sweeps")
-    reference = open_reference(reference, config, beside={"target": target, **sweeps}, labelled=True)
+    beside, features = {"target": target, **sweeps}, config.task == "regression"
+    reference = open_reference(reference, config, beside=beside, features=features, labelled=True)
     opened = {name: open_sweep(sweep, config, like=reference, name=name) for name, sweep in sweeps.items()}
     estimator = Estimator.fit(reference, sweeps=opened, seed=config.seed)
     warn_about_labels(reference)
-    pieces = open_log(target, config, like=reference, name="target")
+    pieces = open_log(target, config, like=reference, name="target", features=bool(estimator.features))
     guess = estimator.estimate(aligned(pieces, reference), rule=config.rule)
+    for units in guess.units:
+        warn(f"{len(units.span):,} of the target's labels {units.text}; the figures take them as they are")
     if (measured := guess.measured) is not None and measured.gaps and measured.gaps.chance_conflict:
         warn(str(measured.unspoken))
-    elif measured is not None and measured.disagrees:
+    elif measured is not None and measured.disagrees and not guess.units:
+        metric, free = METRICS[guess.metric], guess.metrics[guess.metric]
+        figures = measured.metrics[metric.name].value, free.value, free.low, free.high
+        shown, value, low, high = (format(each, ".1%" if metric.percent else ".4g") for each in figures)
         warn(
-            f"the labels show an accuracy of {measured.accuracy:.1%}, and the outputs alone suggest "
-            f"{guess.accuracy:.1%} ({guess.low:.1%} to {guess.high:.1%}); believe the labels, if they are right and "
+            f"the labels show {'an accuracy' if measured.accuracy is not None else metric.title} of {shown}, and the "
+            f"outputs alone suggest {value} ({low} to {high}); believe the labels, if they are right and "
             "were drawn at random. Those from complaints are not: give them as --nonrandom-labels"
         )
     return guess

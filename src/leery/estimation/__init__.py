@@ -5,6 +5,7 @@ from leery.estimation.counts import Counts
 from leery.estimation.estimator import ClassEstimator
 from leery.estimation.harm import HarmRule
 from leery.estimation.judging import judge
+from leery.estimation.losses import LossEstimator
 from leery.estimation.performance import Performance
 from leery.estimation.result import Commonest, Estimate, Measured
 from leery.estimation.states import FEWEST_ROWS, HARMED, MARGIN, STATES, Judgement, Limit, State
@@ -22,6 +23,7 @@ __all__ = [
     "HarmRule",
     "Judgement",
     "Limit",
+    "LossEstimator",
     "Measured",
     "Performance",
     "State",

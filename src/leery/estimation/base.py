@@ -1,8 +1,8 @@
 """`Estimator`: fitted once on a reference, and asked about many targets, periods or stretches of a stream."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -10,14 +10,18 @@ from leery.errors import InputError, located
 from leery.estimation import saving
 from leery.estimation.counts import Counts
 from leery.estimation.harm import HarmRule
+from leery.estimation.judging import judge
 from leery.estimation.performance import Performance
-from leery.estimation.result import Commonest, Estimate
+from leery.estimation.result import Commonest, Estimate, Measured
 from leery.estimation.rounds import as_one_round
 from leery.estimation.selection import Selection
+from leery.metrics import Figure
 from leery.predictions import Predictions, Sweep
 from leery.predictions.task import Task
 from leery.stats.arrays import Floats, Ints
 from leery.storage import archive, codec
+
+_NO_ACCURACY = Figure.of(None, "outputs")
 
 
 class Estimator(ABC):
@@ -91,6 +95,33 @@ class Estimator(ABC):
         With a `rule` the estimate has a state. A classifier's published `methods` take most of the time.
         """
 
+    def estimate_of(self, counts: Counts, rule: HarmRule | None = None, found: Performance | None = None) -> Estimate:
+        """The same from counts, and from what `assess` has `found` of them, if it has been asked."""
+        if counts.rows == 0:
+            raise InputError("the target has no rows; give at least one")
+        found = found or self.assess([counts])[0]
+        judgement = judge([found], rule.limits(self, strict=rule != HarmRule()))[0] if rule else None
+        chosen = rule if rule and self.task.kind != "classification" else HarmRule()
+        metric, free = chosen.metric_for(self.task.name).name, found.from_outputs.get("accuracy", _NO_ACCURACY)
+        return Estimate(
+            task=self.task.kind,
+            metric=metric,
+            accuracy=free.value,
+            low=free.low,
+            high=free.high,
+            metrics=found.from_outputs,
+            signs=found.signs,
+            state=judgement.state if judgement else None,
+            judgement=judgement,
+            rows=counts.rows,
+            reference_accuracy=self.reference.metrics.get("accuracy", _NO_ACCURACY).value,
+            reference_metrics=self.reference.metrics,
+            commonest=self.commonest,
+            departure=found.departure,
+            measured=_measured(found, metric) if counts.labelled_rows else None,
+            labelled_rows=counts.labelled_rows,
+        )
+
     @abstractmethod
     def loss(self, rows: Predictions) -> Floats:
         """Of each row: 1 for a wrong class, the absolute error, or the number of wrong tags. NaN without a label."""
@@ -100,8 +131,12 @@ class Estimator(ABC):
         """The same as the reference leads one to expect it."""
 
     @abstractmethod
+    def cells(self, rows: Predictions) -> Ints:
+        """Each row's, as `count` has them."""
+
     def label_value(self, rows: Predictions) -> Floats:
         """How much a label on each row is worth."""
+        return self._worth(self.cells(rows))
 
     def weights(self, rows: Predictions) -> Floats:
         """How many rows each row's label stands for, itself among them. It is 0 for a row without a label."""
@@ -113,6 +148,16 @@ class Estimator(ABC):
         """Which rows the labels speak for, if they are from several rounds of `sample` too."""
         return Selection(as_one_round(counts, self._worth(counts.labelled.cells)))
 
+    def _counted(
+        self, target: Predictions | Iterable[Predictions], also: Callable[[Predictions], None] | None = None
+    ) -> Counts:
+        counts = Counts.total([])
+        for piece in [target] if isinstance(target, Predictions) else target:
+            counts += self.count(piece, counts.rows + np.arange(len(piece)) if piece.time is None else piece.time)
+            if also:
+                also(piece)
+        return counts
+
     @abstractmethod
     def _worth(self, cells: Ints) -> Floats:
         """Of a label in each of these cells."""
@@ -122,5 +167,19 @@ class Estimator(ABC):
     def _fit(cls, reference: Predictions, sweeps: Mapping[str, Sweep], seed: int, methods: bool) -> Self: ...
 
     @classmethod
-    def _for(cls, task: Task) -> Any:
-        return next(kind for kind in Estimator.__subclasses__() if task.name in kind.tasks)
+    def _for(cls, task: Task) -> type[Self]:
+        return cast(type[Self], next(kind for kind in Estimator.__subclasses__() if task.name in kind.tasks))
+
+
+def _measured(found: Performance, metric: str) -> Measured:
+    now, free = found.metrics[metric].span, found.from_outputs[metric].span
+    accuracy = found.metrics.get("accuracy", _NO_ACCURACY)
+    return Measured(
+        accuracy=accuracy.value,
+        low=accuracy.low,
+        high=accuracy.high,
+        metrics=found.metrics,
+        disagrees=bool(now and free and (now.high < free.low or now.low > free.high)),
+        unspoken_share=found.unspoken_share,
+        gaps=found.gaps,
+    )

@@ -59,6 +59,8 @@ class Counts:
         when: how the rows are spread over time.
         labelled: every labelled row, without scores.
         scored: one in `step` of the labelled rows, with scores.
+        totals: for other tasks than classifying, three rows of terms: those expected of the unlabelled rows, those
+            expected of the labelled ones, and those that these have.
     """
 
     cells: Ints
@@ -67,6 +69,7 @@ class Counts:
     labelled: Labelled = NO_LABELS
     scored: Labelled = NO_LABELS
     step: int = 1
+    totals: Floats | None = None
 
     @classmethod
     def of(cls, cells: Ints, times: Ints = NO_LABELS.times, labelled: Labelled = NO_LABELS) -> "Counts":
@@ -84,7 +87,8 @@ class Counts:
         step = max(part.step for part in parts)
         scored = Labelled.join([part.scored.every(step // part.step) for part in parts])
         when, labelled = When.total([part.when for part in parts]), Labelled.join([part.labelled for part in parts])
-        return cls(cells, sizes, when, labelled, scored, step)._thinned()
+        totals = [part.totals for part in parts if part.totals is not None]
+        return cls(cells, sizes, when, labelled, scored, step, np.sum(totals, axis=0) if totals else None)._thinned()
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts.total([self, other])
@@ -101,3 +105,12 @@ class Counts:
         if self.scored.scores is None or self.scored.scores.size <= _MOST_SCORES:
             return self
         return replace(self, scored=self.scored.every(2), step=2 * self.step)._thinned()
+
+
+def chances_of(chance: Floats | None, known: Any) -> Floats:
+    return np.full(np.count_nonzero(known), np.nan, np.float32) if chance is None else chance[known].astype(np.float32)
+
+
+def times_of(when: Any, rows: int) -> Ints:
+    times: Ints = np.arange(rows) if when is None else np.asarray(when).astype(np.int64)
+    return times

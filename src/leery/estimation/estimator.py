@@ -12,15 +12,14 @@ from leery.estimation import assessing, landmarks, outputs
 from leery.estimation.base import Estimator
 from leery.estimation.cells import BINS, bins_of
 from leery.estimation.correction import Correction
-from leery.estimation.counts import Counts, Labelled
+from leery.estimation.counts import Counts, Labelled, chances_of, times_of
 from leery.estimation.harm import HarmRule
-from leery.estimation.judging import judge
 from leery.estimation.landmarks import Level
 from leery.estimation.methods import Baseline, Published, temperature_of
 from leery.estimation.outputs import Outlook
 from leery.estimation.performance import Performance
 from leery.estimation.profile import Profile
-from leery.estimation.result import Commonest, Estimate, Measured
+from leery.estimation.result import Commonest, Estimate
 from leery.estimation.rounds import worth_of
 from leery.estimation.selection import Selection
 from leery.estimation.shift import Comparer
@@ -105,18 +104,18 @@ class ClassEstimator(Estimator):
         return np.where(rows.labelled, ~rows.correct, np.nan)
 
     def expected_loss(self, rows: Predictions) -> Floats:
-        return 1 - self.expected_accuracy(self.cells_of(rows.log_odds, rows.predicted_index))
+        return 1 - self.expected_accuracy(self.cells(rows))
 
-    def label_value(self, rows: Predictions) -> Floats:
-        return self._worth(self.cells_of(rows.log_odds, rows.predicted_index))
+    def cells(self, rows: Predictions) -> Ints:
+        return self.cells_of(rows.log_odds, rows.predicted_index)
 
     def count(self, rows: Predictions, when: Any = None) -> Counts:
-        log_odds, known, times = rows.log_odds, rows.labelled, _times(rows.time if when is None else when, len(rows))
+        log_odds, known, times = rows.log_odds, rows.labelled, times_of(rows.time if when is None else when, len(rows))
         cells = self.cells_of(log_odds, rows.predicted_index)
         if not known.any():
             return Counts.of(cells, times)
         labels = self._labels(rows.label_index[known], rows.predicted_index[known])
-        chance, scores = _chances(rows.chance, known), self._scores(rows, log_odds, known)
+        chance, scores = chances_of(rows.chance, known), self._scores(rows, log_odds, known)
         return Counts.of(cells, times, Labelled(cells[known], labels, chance, times[known], scores))
 
     def count_cells(
@@ -125,8 +124,8 @@ class ClassEstimator(Estimator):
         """The same from cells alone, for a stream. Rankings then go by bins, and for many classes by the outputs."""
         if label_index is None or not (known := label_index != UNLABELLED).any():
             return Counts.of(cells)
-        labels, times = self._labels(label_index[known], cells[known] // BINS), _times(when, len(cells))
-        return Counts.of(cells, times, Labelled(cells[known], labels, _chances(chance, known), times[known]))
+        labels, times = self._labels(label_index[known], cells[known] // BINS), times_of(when, len(cells))
+        return Counts.of(cells, times, Labelled(cells[known], labels, chances_of(chance, known), times[known]))
 
     def assess(self, periods: Sequence[Counts], *, ordered: bool = True) -> list[Performance]:
         used = [counts for counts in periods if counts.rows]
@@ -147,12 +146,8 @@ class ClassEstimator(Estimator):
     def estimate(
         self, target: Predictions | Iterable[Predictions], *, rule: HarmRule | None = None, methods: bool = True
     ) -> Estimate:
-        counts, published = Counts.total([]), Published(self.unscaled, self.scaled, self.seed)
-        for piece in [target] if isinstance(target, Predictions) else target:
-            counts += self.count(piece, counts.rows + np.arange(len(piece)) if piece.time is None else piece.time)
-            if methods:
-                published.add(piece)
-        guess = self._estimate(counts, rule)
+        published = Published(self.unscaled, self.scaled, self.seed)
+        guess = self.estimate_of(self._counted(target, published.add if methods else None), rule)
         if not methods:
             return guess
         found = published.estimates(self.profile.class_mix)
@@ -160,7 +155,7 @@ class ClassEstimator(Estimator):
 
     def estimate_from(self, log_odds: Floats, predicted_index: Ints) -> Estimate:
         """The estimate without labels or published methods, from the only two attributes of a target that it reads."""
-        return self._estimate(Counts.of(self.cells_of(log_odds, predicted_index)), None)
+        return self.estimate_of(Counts.of(self.cells_of(log_odds, predicted_index)))
 
     def _worth(self, cells: Ints) -> Floats:
         return worth_of(self.profile, cells)
@@ -175,29 +170,11 @@ class ClassEstimator(Estimator):
         unspoken = selection.unlabelled @ ~selection.spoken / selection.counts.rows
         return replace(self, profile=profile, unspoken_share=float(unspoken))
 
-    def _estimate(self, counts: Counts, rule: HarmRule | None) -> Estimate:
-        if counts.rows == 0:
-            raise InputError("the target has no rows; give at least one")
-        (found,) = self.assess([counts])
-        judgement = judge([found], rule.limits(self, strict=rule != HarmRule()))[0] if rule else None
-        free = found.from_outputs["accuracy"].span
+    def estimate_of(self, counts: Counts, rule: HarmRule | None = None, found: Performance | None = None) -> Estimate:
         plain = values(Sums(self._confusion(counts.labelled), self.task.positive)) if counts.labelled_rows else {}
-        assert free is not None
         binary = self.task.positive is not None
-        return Estimate(
-            accuracy=free.value,
-            low=free.low,
-            high=free.high,
-            metrics=found.from_outputs,
-            signs=found.signs,
-            state=judgement.state if judgement else None,
-            judgement=judgement,
-            rows=counts.rows,
-            reference_accuracy=self.profile.accuracy,
-            commonest=self.commonest,
-            departure=found.departure,
-            measured=_measured(found) if counts.labelled_rows else None,
-            labelled_rows=counts.labelled_rows,
+        return replace(
+            super().estimate_of(counts, rule, found),
             true_accuracy=plain.get("accuracy"),
             true_precision=plain.get("precision") if binary else None,
             true_recall=plain.get("recall") if binary else None,
@@ -244,26 +221,3 @@ class ClassEstimator(Estimator):
     @cached_property
     def _comparer(self) -> Comparer:
         return Comparer.of(self.profile)
-
-
-def _chances(chance: Floats | None, known: Any) -> Floats:
-    return np.full(np.count_nonzero(known), np.nan, np.float32) if chance is None else chance[known].astype(np.float32)
-
-
-def _times(when: Any, rows: int) -> Ints:
-    times: Ints = np.arange(rows) if when is None else np.asarray(when).astype(np.int64)
-    return times
-
-
-def _measured(found: Performance) -> Measured:
-    now, free = found.metrics["accuracy"].span, found.from_outputs["accuracy"].span
-    assert now is not None and free is not None
-    return Measured(
-        accuracy=now.value,
-        low=now.low,
-        high=now.high,
-        metrics=found.metrics,
-        disagrees=now.high < free.low or now.low > free.high,
-        unspoken_share=found.unspoken_share,
-        gaps=found.gaps,
-    )

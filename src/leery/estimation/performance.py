@@ -20,6 +20,7 @@ class Gaps:
     Attributes:
         classes: predicted classes that have no label. None stands for one that the reference lacks.
         confidence: in the other classes, a range of confidence: `all` of its rows, or some.
+        outputs: for other tasks than classifying, whether rows with some kind of output have no label.
         stretch: the share of the rows that lie in a stretch of time with few labels or none.
         chance_conflict: whether the labels' chances say that they stand for far fewer rows than there are, or far
             more. That number is `chance_rows`.
@@ -30,6 +31,7 @@ class Gaps:
     classes: tuple[str | None, ...] = ()
     confidence: Range | None = None
     all: bool = False
+    outputs: bool = False
     stretch: float = 0.0
     chance_conflict: bool = False
     chance_rows: int = 0

@@ -8,7 +8,9 @@ from leery.estimation.states import FEWEST_ROWS
 
 WORTH_SAYING = 0.02
 
-Assumed: TypeAlias = Literal["fewer_flags", "class_mix", "sweep", "broken", "few_rows", "moved", "a_little", "nothing"]
+Assumed: TypeAlias = Literal[
+    "fewer_flags", "class_mix", "sweep", "broken", "few_rows", "moved", "a_little", "nothing", "errors", "tags"
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,15 +20,17 @@ class Signs:
     Attributes:
         assumed: what the estimate takes to have happened.
         sweep: the one that the target resembles, at `level`, where the accuracy was `accuracy`.
+        trust: from 0 to 1, how far a regressor's errors are taken to follow its features and its predictions.
     """
 
     assumed: Assumed
-    rank: float
-    uncovered: float
-    crowded: float
+    rank: float = 0.5
+    uncovered: float = 0.0
+    crowded: float = 0.0
     sweep: str | None = None
     level: float | None = None
     accuracy: float | None = None
+    trust: float | None = None
 
     @classmethod
     def of(cls, view: Outlook) -> Self:

@@ -5,6 +5,7 @@ from typing import Any
 from leery.errors import listing
 from leery.estimation import Commonest, Estimate, Judgement, Limit, Measured, Performance
 from leery.estimation.performance import Gaps
+from leery.estimation.units import Units
 from leery.metrics import METRICS
 from leery.report.estimate.signs import assumed
 from leery.report.numbers import about, figure, percent
@@ -42,8 +43,29 @@ def _(commonest: Commonest) -> dict[str, Any]:
 
 
 @words_of.register
+def _(units: Units) -> dict[str, Any]:
+    return {"text": f"look to be in other units ({converted(units.factor, units.offset)})"}
+
+
+@words_of.register
 def _(judgement: Judgement) -> dict[str, Any]:
     return {"reason": _judged(judgement)}
+
+
+def units_fault(guess: Estimate, units: Units) -> str:
+    whole = len(units.span) == guess.labelled_rows
+    which = "the labels" if whole else f"labels {units.first + 1:,} to {units.last + 1:,}, in order of time,"
+    return f"{which} {units.text}. The figures take them as they are, so check where they come from"
+
+
+def converted(factor: float, offset: float) -> str:
+    """
+    >>> converted(1.8, 32)
+    'about 1.8 times what the predictions imply, plus 32'
+    """
+    times = "" if factor == 1 else f"{float(f'{factor:.3g}'):,.10g} times "
+    added = f", {'plus' if offset > 0 else 'less'} {abs(offset):.3g}" if offset else ""
+    return f"about {times}what the predictions imply{added}"
 
 
 def subject(limit: Limit) -> str:
@@ -106,6 +128,8 @@ def _unspoken(gaps: Gaps | None, share: float) -> str | None:
     if gaps.confidence:
         low, high = gaps.confidence
         which.append(f"{'those' if gaps.all else 'some of those'} with a confidence from {low:.0%} to {high:.0%}")
+    if gaps.outputs:
+        which.append("those whose outputs are unlike the labelled rows'")
     if gaps.stretch:
         which.append("a stretch of the log that has few labels or none")
     if which:

@@ -16,6 +16,9 @@ _ASSUMED = {
     "and calibration to hold, and the range allows that it does not.",
     "a_little": "The outputs differ a little from the reference's, so the estimate is calibrated confidence.",
     "nothing": "Confidence and predicted classes look like the reference's, so the estimate is calibrated confidence.",
+    "errors": "The outputs {alike}. Each row's error is expected from its prediction and its features, which earned "
+    "{signs.trust:.0%} trust on rows of the reference that were held back; the rest is the reference's error.",
+    "tags": "The outputs {alike}. The estimate takes each tag's probability to be calibrated as it was there.",
 }
 
 
@@ -31,5 +34,6 @@ def assumed(signs: Signs | None, rows: int) -> str:
         signs=signs,
         confidence=f"Confidence within the predicted classes is {change} than in the reference",
         strange="".join(f"; {share:.0%} of the rows {do}" for do, share in strange.items() if share > WORTH_SAYING),
+        alike="have moved from the reference's" if signs.uncovered > WORTH_SAYING else "look like the reference's",
         rows="One row is" if rows == 1 else f"{rows} rows are",
     )

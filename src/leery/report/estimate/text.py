@@ -5,33 +5,39 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from leery.estimation import Estimate, Measured
+from leery.estimation import Estimate
 from leery.metrics import METRICS, Figure
+from leery.report.estimate.sentences import units_fault
 from leery.report.numbers import figure, figure_range, percent, title_of
 from leery.report.terminal import plain
 
+_MOST_TAGS = 20
+
 
 def estimate_text(guess: Estimate) -> Group:
-    """The best figure and what it rests on, then a table of the metrics and the published methods."""
-    context = f"The reference's is {percent(guess.reference_accuracy)}. The target has {_rows(guess.rows)}."
-    from_outputs = _about(guess.accuracy, guess.low, guess.high)
-    state = [plain(f"State: {judged.state}. {judged.reason}")] if (judged := guess.judgement) else []
-    state += [plain(guess.commonest.sentence)] if guess.commonest else []
-    if guess.measured is None:
-        lines = [Text.assemble((f"Accuracy is {from_outputs}.", "bold"), " ", context), plain(guess.reason)]
-        return Group(*lines, *state, _table(guess))
-    lines = [Text.assemble((_with_labels(guess, guess.measured), "bold"), " ", context)]
-    lines += [plain(guess.measured.unspoken)] if guess.measured.unspoken else []
-    verdict = ", which the labels contradict" if guess.measured.disagrees else ""
-    lines.append(plain(f"The outputs alone suggest {from_outputs}{verdict}. {guess.reason}"))
-    return Group(*lines, *state, _table(guess))
+    """The best figure and what it rests on, then a table of the metrics and the published methods, and one of tags."""
+    name, measured = guess.metric, guess.measured
+    usual = guess.reference_metrics[name].value if guess.reference_metrics else guess.reference_accuracy
+    context = f"The reference's is {figure(name, usual)}. The target has {_rows(guess.rows)}."
+    lines = [plain(f"Data fault: {units_fault(guess, each)}.", "bold") for each in guess.units]
+    lines.append(Text.assemble((f"{_title(name)} is {_best(guess)}.", "bold"), " ", context))
+    if measured is None:
+        lines.append(plain(guess.reason))
+    else:
+        lines += [plain(measured.unspoken)] if measured.unspoken else []
+        verdict = ", which the labels contradict" if measured.disagrees else ""
+        lines.append(plain(f"The outputs alone suggest {_about(name, guess.metrics[name])}{verdict}. {guess.reason}"))
+    lines += [plain(f"State: {judged.state}. {judged.reason}")] if (judged := guess.judgement) else []
+    lines += [plain(guess.commonest.sentence)] if guess.commonest else []
+    return Group(*lines, _table(guess), *([_tags(guess)] if guess.tags else []))
 
 
-def _with_labels(guess: Estimate, measured: Measured) -> str:
+def _best(guess: Estimate) -> str:
+    found = (guess.measured or guess).metrics[guess.metric]
     if guess.labelled_rows == guess.rows:
-        return f"Accuracy is {percent(measured.accuracy)}, with every row labelled."
-    best = _about(measured.accuracy, measured.low, measured.high)
-    return f"Accuracy is {best}, by the outputs and the labels of {_rows(guess.labelled_rows)}."
+        return f"{figure(guess.metric, found.value)}, with every row labelled"
+    basis = f", by the outputs and the labels of {_rows(guess.labelled_rows)}" if guess.measured else ""
+    return _about(guess.metric, found) + basis
 
 
 def _table(guess: Estimate) -> Table:
@@ -42,13 +48,25 @@ def _table(guess: Estimate) -> Table:
     for heading in (*headings, "from outputs", "90% range"):
         table.add_column(heading, justify="right", no_wrap=True)
     for name in guess.metrics:
-        metric, found = METRICS[name], [each.metrics[name] for each in (guess.measured, guess) if each]
+        found = [each.metrics[name] for each in (guess.measured, guess) if each]
         if any(each.value is not None for each in found):
             measured = _cells(name, found[0])[: len(headings)]
-            table.add_row(metric.title[0].upper() + metric.title[1:], *measured, *_cells(name, found[-1]))
+            table.add_row(_title(name), *measured, *_cells(name, found[-1]))
     table.add_section()
     for method, value in guess.methods.items():
         table.add_row(title_of(method), *[""] * len(headings), percent(value), style="dim")
+    return table
+
+
+def _tags(guess: Estimate) -> Table:
+    more = f"--json has {len(guess.tags) - _MOST_TAGS:,} more" if guess.tags[_MOST_TAGS:] else None
+    table = Table("tag", box=box.SIMPLE_HEAD, pad_edge=False, caption=more)
+    for heading in ("of rows", "precision", "recall", "F1", "90% range", "reference's F1"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for tag in guess.tags[:_MOST_TAGS]:
+        shares = (figure(name, tag.metrics[name].value) for name in ("precision", "recall"))
+        f1, usual = _cells("f1", tag.metrics["f1"]), figure("f1", tag.reference["f1"])
+        table.add_row(plain(tag.name), percent(tag.share), *shares, *f1, usual)
     return table
 
 
@@ -56,8 +74,13 @@ def _cells(name: str, found: Figure) -> list[str]:
     return [figure(name, found.value), figure_range(name, found)]
 
 
-def _about(value: float, low: float, high: float) -> str:
-    return f"about {percent(value)} (90% range {percent(low)} to {percent(high)})"
+def _about(name: str, found: Figure) -> str:
+    value, low, high = (figure(name, each) for each in (found.value, found.low, found.high))
+    return "no figure" if found.value is None else f"about {value} (90% range {low} to {high})"
+
+
+def _title(name: str) -> str:
+    return METRICS[name].title[0].upper() + METRICS[name].title[1:]
 
 
 def _rows(count: int) -> str:

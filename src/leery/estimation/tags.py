@@ -1,0 +1,84 @@
+"""`TagModel`: what a multi-label model's probabilities lead one to expect of its tags."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from leery.metrics.terms import Tags, tag_terms
+from leery.predictions import Predictions
+from leery.stats.arrays import Bools, Floats, Ints, sums
+
+_BINS, _STEP = 80, 0.25  # of log-odds, so from −10 to 10
+
+
+@dataclass(frozen=True, eq=False)
+class TagModel:
+    """A row's `outputs` are each tag's calibrated probability, and then 1 or 0 for whether the model gives it.
+
+    Attributes:
+        curves: an isotonic fit for each tag, where it is not given and where it is, by bin of probability.
+        usual: the reference's mean number of wrong tags.
+    """
+
+    power = 0.5  # wrong tags are counts, whose standard deviation is the root of their mean
+    trust = 1.0
+
+    curves: Floats
+    usual: float
+
+    @classmethod
+    def fit(cls, rows: Predictions, weights: Floats) -> Self:
+        """On rows that all have labels, with weights whose mean is 1."""
+        places, truth = _places(rows), rows.label_values
+        curves = np.tile(1 / (1 + np.exp(_STEP * (_BINS / 2 - 0.5 - np.arange(_BINS)))), (truth.shape[1], 2, 1))
+        for tag, both in enumerate(curves):
+            seen, right = (sums(places[:, tag], each, 2 * _BINS) for each in (weights, weights * truth[:, tag]))
+            for curve, size, hits in zip(both, seen.reshape(2, -1), right.reshape(2, -1), strict=True):
+                if len(used := np.flatnonzero(size)):  # or else the model is taken at its word
+                    rising = isotonic_regression(hits[used] / size[used], weights=size[used]).x
+                    curve[:] = np.interp(np.arange(_BINS), used, rising)
+        return cls(curves.reshape(len(curves), -1), float(np.mean(weights * (rows.predicted_values != truth).sum(1))))
+
+    @cached_property
+    def errors(self) -> Bools:
+        return np.arange(1 + 3 * len(self.curves)) > len(self.curves)
+
+    def outputs_of(self, rows: Predictions) -> Floats:
+        return np.hstack([self.curves[np.arange(len(self.curves)), _places(rows)], rows.predicted_values])
+
+    def kinds(self, outputs: Floats) -> Ints:
+        """What labels may have been picked by: the likeliest of the tags that are given, if any is."""
+        likely, given = np.hsplit(outputs, 2)
+        return np.where(given.any(axis=1), 1 + (likely + given).argmax(axis=1), 0)
+
+    def expected_loss(self, outputs: Floats) -> Floats:
+        return self.loss(outputs, np.hsplit(outputs, 2)[0])
+
+    def loss(self, outputs: Floats, labels: Floats) -> Floats:
+        wrong: Floats = abs(np.hsplit(outputs, 2)[1] - labels).sum(axis=1)
+        return wrong
+
+    def expected(self, outputs: Floats) -> Floats:
+        return self.actual(outputs, np.hsplit(outputs, 2)[0])
+
+    def actual(self, outputs: Floats, labels: Floats) -> Floats:
+        return tag_terms(np.hsplit(outputs, 2)[1] > 0, labels)
+
+    def surprises(self, expected: Floats, actual: Floats, weights: Floats, rest: Floats) -> tuple[Floats, Floats]:
+        """The totals of rows that were expected to have the `rest`, by some labelled ones' terms; and their residuals.
+
+        It is the difference estimator. What takes a rare tag's count under 0 is taken from the other tags' instead.
+        """
+        rows, *counts = Tags.of(rest + weights @ (actual - expected))
+        kept = (each.clip(0) * max(each.sum(), 0) / (each.clip(0).sum() or 1) for each in counts)
+        return np.hstack([rows, *kept]), actual - expected
+
+
+def _places(rows: Predictions) -> Ints:
+    probs = np.clip(np.asarray(rows.probs, np.float32), 1e-6, 1 - 1e-6)
+    bins = (np.log(probs / (1 - probs)) / _STEP + _BINS / 2).clip(0, _BINS - 1).astype(np.int16)
+    places: Ints = bins + np.int16(_BINS) * rows.predicted_values
+    return places
