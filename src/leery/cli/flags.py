@@ -114,8 +114,10 @@ def _parsed(typed: dict[str, Any], labels_of: str) -> ModelConfig:
     return ModelConfig(**typed, sets=dict(sets))
 
 
-def _thresholds(text: str) -> float | dict[str, float]:
+def _thresholds(text: str) -> float | list[float] | dict[str, float]:
     try:
+        if "," in text and "=" not in text:
+            return list(map(float, text.split(",")))
         each = _pairs(text.split(","), "--threshold", "TAG=P,...") if "=" in text else {}
         return {tag: float(value) for tag, value in each.items()} or float(text)
     except ValueError:

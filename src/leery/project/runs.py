@@ -182,9 +182,13 @@ def _typed(name: str, value: Any) -> list[str]:
     if name == "costs":
         return [json.dumps(value)]
     if isinstance(value, dict):
-        pairs = [f"{key}={each}" for key, each in value.items()]
+        pairs = [f"{key}={_joined(each)}" for key, each in value.items()]
         return pairs if name == "columns" else [",".join(pairs)]
-    return [",".join(map(str, value)) if isinstance(value, list) else str(value)]
+    return [_joined(value)]
+
+
+def _joined(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def _nearby(location: Any) -> str:

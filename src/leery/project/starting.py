@@ -13,8 +13,10 @@ from leery.config import ModelConfig
 from leery.errors import InputError, hidden
 from leery.inputs import open_reference
 from leery.locations import Location
+from leery.predictions import Predictions
 from leery.project.file import OPTIONS, Project, is_name
-from leery.trending import trend
+from leery.readers.schema.tasks import OtherTask
+from leery.trending import Trend, trend
 
 _HEAD = """\
 # `leery run -o pages` judges every model here. Paths start from this file, and ${NAME} comes from the environment.
@@ -40,10 +42,12 @@ def first_text(path: Path, sources: tuple[str, str] | None, config: ModelConfig)
     name = folder if is_name(folder := Path(reference).resolve().parent.name) else "model"
     table = {"reference": _source(reference), "log": _source(log), **_keys_of(config)}
     if sources:
-        model = Project(path.absolute(), {name: table}).model(name)
-        found = trend(model.reference, model.log, config=model.config)
+        try:
+            rows, found = _judged(Project(path.absolute(), {name: table}))
+        except OtherTask as error:
+            table.setdefault("task", error.task)
+            rows, found = _judged(Project(path.absolute(), {name: table}))
         table["every"], examples["metric"] = found.every, found.metric
-        rows = open_reference(model.reference, model.config, beside={"log": model.log}, features=True)
         words = pl.DataFrame(rows.features).select(pl.selectors.string(include_categorical=True))
         if few := [each.name for each in words if 1 < each.n_unique() <= _MOST_SEGMENTS]:
             examples["by"] = few[:2]
@@ -52,6 +56,13 @@ def first_text(path: Path, sources: tuple[str, str] | None, config: ModelConfig)
         line = f"{key} = {_toml(table[key])}" if key in table else f"# {key} = {_toml(examples[key])}"
         lines.append(f"{line:<36}  # {_KEYS[key][1]}" if key in _KEYS else line)
     return "\n".join([_HEAD, *lines, ""])
+
+
+def _judged(project: Project) -> tuple[Predictions, Trend]:
+    model = project.model(*project.names)
+    wanted = {"features": True, "embeddings": True, "labelled": True}
+    reference = open_reference(model.reference, model.config, beside={"log": model.log}, **wanted)
+    return reference, trend(reference, model.log, config=model.config)
 
 
 def _keys_of(config: ModelConfig) -> dict[str, Any]:

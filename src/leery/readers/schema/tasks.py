@@ -29,6 +29,10 @@ _MANY_VALUES = 10  # among labels beside one score a row, which a binary model's
 _LARGEST_LOGIT = 50
 
 
+class OtherTask(InputError):
+    task: TaskKind
+
+
 def refuse_other_task(view: View) -> None:
     """Name the `--task` for a first file that is plainly another kind of model's, unless the user names its outputs."""
     options = view.options
@@ -39,10 +43,12 @@ def refuse_other_task(view: View) -> None:
     if task != view.task:
         remedy = "leave --task out" if task == "classification" else f"say --task {task} (task={task!r})"
         role = "predicted" if view.task == "regression" else "scores"
-        raise InputError(
+        error = OtherTask(
             f"it looks like the log of {NOUNS[task]}, since {why}; {remedy}. If it is {NOUNS[view.task]}'s, name all "
             f"of its outputs with --column {role}=NAME"
         )
+        error.task = task
+        raise error
 
 
 def regression_layout(view: View) -> Schema:
