@@ -11,7 +11,7 @@ import pytest
 
 from leery.project.notices import Notifier
 from leery.report.project.sentences import inert
-from leery.report.project.standing import Standing
+from leery.report.project.standing import Spark, Standing
 
 TRICKS = [
     "@channel",
@@ -66,6 +66,13 @@ def test_each_change_is_told_once(notifier, inbox, states, told):
     for state in states.split():
         assert notifier.tell(standing(state), [inbox.url()]) == []
     assert inbox.titles() == [f"fraud {each}" for each in told]
+
+
+def test_one_period_in_doubt_is_no_news_and_two_are(notifier, inbox):
+    for states, told in [(("steady", "unknown"), 0), (("steady", "unknown", "unknown"), 1)]:
+        spark = Spark("accuracy", (0.9,) * len(states), states, 0.9, 0.85)
+        notifier.tell(standing("unknown", spark=spark), [inbox.url()])
+        assert len(inbox.posts) == told
 
 
 def test_a_notice_says_what_since_when_where_and_what_to_do(notifier, inbox):

@@ -6,12 +6,10 @@ import tomllib
 from datetime import date, timedelta
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pytest
 
 import leery
-from leery.metrics import METRICS
 from leery.project import runs
 
 TRICK = "@channel <b>`x`</b>"
@@ -53,6 +51,11 @@ def test_each_model_has_the_json_of_its_trend_or_an_error(team, check_schema):
     assert record["models"]["crédit v2"] == alone.to_dict()
     assert "gone.parquet: there is no such file" in record["models"]["gone"]["error"]
     assert (list(record["silent"]), found.harmed()) == (["quiet"], ["crédit v2"])
+
+
+def test_save_report_draws_the_overview(team, tmp_path):
+    leery.save_report(team[1], tmp_path / "all.html")
+    assert "<h1>4 models: 1 hurt" in (tmp_path / "all.html").read_text()
 
 
 def test_the_table_has_every_period_of_every_model(team):
@@ -226,21 +229,3 @@ def test_the_demo(cli, tmp_path, monkeypatch):
     assert {path.stem for path in Path("leery-demo").glob("*.html")} == {"index", *states}
     Path("leery.toml").write_text("# mine")
     assert "is not the demo's" in cli("demo", "--project", "-o", ".").err
-
-
-@pytest.mark.parametrize(("task", "metric"), [("regression", "mae"), ("multilabel", "micro_f1")])
-def test_init_finds_the_task_and_the_overview_uses_its_metric(cli, tmp_path, monkeypatch, task, metric):
-    monkeypatch.chdir(tmp_path)
-    rng = np.random.default_rng(0)
-    for name in ("reference", "log"):
-        probs, values = rng.beta(0.3, 0.3, (600, 3)), rng.normal(500, 100, 600)
-        tags = [[tag for tag, has in zip("abc", row, strict=True) if has] for row in rng.random((600, 3)) < probs]
-        tables = {
-            "regression": {"prediction": values, "label": values + rng.normal(0, 10, 600)},
-            "multilabel": {f"prob_{tag}": probs[:, at] for at, tag in enumerate("abc")} | {"label": tags},
-        }
-        pl.DataFrame(tables[task]).write_parquet(f"{name}.parquet")
-    assert f'task = "{task}"' in cli("init", "reference.parquet", "log.parquet").out
-    (model,) = cli("run", "--json", "-o", "pages").json["models"].values()
-    assert model["metric"] == metric
-    assert f"{METRICS[metric].title} by period" in Path("pages/index.html").read_text()

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 FORMAT = Format("the record of notices")
 _MOST_UNSENT = 10  # for one model and URL, so that a service that comes back is not flooded
+_TROUBLES = ("failed", "unknown", "silent")
 _TONES = {"hurt": "failure", "none": "success"}
 
 
@@ -45,11 +46,12 @@ class Told:
     def learn(self, standing: Standing) -> None:
         """Add one notice, if anything is news. Harm has not ended while a model cannot be judged."""
         before, state = self.harm, standing.state
+        passing = standing.spark is not None and set(standing.spark.states[-2:]) != {"unknown"}  # one period in doubt
         if state == "hurt" or state == "at_risk":
             self.harm = "hurt" if before == "hurt" else state  # labels lag, so a hurt model's next period is at risk
         elif state not in ("failed", "unknown"):
             self.harm = "segment" if standing.harmed_segment else "none"
-        troubles = [mark for mark in standing.marks if mark in ("failed", "unknown", "silent")]
+        troubles = [mark for mark in standing.marks if mark in _TROUBLES and not (mark == "unknown" and passing)]
         news = [self.harm] * (self.harm != before) + [each for each in troubles if each not in self.troubles]
         self.troubles = sorted({*troubles, *self.troubles}) if state == "failed" else troubles
         if news:

@@ -1,6 +1,5 @@
 """`run`: judge every model of a leery.toml, tell what is new, and write the pages."""
 
-import json
 import logging
 import os
 import traceback
@@ -17,18 +16,15 @@ import msgspec
 import polars as pl
 import polars.selectors as cs
 
-from leery.config import HARM, READING
 from leery.errors import InputError, LeeryWarning, brief, hidden
-from leery.options import LABEL_FILES, flag_of
 from leery.progress import progress
+from leery.project.arguments import arguments_of
 from leery.project.file import Model, Project, load_project
 from leery.project.nightly import night_of
 from leery.project.notices import Notifier
 from leery.report import save_report
-from leery.report.project.page import overview
 from leery.report.project.sentences import count_of, silence
 from leery.report.project.standing import Standing
-from leery.storage import replacing
 from leery.storage.codec import to_plain
 from leery.trending import Trend
 
@@ -131,8 +127,8 @@ def run(
                 failures += notifier.tell(found.standings[name], project.notify(name) if notify else ())
             found.undelivered += [f"{name}: {each}" for each in failures + crashes]
     if folder:
-        with _apart(found, "index.html") as failures, replacing(folder / "index.html") as file:
-            file.write(overview(found.standings.values()).encode(errors="replace"))
+        with _apart(found, "index.html") as failures:
+            save_report(found, folder / "index.html")
         found.undelivered += failures
     return found
 
@@ -144,7 +140,7 @@ def _judge(
     if model.log is None:
         raise InputError(f'{project.path.name}: the key log is missing; name the later predictions, such as "logs/"')
     night = night_of(model.reference, model.log, model.config, project.state / "run" / name, ray=ray, progress=advance)
-    trend = replace(night.trend, sample_arguments=tuple(_arguments(model)))
+    trend = replace(night.trend, sample_arguments=tuple(arguments_of(model)))
     standing, now = Standing.of(name, trend), datetime.now(UTC)
     if night.latest and _is_silent(model, night.latest, night.usual_gap, now):
         found.silent[name], standing = night.latest, replace(standing, silence=silence(night.latest, now))
@@ -161,41 +157,6 @@ def _is_silent(model: Model, latest: datetime, usual_gap: timedelta | None, now:
         return False  # its latest rows were not asked for
     usual = max(2 * (usual_gap or timedelta()) / timedelta(days=1), _SILENT_DAYS)
     return (now - latest) / timedelta(days=1) > (model.silent_after_days or usual)
-
-
-def _arguments(model: Model) -> Iterator[str]:
-    """Those with which `leery sample` reads a model's files in the same way, and goes by the same rule."""
-    yield from map(_nearby, (model.reference, model.log))
-    for name in (*READING, *HARM):
-        if (value := getattr(model.config, name)) is True:
-            yield flag_of(name)
-        elif value is not None and value is not False:
-            yield from (word for each in _typed(name, value) for word in (flag_of(name), each))
-    for each in _typed("labels", model.config.keywords("reference")["labels"] or []):
-        yield from ("--labels", f"reference={each}")
-
-
-def _typed(name: str, value: Any) -> list[str]:
-    """What follows an option's flag, each time that it is given."""
-    if name in LABEL_FILES:
-        return list(map(_nearby, value if isinstance(value, list) else [value]))
-    if name == "costs":
-        return [json.dumps(value)]
-    if isinstance(value, dict):
-        pairs = [f"{key}={_joined(each)}" for key, each in value.items()]
-        return pairs if name == "columns" else [",".join(pairs)]
-    return [_joined(value)]
-
-
-def _joined(value: Any) -> str:
-    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
-
-
-def _nearby(location: Any) -> str:
-    """From the working directory if the project lies in it, and otherwise from the project's."""
-    base = Path(location.base)
-    inside = base.relative_to(Path.cwd()) if Path.cwd() in base.parents else ""
-    return str(replace(location, base=os.fspath(inside)))
 
 
 def _cluster(address: str | None) -> Any:

@@ -18,6 +18,7 @@ _FOLDERS = {
     "Comparison": "compare",
     "Explanation": "explain",
     "Replay": "repair",
+    "Run": "project",
     "Timeline": "timeline",
     "Trend": "trend",
 }

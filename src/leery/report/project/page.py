@@ -2,13 +2,27 @@
 
 from collections.abc import Iterable
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from leery.metrics import METRICS
+from leery.report.about import About
 from leery.report.numbers import figure
 from leery.report.page import render
 from leery.report.project.sentences import MARKS, count_of
 from leery.report.project.standing import Spark, Standing, worst_first
+from leery.report.style import Chart
+
+if TYPE_CHECKING:
+    from leery.project.runs import Run
+
+
+def charts(_: "Run") -> dict[str, Chart]:
+    """The small charts are part of the page. Each model's trend has charts to save."""
+    return {}
+
+
+def html(result: "Run", _: About | None = None) -> str:
+    return overview(result.standings.values())
 
 
 def overview(standings: Iterable[Standing], *, command: str = "run", refresh: int | None = None) -> str:
