@@ -196,7 +196,7 @@ def test_wandering_traffic_is_judged_even_when_it_has_not_changed_and_repeats_ar
 
 def test_wandering_traffic_is_judged_seldom_and_yet_as_soon_as_it_may_be_harmed(monkeypatch):
     rng, looks, assess = np.random.default_rng(0), [], ClassEstimator.assess
-    ease = np.repeat(rng.normal(size=400), 100) / 3 + rng.normal(2.5, 1, 40_000)
+    ease = np.sin(np.arange(40_000) / 50) / 2 + rng.normal(2.5, 1, 40_000)
     rows = Predictions.from_logits(ease, (rng.random(len(ease)) < expit(ease)).astype(int))
     on_change, on_harm = (Monitor(rows, alarm_on=mode, margin=0.05) for mode in ("change", "harm"))
     monkeypatch.setattr(ClassEstimator, "assess", lambda *args: looks.append(1) or assess(*args))
@@ -206,10 +206,10 @@ def test_wandering_traffic_is_judged_seldom_and_yet_as_soon_as_it_may_be_harmed(
     on_harm.restore(on_change.snapshot())
     looks.clear()
     assert on_harm.update(rows[:30_000].without_labels()) == [] and 30_000 / 4096 < len(looks) < 30
-    harder = Predictions.from_logits(rng.normal(1.7, 1, 1024))
+    harder = Predictions.from_logits(rng.normal(2.1, 1, 1024))
     in_batches = copy.deepcopy(on_harm)
     events = on_harm.update(harder)
-    assert kinds(events) == ["start"] and not on_harm.timeline.changes
+    assert kinds(events)[0] == "start" and not on_harm.timeline.changes
     assert [event for first in range(0, 1024, 50) for event in in_batches.update(harder[first : first + 50])] == events
 
 

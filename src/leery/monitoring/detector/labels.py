@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from leery.estimation import FEWEST_ROWS
+from leery.monitoring.detector.window import row_at
 from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import Records
 from leery.stats.arrays import Floats, Ints
@@ -25,7 +26,7 @@ from leery.stats.compiled import inner, jit
 
 QUIET, HARM, NO_HARM, REVIEW = range(4)
 _MAIN, _AGAINST, _CLASSES = range(3)  # the sides: for harm by the main limit, against harm, and for harm to each class
-_SIZES = (0.03, 0.1, 0.3, 0.9, 2.7)  # the largest comes into its own in bursts, where each row counts for less
+_SIZES = np.array([0.03, 0.1, 0.3, 0.9, 2.7])  # the largest is for bursts, where each row counts for less
 _BOLDEST = 0.9  # a loss is at least about −1, so this much leaves something
 _SAVINGS_LAST = 100  # labels over which saved stakes are spread
 _FEWEST_PER_ALARM = 1000  # labels: however few rows are labelled, chance raises no more than an alarm in this many
@@ -82,7 +83,7 @@ class LabelDetector:
             self._terms = max(1.0, self._budget / _FEWEST_PER_ALARM), yardstick.redundancy, losses.right.min()
 
     def advance(self, rows: Records, steps: Ints, seen: int | None) -> tuple[int, int]:
-        """Bet on the labels of these steps in the window's `rows`, until something happens.
+        """Bet on the labels of these rising steps in the window's `rows`, until something happens.
 
         `seen` is how far the stream has come, or None for labels that are bet on again after a `rewind`.
         Returns how many labels were used, and what happened.
@@ -165,8 +166,9 @@ def _settle(
     (right, wrong, missed, floors), (most, redundancy, best), ledger = tables, terms, ledgers[0]
     main, against, per_step = sides[_MAIN], sides[_AGAINST], 1 / redundancy
     main_share, class_share = 1 - _CLASSES_STAKE * (len(floors) > 0), _CLASSES_STAKE / max(len(floors), 1)
+    lap = steps[0] - steps[0] % len(rows)
     for i, step in enumerate(steps):
-        row, gap = rows[np.uintp(step) % np.uintp(len(rows))], step - ledger.previous
+        row, gap = row_at(rows, step, lap), step - ledger.previous
         ledger.previous, ledger.unbroken = step, ledger.unbroken + 1 if gap == 1 else 0
         if seen >= 0:  # a label that was sure to come, such as a complaint, tells nothing unless all rows have one
             row.aside = row.chance >= 1 and ledger.unbroken < FEWEST_ROWS

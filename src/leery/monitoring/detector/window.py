@@ -1,7 +1,7 @@
 """The latest rows, kept with their ids so that labels can still find them."""
 
 from bisect import bisect_left
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from leery.labels import NO_ID, UNLABELLED
 from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import CHUNK, Records
 from leery.stats.arrays import Floats, Ints
-from leery.stats.compiled import jit
+from leery.stats.compiled import inner, jit
 
 _HORIZON = 64  # rows over which the traffic's expected loss is averaged
 _NO_INTS, _NO_LABELS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
@@ -122,6 +122,12 @@ class LabelWindow:
         start = first % len(self.rows)
         end = start + max(stop - first, 0)
         return slice(start, end), slice(0, max(end - len(self.rows), 0))
+
+
+@inner()
+def row_at(rows: Records, step: int, lap: int) -> Any:
+    """`rows[step % len(rows)]` without the division. `lap` is where the ring began on this lap or the one before."""
+    return rows[np.uintp(step - lap - len(rows) * (step - lap >= len(rows)))]
 
 
 @jit()

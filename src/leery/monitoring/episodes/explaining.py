@@ -13,6 +13,7 @@ from leery.monitoring.fitted.calibration import Calibration
 from leery.monitoring.fitted.ranks import BINS
 from leery.monitoring.records import Direction, Records
 from leery.stats.arrays import Floats, Ints
+from leery.stats.compiled import jit
 
 _BEYOND_CHANCE = 3.0  # nats: 20 to 1
 _BEYOND_MIX = 0.08  # nats per row: a new mix of true classes moves the ranks a little too, through the errors
@@ -85,7 +86,10 @@ class Evidence:
         return {"signal": signal, "direction": direction, "movement": movement, "estimate": estimate}
 
     def _strongest_run(self, tables: dict[str, Table]) -> tuple[float, int]:
-        return max(_best_run(table.log_payoff_in_bursts, self.readings[name]) for name, table in tables.items())
+        return max(
+            _best_run(table.log_payoff_in_bursts, self.readings[name].astype(np.int64), np.zeros(len(table.stakes)))
+            for name, table in tables.items()
+        )
 
     def _best_signal(self) -> tuple[Signal, Direction | None]:
         """Foreign inputs move the classes too, so those are named only if little has changed within them."""
@@ -157,7 +161,13 @@ def _surprise(counts: Floats, rows: int, shares: Floats) -> Floats:
     return nats
 
 
-def _best_run(gains: Floats, seen: Ints) -> tuple[float, int]:
+@jit()
+def _best_run(gains: Floats, seen: Ints, totals: Floats) -> tuple[float, int]:
     """The most that any bet gains from some position in `seen` to its end, and the latest such position."""
-    most = gains[seen[::-1]].cumsum(axis=0).max(axis=1, initial=0.0)
-    return float(most.max()), len(seen) - 1 - int(most.argmax())
+    most, first = 0.0, len(seen) - 1
+    for position in range(len(seen) - 1, -1, -1):
+        for bet in range(len(totals)):
+            totals[bet] += gains[seen[position], bet]
+            if totals[bet] > most:
+                most, first = totals[bet], position
+    return most, first

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leery.metrics import Confusion, Figure, Sums, metrics_of
+from leery.monitoring.detector.window import row_at
 from leery.monitoring.records import Records
 from leery.stats.arrays import Ints
 from leery.stats.compiled import jit
@@ -76,8 +77,9 @@ def _figures(parts: Records, binary: bool) -> dict[str, Figure]:
 
 @jit()
 def _count(parts: Records, doublings: int, rows: Records, steps: Ints, positive: int, times: int) -> None:
+    lap = steps[0] - steps[0] % len(rows)
     for step in steps:
-        part, row = parts[step >> doublings], rows[np.uintp(step) % np.uintp(len(rows))]
+        part, row = parts[step >> doublings], row_at(rows, step, lap)
         if row.aside:
             part.aside += times
             continue
