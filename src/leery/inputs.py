@@ -26,11 +26,12 @@ class Rereadable:
     """A log that is read anew whenever it is walked.
 
     `skim()` gives the same rows quietly, and at less cost: without features, and without labels that lie apart.
-    `skim(labels=True)` joins those too, unless they can be read only once.
+    `skim(labels=True)` joins those too, unless they can be read only once. `features` are those that it reads.
     """
 
     read: Callable[[], Iterator[Predictions]]
     skim: Callable[..., Iterator[Predictions]]
+    features: Features = False
 
     def __iter__(self) -> Iterator[Predictions]:
         return self.read()
@@ -140,7 +141,9 @@ def open_log(
         return list(read(features))
     asked = config.keywords(name)
     joined = bare if any(_comes_once(asked[option]) for option in LABEL_FILES) else {}
-    return Rereadable(lambda: read(features), lambda labels=False: _quietly(read(False, **joined if labels else bare)))
+    return Rereadable(
+        lambda: read(features), lambda labels=False: _quietly(read(False, **joined if labels else bare)), features
+    )
 
 
 def open_set(

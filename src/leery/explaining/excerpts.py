@@ -1,6 +1,6 @@
 """`Excerpt`: a bounded part of a log's rows, so that explaining it takes flat memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 
 import numpy as np
@@ -92,7 +92,7 @@ class Excerpt:
         """What `find` makes of these periods and of what is `given`. An excerpt that is stored remembers it."""
         return find()
 
-    def _pieces_of(self, periods: Sequence[int]) -> Sequence[Kept]:
+    def _pieces_of(self, periods: Sequence[int]) -> Iterable[Kept]:
         return self._pieces
 
 

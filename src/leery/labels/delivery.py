@@ -11,7 +11,7 @@ from leery.errors import InputError
 from leery.labels import convert
 from leery.labels.names import UNLABELLED, Labels, is_blank
 from leery.labels.numbers import Numbers
-from leery.stats.arrays import Floats
+from leery.stats.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     import polars as pl
@@ -76,6 +76,10 @@ class Delivery:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def __getitem__(self, lines: Ints) -> "Delivery":
+        confidence = None if self.confidence is None else self.confidence[lines]
+        return Delivery(self.ids[lines], self.labels[lines], self.chance[lines], self.labelled_at[lines], 0, confidence)
 
     def spelt_as(self, classes: tuple[str, ...], *, positions: bool) -> "Delivery":
         """With the labels spelt as `Labels.spelt_as` spells them, and blank wherever they are no answer."""

@@ -169,6 +169,16 @@ class LabelLedger:
             chance[rows] = merged_chance(chance[rows], given_chance)
         return labels, chance
 
+    def matched(self) -> tuple[Ints, Bools]:
+        """The keys that have found a row, and which of them have had more than one label."""
+        entries = self._entries.kept.compress(self._entries.kept["matched"])
+        return entries["key"], entries["corrected"]
+
+    def recall(self, keys: Ints, corrected: Bools) -> None:
+        """Take in what another ledger has `matched` with some of these labels."""
+        among, slots = self._entries.find(keys)
+        self._match(slots, corrected[among])
+
     def corrected_among(self, keys: Ints) -> Ints:
         """Those of the keys that have had more than one label."""
         among, slots = self._entries.find(keys)

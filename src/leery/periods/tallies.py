@@ -49,12 +49,14 @@ class Walked:
 
     Attributes:
         last_row: its fingerprint, by which a log without times shows that it has moved on.
+        hours: those that have rows, counted from 1970.
     """
 
     periods: list[tuple[int | str, Extent]] = field(default_factory=list)
     left_out: int = 0
     repeated_rows: int = 0
     last_row: int = 0
+    hours: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     new_classes: dict[str, int] = field(default_factory=dict)
     no_answers: dict[str, int] = field(default_factory=dict)
     sound: bool = False
@@ -71,7 +73,7 @@ class Periods:
         self.zone, self._reference = zone_of(config), reference
         self.cut, self._log = (cut, log) if cut else cut_for(log, config.every, self.zone)
         self.left_out = self.repeated_rows = self.last_row = 0
-        self.joined, self._strays = LabelCounts(), Strays()
+        self.joined, self._strays, self.hours = LabelCounts(), Strays(), Walked().hours
         self._numbers: dict[Any, int] = {}
         self._extents: dict[Any, Extent] = {}
 
@@ -105,12 +107,12 @@ class Periods:
     @property
     def walked(self) -> Walked:
         periods = list(self._extents.items())
-        return Walked(periods, self.left_out, self.repeated_rows, self.last_row, **vars(self._strays))
+        return Walked(periods, self.left_out, self.repeated_rows, self.last_row, self.hours, **vars(self._strays))
 
     def include(self, later: Walked) -> Ints:
         """Take in another walk. Returns the number that each of its periods has here."""
         self.left_out, self.repeated_rows = self.left_out + later.left_out, self.repeated_rows + later.repeated_rows
-        self.last_row = later.last_row or self.last_row
+        self.last_row, self.hours = later.last_row or self.last_row, np.union1d(self.hours, later.hours)
         self._strays.new_classes.update(later.new_classes)
         self._strays.no_answers.update(later.no_answers)
         self._strays.sound |= later.sound
@@ -135,6 +137,7 @@ class Periods:
 
     def _number(self, keys: pl.Series, rows: Predictions) -> Ints:
         numbers, times = np.full(len(keys), -1), times_of(rows)
+        self.hours = np.union1d(self.hours, times[~np.isnat(times)].astype("datetime64[h]").view(np.int64))
         for key, positions in groups(keys):
             if key is not None:
                 numbers[positions] = self._extend(key, Extent.of(times[positions]))

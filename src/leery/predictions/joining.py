@@ -1,23 +1,38 @@
 """`LabelJoin`: one delivery of labels, taken through a ledger onto a whole log."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from leery.errors import InputError, listing, warn
 from leery.labels import Delivery, LabelCounts, LabelLedger, Labels, convert
+from leery.predictions.building import NO_ROWS
 from leery.predictions.columns import Columns
 from leery.predictions.repeats import fingerprints, several
 from leery.predictions.spec import Spec
 from leery.predictions.task import Task
-from leery.stats.arrays import Floats, Ints
+from leery.stats.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     import polars as pl
 
 _log = logging.getLogger("leery")
+
+
+class Met(NamedTuple):
+    """What a join has met of a log: what its ledger has `matched`, and the keys and fingerprints of labelled rows."""
+
+    matched: Ints = NO_ROWS
+    corrected: Bools = NO_ROWS.astype(bool)
+    keys: Ints = NO_ROWS
+    prints: Ints = NO_ROWS
+
+    @classmethod
+    def total(cls, parts: Iterable["Met"]) -> "Met":
+        return cls(*map(np.concatenate, zip(cls(), *parts, strict=True)))
 
 
 class LabelJoin:
@@ -55,6 +70,16 @@ class LabelJoin:
             self._takers.append((keys, fingerprints(spec, columns, rows, keys)))
         counts, self._noted = self._ledger.counts - self._noted, self._ledger.counts
         return counts
+
+    def met(self) -> Met:
+        takers = (Met(keys=keys, prints=prints) for keys, prints in self._takers)
+        return Met.total([Met(*self._ledger.matched()), *takers])
+
+    def recall(self, met: Met) -> LabelCounts:
+        """Take in what other joins of these labels have met. Returns all the counts."""
+        self._ledger.recall(met.matched, met.corrected)
+        self._takers.append((met.keys, met.prints))
+        return self._ledger.counts
 
     def report(self) -> None:
         """Say how many labels matched. It is an error if none did."""

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from leery.errors import InputError, listing, located, warn
-from leery.labels import NO_ID, Numbers, Strays
+from leery.labels import NO_ID, Strays
 from leery.labels.keys import keys_of, search
-from leery.predictions.repeats import coincide, fingerprints, name_numbers, repeated
+from leery.predictions.repeats import coincide, fingerprints, marks_of, repeated
 from leery.predictions.rows import Predictions
 from leery.stats.arrays import Bools, Ints
 
@@ -129,10 +129,8 @@ class _EachOnce:
         again, labelled = self._rows.repeats(piece), np.flatnonzero(piece.labelled)
         scores = piece.scores if piece.kind == "tags" else None  # no other fingerprint needs them
         told = piece.with_columns(scores=scores, features=None, embeddings=None)[labelled]
-        labels = told.columns.labels
-        assert labels is not None and told.columns.ids is not None
-        marks = labels.codes if isinstance(labels, Numbers) else name_numbers(labels.names)[labels.codes]
-        if (news := again[labelled] & ~self._labels.repeats(told, marks=marks)).any():
+        assert told.columns.labels is not None and told.columns.ids is not None
+        if (news := again[labelled] & ~self._labels.repeats(told, marks=marks_of(told.columns.labels))).any():
             raise InputError(
                 f"the row with the id {told.columns.ids[int(news.argmax())]!r} comes again later with a new label; "
                 "give the log as its own labels too (--labels), so that each row takes its latest"

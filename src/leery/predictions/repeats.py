@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from leery.labels import NO_ID, Delivery, LabelLedger
+from leery.labels import NO_ID, Delivery, LabelLedger, Labels, Numbers
 from leery.labels.keys import NO_TIME, keys_of, search
 from leery.predictions.columns import Columns
 from leery.predictions.spec import Spec
@@ -97,6 +97,11 @@ def without(repeats: Bools, spec: Spec, columns: Columns) -> Columns:
     ledger.add(spec.task.spelt(later, positions=False))
     labels, chance = ledger.onto(fingerprints(spec, kept, slice(None), keys[~repeats]), kept.labels, kept.chance)
     return replace(kept, labels=labels, chance=chance)
+
+
+def marks_of(labels: Labels) -> Ints:
+    """A number for each label, which is the same wherever that label is."""
+    return labels.codes if isinstance(labels, Numbers) else name_numbers(labels.names)[labels.codes]
 
 
 @lru_cache(maxsize=16)

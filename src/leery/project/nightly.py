@@ -1,13 +1,36 @@
 """One model's run: its trend, from the sums that earlier runs kept and the rows that are new."""
 
+import logging
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from leery.config import ModelConfig
-from leery.trending import Trend, trend
+from leery.errors import warn
+from leery.inputs import Rereadable, keywords_for
+from leery.options import LABEL_FILES, Options
+from leery.periods import Periods
+from leery.periods.logs import Log
+from leery.predictions import Predictions
+from leery.project.parts import Entangled, Job
+from leery.project.store import Store, as_array, digest, packed, software, unpacked
+from leery.project.summing import Summing
+from leery.readers import parts_of
+from leery.readers.formats.stream import LIVE
+from leery.readers.joins import ById
+from leery.readers.reader import Pass
+from leery.storage import locked, replacing
+from leery.trending import Trend
+from leery.trending.counting import Counted
+from leery.trending.trends import concluded, counted_whole, noted, open_for_trend
+
+_MOST_ARRIVALS = 100  # that are remembered: a few months of nights
 
 
 @dataclass(frozen=True)
@@ -15,15 +38,24 @@ class Night:
     """What a run found.
 
     Attributes:
-        read: how many rows it had to read.
+        read: how many rows it had to count.
         latest: the time of the log's latest row or, if its rows have no times, of the last run that found new ones.
-        usual_gap: the longest wait for rows that the log has often had; None until it has shown one.
+        usual_gap: the longest wait for rows that the log has had twice; None until it has shown one.
     """
 
     trend: Trend
     read: int
     latest: datetime | None
     usual_gap: timedelta | None
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """The runs at which a log without times had new rows, and how it then ended."""
+
+    times: tuple[datetime, ...] = ()
+    rows: int = 0
+    last_row: int = 0
 
 
 def night_of(
@@ -33,8 +65,75 @@ def night_of(
     folder: Path,
     *,
     ray: str | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Callable[[float], None] = lambda share: None,
 ) -> Night:
-    """`folder` is this model's own. `progress` is called with each share of the work that is done."""
-    found = trend(reference, log, config=config)
-    return Night(found, sum(period.rows for period in found.periods), found.end, None)
+    """What `trend` gives. `folder` is this model's own, and another run that has it is waited for.
+
+    Args:
+        ray: the address of a cluster whose workers read the log.
+        progress: is called with each share of the work that is done.
+    """
+    with locked(folder / "sums", wait=True):
+        with noted(quiet=True) as warned:
+            reference, pieces = open_for_trend(reference, log, config)
+            try:
+                summing, numbering = _in_parts(reference, log, pieces, config, folder / "sums", ray, progress)
+                found, read = concluded(summing.job.counted, numbering), summing.read
+                summing.store.sweep()
+            except Entangled as why:
+                logging.getLogger("leery").info("the whole log is read, since %s", why)
+                counted, numbering = counted_whole(reference, pieces, config)
+                found, read = concluded(counted, numbering), numbering.extent.rows
+        times = numbering.hours.astype("datetime64[h]").tolist() or _arrivals(numbering, folder / "arrivals")
+    warnings = _each_kind_once(warned)
+    for words in warnings:
+        warn(words)
+    gaps = sorted(later - earlier for earlier, later in pairwise(times))
+    return Night(replace(found, warnings=warnings), read, found.end or times[-1], min(gaps[-2:], default=None))
+
+
+def _in_parts(
+    reference: Predictions,
+    log: Any,
+    pieces: Log,
+    config: ModelConfig,
+    folder: Path,
+    ray: str | None,
+    progress: Callable[[float], None],
+) -> tuple[Summing, Periods]:
+    """The log's first rows settle how all of it is read, as they do for `trend`."""
+    if not isinstance(pieces, Rereadable):
+        raise Entangled("it is no file, table or query")
+    asked = keywords_for(config, "log", pieces.features, reference.embeddings is not None)
+    parts, reader = parts_of(log, **asked | dict.fromkeys(LABEL_FILES)), Pass(Options(**asked), reference, live=True)
+    tables = (table for part in parts for table in part.tables(reader.needs(replace(LIVE, live=False))))
+    first = next((piece for table in tables for piece, _ in reader.pieces(table) if len(piece)), None)
+    if first is None:
+        raise Entangled("it has no rows")
+    if (join := reader.join) is not None and not (isinstance(join, ById) and join.key):
+        raise Entangled("its labels go by position")
+    job = Job(reader.fork(None), Counted(reference, first, config), software())
+    frame = pl.DataFrame(reference.features)
+    rows = digest(as_array(reference.to_bytes()), frame.schema, frame.hash_rows().to_numpy() if frame.width else None)
+    options = replace(config, **dict.fromkeys(LABEL_FILES))
+    store = Store(folder, (rows, options, reader.schema, join and join.key, job.counted.names, job.counted.embedded))
+    summing = Summing(job, join, store, ray, progress)
+    return summing, summing.total(parts)
+
+
+def _arrivals(numbering: Periods, path: Path) -> list[datetime]:
+    """Rows are new if there are more of them, or if the last is another."""
+    before, rows = unpacked(Arrivals, path) or Arrivals(), numbering.extent.rows
+    new = rows > before.rows or numbering.last_row != before.last_row
+    now = Arrivals((*before.times, *[datetime.now(UTC)] * new)[-_MOST_ARRIVALS:], rows, numbering.last_row)
+    with replacing(path) as file:
+        file.write(packed(now))
+    return list(now.times)
+
+
+def _each_kind_once(warnings: list[str]) -> tuple[str, ...]:
+    """Each part may have the same doubt about a column, with an example of its own."""
+    kinds: dict[str, str] = {}
+    for words in warnings:
+        kinds.setdefault(found[0] if (found := re.match(r"(the )?column \S+ \w+", words)) else words, words)
+    return tuple(kinds.values())

@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, LeeryWarning, listing, warn
-from leery.labels import Delivery, Labels, SampleCheck
+from leery.labels import Delivery, LabelCounts, Labels, SampleCheck
 from leery.labels.classes import positions_as_names
 from leery.options import Options
 from leery.predictions import LabelJoin, Predictions, Task
+from leery.predictions.joining import Met
 from leery.readers import cells
 from leery.readers.doubts import empty_tags
 from leery.readers.formats.stream import LIVE
@@ -63,10 +64,9 @@ class InOrder:
 class ById:
     """Labels for any of the rows, by the source's column `key` or, without one, by row number."""
 
-    def __init__(self, file: LabelFile, key: str | None, theirs: str) -> None:
-        self._delivery = file.delivery(theirs)
-        self.key, self.labels = key, self._delivery.labels
-        self._sample = SampleCheck(self._delivery)
+    def __init__(self, delivery: Delivery, key: str | None) -> None:
+        self.delivery, self.key, self.labels = delivery, key, delivery.labels
+        self._sample = SampleCheck(delivery)
         self._join: LabelJoin | None = None
 
     def beside(self, view: View, schema: Schema, chance: Floats | None) -> tuple[Labels, Floats | None]:
@@ -78,7 +78,7 @@ class ById:
         if self._join is None:
             if schema.kind == "tags" and (doubt := empty_tags(task.labels_of(self.labels))):
                 warn(f"the column of labels {doubt}")
-            self._join = LabelJoin(replace(self._delivery, labels=cells.without_missing(self.labels, classes)))
+            self._join = LabelJoin(replace(self.delivery, labels=cells.without_missing(self.labels, classes)))
         own = None if own is None else cells.without_missing(own, classes)
         numbered = schema.naming == "named" and (schema.width or 0) > 1  # elsewhere, `extract` must see the numbers
         return self._join.look_up(ids_in(view.table, self.key), own, chance, task, positions=numbered)
@@ -89,6 +89,18 @@ class ById:
         ids = rows.columns.ids if self.key else pl.Series(np.delete(ids_in(table, None).to_numpy(), rows.skipped))
         self._sample.compare(ids, rows.columns.shown, binary=len(rows.classes) == 2)
         return replace(rows, label_counts=self._join.note(rows.spec, rows.columns))
+
+    def met(self) -> Met:
+        """For a part of a log, in place of `finish`."""
+        self._sample.check()
+        return Met() if self._join is None else self._join.met()
+
+    def recall(self, met: Met) -> LabelCounts:
+        """In place of `finish`, once it has seen a table and the log's parts have `met` the rest."""
+        assert self._join is not None
+        counts = self._join.recall(met)
+        self._join.report()
+        return counts
 
     def finish(self, rows: int | None) -> None:
         """Say how many labels matched."""
@@ -141,7 +153,7 @@ def join_of(file: LabelFile, view: View) -> InOrder | ById:
     is_the_log = file.names == view.names  # given as its own labels, so that each row takes its latest
     if key is not None and not is_the_log and _only_groups_rows(ids_in(view.table, key), file.ids(theirs)):
         return InOrder(file, key, theirs)
-    return ById(file, key, theirs)
+    return ById(file.delivery(theirs), key)
 
 
 def _only_groups_rows(ours: pl.Series, theirs: pl.Series) -> bool:

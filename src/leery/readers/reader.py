@@ -1,8 +1,10 @@
 """One pass over one source: each table goes through the source's `Schema`, and comes out as `Predictions`."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 from itertools import chain
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -35,6 +37,7 @@ class Pass:
 
     Attributes:
         schema: the one that was given, or else the first that was settled.
+        join: how labels that lie apart meet the rows, once a table has shown it.
         taken_for: what the source was taken for, in words; empty until it has shown a usable row.
         likely_labels: if it has no column of labels, those that could be one.
     """
@@ -52,12 +55,21 @@ class Pass:
         self.likely_labels: list[str] = []
         self._options, self.like, self._live, self._request = options, like, live, request
         self._label_file = LabelFile.of(options if like is None else replace(options, task=like.task.kind))
-        self._join: InOrder | ById | None = None
+        self.join: InOrder | ById | None = None
         self._current, self._names = schema, [""]
         self._first: Predictions | None = None  # what classes are bound to, if there is no reference
         self._doubted: set[str] = set()
         self._shown: set[str] = set()  # the columns that the schema was free to take
         self._span = Span() if request else Span(options.since, options.until)
+
+    def fork(self, join: ById | None, *, bare: bool = False) -> Self:
+        """To read a part of the source as this pass would, but with these labels. If `bare`, without its inputs."""
+        fork = copy(self)
+        fork._label_file, fork.join, fork._doubted, fork._shown = None, join, {*self._doubted}, {*self._shown}
+        if bare and self._current:
+            fork._options = replace(self._options, features=False)
+            fork._current = replace(self._current, features=(), embedding=(), needs_embedding=False)
+        return fork
 
     def needs(self, pace: Pace) -> Needs:
         tagged = (self._options.task if self.like is None else self.like.task.kind) == "multilabel"
@@ -109,14 +121,14 @@ class Pass:
                 raise
 
     def finish(self, rows: int | None) -> None:
-        if self._join is not None:
-            self._join.finish(rows)
+        if self.join is not None:
+            self.join.finish(rows)
 
     def view(self, table: Table) -> View:
         view = View(table, self._options, self._first if self.like is None else self.like, request=self._request)
         if self._label_file is not None:
-            self._join = self._join or join_of(self._label_file.for_task(view.task), view)
-        return view if self._join is None else replace(view, given_labels=self._join.labels, key=self._join.key)
+            self.join = self.join or join_of(self._label_file.for_task(view.task), view)
+        return view if self.join is None else replace(view, given_labels=self.join.labels, key=self.join.key)
 
     def schema_for(self, table: Table) -> Schema | None:
         """The schema so far, unless another file or request is laid out otherwise. None if no row shows one."""
@@ -160,7 +172,7 @@ class Pass:
         return replace(empty, skipped=np.arange(table.rows))
 
     def _within(self, rows: Predictions, schema: Schema) -> Predictions:
-        if self._join is not None and (isinstance(self._join, InOrder) or self._join.key is None):
+        if self.join is not None and (isinstance(self.join, InOrder) or self.join.key is None):
             raise InputError("since and until leave rows out, so labels cannot go by position; give the rows ids")
         if schema.time is None or schema.level:
             raise InputError("since and until are for a log with times; name their column with --column time=NAME")
@@ -175,8 +187,8 @@ class Pass:
         """None if all of the first rows are skipped, since what was decided on those does not hold."""
         table, options, header = view.table, self._options, view.table.header
         chance = cells.numbers(table["chance"]) if header and table.has("chance") else None
-        own = replace(view, given_labels=None) if self._join else view
-        labels, chance = self._join.beside(own, schema, chance) if self._join else (own.labels(*schema.labels), chance)
+        own = replace(view, given_labels=None) if self.join else view
+        labels, chance = self.join.beside(own, schema, chance) if self.join else (own.labels(*schema.labels), chance)
         lone = header.lone if header else schema.width == 1 and schema.kind != "tags"
         if lone and self.like is not None and schema.classes is not None:
             refuse_labels_in_doubt(labels, schema.classes, self.like.spec)
@@ -206,13 +218,13 @@ class Pass:
             if column not in self._doubted:
                 self._doubted.add(column)
                 warn(f"column {column!r} {doubt}")
-        return self._join.noted(rows, table) if self._join else rows
+        return self.join.noted(rows, table) if self.join else rows
 
     def _about_labels(self, view: View, schema: Schema, rows: Predictions) -> str:
         if rows.spec.foreign:
             return "declared foreign"
-        if self._join is not None or schema.labels:
-            return "labels given apart" if self._join else f"labels in {listing(schema.labels, most=2)}"
+        if self.join is not None or schema.labels:
+            return "labels given apart" if self.join else f"labels in {listing(schema.labels, most=2)}"
         self.likely_labels = likely_labels(schema, view, rows) if self.like is None else []
         hint = f" (if they are in {listing(self.likely_labels, most=3)}, say --column label=NAME)"
         return "no column of labels" + hint * bool(self.likely_labels)

@@ -1,4 +1,4 @@
-"""Doing tasks on a Ray cluster. Each worker loads the model once, and then does as a local run does."""
+"""Doing tasks on a Ray cluster: any function's, or a model's, which each worker loads once."""
 
 import logging
 import os
@@ -6,7 +6,8 @@ import socket
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 from leery.errors import InputError, require, warn
 from leery.models import Answer, Model, Setup
@@ -16,13 +17,14 @@ _SPARE_LIVES = 3  # deaths in a row that are put up with, beyond one for each wo
 _CONNECT_SECONDS = 10
 
 Numbered = tuple[int, Task]
+Shared = TypeVar("Shared")
+Result = TypeVar("Result")
 
 
 @contextmanager
 def ray_workers(model: Model, setup: Setup, address: str) -> Iterator[Workers]:
     """One worker for each GPU of the cluster, or if it has none, for each CPU."""
-    require("ray", extra="ray", purpose="running on Ray")
-    with _connected(address) as ray:
+    with connected(address) as ray:
         resources = ray.cluster_resources()
         gpus = 0 if setup.device == "cpu" else int(resources.get("GPU", 0))
         size = gpus or int(resources.get("CPU", 0))
@@ -43,9 +45,24 @@ def ray_workers(model: Model, setup: Setup, address: str) -> Iterator[Workers]:
             pool.close()
 
 
+def on_ray(address: str, shared: Shared, tasks: Iterable[Callable[[Shared], Result]]) -> Iterator[Result]:
+    """What each task makes of something `shared`, in order. Ray gives a dead worker's task to another."""
+    with connected(address) as ray:
+        call, kept = ray.remote(max_retries=_SPARE_LIVES)(lambda task, given: task(given)), ray.put(shared)
+        started = (call.remote(task, kept) for task in tasks)
+        running = deque(islice(started, 2 * int(ray.cluster_resources().get("CPU", 0)) + 1))  # few results wait
+        while running:
+            running.extend(islice(started, 1))
+            try:
+                yield ray.get(running.popleft())
+            except ray.exceptions.RayTaskError as error:
+                raise error.cause from error  # what a local run would have raised
+
+
 @contextmanager
-def _connected(address: str) -> Iterator[Any]:
+def connected(address: str) -> Iterator[Any]:
     """Ray, with no usage statistics and no dashboard. A connection that the caller made is used and left open."""
+    require("ray", extra="ray", purpose="running on Ray")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     import ray
 

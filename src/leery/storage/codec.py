@@ -41,12 +41,12 @@ def to_plain(record: object) -> Any:
 
 def from_plain(kind: type[Record], plain: Any, *, array: Callable[[Any], np.ndarray] = np.asarray) -> Record:
     """The inverse of `to_plain`. A value of the wrong type is a `ValueError` that names its place."""
-    return msgspec.convert(plain, kind, dec_hook=lambda _, value: array(value))
+    return msgspec.convert(plain, kind, str_keys=True, dec_hook=lambda _, value: array(value))
 
 
-def loads(kind: type[Record], text: bytes | str) -> Record:
+def loads(kind: type[Record], text: bytes | str, *, array: Callable[[Any], np.ndarray] = np.asarray) -> Record:
     """The inverse of `dumps`."""
-    return from_plain(kind, msgspec.json.decode(text))
+    return from_plain(kind, msgspec.json.decode(text), array=array)
 
 
 def schema_of(kind: type, title: str) -> dict[str, Any]:
