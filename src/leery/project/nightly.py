@@ -115,7 +115,7 @@ def _in_parts(
     job = Job(reader.fork(None), Counted(reference, first, config), software())
     frame = pl.DataFrame(reference.features)
     rows = digest(as_array(reference.to_bytes()), frame.schema, frame.hash_rows().to_numpy() if frame.width else None)
-    options = replace(config, **dict.fromkeys(LABEL_FILES))
+    options = vars(config) | dict.fromkeys(LABEL_FILES)
     store = Store(folder, (rows, options, reader.schema, join and join.key, job.counted.names, job.counted.embedded))
     summing = Summing(job, join, store, ray, progress)
     return summing, summing.total(parts)

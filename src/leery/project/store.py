@@ -69,7 +69,7 @@ class Store:
 
     def get(self, kind: type[Record], name: str, make: Callable[[], Made[Record]]) -> Record:
         """The record, which is made and kept if need be. Its warnings are given again."""
-        made = unpacked(Made[kind], self._folder / name)  # type: ignore[valid-type]
+        made: Made[Record] | None = unpacked(Made[kind], self._folder / name)  # type: ignore[valid-type]
         if made is None:
             self.put(name, made := make())
         for words in made.warnings:

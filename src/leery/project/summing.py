@@ -113,7 +113,7 @@ class Summing:
         self._progress(0 if new else share)
 
     def _indexed(self, parts: Sequence[Part]) -> list[_Entry]:
-        steps, no_labels = [], self._lines and self._lines.join_of(NONE)
+        steps, no_labels = [], self._lines.join_of(NONE) if self._lines else None
         for part in parts:
             own = part.name.rpartition("/")[2], part.stamp  # the same when its folder has been moved
             names = tuple(self.store.name(what, own) for what in ("outline", "keys", "prints"))
@@ -165,7 +165,7 @@ class Summing:
         return self._lines.among(self.record(Ints, entry.indexing, 1))
 
     def _task(self, entry: _Entry) -> Task:
-        return Task(entry.part, self._lines and self._lines.join_of(self._lines_for(entry)), entry.repeats)
+        return Task(entry.part, self._lines.join_of(self._lines_for(entry)) if self._lines else None, entry.repeats)
 
     def _cut_for(self, entries: Sequence[_Entry]) -> Cut:
         def surveying(entry: _Entry) -> _Step:
@@ -289,7 +289,7 @@ class _StoredExcerpt(Excerpt):
         for entry, numbers in self._within(periods):
             drawn = self._summing.record(Drawn, entry.counting, 1)
             if (drawn.chance < self.chance).any():  # the log has shrunk since
-                drawn = self._summing.drawn_anew(entry, _SPARE * self.offered.most / self.chance)
+                drawn = self._summing.drawn_anew(entry, (_SPARE * self.offered.most / self.chance).tolist())
             kept = drawn.kept()
             yield replace(kept, period=numbers[kept.period], place=kept.place + entry.start.read)
 
