@@ -1,18 +1,22 @@
 """Run by test_ray.py inside a network namespace. These refuse to start Ray anywhere else."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from PIL import Image
 
 import leery
+from leery.readers import parts_of
 
 HEAD = "127.0.0.1:6379"
 X = np.random.default_rng(0).random((600, 4, 4))
@@ -144,6 +148,36 @@ def test_a_killed_worker(ray, tmp_path):
     dying = once(tmp_path / "died", lambda: os.kill(os.getpid(), signal.SIGKILL))
     with pytest.warns(leery.LeeryWarning, match="worker died"):
         assert np.array_equal(noise(dying, ray=HEAD), noise(plain))
+
+
+def test_a_log_is_summed_as_one_process_sums_it_though_a_worker_is_killed(ray, tmp_path, monkeypatch):
+    rng, ids = np.random.default_rng(0), np.arange(2400)
+    rows = pl.DataFrame({"id": ids, "time": 1.7e9 + 216 * ids, "site": ids % 2, "prob": rng.beta(0.3, 0.3, 2400)})
+    rows = rows.with_columns(label=(rng.random(2400) < rows["prob"].to_numpy()) ^ (ids % 2 * ids > 1600))
+    rows[:800].write_parquet(tmp_path / "reference.parquet")
+    rows[800:].select("id", "label").write_parquet(tmp_path / "labels.parquet")
+    for start in range(800, 2400, 400):  # each file has some of the next one's rows
+        rows[start : start + 420].drop("label").write_parquet(tmp_path / f"log-{start}.parquet")
+    files = 'reference = "reference.parquet"\nlog = "log-*"\nlabels = "labels.parquet"'
+    (toml := tmp_path / "leery.toml").write_text(f'[models.m]\n{files}\nevery = "1d"\nby = "site"')
+    alone = leery.run(toml).to_dict()
+    shutil.rmtree(tmp_path / "leery-state")
+
+    def with_a_trap(log, **options):
+        def tables(needs):
+            with (tmp_path / "readers").open("a") as file:
+                print(os.getpid(), file=file)
+            if len((tmp_path / "readers").read_text().split()) == 2:  # it has been looked at, and is now counted
+                os.kill(os.getpid(), signal.SIGKILL)
+            return last.tables(needs)
+
+        *others, last = parts_of(log, **options)
+        return [*others, replace(last, tables=tables)]
+
+    monkeypatch.setattr("leery.project.nightly.parts_of", with_a_trap)
+    assert leery.run(toml, ray=HEAD).to_dict() == alone and alone["models"]["m"]["repeated_rows"] == 60
+    _, killed, heir = map(int, (tmp_path / "readers").read_text().split())
+    assert len({os.getpid(), killed, heir}) == 3
 
 
 def test_workers_that_always_die_end_the_run(ray):

@@ -25,6 +25,7 @@ from leery.project.notices import Notifier
 from leery.report import save_report
 from leery.report.project.sentences import count_of, silence
 from leery.report.project.standing import Standing
+from leery.running.cluster import connected
 from leery.storage.codec import to_plain
 from leery.trending import Trend
 
@@ -115,7 +116,7 @@ def run(
     if folder and (folder.is_file() or folder.suffix == ".html"):
         raise InputError(f"{folder} names a file; give a folder, for index.html and a page for each model")
     found, notifier = Run(), Notifier(project.state / "notices.json")
-    with _cluster(ray), progress("Judging models", len(project.names)) as advance:
+    with connected(ray) if ray else nullcontext(), progress("Judging models", len(project.names)) as advance:
         for name in project.names:
             with _apart(found, name) as failures:
                 _judge(found, project, name, folder, ray, advance)
@@ -157,10 +158,6 @@ def _is_silent(model: Model, latest: datetime, usual_gap: timedelta | None, now:
         return False  # its latest rows were not asked for
     usual = max(2 * (usual_gap or timedelta()) / timedelta(days=1), _SILENT_DAYS)
     return (now - latest) / timedelta(days=1) > (model.silent_after_days or usual)
-
-
-def _cluster(address: str | None) -> Any:
-    return nullcontext()
 
 
 @contextmanager
