@@ -218,7 +218,7 @@ def test_groups_are_told_apart_and_show_their_text():
     why = leery.explain(reference, LOG.with_columns(words, embedding=now), every="1d")
     assert [(each.first, each.last) for each in why.groups] == [("2024-03-03", "2024-03-04"), ("2024-03-10",) * 2]
     assert [each.rows for each in why.groups] == pytest.approx([300, 200], rel=0.05)
-    assert why.groups[1].accuracy.value == pytest.approx(accuracy(LOG[3800:]), abs=0.02)
+    assert why.groups[1].figure.value == pytest.approx(accuracy(LOG[3800:]), abs=0.02)
     assert all(each.text.startswith(f"tweet number {each.id} of") for each in why.groups[0].examples)
     assert "tweet" not in why.searched and why.faults == ()
 

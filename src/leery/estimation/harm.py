@@ -12,7 +12,7 @@ from leery.metrics import Metric, Scale, metric_named
 from leery.predictions.task import Task
 
 _JUDGED_BY = {"regression": "mae", "multilabel": "micro_f1"}
-_WORSE_BY = 0.25  # for a metric such as a loss, the default margin is this share of its size
+WORSE_BY = 0.25  # for a metric such as a loss, the default margin is this share of its size
 _NEEDS = {"coverage": "with the ends of an interval", "r2": "whose labels vary"}
 
 
@@ -102,7 +102,7 @@ class HarmRule:
 def _usual_margin(metric: Metric, scale: Scale, usual: float, rows: float) -> float:
     """A loss's size is its distance from perfect, and a bias's is a row's spread. One bad row is never harm."""
     if metric.signed:
-        return _WORSE_BY * math.sqrt(scale.variance(usual))
+        return WORSE_BY * math.sqrt(scale.variance(usual))
     if metric.relative:
-        return max(_WORSE_BY * abs(usual - (scale.most if metric.higher_is_better else scale.least)), scale.step / rows)
+        return max(WORSE_BY * abs(usual - (scale.most if metric.higher_is_better else scale.least)), scale.step / rows)
     return usual / 2 if usual <= MARGIN and metric.higher_is_better else MARGIN  # or no fall could ever pass it

@@ -26,6 +26,12 @@ def causes_of(estimator: Estimator, counts: Counts) -> tuple[Cause, ...]:
     return Split(Fall(estimator, counts)).causes()
 
 
+def completed(fall: Fall, parts: dict[CauseName, float]) -> tuple[Cause, ...]:
+    """With the rest of the fall as that on the same inputs, and the largest first."""
+    ranked = sorted((parts | {"same_inputs": fall.size - sum(parts.values())}).items(), key=lambda each: -each[1])
+    return tuple(Cause(name=name, metric=fall.metric.name, fall=size, part=fall.part(size)) for name, size in ranked)
+
+
 @dataclass(frozen=True, eq=False)
 class Split:
     """With a `comparison`, an input is known by its features too. A *growth* is a factor for each class's share."""
@@ -49,10 +55,7 @@ class Split:
         input_mix = float(mixed @ right - counts.sizes @ expected[counts.cells] / counts.rows)
         if self.comparison:
             input_mix += self.comparison.cost_of_inputs(growth, expected)
-        parts: dict[CauseName, float] = {"class_mix": class_mix, "input_mix": input_mix}
-        parts["same_inputs"] = fall.size - class_mix - input_mix
-        ranked = sorted(parts.items(), key=lambda each: -each[1])
-        return tuple(Cause(name=name, fall=size, part=fall.part(size)) for name, size in ranked)
+        return completed(fall, {"class_mix": class_mix, "input_mix": input_mix})
 
     def _by_outputs(self, growth: Floats) -> float:
         """How much of the way to a new class mix the outputs have gone."""
@@ -111,7 +114,7 @@ class Split:
 
     @property
     def _profile(self) -> Profile:
-        return self.fall.estimator.profile
+        return self.fall.correction.profile
 
 
 def _progress(found: Floats, foreseen: Floats, shares: Floats, noise: float, blur: float = 0.0) -> float:

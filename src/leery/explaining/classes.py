@@ -1,4 +1,4 @@
-"""Each class against itself in the reference: its share, recall and precision, and its part of the fall."""
+"""Each class or tag against itself in the reference: its share, recall and precision, and its part of the fall."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -12,10 +12,11 @@ from scipy.special import ndtri
 
 from leery.estimation import MARGIN, Counts, Estimator
 from leery.estimation.cells import BINS
+from leery.explaining.comparison import Comparison, Side
 from leery.explaining.fall import Fall
 from leery.explaining.records import Change, ClassChange, Mistake
 from leery.metrics import Confusion, Figure, Span
-from leery.stats.arrays import Floats, Ints, sums
+from leery.stats.arrays import Floats, Ints, effective, sums
 
 _NAMED = 3  # confusions of a class, and labels that are new
 _UNKNOWN = Figure.of(None, "outputs")
@@ -27,12 +28,17 @@ class _Side:
 
     Attributes:
         worth: how many random labels each count of the `confusion` rests on.
+        rows: that the `confusion` is of, which rest on so many random `labels`.
+        wrong: each class's part of what the main metric lacks of 1.
         errors: for each class, its rows by the other class that they were predicted as.
         rest: the share of the rows that lack labels. The `unspoken` share may be of any class.
     """
 
     confusion: Confusion
     worth: Confusion
+    rows: float
+    labels: float
+    wrong: Floats
     errors: defaultdict[int, Counter[int]]
     rest: float = 1.0
     unspoken: float = 0.0
@@ -45,14 +51,26 @@ class _Side:
         pairs, place = np.unique(labels[wrong].astype(np.int64) * size + predicted[wrong], return_inverse=True)
         for pair, weight in zip(pairs.tolist(), sums(place, rows[wrong], 0).tolist(), strict=True):
             errors[pair // size][pair % size] = weight
-        return cls(whole, Confusion(*plain**2 / np.maximum(squared, 1e-12)), errors, *doubts)
+        worth, total = Confusion(*plain**2 / np.maximum(squared, 1e-12)), float(whole.actual.sum())
+        return cls(
+            whole, worth, total, float(worth.actual.sum()), (whole.actual - whole.right) / total, errors, *doubts
+        )
+
+    @classmethod
+    def of_tags(cls, side: Side, *doubts: float) -> Self:
+        given, truth, weights = side.rows.predicted_values, side.rows.label_values, side.weights
+        plain, squared = (np.array([w @ each for each in (given, given & truth, truth)]) for w in (weights, weights**2))
+        whole, worth = Confusion(*plain), Confusion(*plain**2 / np.maximum(squared, 1e-12))
+        both = whole.predicted + whole.actual
+        wrong = (both - 2 * whole.right) / max(both.sum(), 1e-12)
+        return cls(whole, worth, float(weights.sum()), effective(weights), wrong, defaultdict(Counter), *doubts)
 
     @cached_property
     def shares(self) -> Confusion:
-        return Confusion(*(each / self.confusion.actual.sum() for each in self.confusion))
+        return Confusion(*(each / self.rows for each in self.confusion))
 
     def share(self, at: int) -> Figure:
-        return self._figure(self.shares.actual[at], 1, self.worth.actual.sum())
+        return self._figure(self.shares.actual[at], 1, self.labels)
 
     def recall(self, at: int) -> Figure:
         return self._figure(self.shares.right[at], self.shares.actual[at], self.worth.actual[at])
@@ -80,12 +98,27 @@ def classes_of(estimator: Estimator, counts: Counts, new_labels: Iterable[str] =
 
 
 def changes(fall: Fall, new_labels: Iterable[str]) -> tuple[ClassChange, ...]:
-    profile, counts, new = fall.estimator.profile, fall.counts, fall.estimator.profile.classes
+    profile, counts, new = fall.correction.profile, fall.counts, fall.correction.profile.classes
     names = *fall.estimator.task.classes, ", ".join(islice(new_labels, _NAMED)) or "unknown"
     then = _Side.of(profile.predicted, profile.label, profile.count, profile.count, profile.confusion)
     now = _measured(fall) if fall.measured else None
     predicted = sums(counts.cells // BINS, counts.sizes / counts.rows, profile.size)
     labelled = np.bincount(np.minimum(counts.labelled.labels, new), minlength=profile.size)
+    return _changes(fall, names, then, now, predicted, labelled)
+
+
+def tag_changes(both: Comparison) -> tuple[ClassChange, ...]:
+    """The same of each tag."""
+    fall, rows = both.fall, both.now.rows
+    now = _Side.of_tags(both.now, *_doubts(fall)) if fall.measured and both.now.weights.any() else None
+    predicted = both.now.stands @ rows.predicted_values / max(both.now.stands.sum(), 1)
+    return _changes(fall, rows.classes, _Side.of_tags(both.then), now, predicted, rows.label_values.sum(axis=0))
+
+
+def _changes(
+    fall: Fall, names: tuple[str, ...], then: _Side, now: _Side | None, predicted: Floats, labelled: Ints
+) -> tuple[ClassChange, ...]:
+    """Any name beyond the task's own is that of the new labels."""
     lost = _lost(then, now, fall.size) if now else predicted - then.shares.predicted
     chance = -float(ndtri(0.025 / len(names)))  # in standard errors, for two figures of each class
 
@@ -93,7 +126,7 @@ def changes(fall: Fall, new_labels: Iterable[str]) -> tuple[ClassChange, ...]:
         confusions = now.errors[at].most_common(_NAMED) if now else []
         return ClassChange(
             name=names[at],
-            new=at == new,
+            new=at == len(fall.estimator.task.classes),
             labelled_rows=int(labelled[at]),
             share=Change(then.share(at), now.share(at) if now else _UNKNOWN),
             predicted=Change(
@@ -118,16 +151,19 @@ def changes(fall: Fall, new_labels: Iterable[str]) -> tuple[ClassChange, ...]:
 
 def _measured(fall: Fall) -> _Side:
     """With all the labels that are no class of the reference's as one."""
-    counts, weights, new = fall.counts, fall.correction.weights, fall.estimator.profile.classes
+    counts, weights, new = fall.counts, fall.correction.weights, fall.correction.profile.classes
     whole = Confusion(*(np.r_[each[:new], each[new:].sum(), 0] for each in fall.correction.confusion))
-    doubts = 1 - counts.labelled_rows / counts.rows, fall.performance.unspoken_share
     labels = np.minimum(counts.labelled.labels, new)
-    return _Side.of(counts.labelled.cells // BINS, labels, weights, weights**2, whole, *doubts)
+    return _Side.of(counts.labelled.cells // BINS, labels, weights, weights**2, whole, *_doubts(fall))
+
+
+def _doubts(fall: Fall) -> tuple[float, float]:
+    return 1 - fall.counts.labelled_rows / fall.counts.rows, fall.performance.unspoken_share
 
 
 def _lost(then: _Side, now: _Side, fall: float) -> Floats:
     """Each class's errors now, less those then. The former are scaled so that these add up to the estimate's fall."""
-    before, after = (side.shares.actual - side.shares.right for side in (then, now))
+    before, after = then.wrong, now.wrong
     shape = after if after.any() else before
     lost: Floats = shape * (before.sum() + fall) / max(shape.sum(), 1e-12) - before
     return lost
@@ -136,7 +172,7 @@ def _lost(then: _Side, now: _Side, fall: float) -> Floats:
 def _share_moved(then: _Side, now: _Side, at: int, chance: float) -> bool:
     """By the margin, or else by half of the larger share."""
     one, other = then.shares.actual[at], now.shares.actual[at]
-    rise = _rise(one, then.worth.actual.sum(), other, now.worth.actual.sum())
+    rise = _rise(one, then.labels, other, now.labels)
     return bool(abs(rise) > chance and abs(other - one) > min(MARGIN, max(one, other) / 2))
 
 

@@ -1,6 +1,5 @@
 """`Comparison`: rows of the reference and of the log on one grid, and what their features say about the fall."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,9 +9,7 @@ import polars as pl
 
 from leery.explaining.conditions import Grid
 from leery.explaining.fall import Fall
-from leery.explaining.records import Condition, Measure, Slice
-from leery.explaining.search import Found, Search, Totals, apart
-from leery.metrics import Span
+from leery.explaining.records import Condition
 from leery.predictions import Predictions
 from leery.stats.arrays import Bools, Floats, Ints, sums
 
@@ -23,13 +20,12 @@ _MOVED = 0.05, 2  # outputs have moved if this share of them has, and this many 
 
 
 class Side(NamedTuple):
-    """Rows, with how many rows each `stands` for, how many its label does, its cell, and its calibrated confidence."""
+    """Rows, with how many rows each `stands` for, how many its label does, and its cell."""
 
     rows: Predictions
     stands: Floats
     weights: Floats
     cells: Ints
-    expected: Floats
 
     def grown(self, growth: Floats) -> Floats:
         """The weights, with a factor for each class."""
@@ -55,19 +51,6 @@ class Comparison:
     def grid(self) -> Grid:
         return Grid(pl.DataFrame(self.then.rows.features), pl.DataFrame(self.now.rows.features), self.columns)
 
-    def slices(self) -> tuple[Slice, ...]:
-        """Where accuracy fell most, or else, without labels, where the outputs moved most."""
-        if not self.columns or not self.now.stands.any():
-            return ()
-        if not self.fall.measured:
-            moved = sorted(self._moved(), key=lambda each: -each[0].evidence)
-            return tuple(moved[at][1] for at in apart([found.rows for found, _ in moved]))
-        then, now = self.then, self.now
-        surprise = now.rows.correct - now.expected
-        search = Search(self.grid, _terms(then.weights, then.rows.correct, now.weights, surprise, now, now.expected))
-        slices = [self._slice(search, found, "accuracy") for found in search.slices()]
-        return tuple(sorted(slices, key=lambda each: -(each.fall or 0)))
-
     def reweighted(self, weights: Floats, like: Floats | None = None) -> Floats:
         """The reference's `weights`, raked until its features are those of the new rows, or of its own weighted `like`.
 
@@ -75,7 +58,7 @@ class Comparison:
         the reference lacks, or that is in a broken column, is like none of its rows, so it asks for no change.
         """
         weights, first = weights / float(weights.sum()), len(weights)
-        stands = self.now.stands * ~self._spoilt
+        stands = self.now.stands * ~self.spoilt
         if not self.columns or not stands.any():
             return weights
         theirs, ours = np.arange(first), np.count_nonzero(stands)
@@ -100,22 +83,26 @@ class Comparison:
     def cost_of_inputs(self, growth: Floats, expected: Floats) -> float:
         """What the new inputs cost beyond the accuracy `expected` in each cell, once the classes have had this growth.
 
-        Rows of a kind that was overconfident in the reference too may have grown. Rows of a kind that it never had
-        answer for what they lose beyond the others, and spoilt rows for all that they lose, and for nothing more.
+        Rows of a kind that was overconfident in the reference too may have grown, or strangers may have come.
         """
-        then, now, first = self.then, self.now, len(self.then.rows)
+        then, now = self.then, self.now
         mixed = then.grown(growth)
         grown = (mixed / mixed.sum() - self.reweighted(mixed)) @ (then.rows.correct - expected[then.cells])
-        grown *= np.average(~self._spoilt, weights=now.stands)
+        grown *= np.average(~self.spoilt, weights=now.stands)
+        weights = now.weights / now.weights.sum() * (now.rows.label_index >= 0)  # a new class is a new class mix
+        return float(grown + self.cost_of_strangers(weights, expected[now.cells] - now.rows.correct))
 
+    def cost_of_strangers(self, weights: Floats, lost: Floats) -> float:
+        """Rows of a kind that the reference never had answer for what they have `lost` beyond the others, and spoilt
+        rows for all of it. The `weights` are shares of the rows.
+        """
         strange = self.grouped
         if self.columns:
-            strange = strange | (self._seen == 0)[self.grid.bins[first:]][:, self._sound].any(axis=1)
-        weights = now.weights / now.weights.sum() * (now.rows.label_index >= 0)  # a new class is a new class mix
-        lost, usual = expected[now.cells] - now.rows.correct, weights * ~(strange | self._spoilt)
+            strange = strange | (self._seen == 0)[self.grid.bins[len(self.then.rows) :]][:, self._sound].any(axis=1)
+        usual = weights * ~(strange | self.spoilt)
         labels = np.count_nonzero(usual)
         beyond = (lost - usual @ lost / max(usual.sum(), 1e-12)) * labels / (labels + _FEWEST_ROWS)
-        return float(grown + weights @ np.where(self._spoilt, lost, strange * beyond))
+        return float(weights @ np.where(self.spoilt, lost, strange * beyond))
 
     @cached_property
     def _seen(self) -> Ints:
@@ -127,7 +114,7 @@ class Comparison:
         return np.array([each.column not in self.broken for each in self.columns])
 
     @cached_property
-    def _spoilt(self) -> Bools:
+    def spoilt(self) -> Bools:
         """The faulty rows, if the fault reached the model: one that left its outputs as they were cost nothing."""
         if not self.faulty.any():
             return self.faulty
@@ -136,56 +123,3 @@ class Comparison:
         gaps = np.subtract(*(sums(cells, stands / stands.sum(), size).cumsum() for cells, stands in sides))
         error = np.sqrt(sum(stands @ stands / stands.sum() ** 2 for _, stands in sides))
         return self.faulty & bool(np.ptp(gaps) > max(_MOVED[0], _MOVED[1] * error))
-
-    def _moved(self) -> Iterator[tuple[Found, Slice]]:
-        """Up or down: confidence, and the share of the class whose predictions moved most."""
-        sides = self.then, self.now
-        size = max(len(side.rows.classes) for side in sides)
-        before, after = (sums(side.rows.predicted_index, side.stands / side.stands.sum(), size) for side in sides)
-        at = int(np.argmax(after - before))
-        measures: dict[Measure, list[Floats]] = {
-            "confidence": [side.rows.confidence for side in sides],
-            "predicted": [1.0 * (side.rows.predicted_index == at) for side in sides],
-        }
-        for measure, (then, now) in measures.items():
-            both = np.r_[then, now]
-            worth = float(both.mean() * (1 - both.mean()) / max(both.var(), 1e-12))
-            terms = _terms(self.then.stands, then, self.now.stands, now, self.now, np.zeros(len(now)))
-            search = Search(self.grid, terms, worth, either_way=True)
-            name = self.now.rows.classes[at] if measure == "predicted" else None
-            yield from ((found, self._slice(search, found, measure, name)) for found in search.slices())
-
-    def _slice(self, search: Search, found: Found, measure: Measure, of_class: str | None = None) -> Slice:
-        inside, whole, first = search.totals(found.rows), search.totals(), len(self.then.rows)
-        share, now, new = float(inside.rows / whole.rows), float(inside.now), inside.is_new(whole)
-        rows = found.rows[found.rows >= first] - first
-        labelled, span = int(np.count_nonzero(self.now.rows.labelled[rows])), Span(now, now, now)
-        if measure == "accuracy":  # by its labels alone, since its outputs may have lost their meaning
-            now = float(np.average(self.now.rows.correct[rows], weights=self.now.weights[rows]))
-            span = Span(now, now, now)
-            span = span if labelled >= inside.rows else span.with_sampling(float(inside.labels))
-        fall = share * (float(whole.then if new else inside.then) - now)
-        return Slice(
-            conditions=tuple(self.grid.conditions[at] for at in sorted(found.conditions)),
-            rows=round(share * self.fall.counts.rows),
-            share=share,
-            labelled_rows=labelled,
-            measure=measure,
-            of_class=of_class,
-            then=None if new else float(inside.then),
-            now=now,
-            low=span.low,
-            high=span.high,
-            fall=fall if measure == "accuracy" else None,
-            part=self.fall.part(fall),
-        )
-
-
-def _terms(
-    then: Floats, outcome: Floats | Bools, now: Floats, surprise: Floats, side: Side, expected: Floats
-) -> Floats:
-    """The `Totals` of each row of the reference, and then of each of this side's. `then` and `now` are weights."""
-    terms = np.zeros((len(then) + len(now), len(Totals._fields)))
-    terms[: len(then), :3] = np.column_stack([then, then * outcome, then**2])
-    terms[len(then) :, 3:] = np.column_stack([now, now * surprise, now**2, side.stands, side.stands * expected])
-    return terms

@@ -9,14 +9,16 @@ import polars as pl
 
 from leery.estimation import Counts, Estimator
 from leery.estimation.selection import Selection
+from leery.explaining import losses
 from leery.explaining.causes import Split
-from leery.explaining.classes import changes
+from leery.explaining.classes import changes, tag_changes
 from leery.explaining.comparison import Comparison, Side
 from leery.explaining.excerpts import Excerpt, Kept
 from leery.explaining.fall import Fall
 from leery.explaining.groups import Grouper, described
 from leery.explaining.movements import Numbers, is_free_text, kind_of
 from leery.explaining.records import Condition, Explanation, Fault, Group
+from leery.explaining.slices import slices_of
 from leery.explaining.variation import order_of
 from leery.guarding.familiarity import FEWEST_ROWS
 from leery.periods import Slot
@@ -51,21 +53,27 @@ class Explainer:
         faulty = np.isin(kept.period, [numbers.get(name, -1) for each in total for name in each.periods])
         broken = frozenset(each.column for each in total)
         comparison = Comparison(self._then, now, self._columns(kept.rows), fall, grouped, faulty, broken)
+        if (kind := self._reference.task.kind) == "classification":
+            classes, causes = changes(fall, new_labels), Split(fall, comparison if now.weights.any() else None).causes()
+        else:
+            classes, causes = tag_changes(comparison) if kind == "multilabel" else (), losses.causes(comparison)
         return Explanation(
             first=slots[0].name,
             last=slots[-1].name,
             rows=counts.rows,
             labelled_rows=counts.labelled_rows,
-            then=self._estimator.reference.metrics["accuracy"],
-            now=fall.performance.metrics["accuracy"],
+            task=kind,
+            metric=fall.metric.name,
+            then=fall.then,
+            now=fall.now,
             fall=fall.size,
-            fell=bool(fall.is_plain),
+            fell=fall.is_plain,
             measured=fall.measured,
             unspoken=fall.performance.unspoken,
-            classes=changes(fall, new_labels),
+            classes=classes,
             searched=tuple(each.column for each in comparison.columns),
-            slices=comparison.slices(),
-            causes=Split(fall, comparison if now.weights.any() else None).causes(),
+            slices=slices_of(comparison),
+            causes=causes,
             faults=faults,
             unfamiliar=unfamiliar,
             groups=groups,
@@ -94,7 +102,8 @@ class Explainer:
         rows = self._reference
         if rows.embeddings is None or len(rows) < FEWEST_ROWS:
             return None
-        return Grouper.fit(rows.embeddings, rows.predicted_index, self._seed)
+        classes = rows.predicted_index if rows.task.kind == "classification" else np.zeros(len(rows), int)
+        return Grouper.fit(rows.embeddings, classes, self._seed)
 
     @cached_property
     def _then(self) -> Side:
@@ -105,14 +114,14 @@ class Explainer:
 
     def _side(self, rows: Predictions, stands: Floats, counts: Counts | None = None) -> Side:
         """With labels weighted by how they were picked from the `counts`, or else from what these rows stand for."""
-        known, cells = rows.labelled, self._estimator.cells_of(rows.log_odds, rows.predicted_index)
+        known, cells = rows.labelled, self._estimator.cells(rows)
         if counts is None:
             counts = self._estimator.count(rows)
             sizes = np.bincount(np.searchsorted(counts.cells, cells), stands / stands[known].max(initial=1))
             counts = replace(counts, sizes=np.ceil(sizes).astype(np.int64))
         weights, chance = np.zeros(len(rows)), np.full(len(rows), np.nan) if rows.chance is None else rows.chance
         weights[known] = 1 + Selection(counts).weigh(np.searchsorted(counts.cells, cells[known]), chance[known])
-        return Side(rows, stands, weights, cells, self._estimator.expected_accuracy(cells))
+        return Side(rows, stands, weights, cells)
 
     def _columns(self, rows: Predictions) -> list[Condition]:
         """Those that can be in a condition."""

@@ -16,13 +16,14 @@ from scipy.special import nbdtrc
 
 from leery.errors import located
 from leery.explaining.excerpts import Kept
+from leery.explaining.fall import main_metric, on_labels
 from leery.explaining.records import Example, Group
 from leery.guarding.distances import blocks
 from leery.guarding.familiarity import Familiarity, folded
-from leery.metrics import Figure, Span
+from leery.metrics import Figure
 from leery.periods import Slot
 from leery.predictions import Predictions
-from leery.stats.arrays import Bools, Floats, Ints, effective, sums
+from leery.stats.arrays import Bools, Floats, Ints, sums
 
 UNFAMILIAR = 0.05  # of the reference's own rows
 _BY_CHANCE = 1e-4  # that a row is crowded; with a few thousand tried, next to none are
@@ -106,7 +107,8 @@ def described(
     order = np.lexsort([kept.place if rows.time is None else rows.time, position.to_numpy()])
     first, last = order[list(_densest((stands * (inside - share / 2))[order]))]
     start = None if rows.time is None else rows.time[first].astype("datetime64[us]").item()
-    slot = slot_of[kept.period[first]]
+    slot, metric = slot_of[kept.period[first]], main_metric(rows)
+    measured = on_labels(rows[members], weights[members]) if weights[members].any() else None
     return Group(
         rows=round(stands[members].sum()),
         share=share,
@@ -115,8 +117,9 @@ def described(
         last=slot_of[kept.period[last]].name,
         by_period={slot.name: float(shares[slot.number]) for slot in slots if slot.number >= 0},
         labelled_rows=int(np.count_nonzero(rows.labelled[members])),
-        accuracy=_accuracy(rows[members], weights[members]),
-        predicted=rows.classes[int(np.bincount(rows.predicted_index[members], stands[members]).argmax())],
+        metric=metric.name,
+        figure=Figure.of(measured, "labels" if measured else "outputs", metric.scale),
+        predicted=_typical(rows[members], stands[members]),
         examples=tuple(_examples(rows, kept.place, members, texts)),
     )
 
@@ -128,17 +131,25 @@ def _densest(gains: Floats) -> tuple[int, int]:
     return int(before[:stop].argmin()), stop - 1
 
 
-def _accuracy(rows: Predictions, weights: Floats) -> Figure:
-    if not weights.any():
-        return Figure.of(None, "outputs")
-    span = Span(*[float(np.average(rows.correct, weights=weights))] * 3)
-    return Figure.of(span.with_sampling(effective(weights)), "labels")
+def _typical(rows: Predictions, stands: Floats) -> str:
+    if rows.task.kind == "regression":
+        return _spelt(np.median(rows.predicted_values))
+    names, place = np.unique([_spelt(each) for each in rows.predicted], return_inverse=True)
+    return str(names[np.bincount(place, stands).argmax()])
+
+
+def _spelt(output: object) -> str:
+    """A class, a number or some tags."""
+    if isinstance(output, list):
+        return "; ".join(output) or "no tags"
+    return f"{output:.6g}" if isinstance(output, float) else str(output)
 
 
 def _examples(rows: Predictions, places: Ints, members: Ints, texts: Sequence[str]) -> Iterator[Example]:
     for at in members[:_EXAMPLES].tolist():
         row = rows[at]
         words = [] if row.features is None else [row.features[name][0] for name in texts if name in row.features]
-        id, label = (None if each is None or each[0] is None else str(each[0]) for each in (row.ids, row.labels))
+        id = None if row.ids is None or row.ids[0] is None else str(row.ids[0])
+        label = _spelt(row.labels[0]) if row.labels is not None and row.labelled[0] else None
         text = " | ".join(str(each)[:_LONGEST_TEXT] for each in words if each) or None
-        yield Example(id=id, row=int(places[at]), predicted=str(row.predicted[0]), label=label, text=text)
+        yield Example(id=id, row=int(places[at]), predicted=_spelt(row.predicted[0]), label=label, text=text)

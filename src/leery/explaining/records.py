@@ -1,4 +1,4 @@
-"""An `Explanation` and its parts. A `fall` is one of accuracy, and a `part` is a share of the whole fall."""
+"""An `Explanation` and its parts. A `fall` is by how much its `metric` got worse, and a `part` is a share of that."""
 
 import operator
 from dataclasses import dataclass, field
@@ -10,12 +10,12 @@ import polars as pl
 
 from leery.metrics import Figure
 from leery.periods.columns import as_numbers
+from leery.predictions.task import TaskKind
 from leery.storage.codec import to_plain
 from leery.words import Drawn, Worded
 
 Test: TypeAlias = Literal["=", "≠", "≤", ">", "missing"]
-Measure: TypeAlias = Literal["accuracy", "confidence", "predicted"]
-CauseName: TypeAlias = Literal["class_mix", "input_mix", "same_inputs"]
+CauseName: TypeAlias = Literal["class_mix", "bias", "input_mix", "same_inputs"]
 FaultKind: TypeAlias = Literal["missing", "infinite", "text", "constant", "units", "new_values"]
 
 _TESTS: dict[Test, Any] = {"=": operator.eq, "≠": operator.ne, "≤": operator.le, ">": operator.gt}
@@ -40,7 +40,7 @@ class Mistake:
 
 @dataclass(frozen=True, kw_only=True)
 class ClassChange(Worded):
-    """One class, set against itself in the reference. Without labels, only `predicted` is known now.
+    """One class or tag, set against itself in the reference. Without labels, only `predicted` is known now.
 
     Attributes:
         new: whether it stands for all the labels that the model has never seen. Its `name` lists the commonest.
@@ -101,7 +101,8 @@ class Slice(Worded):
     """The rows that pass some `conditions`, which `text` spells.
 
     Attributes:
-        measure: what `then` and `now` are. Without labels it is mean confidence, or the share predicted `of_class`.
+        measure: what `then` and `now` are: a metric or, without labels, the mean `confidence`, the mean `prediction`,
+            or the share `predicted` as `of_class`.
         then: on the slice's own rows in the reference; None if that has next to none. `low` and `high` are of `now`.
     """
 
@@ -110,7 +111,7 @@ class Slice(Worded):
     rows: int
     share: float
     labelled_rows: int
-    measure: Measure
+    measure: str
     of_class: str | None
     then: float | None
     now: float
@@ -128,9 +129,13 @@ class Slice(Worded):
 
 @dataclass(frozen=True, kw_only=True)
 class Cause(Worded):
-    """The mix of classes changed, the mix of inputs did, or the same inputs are now wrong. A `fall` may be negative."""
+    """A new mix of classes or tags, a regressor's bias, a new mix of inputs, or the same inputs now wrong.
+
+    A `fall` may be negative.
+    """
 
     name: CauseName
+    metric: str
     fall: float
     part: float | None
     text: str = field(init=False)
@@ -183,7 +188,8 @@ class Group(Worded):
     Attributes:
         start: when they began to come, if the log has times. They lie mostly from the period `first` to the `last`.
         by_period: their share of each period's rows.
-        predicted: the class that most of them were predicted as.
+        figure: the `metric` on their labels.
+        predicted: what most of them were predicted as; for a regressor, the median.
         examples: those nearest to the group's centre.
     """
 
@@ -194,7 +200,8 @@ class Group(Worded):
     last: str
     by_period: dict[str, float]
     labelled_rows: int
-    accuracy: Figure
+    metric: str
+    figure: Figure
     predicted: str
     examples: tuple[Example, ...]
     text: str = field(init=False)
@@ -206,7 +213,7 @@ class Explanation(Worded, Drawn):
 
     Attributes:
         first: the name of the first period that is explained, and `last` of the last.
-        then: accuracy on the reference, and `now` on these rows. It `fell` if the `fall` is more than chance gives.
+        then: the task's main `metric` on the reference, and `now` on these rows. It `fell` if the `fall` is more than chance gives.
         measured: whether labels speak for most of the rows. If not, there are no `causes`.
         unspoken: which rows no label speaks for, in words.
         searched: the features that slices were looked for in.
@@ -221,6 +228,8 @@ class Explanation(Worded, Drawn):
     last: str
     rows: int
     labelled_rows: int
+    task: TaskKind
+    metric: str
     then: Figure
     now: Figure
     fall: float

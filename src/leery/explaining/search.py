@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from leery.estimation import MARGIN
+from leery.estimation.harm import WORSE_BY
 from leery.explaining.conditions import Grid
 from leery.stats.arrays import Bools, Floats, Ints
 
@@ -188,6 +189,41 @@ class Search:
         evidence = labels * _divergence(now, pooled) + others * _divergence(usual, pooled)
         evidence = (evidence * self.worth + _ALONE * held) * (self.either_way | (now < usual))
         return np.where((labels >= _FEWEST_LABELS) & (rest.labels >= _FEWEST_LABELS), evidence, 0), material
+
+
+@dataclass(frozen=True, eq=False)
+class LossSearch(Search):
+    """For outcomes that are losses, from 0 to 1. A slice is set against a rise by the same factor as the other rows'.
+
+    Their variance goes with this `power` of their mean: 1 for counts, and 2 for errors of any size.
+    """
+
+    power: int = 1
+
+    def _by_row(self, rows: Ints, inside: Bools) -> Floats:
+        return np.zeros(len(rows))
+
+    def _evidence(self, inside: Totals, whole: Totals) -> tuple[Floats, Bools]:
+        rest = Totals(*(total - own for total, own in zip(whole, inside, strict=True)))
+        new = inside.is_new(whole)
+        then, then_labels = np.where(new, whole.then, inside.then), np.where(new, whole.then_labels, inside.then_labels)
+        # One more row of the usual loss keeps a slice that had none from seeming infinitely worse.
+        then = (then * then_labels + whole.then + 1e-9) / (then_labels + 1)
+        usual, now, labels = then * np.maximum(_ratio(rest.now, rest.then), 1), inside.now + 1e-9, inside.labels
+        # Fewer counts lie behind a smaller mean, so the other rows' factor is then less sure.
+        sure = [(each / usual) ** (2 - self.power) for each in (rest.now, rest.then)]
+        theirs = then_labels * (then / usual) ** (2 - self.power), rest.labels * sure[0], rest.then_labels * sure[1]
+        others = 1 / sum(1 / np.maximum(each, 1e-12) for each in theirs)
+        pooled = (labels * now + others * usual) / (labels + others)
+        evidence = (labels * self._deviance(now, pooled) + others * self._deviance(usual, pooled)) * self.worth
+        enough = (labels >= _FEWEST_LABELS) & (rest.labels >= _FEWEST_LABELS) & (now > usual)
+        return np.where(enough, evidence, 0), now > usual * (1 + WORSE_BY)
+
+    def _deviance(self, mean: Floats, other: Floats) -> Floats:
+        """Half of Poisson's or of the gamma's."""
+        ratio = mean / other
+        deviance: Floats = ratio - 1 - np.log(ratio) if self.power == 2 else mean * np.log(ratio) - mean + other
+        return deviance
 
 
 def apart(slices: list[Ints]) -> Iterator[int]:

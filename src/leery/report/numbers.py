@@ -1,11 +1,13 @@
 """How figures and their names are written, in the terminal and on the page."""
 
 import math
+from collections.abc import Callable
 
 from leery.metrics import METRICS, Figure
 from leery.stats.arrays import Range
 
 MISSING = "–"
+_OF_OUTPUTS = {"confidence": "mean confidence", "prediction": "mean prediction", "predicted": "predicted as"}
 _ACRONYMS = ("atc", "cot", "gen")
 
 
@@ -42,6 +44,18 @@ def figure(metric: str, value: float | None) -> str:
     ('81.2%', '0.812', '–')
     """
     return (percent if METRICS[metric].percent else amount if METRICS[metric].relative else decimal)(value)
+
+
+def measure_title(measure: str) -> str:
+    """Of a metric, or of one of the figures that outputs have without labels."""
+    return _OF_OUTPUTS.get(measure) or METRICS[measure].title
+
+
+def measured(value: float | None, measure: str, as_share: Callable[[float], str] = percent) -> str:
+    """The value of either."""
+    if measure in METRICS and not METRICS[measure].percent:
+        return figure(measure, value)
+    return amount(value) if value is None or measure == "prediction" else as_share(value)
 
 
 def figure_range(metric: str, found: Figure) -> str:

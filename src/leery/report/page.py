@@ -33,6 +33,8 @@ def _templates() -> jinja2.Environment:
         percent_range=numbers.percent_range,
         decimal=numbers.decimal,
         decimal_range=numbers.decimal_range,
+        measured=numbers.measured,
+        measure_title=numbers.measure_title,
         title_of=numbers.title_of,
         unrooted=unrooted,
         thousands="{:,}".format,

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from leery.explaining import Change, Explanation, Group
+from leery.metrics import METRICS
 from leery.report import style
-from leery.report.explain.sentences import CAUSES
+from leery.report.explain.sentences import name_of
 from leery.report.style import Chart
 
 _MOST_CLASSES, _ROW = 10, 26  # and the height of each one's row, in pixels
@@ -38,19 +39,22 @@ def classes(why: Explanation, figure: str, title: str) -> Chart:
 
 
 def causes(why: Explanation) -> Chart:
-    points = {"field": "points", "type": "quantitative"}
-    names = [CAUSES[each.name].capitalize() for each in why.causes]
-    spec = style.data(cause=names, points=[100 * each.fall for each in why.causes]) | {
+    points, metric = {"field": "points", "type": "quantitative"}, METRICS[why.metric]
+    unit, title = (100, f"Points of {metric.title} lost") if metric.percent else (1, f"Cost in {metric.title}")
+    names = [name_of(each).capitalize() for each in why.causes]
+    spec = style.data(cause=names, points=[unit * each.fall for each in why.causes]) | {
         "width": style.WIDTH,
         "height": _ROW * len(names),
         "mark": {"type": "bar", "color": style.ORANGE},
         "encoding": {
             "y": {"field": "cause", "type": "nominal", "sort": None, "title": None, "axis": {"labelLimit": 180}},
-            "x": points | {"title": "Points of accuracy lost"},
-            "tooltip": [{"field": "cause"}, points | {"format": ".1f"}],
+            "x": points | {"title": title},
+            "tooltip": [{"field": "cause"}, points | {"format": ".3~r"}],
         },
     }
-    return Chart("The parts of the fall", "They add up to the whole. One below 0 made up for the others.", lambda: spec)
+    return Chart(
+        "The parts of the change", "They add up to the whole. One below 0 made up for the others.", lambda: spec
+    )
 
 
 def groups(found: Sequence[Group]) -> Chart:

@@ -3,7 +3,7 @@
 from leery.explaining import Explanation
 from leery.report.about import About
 from leery.report.explain import drawing
-from leery.report.explain.sentences import is_open, span
+from leery.report.explain.sentences import classes_word, is_open, span
 from leery.report.page import render
 from leery.report.style import Chart
 
@@ -11,7 +11,9 @@ from leery.report.style import Chart
 def charts(why: Explanation) -> dict[str, Chart]:
     """Every chart that this explanation has the data for."""
     figures = {"share": "Share of the rows", "recall": "Recall"} if why.measured else {"predicted": "Share predicted"}
-    found = {f"classes {figure}": drawing.classes(why, figure, title) for figure, title in figures.items()}
+    found = {
+        f"classes {figure}": drawing.classes(why, figure, title) for figure, title in figures.items() if why.classes
+    }
     if why.fell:
         found["causes"] = drawing.causes(why)
     if why.groups:
@@ -23,4 +25,12 @@ def html(why: Explanation, about: About | None = None) -> str:
     worse = why.fell or (why.measured and why.slices)
     tone = "hurt" if worse else "unknown" if is_open(why) else "changed" if why.faults or why.groups else "steady"
     when = span(why.first, why.last)
-    return render("explain/page.html", about=about, why=why, charts=charts(why), span=when, tone=tone)
+    return render(
+        "explain/page.html",
+        about=about,
+        why=why,
+        charts=charts(why),
+        span=when,
+        tone=tone,
+        classes_word=classes_word(why),
+    )

@@ -4,24 +4,30 @@ from collections.abc import Iterator
 from typing import Any
 
 from leery.estimation import MARGIN
+from leery.estimation.harm import WORSE_BY
 from leery.explaining.differences import Movement
 from leery.explaining.records import Cause, ClassChange, Condition, Explanation, Fault, Group, Slice
+from leery.metrics import METRICS
 from leery.report.explain.movements import detail, number, share
-from leery.report.numbers import about, percent
+from leery.report.numbers import about, figure, measure_title, measured, percent
 from leery.report.sentences import words_of
 
-CAUSES = {
+_CAUSES = {
     "class_mix": "the mix of classes changed",
+    "bias": "the predictions now run too high or too low",
     "input_mix": "the mix of inputs changed",
     "same_inputs": "the same inputs are now wrong",
 }
 _ADVICE = {
     "class_mix": "Adjust the outputs to the new mix of classes with `leery repair`, and retrain with that mix.",
+    "bias": "Check that the labels are measured as before. If so, correct the predictions with `leery repair`, and "
+    "retrain on recent rows.",
     "input_mix": "The model now gets more rows of kinds that it is bad at. Check that they belong in its traffic, "
-    "hold back the least sure with `leery guard`, and add such rows to its training data.",
+    "{guard}and add such rows to its training data.",
     "same_inputs": "Check whether the way of labelling has changed. If not, the right answers have: retrain on recent "
     "rows, and until then try `leery repair`.",
 }
+_GUARD = "hold back the least sure with `leery guard`, "
 _TOLD = 3  # findings of one kind in the summary
 
 
@@ -51,10 +57,12 @@ def _(change: ClassChange) -> dict[str, Any]:
 @words_of.register
 def _(found: Slice) -> dict[str, Any]:
     text = " and ".join(map(_spelt, found.conditions))
-    what = {"accuracy": "", "confidence": "mean confidence ", "predicted": f"predicted as {found.of_class!r} "}
-    went = f"{share(found.now)}, and new" if found.then is None else f"{share(found.then)} → {share(found.now)}"
-    part = "" if found.part is None else f", {_of_the_fall(found.part)}"
-    return {"text": text, "sentence": f"{text}: {share(found.share)} of rows, {what[found.measure]}{went}{part}"}
+    of_class = "" if found.of_class is None else f" {found.of_class!r}"
+    what = "" if found.measure == "accuracy" else f"{measure_title(found.measure)}{of_class} "
+    then, now = (measured(each or 0, found.measure, share) for each in (found.then, found.now))
+    went = f"{now}, and new" if found.then is None else f"{then} → {now}"
+    part = "" if found.part is None else f", {_of_the_fall(found.part, found.measure)}"
+    return {"text": text, "sentence": f"{text}: {share(found.share)} of rows, {what}{went}{part}"}
 
 
 def _spelt(condition: Condition) -> str:
@@ -65,15 +73,26 @@ def _spelt(condition: Condition) -> str:
     return f"{condition.column} {condition.test} {shown}"
 
 
-def _of_the_fall(part: float) -> str:
-    return "more than the whole fall" if part > 1.005 else f"{part:.0%} of the fall"
+def _of_the_fall(part: float, metric: str = "accuracy") -> str:
+    return f"more than the whole {_worsening(metric)}" if part > 1.005 else f"{part:.0%} of the {_worsening(metric)}"
 
 
 @words_of.register
 def _(cause: Cause) -> dict[str, Any]:
-    size = f"{'cost' if cause.fall >= 0 else 'gained'} {abs(100 * cause.fall):.1f} points"
-    part = f", {_of_the_fall(cause.part)}" if cause.part and cause.part > 0 else ""
-    return {"text": f"{CAUSES[cause.name]} ({size}{part})", "advice": _ADVICE[cause.name]}
+    points = f"{abs(100 * cause.fall):.1f} points"
+    size = points if METRICS[cause.metric].percent else figure(cause.metric, abs(cause.fall))
+    advice = _ADVICE[cause.name].format(guard=_GUARD if "binary" in METRICS[cause.metric].tasks else "")
+    part = f", {_of_the_fall(cause.part, cause.metric)}" if cause.part and cause.part > 0 else ""
+    text = f"{name_of(cause)} ({'cost' if cause.fall >= 0 else 'gained'} {size}{part})"
+    return {"text": text, "advice": _in_its_words(cause, advice)}
+
+
+def name_of(cause: Cause) -> str:
+    return _in_its_words(cause, _CAUSES[cause.name])
+
+
+def _in_its_words(cause: Cause, words: str) -> str:
+    return words.replace("classes", "tags") if "multilabel" in METRICS[cause.metric].tasks else words
 
 
 @words_of.register
@@ -108,7 +127,7 @@ def span(first: str, last: str, ongoing: bool = False) -> str:
 def _(group: Group) -> dict[str, Any]:
     began = "" if group.start is None else f", starting {group.start:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
     size = f"{group.rows:,} rows ({share(group.share)}) like each other and unlike the reference's"
-    right = f"accuracy {about('accuracy', group.accuracy)} on {_labels(group.labelled_rows)}"
+    right = f"{METRICS[group.metric].title} {about(group.metric, group.figure)} on {_labels(group.labelled_rows)}"
     when = span(group.first, group.last)
     return {"text": f"{size}, mostly {when}{began}; {right if group.labelled_rows else 'none has a label'}"}
 
@@ -123,17 +142,27 @@ def _(why: Explanation) -> dict[str, Any]:
 
 
 def _headline(why: Explanation) -> str:
-    then, now = percent(why.then.value), about("accuracy", why.now)
+    metric, then, now = METRICS[why.metric], figure(why.metric, why.then.value), about(why.metric, why.now)
     if not why.measured:
-        return f"It takes more labels to say if anything went wrong: accuracy may be {now}, against {then}"
-    return f"Accuracy fell from {then} to {now}" if why.fell else f"No fall shows: accuracy is {now}, against {then}"
+        return f"It takes more labels to say if anything went wrong: {metric.title} may be {now}, against {then}"
+    if why.fell:
+        return f"{metric.title[0].upper()}{metric.title[1:]} {'fell' if metric.higher_is_better else 'rose'} from {then} to {now}"
+    return f"No {_worsening(why.metric)} shows: {metric.title} is {now}, against {then}"
+
+
+def _worsening(metric: str) -> str:
+    return "fall" if METRICS[metric].higher_is_better else "rise"
+
+
+def classes_word(why: Explanation) -> str:
+    return "Tags" if why.task == "multilabel" else "Classes"
 
 
 def _findings(why: Explanation) -> Iterator[tuple[str, str]]:
     if classes := [_with_part(each) for each in why.classes if each.stands_out][:_TOLD]:
-        yield "Classes", _joined(classes)
-    elif why.measured:
-        yield "Classes", f"None stands out from chance, on {_labels(why.labelled_rows)}."
+        yield classes_word(why), _joined(classes)
+    elif why.measured and why.classes:
+        yield classes_word(why), f"None stands out from chance, on {_labels(why.labelled_rows)}."
     if why.slices and why.measured:
         yield "Where", _joined([each.sentence for each in why.slices[:_TOLD]])
     elif why.slices:
@@ -167,7 +196,9 @@ def _joined(findings: list[str]) -> str:
 
 def is_open(why: Explanation) -> bool:
     """Whether the labels leave room for a fall of more than the margin."""
-    return not why.measured or (why.now.low or 0) < (why.then.value or 0) - MARGIN
+    metric, usual = METRICS[why.metric], why.then.value or 0
+    worst = max(metric.fall(usual, end or 0) for end in (why.now.low, why.now.high))
+    return not why.measured or worst > (WORSE_BY * usual if metric.relative else MARGIN)
 
 
 def _advice(why: Explanation) -> str:
@@ -187,5 +218,5 @@ def _advice(why: Explanation) -> str:
     if why.slices or any(each.recall_fell for each in why.classes):
         return f"{mend}Look at the rows named here, which are worse although the whole is not."
     if is_open(why):
-        return f"{mend}These labels cannot rule out a fall. Label more rows, which `leery sample` picks."
+        return f"{mend}These labels cannot rule out a {_worsening(why.metric)}. Label more rows, which `leery sample` picks."
     return mend.strip() or "Nothing. To explain one period alone, give `--period`."

@@ -15,7 +15,8 @@ _MOST_CLASSES = 12
 
 def print_explanation(why: Explanation, console: Console) -> None:
     """The classes and any example rows, and then the summary, where it stays in sight."""
-    console.print(_classes(why))
+    if why.classes:
+        console.print(_classes(why))
     for number, group in enumerate(why.groups, 1):
         console.print(f"\nRows of unfamiliar group {number}:", style="bold", highlight=False)
         for each in group.examples:
@@ -30,7 +31,7 @@ def print_explanation(why: Explanation, console: Console) -> None:
 
 def _classes(why: Explanation) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
-    table.add_column("class", overflow="fold")
+    table.add_column("tag" if why.task == "multilabel" else "class", overflow="fold")
     figures = ("share", "recall", "precision") if why.measured else ("predicted",)
     for heading in (*figures, *["of the fall"] * why.fell):
         table.add_column(heading, justify="right", no_wrap=True)
