@@ -213,7 +213,8 @@ class Explanation(Worded, Drawn):
 
     Attributes:
         first: the name of the first period that is explained, and `last` of the last.
-        then: the task's main `metric` on the reference, and `now` on these rows. It `fell` if the `fall` is more than chance gives.
+        then: the task's main `metric` on the reference, and `now` on these rows.
+        fell: whether the `fall` is more than chance gives.
         measured: whether labels speak for most of the rows. If not, there are no `causes`.
         unspoken: which rows no label speaks for, in words.
         searched: the features that slices were looked for in.

@@ -146,7 +146,8 @@ def _headline(why: Explanation) -> str:
     if not why.measured:
         return f"It takes more labels to say if anything went wrong: {metric.title} may be {now}, against {then}"
     if why.fell:
-        return f"{metric.title[0].upper()}{metric.title[1:]} {'fell' if metric.higher_is_better else 'rose'} from {then} to {now}"
+        went = "fell" if metric.higher_is_better else "rose"
+        return f"{metric.title[0].upper()}{metric.title[1:]} {went} from {then} to {now}"
     return f"No {_worsening(why.metric)} shows: {metric.title} is {now}, against {then}"
 
 
@@ -218,5 +219,5 @@ def _advice(why: Explanation) -> str:
     if why.slices or any(each.recall_fell for each in why.classes):
         return f"{mend}Look at the rows named here, which are worse although the whole is not."
     if is_open(why):
-        return f"{mend}These labels cannot rule out a {_worsening(why.metric)}. Label more rows, which `leery sample` picks."
+        return f"{mend}These labels cannot rule out harm. Label more rows, which `leery sample` picks."
     return mend.strip() or "Nothing. To explain one period alone, give `--period`."
