@@ -62,15 +62,18 @@ class Variation:
 def order_of(reference: Predictions) -> Ints:
     """For each row, how many came before it: by their times, or else in the file.
 
-    A file that was sorted by class or by confidence does not tell, so its rows count as simultaneous.
+    A file that was sorted by class, confidence, prediction or label does not tell, so its rows count as simultaneous.
     """
     if reference.time is not None and len(np.unique(reference.time)) > 1:
         return np.sort(reference.time).searchsorted(reference.time)
-    steps = np.diff(reference.confidence).round(6)
-    by_confidence = steps.any() and ((steps >= 0).all() or (steps <= 0).all())
-    classes = reference.label_index[reference.labelled], reference.predicted_index
+    if reference.task.kind == "classification":
+        keys, classes = [reference.confidence], [reference.label_index[reference.labelled], reference.predicted_index]
+    else:
+        keys, classes = [reference.predicted_values, reference.label_values[reference.labelled]], []
+    steps = (np.diff(each).round(6) for each in keys if each.ndim == 1)
+    by_value = any(each.any() and ((each >= 0).all() or (each <= 0).all()) for each in steps)
     by_class = any(0 < np.count_nonzero(np.diff(each)) < len(np.unique(each)) for each in classes)
-    return np.arange(len(reference)) * (not (by_confidence or by_class))
+    return np.arange(len(reference)) * (not (by_value or by_class))
 
 
 def shares_of(counts: Floats) -> Floats:

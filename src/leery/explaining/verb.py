@@ -44,7 +44,7 @@ def explain(reference: Any, target: Any, *, period: str | None = None, config: M
     # A column that the log lacks has gone missing, unless it keeps no features at all.
     movements = Movements(followed if features else pl.DataFrame(), order_of(reference))
     for rows, numbers, places in chain([first], pieces):
-        tally.add(bare(rows, places), numbers)
+        tally.add(bare(rows, places, estimator.features), numbers)
         movements.add(rows.features, numbers)
         excerpt.add(rows, numbers, places)
 
