@@ -2,7 +2,7 @@
 
     python -m benchmarks.quality.explain_tasks FOLDER... [--trials N]
 
-In a planted slice a regressor's errors are tripled, and half of a multi-label model's rows get another row's tags.
+In a planted slice a regressor's errors are tripled, and in half of the rows one tag is made wrong.
 """
 
 import argparse
@@ -21,9 +21,12 @@ def spoilt(table: pl.DataFrame, inside: np.ndarray, strength: float, rng: np.ran
     if "prediction" in table.columns:
         error = (pl.col("label") - pl.col("prediction")) * pl.Series(1 + 2 * strength * inside)
         return table.with_columns(label=pl.col("prediction") + error)
-    rows = np.arange(len(table))
-    swapped = inside & (rng.random(len(table)) < strength / 2)
-    return table.with_columns(table["label"].gather(np.where(swapped, rng.permutation(rows), rows)))
+    outputs = leery.read(table, task="multilabel")
+    truth, tag = outputs.label_values.copy(), rng.integers(len(outputs.classes), size=len(table))
+    rows = np.flatnonzero(inside & (rng.random(len(table)) < strength / 2))
+    truth[rows, tag[rows]] = ~outputs.predicted_values[rows, tag[rows]]
+    tags = [np.compress(row, outputs.classes).tolist() for row in truth]
+    return table.with_columns(label=pl.Series(tags, dtype=pl.List(pl.String)))
 
 
 def trials(table: pl.DataFrame, rng: np.random.Generator) -> Iterator[tuple[str, bool]]:

@@ -99,3 +99,11 @@ def test_a_regressors_page_has_no_word_of_classes(tmp_path):
     shown = (tmp_path / "why.html").read_text().partition("<header")[2].partition("<footer")[0].lower()
     assert "mean absolute error" in shown
     assert [word for word in ("accuracy", "classes", "confidence", "guard") if word in shown] == []
+
+
+def test_headlines_that_are_all_new_are_no_fault():
+    def news(first, repeats):
+        text = [f"headline {max(first + at, first + repeats)}" for at in range(3000)]
+        return tagger(first).with_columns(features=pl.DataFrame({"text": text}))
+
+    assert leery.explain(news(0, repeats=200), news(5000, repeats=0)).faults == ()

@@ -28,7 +28,8 @@ def causes_of(estimator: Estimator, counts: Counts) -> tuple[Cause, ...]:
 
 def completed(fall: Fall, parts: dict[CauseName, float]) -> tuple[Cause, ...]:
     """With the rest of the fall as that on the same inputs, and the largest first."""
-    ranked = sorted((parts | {"same_inputs": fall.size - sum(parts.values())}).items(), key=lambda each: -each[1])
+    parts["same_inputs"] = fall.size - sum(parts.values())
+    ranked = sorted(parts.items(), key=lambda each: -each[1])
     return tuple(Cause(name=name, metric=fall.metric.name, fall=size, part=fall.part(size)) for name, size in ranked)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from leery.estimation.details import Points
 from leery.explaining.conditions import Grid
 from leery.explaining.fall import Fall
 from leery.explaining.records import Condition
@@ -26,6 +27,14 @@ class Side(NamedTuple):
     stands: Floats
     weights: Floats
     cells: Ints
+
+    @property
+    def points(self) -> Points | None:
+        """Of a regressor's labelled rows."""
+        rows, known = self.rows, self.rows.labelled
+        if rows.task.kind != "regression" or not known.any():
+            return None
+        return Points.of(rows.predicted_values[known], rows.label_values[known])
 
     def grown(self, growth: Floats) -> Floats:
         """The weights, with a factor for each class."""

@@ -77,6 +77,8 @@ class Explainer:
             faults=faults,
             unfamiliar=unfamiliar,
             groups=groups,
+            points=now.points,
+            reference_points=self._then.points,
         )
 
     def groups(self, excerpt: Excerpt, slots: Sequence[Slot]) -> tuple[Group, ...]:

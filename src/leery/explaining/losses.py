@@ -41,7 +41,7 @@ def _unbiased(side: Side, weights: Floats) -> Floats:
     """Each row's absolute error, once the predictions have the offset and the scale that suit these labels best."""
     labels, predicted = np.nan_to_num(side.rows.label_values), side.rows.predicted_values
     design = np.column_stack([np.ones(len(labels)), (predicted - predicted.mean()) / (predicted.std() or 1)])
-    errors = abs(labels - predicted)
+    errors: Floats = abs(labels - predicted)
     least = float(weights @ errors) / 100 or 1.0
     for _ in range(_STEPS):
         weighted = design.T * (weights / np.maximum(errors, least))

@@ -295,7 +295,8 @@ class Categories(Feature):
         yield from super().symptoms()
         new = self.sums.pair[:, 1] / self.rows
         examples = tuple(value for value, _ in self.sums.commonest() if value not in self._in_reference)[:3]
-        yield Symptom("new_values", self._surged(self._seen_once, new), self._seen_once, new, examples)
+        if self._seen_once < 0.5:  # or most values are new as a rule, as headlines are
+            yield Symptom("new_values", self._surged(self._seen_once, new), self._seen_once, new, examples)
         shares = shares_of(self.sums.counts[:, _VALUES:])[:, _SHARED_BINS:]
         if len(alone := np.flatnonzero((shares == 1).any(axis=0))) == 1:
             value, share = self._common.categories[int(alone[0])], shares[:, alone[0]]

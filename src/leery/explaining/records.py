@@ -8,9 +8,10 @@ from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
+from leery.estimation.details import Points
 from leery.metrics import Figure
+from leery.options import TaskKind
 from leery.periods.columns import as_numbers
-from leery.predictions.task import TaskKind
 from leery.storage.codec import to_plain
 from leery.words import Drawn, Worded
 
@@ -221,6 +222,7 @@ class Explanation(Worded, Drawn):
         slices: empty unless one stands out from chance.
         causes: parts of the fall that add up.
         unfamiliar: the share of the rows whose embeddings are odder than 95% of the reference's, if there are any.
+        points: some of a regressor's predictions and labels.
         summary: the findings in words, by topic.
     """
 
@@ -244,6 +246,8 @@ class Explanation(Worded, Drawn):
     faults: tuple[Fault, ...]
     unfamiliar: float | None
     groups: tuple[Group, ...]
+    points: Points | None = None
+    reference_points: Points | None = None
     headline: str = field(init=False)
     summary: dict[str, str] = field(init=False)
     advice: str = field(init=False)

@@ -193,7 +193,8 @@ class Search:
 
 @dataclass(frozen=True, eq=False)
 class LossSearch(Search):
-    """For outcomes that are losses, from 0 to 1. A slice is set against a rise by the same factor as the other rows'.
+    """For outcomes that are losses, from 0 to 1. A slice must rise further than the other rows did, both as a factor
+    and as a step.
 
     Their variance goes with this `power` of their mean: 1 for counts, and 2 for errors of any size.
     """
@@ -209,7 +210,8 @@ class LossSearch(Search):
         then, then_labels = np.where(new, whole.then, inside.then), np.where(new, whole.then_labels, inside.then_labels)
         # One more row of the usual loss keeps a slice that had none from seeming infinitely worse.
         then = (then * then_labels + whole.then + 1e-9) / (then_labels + 1)
-        usual, now, labels = then * np.maximum(_ratio(rest.now, rest.then), 1), inside.now + 1e-9, inside.labels
+        usual = np.maximum(then * np.maximum(_ratio(rest.now, rest.then), 1), then + rest.now - rest.then)
+        now, labels = inside.now + 1e-9, inside.labels
         # Fewer counts lie behind a smaller mean, so the other rows' factor is then less sure.
         sure = [(each / usual) ** (2 - self.power) for each in (rest.now, rest.then)]
         theirs = then_labels * (then / usual) ** (2 - self.power), rest.labels * sure[0], rest.then_labels * sure[1]

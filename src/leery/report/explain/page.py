@@ -2,6 +2,7 @@
 
 from leery.explaining import Explanation
 from leery.report.about import About
+from leery.report.estimate.drawing import error_charts
 from leery.report.explain import drawing
 from leery.report.explain.sentences import classes_word, is_open, span
 from leery.report.page import render
@@ -14,6 +15,8 @@ def charts(why: Explanation) -> dict[str, Chart]:
     found = {
         f"classes {figure}": drawing.classes(why, figure, title) for figure, title in figures.items() if why.classes
     }
+    if why.points:
+        found |= {f"errors {name}": chart for name, chart in error_charts(why.points, why.reference_points).items()}
     if why.fell:
         found["causes"] = drawing.causes(why)
     if why.groups:
