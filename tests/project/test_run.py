@@ -3,7 +3,7 @@
 import json
 import shlex
 import tomllib
-from datetime import date, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -136,6 +136,26 @@ def test_no_failure_stops_the_other_models(cli, here, monkeypatch):
     assert "hunter2" not in done.out + done.err + index
 
 
+def test_a_cluster_that_cannot_be_joined_is_every_models_failure(cli, here, inbox, monkeypatch):
+    def connected(address):
+        raise leery.InputError(f"cannot join {address}")
+
+    monkeypatch.setattr(runs, "connected", connected)
+    write(top=f'notify = ["{inbox.url()}"]', well="", ill="")
+    done = cli("run", "--ray", "somewhere", "--json")
+    assert (done.status, list(done.json["models"].values())) == (2, [{"error": "cannot join somewhere"}] * 2)
+    assert inbox.titles() == ["well cannot be judged", "ill cannot be judged"]
+
+
+def test_harm_in_one_segment_is_shown_and_told(cli, here, inbox, days):
+    well = days("....", seed=2, rows=4000).with_columns(site=pl.lit("north"), id=pl.col("id") + 10_000)
+    pl.concat([well, days("..xx", rows=200)]).write_parquet("ill.parquet")
+    write(top=f'notify = ["{inbox.url()}"]', ill='by = "site"')
+    since = (datetime.now(UTC).date() - timedelta(2)).isoformat()
+    assert f"ill: hurt in a segment since {since}; changed" in cli("run").out
+    assert f"Since: {since}\nWhere: site = south" in inbox.posts[0][1]["message"]
+
+
 def test_outputs_are_checked_before_the_work(cli, here):
     write(well="")
     assert "overwrite an input" in cli("run", "--table", "well.parquet").err
@@ -173,7 +193,7 @@ def test_night_after_night(cli, here, inbox, days):
 )
 def test_when_a_log_is_silent(here, days, ago, key, silent):
     days("......", ago=ago).write_parquet("well.parquet")
-    write(well=key.format(past=date.today() - timedelta(4)))
+    write(well=key.format(past=datetime.now(UTC).date() - timedelta(4)))
     assert bool(leery.run().silent) == silent
 
 

@@ -5,7 +5,7 @@ import os
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -116,9 +116,14 @@ def run(
     if folder and (folder.is_file() or folder.suffix == ".html"):
         raise InputError(f"{folder} names a file; give a folder, for index.html and a page for each model")
     found, notifier = Run(), Notifier(project.state / "notices.json")
-    with connected(ray) if ray else nullcontext(), progress("Judging models", len(project.names)) as advance:
+    with ExitStack() as stack, progress("Judging models", len(project.names)) as advance:
+        with _apart(found, "Ray") as unreached:  # which is every model's failure, and is told as that
+            if ray is not None:
+                stack.enter_context(connected(ray))
         for name in project.names:
             with _apart(found, name) as failures:
+                if unreached:
+                    raise InputError(*unreached)
                 _judge(found, project, name, folder, ray, advance)
             if name not in found.standings:
                 found.errors[name] = failures.pop()

@@ -14,10 +14,9 @@ from leery.report.terminal import badge, plain
 def print_standings(standings: Iterable[Standing], console: Console) -> None:
     ranked = worst_first(standings)
     for each in ranked:
-        marks = Text(", ").join(Text(MARKS[mark], badge(mark).style) for mark in each.marks if mark != "silent")
-        console.print(
-            Text.assemble(plain(each.name, "bold"), ": ", marks, plain(each.since and f" since {each.since}"))
-        )
+        first, *others = (Text(MARKS[mark], badge(mark).style) for mark in each.marks if mark != "silent")
+        marks = Text("; ").join([first + plain(each.since and f" since {each.since}"), *others])
+        console.print(Text.assemble(plain(each.name, "bold"), ": ", marks))
         for words in filter(None, (each.silence, each.headline, f"What to do: {each.advice}")):
             console.print(Padding.indent(plain(words), 2))
         if each.command:
