@@ -130,3 +130,18 @@ def test_a_guard_answers_for_every_row_though_some_came_twice():
     frame = pl.DataFrame({"id": np.arange(1000), "prob": rng.random(1000), "label": rng.integers(2, size=1000)})
     retried, guard = pl.concat([frame[:10], frame[:3]]), leery.Guard(frame)
     assert len(guard.check(retried).accepted) == len(guard.check(leery.read(retried)).accepted) == 13
+
+
+@pytest.mark.parametrize("customers", [3, 200, 5000])
+def test_rows_that_come_one_by_one_and_are_alike_by_chance_are_no_repeats(customers):
+    rng, form = np.random.default_rng(2), Format("it")
+    rows = Predictions.from_probs(rng.choice([0.1, 0.3, 0.7, 0.9], 1500), ids=rng.integers(customers, size=1500))
+    seen, kept = SeenRows(100_000), 0
+    for at in range(1500):
+        kept += len(seen.unseen(rows[at : at + 1]))
+        if at % 100 == 0:
+            seen = SeenRows(100_000, archive.unpack(SeenState, archive.pack(seen.state, form), form, remedy=""))
+    assert kept >= 1490  # until chance has shown itself
+    unique = Predictions.from_probs(np.asarray(rows.probs), ids=np.arange(1500))
+    seen = SeenRows(100_000)
+    assert [len(seen.unseen(part)) for part in (unique, unique[:1], unique[-1:])] == [1500, 0, 0]

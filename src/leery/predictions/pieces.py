@@ -1,7 +1,7 @@
 """A log that comes in pieces: each row counts once, and its labels are looked at as a whole."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from leery.predictions.rows import Predictions
 from leery.stats.arrays import Bools, Ints
 
 _STRETCH = 1 << 20  # rows whose fingerprints are sorted together, if there is no limit
+_LATEST = 8192  # rows that show whether a small batch is alike by chance. That works for up to 3M different ids.
 _SMALL_RUN = 128  # sorting this many again costs less than searching one more run
 
 
@@ -38,6 +39,7 @@ class SeenState:
     earlier: list[Run]
     current: list[Run]
     rows: int
+    latest: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
 
 class SeenRows:
@@ -58,13 +60,14 @@ class SeenRows:
     def __init__(self, limit: int | None = None, state: SeenState | None = None) -> None:
         state = state or SeenState([], [], 0)
         self._limit, self._earlier, self._current, self._rows = limit, [*state.earlier], [*state.current], state.rows
-        self._by_chance = False  # whether a batch has shown that this log's rows are alike by chance
+        self._by_chance = False  # whether a finished log has shown that its rows are alike by chance
+        self._latest = bytearray(state.latest.tobytes())  # a fingerprint and a key for each row
 
     @property
     def state(self) -> SeenState:
         current = [_merged(self._current)] if self._current else []
         earlier, current = ([Run(run.ordered, run.latest) for run in runs] for runs in (self._earlier, current))
-        return SeenState(earlier, current, self._rows)
+        return SeenState(earlier, current, self._rows, np.frombuffer(bytes(self._latest), np.int64))
 
     def unseen(self, rows: Predictions) -> Predictions:
         """Without those that have come before, which it counts in `duplicates`."""
@@ -85,6 +88,8 @@ class SeenRows:
             end = min(stop, start + stretch - self._rows)
             part = slice(start, end) if named is None else named[start:end]
             prints = fingerprints(rows.spec, rows.columns, part, when := keys[part])
+            self._latest += np.array([prints[-_LATEST:], when[-_LATEST:]]).tobytes("F")
+            del self._latest[: -16 * _LATEST]
             if rows.time is not None:
                 when = np.where(np.isnat(rows.time[part]), when, rows.time[part].view(np.int64))
             repeats[part] = self._take(prints if marks is None else prints + marks[part], when)
@@ -92,10 +97,16 @@ class SeenRows:
             if self._rows == 0:
                 self._earlier = [*(() if self._limit else self._earlier), _merged(self._current)]
                 self._current = []
-        if np.count_nonzero(repeats) > 1 and not self._by_chance:
-            part = slice(None) if named is None else named
-            self._by_chance = coincide(fingerprints(rows.spec, rows.columns, part, keys[part]), keys[part])
-        return np.zeros_like(repeats) if self._by_chance else repeats
+        by_chance, is_stream = self._by_chance, self._limit is not None
+        if not by_chance and np.count_nonzero(repeats):
+            if stop > _LATEST:
+                part = slice(None) if named is None else named
+                prints, keys = fingerprints(rows.spec, rows.columns, part, keys[part]), keys[part]
+            else:
+                prints, keys = np.frombuffer(bytes(self._latest), np.int64).reshape(-1, 2).T
+            by_chance = coincide(prints, keys, so_far=is_stream)
+            self._by_chance = by_chance and not is_stream
+        return np.zeros_like(repeats) if by_chance else repeats
 
     def _take(self, prints: Ints, when: Ints) -> Bools:
         """Remember these rows, and tell which were known."""

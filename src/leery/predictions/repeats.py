@@ -16,6 +16,7 @@ from leery.stats.arrays import Bools, Floats, Ints
 _BY_KEY, _BY_SURENESS, _BY_TIME = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB]).view(np.int64)
 _BEYOND_CHANCE = 2  # a log that is delivered twice has at least this many times the pairs that chance gives
 _FEWEST_PAIRS = 200  # of different rows with one id; with fewer, chance costs only a few rows
+_FEWEST_SO_FAR = 10
 _BLOCK = 1 << 17  # ids at a time, so that a log without repeats takes only 8 more bytes a row
 
 
@@ -56,14 +57,16 @@ def repeats_in(spec: Spec, columns: Columns) -> Bools:
     return np.zeros_like(again) if coincide(prints, keys[rows]) else again
 
 
-def coincide(prints: Ints, keys: Ints) -> bool:
+def coincide(prints: Ints, keys: Ints, *, so_far: bool = False) -> bool:
     """Whether these rows are alike about as often as chance makes them, so that none is a repeat.
 
     That is so when an id is on many different rows, as a customer's is, and times and scores take only a few values.
+    Less evidence will do for the rows `so_far`, since a stream cannot wait for more, and will ask again.
     """
     alike, by_id, but_for_id = _pairs(prints), _pairs(keys), _pairs(prints - keys * _BY_KEY)
     chance = (but_for_id - alike) / max(len(prints) * (len(prints) - 1) / 2 - by_id, 1)  # between rows of two ids
-    return by_id - alike >= _FEWEST_PAIRS and alike * (1 - chance) <= _BEYOND_CHANCE * (by_id - alike) * chance
+    enough = by_id - alike >= (_FEWEST_SO_FAR if so_far else _FEWEST_PAIRS)
+    return enough and alike * (1 - chance) <= _BEYOND_CHANCE * (by_id - alike) * chance
 
 
 def _pairs(values: Ints) -> float:
