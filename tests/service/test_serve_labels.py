@@ -254,3 +254,29 @@ def test_a_rebaseline_that_cannot_be_made_says_why(serve, model):
         refusal = server.send(body, to="rebaseline")
         assert (refusal.status_code, cause in refusal.text) == (422, True), refusal.text
     assert server.status() == before
+
+
+@pytest.mark.parametrize("rows_first", [True, False])
+def test_an_undated_batch_that_is_retried_undoes_no_correction(rows_first, serve, model):
+    server, (predictions, right) = serve(), model.labelled(300)
+    wrong, mended = right | {"labels": ["emu"] * 300}, 300 - right["labels"].count("emu")
+    if rows_first:
+        server.post(predictions)
+    for batch in (wrong, right):
+        server.post(batch, to="labels")
+    server.kill()
+    server = serve()
+    receipt = server.post(wrong, to="labels")
+    assert (receipt["conflicting"], receipt["corrected"], server.post(predictions)["state"]) == (mended, 0, "steady")
+    assert "send a new Idempotency-Key" in server.log
+    assert server.post(wrong, "on purpose", to="labels")["state"] == "hurt"
+
+
+def test_a_label_may_change_back_and_a_batch_may_recur_for_new_rows(serve):
+    server = serve()
+    server.post({"logits": [[5, 1, 0, 0]] * 2, "ids": [1, 2]})
+    changes = [server.post({"id": 1, "label": label}, to="labels")["corrected"] for label in ("cat", "dog", "cat")]
+    assert changes == [0, 1, 1]
+    for day, labels in enumerate([["cat", "cat"], ["cat", "dog"], ["cat", "cat"]]):
+        server.post({"logits": [[6 + day, 1, 0, 0]] * 2, "ids": [1, 2]})
+        assert server.post({"ids": [1, 2], "labels": labels}, to="labels")["matched"] == 2

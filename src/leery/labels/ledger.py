@@ -185,6 +185,15 @@ class LabelLedger:
         corrected: Bools = self._entries.records["corrected"][slots]
         return keys[among[corrected]]
 
+    def contradicts(self, delivery: Delivery) -> Bools:
+        """Which lines give another label than the one that stands for their id."""
+        lines, slots = self._entries.find(self.keys_of(delivery.ids))
+        both = Labels.join([_labels(self._entries.records["code"][slots], self._names), delivery.labels[lines]])
+        standing, given = both[: len(lines)], both[len(lines) :]
+        differs = np.zeros(len(delivery), dtype=bool)
+        differs[lines] = given.given & (given.codes != standing.codes)
+        return differs
+
     def _lines_of(self, delivery: Delivery) -> np.ndarray:
         """As entries, without those that are blank."""
         if isinstance(delivery.labels, Numbers) and not len(self._entries.kept):

@@ -150,6 +150,12 @@ class Monitor:
         steps, labels = self._tracker.find(self._door.ledger.keys_of(to_ids(ids)))
         return np.asarray((steps >= 0) & (labels == UNLABELLED))
 
+    def would_correct(self, delivery: Delivery) -> Bools:
+        """Which of these labels would take the place of another."""
+        spec = self._tracker.calibration.reference.form.spec
+        differs = self._door.ledger.contradicts(spec.task.spelt(delivery, positions=spec.numbered))
+        return differs & ~self.lacks_label(delivery.ids)
+
     def rebaseline(self, rows: Any) -> list[Event]:
         """Take these rows as the new normal, and return the `end` of any open episode. The history is kept.
 

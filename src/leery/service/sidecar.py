@@ -189,7 +189,7 @@ class Sidecar:
             case _ if earlier:
                 raise KeyReused("this Idempotency-Key came before with another body; give each post a key of its own")
             case Delivery() as labels:
-                receipt: Receipt = self._add_labels(labels)
+                receipt: Receipt = self._add_labels(labels, post)
             case Rebaseline() as request:
                 receipt = self._rebaseline(request)
             case rows:
@@ -217,10 +217,19 @@ class Sidecar:
             accepted=len(new), skipped=len(new.skipped), repeated=new.duplicates, **self._standing(events)
         )
 
-    def _add_labels(self, labels: Delivery) -> LabelsReceipt:
+    def _add_labels(self, labels: Delivery, post: Post) -> LabelsReceipt:
+        """A batch that comes again without a key undoes no correction. One label alone may be a change of mind."""
+        came_before, outdated = self.store.answer_to(mark := b"labels" + post.digest) is not None, 0
+        if came_before and post.key is None:
+            stale = self._monitor.would_correct(labels)
+            labels, outdated = labels[np.flatnonzero(~stale)], int(stale.sum())
         taken = self._monitor.take_labels(labels)
+        taken.conflicting += outdated
         self._add_to_journal(Entry(time.time(), None, codec.dumps(labels.to_plain())))
-        return LabelsReceipt(**vars(taken), **self._standing(taken))
+        receipt = LabelsReceipt(**vars(taken), **self._standing(taken))
+        if len(labels) > 1 and not came_before:
+            self.store.add_answer(mark, post.digest, receipt)
+        return receipt
 
     def _rebaseline(self, request: Rebaseline) -> RebaselineReceipt:
         rows = self._latest(request.last) if request.rows is None else request.rows

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal, TypeAlias, get_args
 
 from leery.report.timeline.live import Refusal
-from leery.service.answers import RowsReceipt
+from leery.service.answers import LabelsReceipt, RowsReceipt
 from leery.service.sidecar import Reply
 
 Outcome: TypeAlias = Literal["accepted", "repeated", "refused", "failed", "denied"]
@@ -43,6 +43,8 @@ class Tally:
         self.counts[route, "repeated" if isinstance(reply, dict) else "accepted"] += 1
         if isinstance(reply, RowsReceipt) and reply.accepted + reply.repeated == 0:  # or it would pass for silence
             self._note(route, 200, "--skip-bad dropped every row, as it does when scores are NaN, null or malformed")
+        elif isinstance(reply, LabelsReceipt) and reply.conflicting and not reply.matched + reply.corrected:
+            self._note(route, 200, "later labels stand; to overrule them, send a new Idempotency-Key, or a later date")
 
     def not_taken(self, route: str, status: int, cause: str) -> None:
         self.counts[route, "failed" if status >= 500 else "denied" if status in (401, 403) else "refused"] += 1
