@@ -3,6 +3,9 @@
 Then what slow and large bodies cost: fifty stalled uploads, a 15 MB body of empty records, and a stop.
 
     python -m benchmarks.speed.serve [--seconds 10] [--state-in DIR]
+    python -m benchmarks.speed.serve --models 50 [--rows 10000]
+
+With `--models`, a project of one model and a project of so many take turns. Each model is sent `--rows` rows with ids.
 
 Each acknowledgement waits for the disk, so put the state on the kind of disk that you will use.
 """
@@ -15,8 +18,9 @@ import sys
 import tempfile
 import time
 import uuid
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from itertools import product
 from pathlib import Path
@@ -43,14 +47,15 @@ def scrape(port: int) -> dict[str, float]:
         return {sample.name: sample.value for family in families for sample in family.samples}
 
 
-def post_until(deadline: float, port: int, bodies: list[bytes]) -> list[float]:
+def post_until(deadline: float, port: int, bodies: list[bytes], prefixes: Sequence[str] = ("/v1",)) -> list[float]:
     """How long each request took."""
     waits = []
     with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
         while (started := time.perf_counter()) < deadline:
             key = str(uuid.uuid4())
             with_new_ids = bodies[len(waits) % len(bodies)].replace(b"KEY", key.encode())
-            connection.request("POST", "/v1/predictions", with_new_ids, {"Idempotency-Key": key})
+            path = f"{prefixes[len(waits) % len(prefixes)]}/predictions"
+            connection.request("POST", path, with_new_ids, {"Idempotency-Key": key})
             response = connection.getresponse()
             answer = response.read()
             assert response.status == 200, answer
@@ -118,23 +123,61 @@ def with_stalled_uploads(port: int, sidecar: subprocess.Popen) -> str:
         )
 
 
+@contextmanager
+def serving(source: Path, state: Path) -> Iterator[tuple[int, subprocess.Popen]]:
+    command = [sys.executable, "-m", "leery", "serve", source, "--state", state, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as sidecar:
+        try:
+            yield int(next(line for line in sidecar.stderr if "serving on" in line).rpartition(":")[2]), sidecar
+        finally:
+            sidecar.terminate()
+
+
+def alone(reference: Path, seconds: float) -> None:
+    with serving(reference, state := reference.with_name("state")) as (port, sidecar):
+        print("| Batch | Requests/s | Rows/s | CPU per request | 99th percentile | Memory | Disk |")
+        print("|---|--:|--:|--:|--:|--:|--:|")
+        for with_ids, batch_rows in product((False, True), (1000, 1)):
+            print(measure(port, state, batch_rows, with_ids, seconds), flush=True)
+        print(f"\n{beside_empty_records(port)}\n{with_stalled_uploads(port, sidecar)}")
+
+
+def beside_one(reference: Path, models: int, rows: int, seconds: float) -> None:
+    """One client posts single rows to each model in turn, so no two posts share a wait for the disk."""
+    ports, prefixes, waits = {}, {}, {1: [], models: []}
+    batches, singles = [body(1000, True) for _ in range(rows // 1000)], [body(1, True) for _ in range(2000)]
+    with ExitStack() as running:
+        for count in waits:
+            project = reference.with_name(f"{count}.toml")
+            project.write_text(f"reference = '{reference}'\n" + "".join(f"[models.m{n}]\n" for n in range(count)))
+            ports[count], _ = running.enter_context(serving(project, project.with_suffix("")))
+            prefixes[count] = [f"/v1/models/m{n}" for n in range(count)]
+            with closing(HTTPConnection("127.0.0.1", ports[count], timeout=60)) as connection:
+                for batch, prefix in product(batches, prefixes[count]):
+                    connection.request(
+                        "POST", f"{prefix}/predictions", batch.replace(b"KEY", uuid.uuid4().hex.encode())
+                    )
+                    assert b'"accepted":1000' in connection.getresponse().read()
+        for _, count in product(range(10), waits):
+            waits[count] += post_until(time.perf_counter() + seconds / 10, ports[count], singles, prefixes[count])
+        print("| Models | Memory | Median wait for a post of one row |\n|--:|--:|--:|")
+        for count, port in ports.items():
+            memory = scrape(port)["process_resident_memory_bytes"] / 1e6
+            print(f"| {count} | {memory:.0f} MB | {np.median(waits[count]) * 1000:.2f} ms |")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--state-in", type=Path, default=Path())
+    parser.add_argument("--models", type=int)
+    parser.add_argument("--rows", type=int, default=10_000)
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory(dir=args.state_in) as folder:
-        reference, state = Path(folder) / "reference.parquet", Path(folder) / "state"
+        reference = Path(folder, "reference.parquet").absolute()
         Predictions.from_logits(*made_up(10_000)).save(reference)
-        command = [sys.executable, "-m", "leery", "serve", reference, "--state", state, "--port", "0"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as sidecar:
-            try:
-                port = int(next(line for line in sidecar.stderr if "serving on" in line).rpartition(":")[2])
-                print("| Batch | Requests/s | Rows/s | CPU per request | 99th percentile | Memory | Disk |")
-                print("|---|--:|--:|--:|--:|--:|--:|")
-                for with_ids, batch_rows in product((False, True), (1000, 1)):
-                    print(measure(port, state, batch_rows, with_ids, args.seconds), flush=True)
-                print(f"\n{beside_empty_records(port)}\n{with_stalled_uploads(port, sidecar)}")
-            finally:
-                sidecar.terminate()
+        if args.models:
+            beside_one(reference, args.models, args.rows, args.seconds)
+        else:
+            alone(reference, args.seconds)

@@ -90,6 +90,12 @@ def test_stalled_headers_are_timed_out_and_a_slow_body_is_not(serve, stall):
     assert "HTTP/1.1" not in answer_on(slow)
 
 
+def test_headers_that_never_end_are_refused(serve):
+    with socket.create_connection(("127.0.0.1", serve().http.base_url.port), 60) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nCookie: " + b"x" * 65_536)
+        assert "the headers are over 65,536 bytes" in answer_on(connection)
+
+
 def test_a_client_that_reads_only_after_sending_gets_its_refusal(serve):
     """As the manual's does. The body is more than the sockets hold."""
     server, token = serve("--max-body-mb", 1, env={"LEERY_TOKEN": "secret"}), {"Authorization": "Bearer secret"}

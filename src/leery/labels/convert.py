@@ -119,7 +119,7 @@ def to_ids(values: Any) -> "pl.Series":
         if whole.null_count() == ids.null_count():
             return whole
     text = ids if ids.dtype == pl.String else ids.cast(pl.String)
-    return text.replace("", None) if (text == "").any() else text
+    return text.replace("", None) if text.min() == "" else text
 
 
 def _bytes_as_text(ids: "pl.Series") -> "pl.Series":

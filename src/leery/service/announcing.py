@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from leery.service.fleet import Fleet
 
@@ -26,7 +27,8 @@ async def announce(fleet: Fleet, name: str) -> None:
                 due = now + SECONDS_UNKNOWN * (state == "unknown")
             if now >= due:
                 due = now + SECONDS_TO_RETRY
-                failures = await asyncio.wrap_future(_SENDERS.submit(notifier.tell, fleet.standing(name), urls))
+                standing = replace(fleet.standing(name), spark=None)  # or `tell` would wait for unknown periods too
+                failures = await asyncio.wrap_future(_SENDERS.submit(notifier.tell, standing, urls))
         except Exception as error:  # such as a full disk, which must not end the notices for good
             failures = [f"its notices are held up ({error})"]
         for failure in set(failures) - set(before):

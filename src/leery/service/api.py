@@ -4,7 +4,6 @@ Every handler is a coroutine, so that all of them run on the one thread that the
 """
 
 import asyncio
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.resources import files
@@ -25,13 +24,11 @@ from leery.service.answers import ANSWERS, Events, Models, Status
 from leery.service.fleet import Fleet
 from leery.service.metrics import Scrape
 from leery.service.posting import answer, documented
-from leery.service.posts import ROUTES
 from leery.service.uploads import Uploads
 from leery.service.worker import Worker
 
 _SECONDS_TO_REFRESH = 15
 _NAMED = "/v1/models/{model}"
-_POSTED_TO = re.compile(f"/v1(?:/models/([^/]+))?/({'|'.join(ROUTES)})")
 
 
 class _Application(FastAPI):
@@ -62,8 +59,8 @@ def create_app(fleet: Fleet, uploads: Uploads, token: str | None) -> FastAPI:
             model.sidecar.close()
 
     def count_denial(path: str, status: int, cause: str) -> None:
-        if (found := _POSTED_TO.fullmatch(path)) and (model := fleet.find(found[1])):
-            model.tally.not_taken(found[2], status, cause)
+        if (found := posting.RECORDED.fullmatch(path)) and (model := fleet.find(found["model"])):
+            model.tally.not_taken(found["route"], status, cause)
 
     app = _Application(
         title="leery",
@@ -74,11 +71,12 @@ def create_app(fleet: Fleet, uploads: Uploads, token: str | None) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.uploads = uploads
+    app.add_middleware(posting.straight_to, posts := posting.routes(fleet, uploads, worker))
     app.add_middleware(access.guarded, token, count_denial)
     app.add_middleware(uploads.lingering)
     is_lone = "" in fleet.models
     usual, other = ("/v1", _NAMED) if is_lone else (_NAMED, "/v1")
-    for router in (posting.routes(fleet, uploads, worker), _for_programs(fleet)):
+    for router in (posts, _for_programs(fleet)):
         app.include_router(router, prefix=usual)
         app.include_router(router, prefix=other, include_in_schema=False)
     app.include_router(_for_browsers(fleet), prefix="" if is_lone else _NAMED)

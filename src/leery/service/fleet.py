@@ -41,9 +41,7 @@ class Fleet:
             _log.info(f"loading {name}")
             try:
                 given = project.model(name)
-                config = replace(
-                    given.config, labels=None, nonrandom_labels=None
-                )  # the log's, and here they are posted
+                config = replace(given.config, labels=None, nonrandom_labels=None, since=None, until=None)  # the log's
                 fleet.models[name] = Model(given.reference, folder, config, guard=given.guard, name=name, log=given.log)
             except Exception as error:
                 fleet.failures[name] = hidden(str(error) if isinstance(error, InputError) else repr(error))

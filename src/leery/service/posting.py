@@ -1,6 +1,7 @@
 """The routes that take a body, and the repair's."""
 
 import asyncio
+import re
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,8 +10,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 from fastapi import APIRouter, HTTPException, Request
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import Response
 from fastapi.routing import APIRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from leery.errors import InputError
 from leery.inputs import keywords_for
@@ -20,12 +23,13 @@ from leery.repairing.repairer import MOST_CLASSES
 from leery.service.answers import Answer, Checked, LabelsReceipt, RebaselineReceipt, Repaired, RepairStatus, RowsReceipt
 from leery.service.fleet import Fleet
 from leery.service.model import Model
-from leery.service.posts import NotJson, Parser, Route
+from leery.service.posts import ROUTES, NotJson, Parser, Route
 from leery.service.sidecar import KeyReused
 from leery.service.uploads import Uploads
 from leery.service.worker import Worker, WorkerDied
 from leery.storage import codec
 
+RECORDED = re.compile(f"/v1(/models/(?P<model>[^/]+))?/(?P<route>{'|'.join(ROUTES)})")
 _Parsed = TypeVar("_Parsed")
 _BYTES_PARSED_AT_ONCE = 1_000_000  # which takes milliseconds. Larger bodies go to the worker.
 _REFUSALS = {
@@ -43,15 +47,25 @@ _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 _RANDOM = {"name": "random", "in": "query", "schema": {"type": "boolean", "default": True}}
 
 
-class _Direct(APIRoute):
-    """Hands the request straight to its handler, which has no parameters for FastAPI to spend time on."""
+def straight_to(app: ASGIApp, router: APIRouter) -> ASGIApp:
+    """Middleware that hands the posts that are recorded to their handlers. Routing would add a tenth to a small one."""
+    handlers = {route.path: route.endpoint for route in router.routes if isinstance(route, APIRoute)}
 
-    def get_route_handler(self) -> Callable[..., Any]:
-        return self.endpoint
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "POST" or not (found := RECORDED.fullmatch(scope["path"])):
+            return await app(scope, receive, send)
+        request = Request({**scope, "path_params": found.groupdict()}, receive)
+        try:
+            response = await handlers[f"/{found['route']}"](request)
+        except HTTPException as refusal:
+            response = await http_exception_handler(request, refusal)
+        return await response(scope, receive, send)
+
+    return dispatch
 
 
 def routes(fleet: Fleet, uploads: Uploads, worker: Worker) -> APIRouter:
-    router = APIRouter(route_class=_Direct)
+    router = APIRouter()
 
     async def parsed(request: Request, parse: Callable[[bytes], _Parsed]) -> _Parsed:
         async with uploads.body_of(request) as body:

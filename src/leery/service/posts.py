@@ -12,6 +12,7 @@ from leery.errors import InputError
 from leery.labels import Delivery
 from leery.predictions import Predictions
 from leery.readers import Reader, Schema, read_labels
+from leery.readers.lone_row import lone_row
 
 Route: TypeAlias = Literal["predictions", "labels", "rebaseline"]
 ROUTES: tuple[Route, ...] = get_args(Route)
@@ -74,27 +75,30 @@ class Parser:
 
     def post(self, route: Route, body: bytes, key: str | None = None, random: str = "true") -> Post:
         """`random` is the query's word on whether labels were drawn at random."""
-        reader = self._reader()
         try:
             if route == "predictions":
-                rows = reader.body(_decoded(body))
-                return Post(route, rows, key, _digest(body), None if reader.schema == self.schema else reader.schema)
+                rows, schema = self._read(_decoded(body))
+                return Post(route, rows, key, _digest(body), schema)
             content = self._labels(body, random) if route == "labels" else self._rebaseline(body)
             return Post(route, content, key, _digest(body))
         except InputError as refusal:
             return Post(route, refusal, key, _digest(body))
 
     def rows(self, body: bytes) -> Predictions:
-        return self._reader().body(_decoded(body))
+        return self._read(_decoded(body))[0]
 
-    def _reader(self) -> Reader:
-        return Reader(like=self.like, schema=self.schema, **self.options)
+    def _read(self, body: Any) -> tuple[Predictions, Schema | None]:
+        """With the schema, if these rows settled a new one."""
+        if self.schema and not self.options.get("foreign") and (row := lone_row(body, self.schema)) is not None:
+            return row.aligned_to(self.like), None
+        reader = Reader(like=self.like, schema=self.schema, **self.options)
+        return reader.body(body), None if reader.schema == self.schema else reader.schema
 
     def _labels(self, body: bytes, random: str) -> Delivery:
         if random.lower() not in ("true", "false"):
             raise InputError(f"random is {random!r}; give ?random=false for labels that were not drawn at random")
         options = {name: self.options.get(name) for name in ("columns", "label_map")}
-        return read_labels(body, empty_ok=True, random=random.lower() == "true", **options)
+        return read_labels(body, empty_ok=True, random=random.lower() == "true", task=self.like.task.kind, **options)
 
     def _rebaseline(self, body: bytes) -> Rebaseline:
         match request := _decoded(body.strip() or b"{}"):
@@ -102,7 +106,7 @@ class Parser:
                 if type(last) is not int or last < 1:
                     raise InputError('"last" must be a number of rows, as in {"last": 5000}')
                 return Rebaseline(last=last)
-        return Rebaseline() if request == {} else Rebaseline(self._reader().body(request))
+        return Rebaseline() if request == {} else Rebaseline(self._read(request)[0])
 
 
 def _digest(content: bytes) -> bytes:
