@@ -71,6 +71,7 @@ def test_the_planted_cause_is_most_of_the_fall(cause, target):
     why = leery.explain(tagger(0) if target.classes else regressor(0), target)
     assert (why.causes[0].name, why.causes[0].part) == (cause, pytest.approx(1, abs=0.25))
     assert sum(each.fall for each in why.causes) == pytest.approx(why.fall)
+    assert why.causes[0].text.startswith("the predictions run too low") == (cause == "bias")
 
 
 def test_the_tag_and_the_slice_that_went_wrong():

@@ -4,13 +4,15 @@ The reference is first given the new rows' inputs. Then it is given the one chan
 or a new mix of tags. What is left of the fall is on the same inputs.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from leery.explaining.causes import completed
 from leery.explaining.comparison import Comparison, Side
 from leery.explaining.fall import main_metric, terms_of
 from leery.explaining.records import Cause
-from leery.metrics.terms import Tags
+from leery.metrics.terms import Errors, Tags
 from leery.stats.arrays import Floats
 
 _STEPS = 10  # of reweighting, by which least squares becomes least absolute errors
@@ -30,7 +32,10 @@ def causes(both: Comparison) -> tuple[Cause, ...]:
         losses = np.nan_to_num(both.fall.estimator.loss(now.rows))
         gain = weights * ~both.spoilt @ (losses - left) - (after - moved @ _unbiased(then, moved))
         strangers = both.cost_of_strangers(weights, np.where(both.spoilt, losses, left) - after)
-        return completed(both.fall, {"input_mix": input_mix + strangers, "bias": max(float(gain), 0.0)})
+        found = completed(both.fall, {"input_mix": input_mix + strangers, "bias": max(float(gain), 0.0)})
+        bias = Errors(*weights @ terms_of(now.rows)).signed
+        side = None if abs(bias) < gain / 2 else "high" if bias > 0 else "low"  # or an offset is little of it
+        return tuple(replace(each, side=side) if each.name == "bias" else each for each in found)
     lost = terms_of(now.rows) @ -metric.slopes(moved @ terms)
     strangers = both.cost_of_strangers(weights, lost)
     class_mix = after - (metric.of(_remixed(both, moved)) or 0.0)

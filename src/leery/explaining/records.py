@@ -132,13 +132,14 @@ class Slice(Worded):
 class Cause(Worded):
     """A new mix of classes or tags, a regressor's bias, a new mix of inputs, or the same inputs now wrong.
 
-    A `fall` may be negative.
+    A `fall` may be negative. A bias has the `side` on which the predictions err, unless only their scale is off.
     """
 
     name: CauseName
     metric: str
     fall: float
     part: float | None
+    side: Literal["high", "low"] | None = None
     text: str = field(init=False)
     advice: str = field(init=False)
 

@@ -14,7 +14,7 @@ from leery.report.sentences import words_of
 
 _CAUSES = {
     "class_mix": "the mix of classes changed",
-    "bias": "the predictions now run too high or too low",
+    "bias": "the predictions are off in scale",
     "input_mix": "the mix of inputs changed",
     "same_inputs": "the same inputs are now wrong",
 }
@@ -88,7 +88,7 @@ def _(cause: Cause) -> dict[str, Any]:
 
 
 def name_of(cause: Cause) -> str:
-    return _in_its_words(cause, _CAUSES[cause.name])
+    return f"the predictions run too {cause.side}" if cause.side else _in_its_words(cause, _CAUSES[cause.name])
 
 
 def _in_its_words(cause: Cause, words: str) -> str:
