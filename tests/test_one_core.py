@@ -45,11 +45,11 @@ def test_the_same_rows_get_the_same_figures_and_state_from_every_verb(seed, clas
     monitor = leery.Monitor(reference, **rule)
     monitor.update(rows)
 
-    names = list(guess.metrics)
+    names = [name for name, figure in guess.measured.metrics.items() if figure.span]
     for other in (period, shifted):
         assert figures(other.metrics, names) == pytest.approx(figures(guess.measured.metrics, names))
         assert other.state == guess.state
-    decided = [name for name in names if name != "roc_auc"]  # a monitor keeps no scores
+    decided = [name for name in names if not METRICS[name].scored and name != "ece"]  # a monitor keeps no scores
     if monitor.performance.rows == ROWS:  # unless it has seen a change, and begun anew from there
         assert figures(monitor.performance.metrics, decided) == pytest.approx(figures(guess.measured.metrics, decided))
     # A monitor looks after every label, and so asks for more of them. Until then it is `unknown`, and never steady.

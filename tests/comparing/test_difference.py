@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
+from tests.twins import by_scikit_learn, costs_for
 from sklearn import metrics as sk
 
 import leery
@@ -15,24 +16,16 @@ from leery.comparing.weights import samples_of
 from leery.metrics import METRICS, Metric, metrics_of
 
 
-def by_sklearn(name, probs, truth):
-    binary = probs.shape[1] == 2
-    if name == "roc_auc":
-        return sk.roc_auc_score(truth, probs[:, 1] if binary else probs, multi_class="ovr")
-    score = getattr(sk, f"{name}_score")
-    averaged = score if "accuracy" in name else partial(score, average="binary" if binary else "macro")
-    return averaged(truth, probs.argmax(axis=1))
-
-
 @pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("name", ["accuracy", "balanced_accuracy", "precision", "recall", "f1", "roc_auc"])
+@pytest.mark.parametrize("name", metrics_of("binary"))
 def test_with_every_label_it_is_exact(models, name, classes):
     pair = models(500, classes)
-    match = pair.compare(pair.ids, metric=name)
-    old, new = (by_sklearn(name, probs, pair.truth) for probs in (pair.old, pair.new))
+    match = pair.compare(pair.ids, metric=name, costs=costs_for(classes))
+    old, new = (by_scikit_learn(name, probs, pair.truth) for probs in (pair.old, pair.new))
     assert (match.champion.value, match.challenger.value) == pytest.approx((old, new))
     assert match.low == match.difference == match.high == pytest.approx(new - old)
-    assert (match.verdict, match.labels_needed, len(match.sample())) == ("better", 0, 0)
+    assert (match.labels_needed, len(match.sample())) == (0, 0)
+    assert match.verdict == "better" or name == "ece"  # a stronger signal need not be better calibrated
 
 
 def test_a_new_entry_of_the_table_works_by_itself(models, monkeypatch):
@@ -49,7 +42,7 @@ def test_a_new_entry_of_the_table_works_by_itself(models, monkeypatch):
 def test_the_influence_is_what_a_changed_label_does(models, name):
     pair = models(1000, 3)
     sides = Side(-1, pair.old.argmax(axis=1), pair.old), Side(1, pair.new.argmax(axis=1), pair.new)
-    contrast, labels = Contrast(METRICS[name], sides), np.eye(3)[pair.truth]
+    contrast, labels = Contrast(METRICS[name], sides, None, costs_for(3) if name == "cost" else None), np.eye(3)[pair.truth]
     influence, moved = contrast.influence(labels), []
     for row in range(40):
         changed = labels.copy()
@@ -69,7 +62,7 @@ def test_without_labels_the_disagreements_bound_it(models):
 @pytest.mark.parametrize("name", metrics_of("binary"))
 def test_a_model_is_the_same_as_itself(models, name):
     rows = leery.Predictions.from_probs(models(300, 3).old)
-    match = leery.compare(rows, rows, metric=name)
+    match = leery.compare(rows, rows, metric=name, costs=costs_for(3))
     assert (match.verdict, match.low, match.high, len(match.sample())) == ("same", 0, 0, 0)
 
 
@@ -78,11 +71,11 @@ def test_the_bounds_hold_every_way_to_label_the_last_rows(models, name):
     pair = models(60, seed=3)
     differ = np.flatnonzero(pair.old.argmax(axis=1) != pair.new.argmax(axis=1))
     last = [*differ[:2], *np.setdiff1d(pair.ids, differ)[:2]]
-    match = pair.compare(pl.DataFrame({"id": np.delete(pair.ids, last), "chance": 1.0}), metric=name)
+    match = pair.compare(pl.DataFrame({"id": np.delete(pair.ids, last), "chance": 1.0}), metric=name, costs=costs_for(2))
     found = []
     for labels in itertools.product([0, 1], repeat=4):
         pair.truth[last] = labels
-        found.append(by_sklearn(name, pair.new, pair.truth) - by_sklearn(name, pair.old, pair.truth))
+        found.append(by_scikit_learn(name, pair.new, pair.truth) - by_scikit_learn(name, pair.old, pair.truth))
     assert (match.low, match.high) == pytest.approx((min(found), max(found)), abs=1e-3)
 
 

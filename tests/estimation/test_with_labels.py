@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from tests import twins
 from sklearn import metrics
 
 from leery import LeeryWarning, Predictions, estimate
@@ -25,16 +26,8 @@ def spoilt(rows, among):
 
 
 def by_scikit_learn(rows):
-    truth, predicted, binary = rows.label_index, rows.predicted_index, len(rows.classes) == 2
-    average = {"average": "binary" if binary else "macro", "zero_division": 0}
-    return {
-        "accuracy": metrics.accuracy_score(truth, predicted),
-        "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted),
-        "precision": metrics.precision_score(truth, predicted, **average),
-        "recall": metrics.recall_score(truth, predicted, **average),
-        "f1": metrics.f1_score(truth, predicted, **average),
-        "roc_auc": metrics.roc_auc_score(truth, rows.probs[:, 1] if binary else rows.probs, multi_class="ovr"),
-    }
+    known = rows.probs, rows.label_index, rows.predicted_index
+    return {name: twins.by_scikit_learn(name, *known) for name in metrics_of("binary")}
 
 
 @pytest.mark.parametrize("options", [{"classes": 2}, {"classes": 2, "threshold": 0.2}, {"classes": 7, "favour": 1}])
@@ -46,10 +39,11 @@ def test_with_every_row_labelled_the_figures_are_scikit_learns(model, options, t
         return Predictions.from_probs(votes, made.labels, threshold=made.threshold) if tied else made
 
     reference, target = rows(900, 1), rows(700, 0.6)
-    estimator = Estimator.fit(reference)
+    costs = twins.costs_for(options["classes"])
+    estimator = Estimator.fit(reference, costs=costs)
     in_pieces = Counts.total([estimator.count(target[start : start + 150]) for start in range(0, 700, 150)])
     for found, truth in [
-        (estimate(reference, target).measured.metrics, by_scikit_learn(target)),
+        (estimate(reference, target, costs=costs).measured.metrics, by_scikit_learn(target)),
         (estimator.assess([in_pieces])[0].metrics, by_scikit_learn(target)),
         (estimator.reference.metrics, by_scikit_learn(reference)),
     ]:
@@ -62,11 +56,14 @@ def test_with_every_row_labelled_the_figures_are_scikit_learns(model, options, t
 def test_without_labels_every_metric_is_near_the_truth_in_a_harder_population(model, classes):
     reference, pool = model(20_000, classes=classes, margin=1.7), model(30_000, classes=classes, margin=1.7)
     target = pool[np.random.default_rng(1).random(len(pool)) < 1.25 - pool.confidence]
-    estimator, truth = Estimator.fit(reference), by_scikit_learn(target)
+    estimator, truth = Estimator.fit(reference, costs=twins.costs_for(classes)), by_scikit_learn(target)
     found = estimator.assess([estimator.count(target.without_labels())])[0].metrics
     assert estimator.reference.metrics["accuracy"].value - truth["accuracy"] > 0.04
-    assert {name: found[name].value for name in metrics_of("binary")} == pytest.approx(truth, abs=0.02)
-    assert all(found[name].low <= truth[name] <= found[name].high for name in metrics_of("binary"))
+    assert found["ece"].value is None and truth.pop("ece")
+    assert found["cost"].value == pytest.approx(truth["cost"], rel=0.1)
+    near = {name: value for name, value in truth.items() if name != "cost"}
+    assert {name: found[name].value for name in near} == pytest.approx(near, abs=0.02)
+    assert all(found[name].low <= truth[name] <= found[name].high for name in truth)
 
 
 def test_labels_that_contradict_the_outputs_win_and_are_warned_of(model):
@@ -82,7 +79,7 @@ def test_labels_that_contradict_the_outputs_win_and_are_warned_of(model):
 @pytest.mark.parametrize("classes", [2, 6])
 def test_pooled_labels_beat_the_labels_alone_and_their_ranges_hold(model, classes):
     rng, options = np.random.default_rng(0), {"classes": classes, "margin": 2}
-    estimator = Estimator.fit(model(5000, **options))
+    estimator = Estimator.fit(model(5000, **options), costs=twins.costs_for(classes))
     periods = [spoilt(model(800, **options), rng.random(800) < 0.1 + 0.06 * np.sin(t / 6)) for t in range(60)]
     found = estimator.assess([estimator.count(keeping(period, np.arange(0, 800, 16))) for period in periods])
     truth = [by_scikit_learn(period) for period in periods]

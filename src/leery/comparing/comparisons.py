@@ -48,10 +48,10 @@ def compare(champion: Any, challenger: Any, *, keep: Sequence[str] = (), config:
     old, new = _opened(champion, challenger, config)
     metric = config.rule.metric_for(old.spec.task.name)
     margin = _MARGIN if config.margin is None else float(config.margin)
-    if metric.ranks and not (old.spec.complete and new.spec.complete):
+    if metric.scored and not all(rows.spec.complete or len(rows.classes) == 2 for rows in (old, new)):
         raise InputError(f"{metric.title} needs every class's score from both models; choose another metric")
     pair = Pair.of(old, new)
-    contrast = pair.contrast(metric)
+    contrast = pair.contrast(metric, config.costs)
     worth = worth_of(pair, contrast)
     samples = samples_of(pair, worth)
     evidence = Evidence.of(pair, samples, worth)

@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from leery.metrics import Confusion, Metric, Ranking, Sums
+from leery.metrics.terms import gaps_by_bin, score_losses
 from leery.stats.arrays import Bools, Floats, Ints, sums
+from leery.stats.calibration import bins_of
 
 _STEP = 0.01  # of a row: small enough to give a slope, and large enough to show among ten million
 _KNOTS = 25  # scores at which a ranking's slope is taken
@@ -42,6 +44,7 @@ class Contrast:
     metric: Metric
     sides: tuple[Side, ...]
     positive: int | None = None
+    costs: Floats | None = None
 
     def among(self, rows: Ints) -> "Contrast":
         return replace(self, sides=tuple(Side(sign, said[rows], probs[rows]) for sign, said, probs in self.sides))
@@ -53,6 +56,7 @@ class Contrast:
     def influence(self, labels: Floats) -> Floats:
         """Rows × classes: what it would add to the value if that row had that label, to first order."""
         slopes = self._ranking_slopes if self.metric.ranks else self._confusion_slopes
+        slopes = self._loss_slopes if self.metric.relative else self._gap_slopes if self.metric.needs_labels else slopes
         slope = np.sum([side.sign * slopes(side, labels) for side in self.sides], axis=0)
         found: Floats = slope - mean_under(labels, slope)[:, None]
         size = mean_under(found, found)
@@ -80,7 +84,26 @@ class Contrast:
         actual = np.einsum("rk->k", labels)
         confusion = Confusion(sums(side.predicted, None, size), sums(side.predicted, right, size), actual)
         rankings = (Ranking.of(side.probs[:, k], labels[:, k], 1 - labels[:, k]) for k in self._ranked(labels))
-        return Sums(confusion, self.positive, tuple(rankings))
+        if self.metric.relative:
+            return Sums(confusion, self.positive, losses={self.metric.name: float(np.vdot(labels, self._losses(side)))})
+        gaps = gaps_by_bin(side.confidence, right) if self.metric.needs_labels else None
+        return Sums(confusion, self.positive, tuple(rankings), gaps=gaps)
+
+    def _losses(self, side: Side) -> Floats:
+        """Rows × classes: what a row loses if it has that label."""
+        if self.costs is not None:
+            return self.costs.T[side.predicted]
+        return score_losses(side.probs, binary=self.positive is not None)[self.metric.name]
+
+    def _loss_slopes(self, side: Side, labels: Floats) -> Floats:
+        return self._losses(side) / len(labels)
+
+    def _gap_slopes(self, side: Side, labels: Floats) -> Floats:
+        """One more right row narrows the gap of a bin that is too confident, and widens that of any other."""
+        slopes, rows = np.zeros(labels.shape), np.arange(len(labels))
+        gaps = gaps_by_bin(side.confidence, labels[rows, side.predicted])
+        slopes[rows, side.predicted] = np.where(gaps[bins_of(side.confidence)] > 0, -1, 1) / len(labels)
+        return slopes
 
     def _ranked(self, labels: Floats) -> list[int]:
         """The classes that some model scores, and that half a row or more is expected in and out of."""
@@ -106,7 +129,7 @@ class Contrast:
         """A label turns a negative into a positive, in its own class's ranking."""
         now, slopes = self._sums(side, labels), np.zeros(labels.shape)
         for k, ranking in zip(self._ranked(labels), now.rankings, strict=True):
-            along = np.sum([(each.cumsum() - each / 2) / each.sum() for each in ranking], axis=0)
+            along = np.sum([(each.cumsum() - each / 2) / each.sum() for each in ranking[:2]], axis=0)
             knots = np.unique(np.minimum(along.searchsorted(np.linspace(0, 2, _KNOTS)), len(along) - 1))
             steps = (_STEP * (np.arange(len(along)) == knot) for knot in knots)
             turned = (Ranking(ranking.positives + step, ranking.negatives - step) for step in steps)

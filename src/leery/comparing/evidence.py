@@ -133,7 +133,7 @@ def worth_of(pair: Pair, contrast: Contrast) -> Floats:
 def guessed(pair: Pair, weights: Floats | None = None) -> Floats:
     """The geometric mean of the two models' probabilities, recalibrated by a logistic fit to any weighted labels."""
     known, size = sum(name is not None for name in pair.classes), len(pair.classes)
-    signs = [np.log(side.probs + _DOUBT / known) for side in pair.sides]
+    signs = [np.log(side.probs + np.float64(_DOUBT / known)) for side in pair.sides]
     plain = np.mean(signs, axis=0)
     if weights is None or not weights.any():
         return softmax(np.where(np.arange(size) < known, plain, -np.inf))

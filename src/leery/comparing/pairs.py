@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from leery.errors import InputError, listing, located, warn
 from leery.labels import FOREIGN, NO_ID, UNLABELLED, Labels, Strays, merged_chance
 from leery.labels.keys import keys_of
 from leery.metrics import Metric
+from leery.metrics.costs import cost_matrix
 from leery.periods.columns import column_of
 from leery.predictions import Predictions
 from leery.predictions.combining import in_order_of
@@ -98,9 +99,12 @@ class Pair:
         """Each row's place in time, or else in the log."""
         return np.arange(len(self.rows)) if self.rows.time is None else self.rows.time.argsort(kind="stable").argsort()
 
-    def contrast(self, metric: Metric) -> Contrast:
-        """The challenger's metric minus the champion's."""
-        return Contrast(metric, self.sides, self.positive)
+    def contrast(self, metric: Metric, costs: Any) -> Contrast:
+        """The challenger's metric minus the champion's. An error on a label of no class costs the most that one can."""
+        if metric.name != "cost":
+            return Contrast(metric, self.sides, self.positive)
+        matrix = cost_matrix(costs, tuple(name for name in self.classes if name is not None), self.positive)
+        return Contrast(metric, self.sides, self.positive, np.pad(matrix, (0, self.classes.count(None)), "maximum"))
 
     def answers(self) -> pl.DataFrame:
         """Each row's position and id, and what each model says of it."""
@@ -152,12 +156,13 @@ def _named(rows: Predictions, other: Predictions) -> Predictions:
 
 def _side(sign: int, rows: Predictions, classes: tuple[str | None, ...]) -> Side:
     """What the model does not say about, as in a log of winners, is spread evenly over its classes."""
-    columns, probs = np.array([classes.index(name) for name in rows.classes]), np.zeros((len(rows), len(classes)))
-    if rows.probs is None:
+    columns, own = np.array([classes.index(name) for name in rows.classes]), rows.probs
+    probs = np.zeros((len(rows), len(classes)), np.float64 if own is None else own.dtype)
+    if own is None:
         probs[:, columns] = (1 - rows.confidence[:, None]) / max(1, len(columns) - 1)
         probs[np.arange(len(rows)), columns[rows.predicted_index]] = rows.confidence
     else:
-        probs[:, columns] = rows.probs
+        probs[:, columns] = own
     return Side(sign, columns[rows.predicted_index], probs)
 
 

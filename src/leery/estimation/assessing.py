@@ -4,15 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from leery.estimation import outputs, pooling
-from leery.estimation.correction import Correction
 from leery.estimation.counts import Counts
 from leery.estimation.outputs import Outlook
 from leery.estimation.performance import Performance
 from leery.estimation.profile import Profile
+from leery.estimation.scored import Scored
 from leery.estimation.signs import Signs
 from leery.metrics import Basis, Figure, Span, Sums, metrics_of
 from leery.metrics.figures import spanning
 from leery.metrics.table import effective_rows, values
+from leery.stats.arrays import effective
 
 
 def no_rows() -> Performance:
@@ -23,9 +24,10 @@ def no_rows() -> Performance:
 def of_reference(profile: Profile, ranked: dict[str, float]) -> Performance:
     """With the sampling error of the reference's own rows."""
     sums = Sums(profile.confusion, profile.positive)
-    spans = {name: spanning(value) for name, value in (values(sums) | ranked).items()}
+    spans = {name: spanning(value) for name, value in (values(sums) | ranked | profile.scoring.usual).items()}
     rows = effective_rows(sums)
-    figures = _figures({name: span and span.with_sampling(rows[name]) for name, span in spans.items()}, "labels")
+    spans = {name: span and span.with_sampling(rows[name], profile.scale(name)) for name, span in spans.items()}
+    figures = _figures(spans, "labels")
     recall, class_rows = profile.by_class(profile.confusion)
     return Performance(
         rows=round(profile.rows),
@@ -33,13 +35,14 @@ def of_reference(profile: Profile, ranked: dict[str, float]) -> Performance:
         metrics=figures,
         from_outputs=figures,
         effective_rows=rows,
+        dispersion=profile.scoring.dispersion,
         class_recall=recall,
         class_rows=class_rows,
     )
 
 
 def from_outputs(profile: Profile, counts: Counts, view: Outlook) -> Performance:
-    spans, rows = outputs.spans(profile, view)
+    spans, rows = outputs.spans(profile, counts, view)
     figures = _figures(spans, "outputs")
     binary = profile.positive is not None
     recall, class_rows = profile.by_class(profile.confusion_at(view.predicted, view.accuracy)) if binary else ((), ())
@@ -59,16 +62,20 @@ def from_outputs(profile: Profile, counts: Counts, view: Outlook) -> Performance
 
 
 def with_labels(
-    periods: Sequence[Correction], so_far: Sequence[Performance], classes: tuple[str, ...], *, ordered: bool
+    periods: Sequence[Scored], so_far: Sequence[Performance], classes: tuple[str, ...], *, ordered: bool
 ) -> list[Performance]:
     """The same periods, corrected by their own labels and by each other's."""
     readings = [period.readings() for period in periods]
-    pooled = {name: pooling.pooled([each[name] for each in readings], ordered=ordered) for name in readings[0]}
+    scales = {name: periods[0].profile.scale(name) for name in readings[0]}
+    pooled = {
+        name: pooling.pooled([each[name] for each in readings], ordered=ordered, scale=scale)
+        for name, scale in scales.items()
+    }
     corrected = []
     for at, (period, performance) in enumerate(zip(periods, so_far, strict=True)):
         shares = {name: spans[at] for name, spans in pooled.items()}
         if period.counts.labelled_rows:
-            alone = {name: pooling.alone(reading) for name, reading in readings[at].items()}
+            alone = {name: pooling.alone(reading, scales[name]) for name, reading in readings[at].items()}
             performance = _with_own_labels(period, performance, shares, alone, classes)
         elif any(shares.values()):
             performance = replace(performance, metrics=_borrowed(period, performance, shares))
@@ -77,7 +84,7 @@ def with_labels(
 
 
 def _with_own_labels(
-    period: Correction,
+    period: Scored,
     performance: Performance,
     shares: Mapping[str, Span | None],
     alone: Mapping[str, Span | None],
@@ -86,20 +93,25 @@ def _with_own_labels(
     recall, class_rows = period.recalls()
     performance = replace(performance, class_recall=recall, class_rows=class_rows)
     if performance.labelled_rows == performance.rows:
-        exact = _figures(period.spans(shares), "labels")
+        exact = _figures(period.spans(shares) | {"ece": period.ece(None)}, "labels")
         rows = effective_rows(Sums(period.known, period.profile.positive))
-        return replace(performance, metrics=exact, from_labels=exact, effective_rows=rows)
+        inflation = {"ece": (exact["ece"].value or 0) - period.own_ece}
+        return replace(performance, metrics=exact, from_labels=exact, effective_rows=rows, inflation=inflation)
+    labels = effective(period.selection.weights) * performance.effective_rows["ece"] / performance.rows
+    ece = Span(*[period.own_ece] * 3).with_sampling(labels) if labels else None
+    spans = period.spans(shares)
     return replace(
         performance,
-        metrics=_figures(period.spans(shares), "both"),
-        from_labels=_figures(period.spans(alone), "labels"),
+        metrics=_figures(spans | {"ece": period.ece(spans["accuracy"])}, "both"),
+        from_labels=_figures(period.spans(alone) | {"ece": ece}, "labels"),
+        inflation={"ece": max(0.0, -period.own_ece)},
         unspoken_share=period.selection.unspoken / performance.rows,
         drawn=period.selection.basis,
         gaps=period.gaps(classes),
     )
 
 
-def _borrowed(period: Correction, performance: Performance, shares: Mapping[str, Span | None]) -> dict[str, Figure]:
+def _borrowed(period: Scored, performance: Performance, shares: Mapping[str, Span | None]) -> dict[str, Figure]:
     """For a period without labels: only the metrics that other periods' labels have moved."""
     by_class = shares.get("positives") or shares.get("negatives") if "positives" in shares else shares["accuracy"]
     new = _figures(period.spans(shares), "both")

@@ -39,7 +39,13 @@ class Estimator(ABC):
 
     @classmethod
     def fit(
-        cls, reference: Predictions, *, sweeps: Mapping[str, Sweep] | None = None, seed: int = 0, methods: bool = True
+        cls,
+        reference: Predictions,
+        *,
+        sweeps: Mapping[str, Sweep] | None = None,
+        seed: int = 0,
+        methods: bool = True,
+        costs: Any = None,
     ) -> Self:
         """See `estimate` for the arguments. Without `methods` it is quicker, and they get no temperature."""
         if not isinstance(reference, Predictions):
@@ -48,7 +54,7 @@ class Estimator(ABC):
             raise InputError("the reference has no labels, and an estimate learns from them; add labels")
         with located("the reference"):
             reference.check_labels(reference=True)
-        return cls._for(reference.spec.task)._fit(reference, sweeps or {}, seed, methods)
+        return cls._for(reference.spec.task)._fit(reference, sweeps or {}, seed, methods, costs)
 
     @classmethod
     def from_bytes(cls, state: bytes) -> Self:
@@ -164,7 +170,9 @@ class Estimator(ABC):
 
     @classmethod
     @abstractmethod
-    def _fit(cls, reference: Predictions, sweeps: Mapping[str, Sweep], seed: int, methods: bool) -> Self: ...
+    def _fit(
+        cls, reference: Predictions, sweeps: Mapping[str, Sweep], seed: int, methods: bool, costs: Any
+    ) -> Self: ...
 
     @classmethod
     def _for(cls, task: Task) -> type[Self]:

@@ -14,6 +14,7 @@ _FIRST = -3.013  # log-odds of −10, and a little, so that no round probability
 
 LOG_ODDS: Floats = np.sinh(_FIRST + _STEP * (np.arange(BINS) + 0.5))
 """At the middle of each bin. The last bin, from about 500 up, is where a confidence of exactly 1 falls."""
+CONFIDENCE: Floats = 1 / (1 + np.exp(-LOG_ODDS))
 
 
 def bins_of(log_odds: Floats) -> Ints:

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from leery.estimation.cells import BINS, signed_log_odds
+from leery.estimation.cells import BINS
 from leery.estimation.counts import Counts
 from leery.estimation.outputs import Outlook, cell_accuracy, scaled, with_mean
 from leery.estimation.performance import Gaps
@@ -21,18 +21,15 @@ from leery.estimation.profile import Profile
 from leery.estimation.rounds import as_one_round, worth_of
 from leery.estimation.selection import Selection
 from leery.estimation.states import MARGIN
+from leery.estimation.uncovered import allowing_for_the_rest
 from leery.metrics import METRICS, Confusion, Sums
 from leery.metrics.figures import Span, spanning
-from leery.metrics.sums import rankings
 from leery.metrics.table import values
 from leery.stats.arrays import Bools, Floats, Ints, sums
 from leery.stats.intervals import Z90
 
-_LEAST_VARIANCE = 0.01  # calibration may have broken, so no row is trusted to be surer than 99%
+LEAST_VARIANCE = 0.01  # calibration may have broken, so no row is trusted to be surer than 99%
 _MOST_WORTH = 2.0  # and for the same reason no label is worth more than two bare ones
-# How far a stretch without labels may drift from one with. With less, the range holds under nine times in ten on the
-# development streams: see benchmarks/fitting/drift.py.
-_DRIFT = 0.02
 _CLASS_ROWS = 10  # a class needs this many labels before they count as much as what all the classes' labels say
 
 
@@ -45,20 +42,18 @@ class Correction:
     view: Outlook
 
     def readings(self) -> dict[str, Reading]:
-        """What is pooled over periods: accuracy, a binary model's within each predicted class, and ranking metrics."""
-        found = {"accuracy": self._reading(self.selection.spoken)} | {name: self._ranked(name) for name in self._ranks}
+        """What is pooled over periods: accuracy, and a binary model's within each predicted class."""
+        found = {"accuracy": self._reading(self.selection.spoken)}
         for share, rows in self._strata().items():
             found[share] = self._reading(rows & self.selection.spoken)
         return found
 
     def spans(self, shares: Mapping[str, Span | None]) -> dict[str, Span | None]:
-        """Every metric, given what pooling made of the `readings`."""
+        """Each metric of the confusion, given what pooling made of the `readings`."""
         overall = self._metrics({"accuracy": np.ones(len(self._classes), dtype=bool)}, shares)
         if self.profile.positive is not None:
-            found = self._metrics(self._strata(), shares) | {"accuracy": overall["accuracy"]}
-        else:
-            found = {name: span and self._with_class_noise(name, span) for name, span in overall.items()}
-        return found | {name: self._whole_ranked(name, shares[name]) for name in self._ranks}
+            return self._metrics(self._strata(), shares) | {"accuracy": overall["accuracy"]}
+        return {name: span and self._with_class_noise(name, span) for name, span in overall.items()}
 
     def recalls(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
         """Each class's recall by the weighted labels, and how many random labels of that class those are worth."""
@@ -116,27 +111,10 @@ class Correction:
             return Reading(predicted, doubt, predicted, 0.0)
         measured = min(1.0, max(0.0, predicted + float(surprise.sum() / weight.sum())))
         # The outputs explain part of each label's variance, and so make it worth more than a bare label.
-        variance = expected * (1 - expected) + _LEAST_VARIANCE
+        variance = expected * (1 - expected) + LEAST_VARIANCE
         noise = float(squares @ variance) / float(weight.sum()) ** 2
-        worth = (predicted * (1 - predicted) + _LEAST_VARIANCE) / noise
+        worth = (predicted * (1 - predicted) + LEAST_VARIANCE) / noise
         return Reading(predicted, doubt, measured, min(worth, _MOST_WORTH * float(count.sum())))
-
-    def _allowing_for_the_rest(self, share: Span, outputs: Span) -> Span:
-        """The rows that the labels do not cover may be as their outputs suggest, within that range, or may drift.
-
-        And labels that are too few for their chances may be those of the errors alone, with none left among the rest.
-        """
-        selection = self.selection
-        if not selection.uncovered:
-            return share
-        back = share.value + selection.uncovered * (outputs.value - share.value)
-        beyond = selection.uncovered * ((outputs.high if share.value < outputs.value else outputs.low) - outputs.value)
-        if selection.short and not selection.out_of_time:
-            back = min(max(outputs.value, back), 1 - (1 - selection.short) * (1 - share.value))
-        drift = Z90 * _DRIFT * selection.out_of_time
-        for ends in ([min(back, share.value) - drift, max(back, share.value) + drift], [share.value + beyond]):
-            share = share.widened(spanning(share.value, *ends) or share)
-        return share
 
     def _metrics(self, strata: Mapping[str, Bools], shares: Mapping[str, Span | None]) -> dict[str, Span | None]:
         """Each stratum, and then the rows that no share covers, is moved to each end of its range in turn."""
@@ -146,7 +124,9 @@ class Correction:
             cells = cells & open_rows & self.selection.spoken
             if (share := shares[name]) is not None and cells.any():
                 outputs = (view.low[classes[cells]], self._expected[cells], view.high[classes[cells]])
-                share = self._allowing_for_the_rest(share, Span(*(self._mean(cells, each) for each in outputs)))
+                share = allowing_for_the_rest(
+                    self.selection, share, Span(*(self._mean(cells, each) for each in outputs))
+                )
                 share = share.with_sampling(float(self._unlabelled[cells].sum()))
                 low, best[cells], high = (self._scaled(cells, mean) for mean in share)
                 ends.append((cells, low, high))
@@ -197,48 +177,6 @@ class Correction:
 
     def _mean(self, cells: Bools, shares: Floats) -> float:
         return float(np.average(shares, weights=self._unlabelled[cells]))
-
-    @property
-    def _ranks(self) -> list[str]:
-        return [name for name, metric in METRICS.items() if metric.ranks]
-
-    def _ranked(self, name: str) -> Reading:
-        """A ranking metric is no mean over rows, so the labels measure it directly, where they speak for every kind."""
-        span, measured = self.view.ranked.get(name), METRICS[name].value(self._weighted)
-        predicted, doubt = (0.5, 1.0) if span is None else (span.value, (span.high - span.low) / (2 * Z90))
-        weight, _, squares, count = (float(each.sum()) for each in self._by_cell)
-        if measured is None or not weight or not self.selection.spoken.all() or not self._unlabelled.any():
-            return Reading(predicted, doubt, predicted, 0.0)
-        rows = weight**2 / squares / count * METRICS[name].rows(self._weighted)
-        return Reading(predicted, doubt, measured, rows)
-
-    def _whole_ranked(self, name: str, pooled: Span | None) -> Span | None:
-        """The measured value and the pooled one, by the shares of the rows with labels and without."""
-        share, measured = self.counts.labelled_rows / self.counts.rows, METRICS[name].value(self._weighted)
-        if share == 1:
-            return spanning(measured)
-        rest = pooled or self.view.ranked.get(name)
-        if pooled and name in self.view.ranked:
-            rest = self._allowing_for_the_rest(pooled, self.view.ranked[name])
-        rest = rest and rest.with_sampling(self.counts.rows)
-        if rest is None or measured is None or pooled is None or self.selection.uncovered:
-            return rest
-        value, scale = share * measured + (1 - share) * rest.value, np.sqrt(1 - share)
-        return Span(value - scale * (rest.value - rest.low), value, value + scale * (rest.high - rest.value))
-
-    @cached_property
-    def _weighted(self) -> Sums:
-        """The labelled rows, ranked with the weight of the rows that they speak for."""
-        rows, positive = self.selection.counts.scored, self.profile.positive
-        scores = rows.scores
-        if scores is None and positive is not None:
-            scores = signed_log_odds(rows.cells, positive)[:, None]
-        if scores is None or not len(rows):
-            return Sums(self.known, positive)
-        weights = np.ones(len(rows))
-        if self._unlabelled.any():
-            weights += self.selection.weigh(np.searchsorted(self.counts.cells, rows.cells), rows.chance)
-        return Sums(self.known, positive, rankings(scores, rows.labels, weights, positive))
 
     @cached_property
     def _classes(self) -> Ints:

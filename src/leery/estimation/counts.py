@@ -9,18 +9,22 @@ import numpy as np
 from leery.estimation.stretches import When
 from leery.stats.arrays import Floats, Ints
 
-_MOST_SCORES = 4_000_000  # 32 MB. Past this, rankings are taken on every second labelled row, then every fourth, ...
+_MOST_SCORES = 20_000_000  # 160 MB. Past this, rankings are taken on every second labelled row, then every fourth, ...
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """Rows that have labels. `chance` is NaN where it is not known, and `scores` rank the rows for each class."""
+    """Rows that have labels. `chance` is NaN where it is not known, and `scores` rank the rows for each class.
+
+    `terms` has any other numbers that the estimator keeps of each.
+    """
 
     cells: Ints
     labels: Ints
     chance: Floats
     times: Ints
     scores: Floats | None = None
+    terms: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -37,13 +41,16 @@ class Labelled:
         parts = [part for part in parts if len(part)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
-        scores = [part.scores for part in parts if part.scores is not None]
         cells, labels, chance, times = map(np.concatenate, zip(*(part._columns for part in parts), strict=True))
-        return cls(cells, labels, chance, times, np.concatenate(scores) if len(scores) == len(parts) else None)
+        return cls(cells, labels, chance, times, *map(_joined, zip(*((p.scores, p.terms) for p in parts), strict=True)))
 
     @property
     def _columns(self) -> tuple[Any, ...]:
         return self.cells, self.labels, self.chance, self.times
+
+
+def _joined(parts: Sequence[Any]) -> Floats | None:
+    return None if any(part is None for part in parts) else np.concatenate(parts)
 
 
 NO_LABELS = Labelled(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32), np.empty(0, np.int64))
@@ -76,7 +83,9 @@ class Counts:
         """Rows that have no labels, and to which no others will be added, need no `times`."""
         sizes = np.bincount(cells)
         used = np.flatnonzero(sizes)
-        return cls(used, sizes[used], When.of(times), replace(labelled, scores=None), labelled)._thinned()
+        return cls(
+            used, sizes[used], When.of(times), replace(labelled, scores=None), replace(labelled, terms=None)
+        )._thinned()
 
     @classmethod
     def total(cls, parts: Sequence["Counts"]) -> "Counts":

@@ -11,8 +11,12 @@ from leery.errors import InputError, located
 from leery.estimation import assessing, landmarks, outputs
 from leery.estimation.base import Estimator
 from leery.estimation.cells import BINS, bins_of
+<<<<<<< HEAD
 from leery.estimation.correction import Correction
 from leery.estimation.counts import Counts, Labelled, chances_of, times_of
+=======
+from leery.estimation.counts import Counts, Labelled
+>>>>>>> 082d485 (Estimate cost, average precision, log loss, the Brier score and ECE)
 from leery.estimation.harm import HarmRule
 from leery.estimation.landmarks import Level
 from leery.estimation.methods import Baseline, Published, temperature_of
@@ -21,10 +25,13 @@ from leery.estimation.performance import Performance
 from leery.estimation.profile import Profile
 from leery.estimation.result import Commonest, Estimate
 from leery.estimation.rounds import worth_of
+from leery.estimation.scored import Scored
+from leery.estimation.scoring import Scoring, terms_of
 from leery.estimation.selection import Selection
 from leery.estimation.shift import Comparer
 from leery.labels import UNLABELLED
 from leery.metrics import METRICS, Confusion, Sums
+from leery.metrics.costs import cost_matrix
 from leery.metrics.sums import rankings
 from leery.metrics.table import values
 from leery.predictions import Predictions, Sweep
@@ -55,7 +62,7 @@ class ClassEstimator(Estimator):
     unspoken_share: float = 0.0
 
     @classmethod
-    def _fit(cls, reference: Predictions, sweeps: Mapping[str, Sweep], seed: int, methods: bool) -> Self:
+    def _fit(cls, reference: Predictions, sweeps: Mapping[str, Sweep], seed: int, methods: bool, costs: Any) -> Self:
         reference = reference.with_columns(ids=None, features=None, embeddings=None)
         rows = reference if reference.labelled.all() else reference[reference.labelled]
         if (rows.label_index < 0).any():
@@ -71,8 +78,11 @@ class ClassEstimator(Estimator):
             seed=seed,
         )
         levels = tuple(bare._levels(reference, sweeps))
-        fitted = replace(bare, ranked=bare._ranked(bare.count(rows)), levels=levels)
-        return fitted if rows is reference else fitted._weighted(Selection(fitted.count(reference)))
+        counts, matrix = (
+            bare.count(reference),
+            None if costs is None else cost_matrix(costs, task.classes, task.positive),
+        )
+        return replace(bare, ranked=bare._ranked(counts), levels=levels)._weighted(Selection(counts), matrix)
 
     @cached_property
     def reference(self) -> Performance:
@@ -115,8 +125,14 @@ class ClassEstimator(Estimator):
         if not known.any():
             return Counts.of(cells, times)
         labels = self._labels(rows.label_index[known], rows.predicted_index[known])
+<<<<<<< HEAD
         chance, scores = chances_of(rows.chance, known), self._scores(rows, log_odds, known)
         return Counts.of(cells, times, Labelled(cells[known], labels, chance, times[known], scores))
+=======
+        chance, scores = _chances(rows.chance, known), self._scores(rows, log_odds, known)
+        labelled = Labelled(cells[known], labels, chance, times[known], scores, terms_of(rows, known))
+        return Counts.of(cells, times, labelled)
+>>>>>>> 082d485 (Estimate cost, average precision, log loss, the Brier score and ECE)
 
     def count_cells(
         self, cells: Ints, label_index: Ints | None = None, chance: Floats | None = None, when: Any = None
@@ -132,7 +148,7 @@ class ClassEstimator(Estimator):
         views = [self.outlook(counts) for counts in used]
         found = [assessing.from_outputs(self.profile, *each) for each in zip(used, views, strict=True)]
         if any(counts.labelled_rows for counts in used):
-            corrections = [Correction(self.profile, *each) for each in zip(used, views, strict=True)]
+            corrections = [Scored(self.profile, *each) for each in zip(used, views, strict=True)]
             found = assessing.with_labels(corrections, found, self.task.classes, ordered=ordered)
         in_turn = iter(found)
         return [next(in_turn) if counts.rows else assessing.no_rows() for counts in periods]
@@ -160,15 +176,18 @@ class ClassEstimator(Estimator):
     def _worth(self, cells: Ints) -> Floats:
         return worth_of(self.profile, cells)
 
-    def _weighted(self, selection: Selection) -> Self:
-        """For a reference whose labels are no random sample of it: each is weighted by the rows it speaks for."""
-        if selection.basis == "random":
-            return self
-        rows, weights = selection.counts.labelled, 1 + selection.weights
-        weights *= weights.sum() / (weights @ weights)  # so that they add up to what they are worth
-        profile = Profile.of(rows.cells, rows.labels, self.profile.classes, self.profile.positive, weights)
-        unspoken = selection.unlabelled @ ~selection.spoken / selection.counts.rows
-        return replace(self, profile=profile, unspoken_share=float(unspoken))
+    def _weighted(self, selection: Selection, costs: Floats | None) -> Self:
+        """If the reference's labels are no random sample of it, each is weighted by the rows it speaks for."""
+        rows, profile, unspoken = selection.counts.labelled, self.profile, 0.0
+        weights = np.ones(len(rows))
+        if selection.unlabelled.any() and selection.basis != "random":
+            weights += selection.weights
+            weights *= weights.sum() / (weights @ weights)  # so that they add up to what they are worth
+            profile = Profile.of(rows.cells, rows.labels, profile.classes, profile.positive, weights)
+            unspoken = float(selection.unlabelled @ ~selection.spoken / selection.counts.rows)
+        return replace(
+            self, profile=replace(profile, scoring=Scoring.of(rows, weights, costs)), unspoken_share=unspoken
+        )
 
     def estimate_of(self, counts: Counts, rule: HarmRule | None = None, found: Performance | None = None) -> Estimate:
         plain = values(Sums(self._confusion(counts.labelled), self.task.positive)) if counts.labelled_rows else {}
@@ -184,7 +203,7 @@ class ClassEstimator(Estimator):
         return Confusion.of(rows.cells // BINS, rows.labels, self.profile.size)
 
     def _ranked(self, counts: Counts) -> dict[str, float]:
-        """Of rows that all have labels."""
+        """Of the labelled rows."""
         rows, positive = counts.scored, self.task.positive
         ranked = () if rows.scores is None else rankings(rows.scores, rows.labels, np.ones(len(rows)), positive)
         found = values(Sums(self._confusion(rows), positive, ranked))

@@ -10,7 +10,7 @@ with the root of the divergence from the reference.
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -124,7 +124,7 @@ def outlook(
     return Outlook(shift, match, predicted, *accuracies, unseen is not None, area)
 
 
-def spans(profile: Profile, view: Outlook) -> tuple[dict[str, Span | None], dict[str, float]]:
+def spans(profile: Profile, counts: Counts, view: Outlook) -> tuple[dict[str, Span | None], dict[str, float]]:
     """Each metric with its range, sampling error included, and each one's effective rows in the target."""
     ends = view.lowest, view.accuracy, view.high
     low, best, high = (Sums(profile.confusion_at(view.predicted, end), profile.positive) for end in ends)
@@ -132,7 +132,25 @@ def spans(profile: Profile, view: Outlook) -> tuple[dict[str, Span | None], dict
     found = {name: spanning(at, at_low[name], at_high[name]) for name, at in values(best).items()} | view.ranked
     here, there = effective_rows(best), profile.effective_rows
     both = {name: rows * there[name] / (rows + there[name]) if rows else 0.0 for name, rows in here.items()}
-    return {name: span and _for_few(span.with_sampling(both[name]), here[name]) for name, span in found.items()}, here
+    found = {name: span and _for_few(span.with_sampling(both[name]), here[name]) for name, span in found.items()}
+    accuracy = cell_accuracy(profile, view, counts.cells)
+    for name, by_cell in loss_by_cell(profile, view, counts.cells, counts.sizes, accuracy).items():
+        found[name] = Span(*by_cell @ counts.sizes / counts.rows).with_sampling(both[name], profile.scale(name))
+    return found, here
+
+
+def loss_by_cell(profile: Profile, view: Outlook, cells: Ints, rows: Any, accuracy: Floats) -> dict[str, Floats]:
+    """For each loss: the least, the likely and the most that a row loses in each cell, whose `rows` are so accurate.
+
+    A sure error loses far more than an unsure one. Errors are likely to lie where calibration puts them, however many
+    there are, and at worst the further ones lie anywhere.
+    """
+    classes, calibrated = cells // BINS, profile.calibrated[cells]
+    now, usual = (sums(classes, rows * (1 - each), profile.size) for each in (accuracy, calibrated))
+    likely = np.maximum(0, 1 - (1 - calibrated) * (now / np.maximum(usual, 1e-12))[classes])
+    best, worst = (scaled(likely, view.accuracy[classes], end[classes]) for end in (view.high, view.lowest))
+    ends = np.array([best, likely, worst])
+    return {name: profile.scoring.expected(name, cells, ends) for name in profile.scoring.dispersion}
 
 
 def cell_accuracy(profile: Profile, view: Outlook, cells: Ints) -> Floats:

@@ -49,6 +49,7 @@ class Performance(Worded):
         from_labels: from these rows' own labels, with nothing borrowed from other periods. Empty if there are none.
         effective_rows: for each metric, the rows at which a plain mean would be as noisy.
         dispersion: of the reference, for each metric that is not as noisy as a share: that of its `Scale`.
+        inflation: by how much noise raises a figure of `from_labels`, as it does ECE. Judging allows for it.
         class_recall: of each of the reference's classes, on so many effective `class_rows`. Without labels, only a
             binary model's outputs say anything of it, and for other models both are empty.
         unpredicted: the positions of the classes that no row was predicted as.
@@ -67,6 +68,7 @@ class Performance(Worded):
     from_labels: dict[str, Figure] = field(default_factory=dict)
     effective_rows: dict[str, float] = field(default_factory=dict)
     dispersion: dict[str, float] = field(default_factory=dict)
+    inflation: dict[str, float] = field(default_factory=dict)
     class_recall: tuple[float, ...] = ()
     class_rows: tuple[float, ...] = ()
     unpredicted: tuple[int, ...] = ()

@@ -1,13 +1,14 @@
 """`Profile`: the labelled reference boiled down to counts, and what they say about any other row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from leery.estimation.cells import BINS, LOG_ODDS, bins_of
-from leery.metrics import Confusion, Sums
+from leery.estimation.cells import BINS, CONFIDENCE, bins_of
+from leery.estimation.scoring import Scoring
+from leery.metrics import METRICS, SHARE, Confusion, Scale, Sums
 from leery.metrics.table import effective_rows
 from leery.stats.arrays import Floats, Ints, sums
 from leery.stats.calibration import isotonic
@@ -32,6 +33,7 @@ class Profile:
     label: Ints
     count: Floats
     coarse: Ints | None = None
+    scoring: Scoring = field(default_factory=Scoring)
 
     @classmethod
     def of(cls, cells: Ints, labels: Ints, classes: int, positive: int | None, weights: Floats | None = None) -> Self:
@@ -42,6 +44,11 @@ class Profile:
         cells = bins_of(log_odds)
         cells += np.minimum(predicted, self.classes).astype(np.int32, copy=False) * BINS
         return cells if self.coarse is None else self.coarse[cells]
+
+    def scale(self, name: str) -> Scale:
+        """That of a loss, or else a share's."""
+        dispersion = self.scoring.dispersion.get(name)
+        return SHARE if dispersion is None else replace(METRICS[name].scale, dispersion=dispersion)
 
     @property
     def size(self) -> int:
@@ -153,5 +160,5 @@ def _rising(right: Floats, rows: Floats) -> Floats:
     rising = isotonic(right[used] / rows[used], rows[used])
     curve: Floats = np.interp(np.arange(BINS), used, rising)
     below = slice(used[0])
-    curve[below] = np.minimum(curve[below], 1 / (1 + np.exp(-LOG_ODDS[below])))
+    curve[below] = np.minimum(curve[below], CONFIDENCE[below])
     return curve

@@ -111,7 +111,8 @@ class Series:
             labels, alone = rows * period.labelled_rows / period.rows, Span(hopeful, hopeful, hopeful)
         elif alone and alone.low == alone.high and self.limit.kind != "class":  # it would outweigh the other periods
             labels = rows * period.labelled_rows / period.rows
-        return [rows, labels, labels * alone.value if alone else 0.0, *(rows * end for end in now.span)]
+        shown = alone.value - period.inflation.get(self.limit.metric, 0) if alone else 0.0
+        return [rows, labels, labels * shown, *(rows * end for end in now.span)]
 
     def _worth(self, span: Span) -> float:
         """The number of rows at which the scale's interval has this better end, or else this worse one."""

@@ -18,6 +18,8 @@ def cost_matrix(costs: Any, classes: tuple[str, ...], positive: int | None) -> F
     >>> cost_matrix({"fn": 50}, ("no", "yes"), positive=1).tolist()
     [[0.0, 1.0], [50.0, 0.0]]
     """
+    if costs is None:
+        raise InputError("say what errors cost, as in --cost fn=50,fp=1 (costs=)")
     matrix = 1 - np.eye(len(classes))
     try:
         if not isinstance(costs, Mapping):

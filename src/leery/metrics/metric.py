@@ -1,4 +1,4 @@
-"""`Metric`: one entry of the table, and the three kinds that there are."""
+"""`Metric`: one entry of the table, and the kinds that there are."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,10 +14,6 @@ from leery.stats.arrays import Floats
 CLASSIFIERS = ("binary", "multiclass")
 
 
-def _all_rows(sums: Sums) -> float:
-    return float(sums.confusion.predicted.sum())
-
-
 @dataclass(frozen=True)
 class Metric:
     """A name, which way is better, and a value from sums that add up.
@@ -31,6 +27,8 @@ class Metric:
         signed: whether it is best at 0, and worse on either side.
         relative: whether a fall in it means something only beside its own size, so that margins are shares of that.
         ranks: whether it reads the rankings.
+        scored: whether it reads every class's score, which a log of winners among many classes lacks.
+        needs_labels: whether outputs alone say nothing of it.
         percent: whether people write it as a percentage.
         one_sided: whether it tells one way in which a binary model can fail its positive class while others hold.
     """
@@ -38,7 +36,7 @@ class Metric:
     name: str
     title: str
     value: Callable[[Sums], float | None]
-    rows: Callable[[Sums], float] = _all_rows
+    rows: Callable[[Sums], float] = lambda sums: sums.rows
     formula: Callable[[Any], Any] | None = None
     tasks: tuple[str, ...] = CLASSIFIERS
     scale: Scale = SHARE
@@ -46,6 +44,8 @@ class Metric:
     signed: bool = False
     relative: bool = False
     ranks: bool = False
+    scored: bool = False
+    needs_labels: bool = False
     percent: bool = True
     one_sided: bool = False
 
@@ -64,17 +64,21 @@ class Metric:
         def value(s: Sums) -> float | None:
             return fmean(map(of_class, s.rankings)) if s.rankings else None
 
-        return cls(name, title, value, **{"rows": rows, "ranks": True, "percent": False} | options)
+        return cls(name, title, value, options.pop("rows", rows), ranks=True, scored=True, percent=False, **options)
 
     @classmethod
-    def summed(cls, name: str, title: str, formula: Callable[[Any], Any], **options: Any) -> Self:
+    def loss(cls, name: str, title: str, **options: Any) -> Self:
+        """The mean of what each of a classifier's rows loses."""
+        return cls(
+            name, title, lambda s: s.losses[name] / s.rows if name in s.losses else None, percent=False, **options
+        )
+
+    @classmethod
+    def summed(
+        cls, name: str, title: str, formula: Callable[[Any], Any], percent: bool = False, **options: Any
+    ) -> Self:
         """A function of the totals of some terms. It is plain arithmetic, so that it also takes complex columns."""
-
-        def value(s: Sums) -> float | None:
-            return None if s.totals is None else metric.of(s.totals)
-
-        metric = cls(name, title, value, formula=formula, **{"percent": False} | options)
-        return metric
+        return cls(name, title, lambda _: None, formula=formula, percent=percent, **options)
 
     def of(self, totals: Floats) -> float | None:
         """The value of a metric of terms, or None where it is undefined."""

@@ -1,6 +1,6 @@
 """What metrics are computed from. Rows may be weighted or merely expected, so no sum need be whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -32,10 +32,14 @@ class Confusion(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """One class against the rest: at each distinct score, lowest first, the rows of that class and of the others."""
+    """One class against the rest: at each distinct score, lowest first, the rows of that class and of the others.
+
+    In a weighted sample, `unseen` is how many other rows a positive at each score stands for.
+    """
 
     positives: Floats
     negatives: Floats
+    unseen: Floats | float = 0.0
 
     @classmethod
     def of(cls, scores: Floats, positives: Floats, negatives: Floats) -> Self:
@@ -60,17 +64,23 @@ class Sums:
     Attributes:
         positive: the position of a binary model's positive class.
         rankings: of the positive class, or else of each class, where it and others occur. Empty without scores.
-        totals: of the rows' terms, if they are known.
+        losses: the total of each loss that is known, by its metric's name.
+        gaps: as `gaps_by_bin` gives them, if they are known.
     """
 
     confusion: Confusion
     positive: int | None
     rankings: tuple[Ranking, ...] = ()
-    totals: Floats | None = None
+    losses: dict[str, float] = field(default_factory=dict)
+    gaps: Floats | None = None
 
     @property
     def task(self) -> str:
         return "multiclass" if self.positive is None else "binary"
+
+    @property
+    def rows(self) -> float:
+        return float(self.confusion.predicted.sum())
 
     @cached_property
     def occurring(self) -> Confusion:
@@ -96,7 +106,11 @@ def rankings(scores: Floats, labels: Ints, weights: Floats, positive: int | None
 
 def _against_the_rest(scores: Floats, own: Bools, weights: Floats) -> Ranking:
     if (weights != 1).any():
-        return Ranking.of(scores, weights * own, weights * ~own)
+        distinct, place = np.unique(scores, return_inverse=True)
+        hits, misses, squares = (
+            sums(place, weights * each, len(distinct)) for each in (own, ~own, own * (weights - 1))
+        )
+        return Ranking(hits, misses, squares / np.maximum(hits, 1))
     distinct, rows = np.unique(scores, return_counts=True)  # twice as quick, since a plain sort keeps no order
     positives = sums(np.searchsorted(distinct, np.sort(scores[own])), None, len(distinct))
     return Ranking(positives, rows - positives)

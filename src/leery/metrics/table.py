@@ -31,6 +31,20 @@ def _area_under_roc(ranking: Ranking) -> float:
     return float(ranking.positives @ (ranking.negatives.cumsum() - ranking.negatives / 2) / ranking.pairs)
 
 
+def _average_precision(ranking: Ranking) -> float:
+    """The mean, over the positives, of the precision among the rows that score as high.
+
+    A sampled row counts once in its own precision, however many it stands for, or few labels would read high.
+    """
+    hits, misses = (each[::-1].cumsum()[::-1] for each in ranking[:2])
+    precision = (hits - ranking.unseen) / np.maximum(hits + misses - ranking.unseen, 1e-12)
+    return float(ranking.positives @ precision / hits[0])
+
+
+def _ece(s: Sums) -> float | None:
+    return None if s.gaps is None else float(abs(s.gaps).sum() / s.rows)
+
+
 def _r2(e: Errors) -> Any:
     spread = e.label_squared - e.label**2 / e.rows
     return 1 - e.squared / np.where(spread.real > _NO_SPREAD * e.label_squared.real, spread, np.nan)
@@ -58,15 +72,22 @@ def _of_tags(name: str, title: str, formula: Callable[[Tags], Any], **options: A
     return Metric.summed(name, title, lambda totals: formula(Tags.of(totals)), tasks=("multilabel",), **options)
 
 
+_RECALL = Metric.share("recall", "recall", lambda s: (s.counted.right, s.counted.actual), one_sided=True)
 METRICS = {
     metric.name: metric
     for metric in [
         Metric.share("accuracy", "accuracy", _accuracy),
         Metric.share("balanced_accuracy", "balanced accuracy", lambda s: (s.occurring.right, s.occurring.actual)),
         Metric.share("precision", "precision", lambda s: (s.counted.right, s.counted.predicted), one_sided=True),
-        Metric.share("recall", "recall", lambda s: (s.counted.right, s.counted.actual), one_sided=True),
+        _RECALL,
         Metric.share("f1", "F1", _f1, percent=False),
         Metric.ranking("roc_auc", "ROC AUC", _area_under_roc),
+        Metric.ranking("average_precision", "average precision", _average_precision, rows=_RECALL.rows),
+        Metric.loss("log_loss", "log loss", scored=True, **_A_LOSS),
+        Metric.loss("brier", "Brier score", scored=True, **_A_LOSS | {"scale": Scale(0, 2)}),
+        # ECE is as noisy as accuracy, which has five times the variance of a share as small as ECE's margin.
+        Metric("ece", "ECE", _ece, lambda s: s.rows / 5, higher_is_better=False, needs_labels=True, percent=False),
+        Metric.loss("cost", "mean cost", **_A_LOSS),
         _of_errors("mae", "mean absolute error", lambda e: e.absolute / e.rows, **_A_LOSS),
         _of_errors("rmse", "RMSE", lambda e: np.sqrt(e.squared / e.rows), **_A_LOSS),
         _of_errors("bias", "bias", lambda e: e.signed / e.rows, **_A_LOSS | {"scale": _ANY, "signed": True}),
@@ -77,7 +98,7 @@ METRICS = {
         _of_tags("hamming", "Hamming loss", _hamming, higher_is_better=False, relative=True),
     ]
 }
-"""As scikit-learn defines them. Precision, recall, F1 and ROC AUC are the positive class's, or else macro averages.
+"""As scikit-learn defines them. Those of one class are the positive class's, or else macro averages.
 
 Look a metric up here, and go through a task's with `metrics_of`.
 """

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leery.stats.arrays import Floats, Range
+from leery.stats.arrays import Floats, Ints, Range
 from leery.stats.intervals import around
 
 BINS = 15
+_EDGES = np.linspace(0, 1, BINS + 1)[1:-1]
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ def isotonic(values: Floats, weights: Floats) -> Floats:
     return np.repeat([pool[0] for pool in pools], [pool[2] for pool in pools])
 
 
+def bins_of(confidence: Floats) -> Ints:
+    return np.searchsorted(_EDGES, confidence)
+
+
 def reliability(confidence: ArrayLike, correct: ArrayLike) -> Reliability:
     """Top-label calibration in 15 bins of equal width, each closed at its top (Guo et al. 2017).
 
@@ -47,7 +52,7 @@ def reliability(confidence: ArrayLike, correct: ArrayLike) -> Reliability:
     0.5
     """
     claimed, right = np.asarray(confidence, dtype=np.float64), np.asarray(correct, dtype=np.float64)
-    bins = np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], claimed)
+    bins = bins_of(claimed)
     rows = np.bincount(bins)
     used = rows > 0
     claims, hits = np.bincount(bins, claimed)[used], np.bincount(bins, right)[used]

@@ -19,6 +19,7 @@ from leery.metrics import METRICS, Confusion, Ranking, Sums
 from leery.stats.arrays import Floats
 
 _RAREST = 0.25  # of an even share: in a macro average, one row of a rarer class would outweigh all the others
+_MOST_LOG_LOSS = 7.0  # that of one in a thousand. A bet must survive the worst row, so more would slow them all
 _STEPS = 1 << 20  # in which the share of right answers that are lost is sought
 
 Fall = Callable[[Floats], float]
@@ -49,7 +50,9 @@ class Losses:
         """For a limit on a metric of the table, and the reference that it was set by."""
         predicted = np.arange(len(profile.calibrated)) // BINS
         missed: Floats = np.zeros(profile.size)
-        if METRICS[limit.metric].ranks and profile.positive is not None:
+        if limit.metric in profile.scoring.usual:
+            right, wrong = _by_loss(limit, profile)
+        elif METRICS[limit.metric].ranks and profile.positive is not None:
             right, wrong = _by_rank(limit, profile, profile.positive)
         else:
             right, wrong, missed = _by_class(limit, profile)
@@ -63,6 +66,17 @@ class Losses:
         usual = float(shares @ expected)
         scatter = math.sqrt(shares @ (expected - usual) ** 2)
         return cls(right / scale, wrong / scale, missed / scale, expected, usual, scatter, scale)
+
+
+def _by_loss(limit: Limit, profile: Profile) -> tuple[Floats, Floats]:
+    """For each cell: by how much a right row, and a wrong one, loses more than the floor."""
+    right, wrong = profile.scoring.if_right_and_wrong(limit.metric, np.arange(len(profile.calibrated)))
+    if limit.metric != "log_loss":
+        return right - limit.floor, wrong - limit.floor
+    right, wrong = np.minimum([right, wrong], _MOST_LOG_LOSS)
+    usual = np.where(profile.predicted == profile.label, right[profile.cell], wrong[profile.cell]) @ profile.count
+    floor = usual / profile.rows + limit.margin
+    return right - floor, wrong - floor
 
 
 def _by_class(limit: Limit, profile: Profile) -> tuple[Floats, Floats, Floats]:
