@@ -1,6 +1,6 @@
 """`ModelConfig`: one model's options. Flags, Python keywords and the sidecar all make one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
@@ -18,7 +18,7 @@ AlarmOn: TypeAlias = Literal["change", "harm"]
 Signal: TypeAlias = Literal["confidence", "spread", "classes", "embeddings"]
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
 
-HARM = ("metric", "margin")
+HARM = ("metric", "margin", "costs")
 DECISIONS = ("metric", "costs")
 PERIODS = ("every", "zone")
 MONITORING = ("alarm_on", *HARM, "false_alarm_every", "tolerance", "signals", "label_window", "seed")
@@ -50,6 +50,17 @@ def _signals(name: str, signals: Any) -> tuple[Signal, ...]:
     return tuple(signal for signal in SIGNALS if signal in chosen)
 
 
+def _plain(_: str, costs: Any) -> Any:
+    """As JSON would hold them, so that they can be saved and compared."""
+    from leery.labels.classes import name_of
+
+    if isinstance(costs, Mapping):
+        return {name_of(key): _plain(_, each) for key, each in costs.items()}
+    costs = costs.to_numpy() if hasattr(costs, "to_numpy") else costs
+    costs = costs.tolist() if hasattr(costs, "tolist") else costs
+    return [_plain(_, each) for each in costs] if isinstance(costs, list | tuple) else costs
+
+
 def _zone(name: str, zone: Any) -> Any:
     try:
         ZoneInfo(zone)
@@ -70,11 +81,19 @@ class ModelConfig(Reading):
     """
 
     metric: str | None = option(
-        None, "NAME", "Judge by this metric alone, such as f1. By default, harm is in accuracy, errors or any class."
+        None,
+        "NAME",
+        "Judge by this metric alone, such as f1. By default, harm is in accuracy, errors or any class; or else in "
+        "cost if that is given, in mae for a regressor, and in micro_f1 for tags.",
     )
-    margin: float | None = option(None, "X", "Harm is a fall of more than this in the metric, such as 0.05.")
+    margin: float | None = option(
+        None, "X", "Harm is a fall of more than this, in the metric's units. By default 0.05, or a quarter of a loss."
+    )
     costs: Any = option(
-        None, "fn=50,fp=1", "What errors cost: fn and fp, or a matrix by true and then predicted class. Others cost 1."
+        None,
+        "fn=50,fp=1",
+        "What errors cost: fn and fp, or a matrix by true and then predicted class. Others cost 1.",
+        _plain,
     )
 
     every: int | str | None = option(
@@ -127,4 +146,6 @@ class ModelConfig(Reading):
         """What counts as harm."""
         from leery.estimation import HarmRule
 
-        return HarmRule(metric=self.metric, margin=self.margin)
+        return HarmRule(
+            metric="cost" if self.metric is None and self.costs is not None else self.metric, margin=self.margin
+        )

@@ -35,7 +35,7 @@ def estimate(reference: Any, target: Any, *, sweeps: Mapping[str, Any] | None = 
     beside, features = {"target": target, **sweeps}, config.task == "regression"
     reference = open_reference(reference, config, beside=beside, features=features, labelled=True)
     opened = {name: open_sweep(sweep, config, like=reference, name=name) for name, sweep in sweeps.items()}
-    estimator = Estimator.fit(reference, sweeps=opened, seed=config.seed)
+    estimator = Estimator.fit(reference, sweeps=opened, seed=config.seed, costs=config.costs)
     warn_about_labels(reference)
     pieces = open_log(target, config, like=reference, name="target", features=bool(estimator.features))
     guess = estimator.estimate(aligned(pieces, reference), rule=config.rule)

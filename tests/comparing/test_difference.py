@@ -1,19 +1,17 @@
 """The difference, its range and the verdict, beside scikit-learn and the truth."""
 
 import itertools
-from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
-from tests.twins import by_scikit_learn, costs_for
-from sklearn import metrics as sk
 
 import leery
 from leery.comparing.comparisons import SURE
 from leery.comparing.contrasts import Contrast, Side
 from leery.comparing.weights import samples_of
 from leery.metrics import METRICS, Metric, metrics_of
+from tests.twins import by_scikit_learn, costs_for
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -42,7 +40,10 @@ def test_a_new_entry_of_the_table_works_by_itself(models, monkeypatch):
 def test_the_influence_is_what_a_changed_label_does(models, name):
     pair = models(1000, 3)
     sides = Side(-1, pair.old.argmax(axis=1), pair.old), Side(1, pair.new.argmax(axis=1), pair.new)
-    contrast, labels = Contrast(METRICS[name], sides, None, costs_for(3) if name == "cost" else None), np.eye(3)[pair.truth]
+    contrast, labels = (
+        Contrast(METRICS[name], sides, None, costs_for(3) if name == "cost" else None),
+        np.eye(3)[pair.truth],
+    )
     influence, moved = contrast.influence(labels), []
     for row in range(40):
         changed = labels.copy()
@@ -71,7 +72,9 @@ def test_the_bounds_hold_every_way_to_label_the_last_rows(models, name):
     pair = models(60, seed=3)
     differ = np.flatnonzero(pair.old.argmax(axis=1) != pair.new.argmax(axis=1))
     last = [*differ[:2], *np.setdiff1d(pair.ids, differ)[:2]]
-    match = pair.compare(pl.DataFrame({"id": np.delete(pair.ids, last), "chance": 1.0}), metric=name, costs=costs_for(2))
+    match = pair.compare(
+        pl.DataFrame({"id": np.delete(pair.ids, last), "chance": 1.0}), metric=name, costs=costs_for(2)
+    )
     found = []
     for labels in itertools.product([0, 1], repeat=4):
         pair.truth[last] = labels

@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from tests import twins
-from sklearn import metrics
 
 from leery import LeeryWarning, Predictions, estimate
 from leery.estimation import Counts, Estimator, HarmRule, judge
 from leery.estimation import counts as counting
 from leery.metrics import metrics_of
+from tests import twins
 
 pytestmark = pytest.mark.filterwarnings("ignore:the labels show")
 

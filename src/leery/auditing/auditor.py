@@ -52,7 +52,7 @@ def audit(
     sweeps = _opened(sweeps, open_sweep, "sweep", reference, config)
 
     with progress("Auditing", 2 + len(shifted) + len(sweeps)) as advance:
-        in_domain = Reference(reference, config.rule, sweeps if shifted else None, seed)
+        in_domain = Reference(reference, config, sweeps if shifted else None)
         steering = Steering.fitted_on(sweeps.values()) if shifted else None
         advance(1)
         real, degraded = {}, {}

@@ -10,6 +10,7 @@ from leery.auditing.results import Absorber, ClassRecall, ConfidentErrors, Label
 from leery.auditing.separating import ranked_scores
 from leery.auditing.tally import Tally, ends
 from leery.auditing.verdicts import Damage, damage
+from leery.config import ModelConfig
 from leery.estimation import Estimator, HarmRule, Performance
 from leery.predictions import Predictions, Sweep
 from leery.stats.calibration import reliability
@@ -24,12 +25,15 @@ _ABSORBERS = 5
 class Reference:
     """Its `estimator` is None without labels. Given `sweeps`, that is also fit to estimate real sets without theirs."""
 
-    def __init__(self, rows: Predictions, rule: HarmRule, sweeps: Mapping[str, Sweep] | None, seed: int) -> None:
+    def __init__(self, rows: Predictions, config: ModelConfig, sweeps: Mapping[str, Sweep] | None) -> None:
+        rule = config.rule
         self.rows, self.scores, self.fit, self._rule = rows, ranked_scores(rows), best_fit(rows), rule
         telling = {name: sweep for name, sweep in (sweeps or {}).items() if any(at.labelled.any() for _, at in sweep)}
         fitted = None
         if rows.labelled.any():
-            fitted = Estimator.fit(rows, sweeps=telling, seed=seed, methods=sweeps is not None)
+            fitted = Estimator.fit(
+                rows, sweeps=telling, seed=config.seed, methods=sweeps is not None, costs=config.costs
+            )
         self.estimator, self.tally = fitted, Tally.of(rows, fitted.reference if fitted else None, sampled=True)
         self._assessor = fitted and replace(fitted, levels=())  # a set's figures must not depend on the other sets
         self._limits = rule.limits(fitted, strict=rule != HarmRule()) if fitted else ()

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from leery.estimation import Performance
-from leery.metrics import Figure, Span
+from leery.metrics import METRICS, Figure, Span
 from leery.predictions import Predictions
 from leery.stats.arrays import Floats, Range
 from leery.stats.intervals import Z90, standard_error
@@ -14,7 +14,7 @@ from leery.stats.intervals import Z90, standard_error
 
 @dataclass(frozen=True)
 class Tally:
-    """`spans` has the metrics that labels show. Unlike the `performance`'s, their ranges allow for sampling error.
+    """`spans` has the shares that labels show. Unlike the `performance`'s, their ranges allow for sampling error.
 
     `recall` and `recall_rows`, on which it rests, go by class.
     """
@@ -37,7 +37,7 @@ class Tally:
         spans = {
             name: open_ended(figure.span if sampled else figure.span.with_sampling(found.effective_rows[name]), found)
             for name, figure in found.metrics.items()
-            if figure.span
+            if figure.span and not METRICS[name].relative
         }
         by_class = np.zeros((2, len(rows.classes)))  # the rows may have classes that the reference lacks
         by_class[:, : len(found.class_rows)] = found.class_recall, found.class_rows

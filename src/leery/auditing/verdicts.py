@@ -143,7 +143,7 @@ def _unjudged(baseline: Tally, tally: Tally, rule: HarmRule, judgement: Judgemen
         return "few_in_reference"
     if tally.labelled < FEWEST_ROWS or judgement is None:
         return "few_labels"
-    if judgement.doubt in ("few_rows", "undefined") or rule.judged_by not in baseline.spans.keys() & tally.spans.keys():
+    if judgement.doubt in ("few_rows", "undefined") or _lost_in(rule) not in baseline.spans.keys() & tally.spans.keys():
         return "state"
     return None
 
@@ -165,12 +165,19 @@ def _moved(span: Span, errors: float) -> float:
     return span.value + abs(errors) / Z90 * ((span.high if errors > 0 else span.low) - span.value)
 
 
+def _lost_in(rule: HarmRule) -> str:
+    """A loss, such as cost, says whether there is harm. Only a share can be set beside the fall in confidence."""
+    metric = rule.metric_for("binary")
+    return "accuracy" if metric.relative else metric.name
+
+
 def _falls(baseline: Tally, tally: Tally, rule: HarmRule, compared: Bools) -> dict[str, Span]:
     """In the rule's metric and, unless the user chose that, in balanced accuracy over the `compared` classes."""
-    before, after = baseline.spans[rule.judged_by], tally.spans[rule.judged_by]
-    falls = {rule.judged_by: _fall(before, after) if METRICS[rule.judged_by].higher_is_better else _fall(after, before)}
+    name = _lost_in(rule)
+    before, after = baseline.spans[name], tally.spans[name]
+    falls = {name: _fall(before, after) if METRICS[name].higher_is_better else _fall(after, before)}
     # With many classes and few rows, the few that are compared by luck say nothing of the rest.
-    if rule.metric is None and 2 * tally.recall_rows[compared].sum() >= tally.recall_rows.sum() > 0:
+    if rule.metric != name and 2 * tally.recall_rows[compared].sum() >= tally.recall_rows.sum() > 0:
         falls["balanced_accuracy"] = _fall(_mean_recall(baseline, compared), _mean_recall(tally, compared))
     return falls
 

@@ -63,9 +63,9 @@ def with_config(*names: str, labels_of: str = "reference") -> Callable[[Callable
     return decorate
 
 
-def as_typed(context: typer.Context) -> Iterator[str]:
-    """The words of the reading flags that were given, for a command that reads the same files in the same way."""
-    for name in READING:
+def as_typed(context: typer.Context, *more: str) -> Iterator[str]:
+    """The words of the reading flags that were given, and of any `more`, for a command that goes on from this one."""
+    for name in (*READING, *more):
         given = context.params[name]
         if given is True:
             yield flag_of(name)

@@ -59,13 +59,9 @@ def sample(
     todo, classes = sample_and_classes(reference, log, config, **asked)
     write_sample(todo, output, classes)
     if not todo.is_empty():
-        cut = [word for name in (*PERIODS, *HARM) for word in _flag(name, context.params[name])]
         filled = "export.json" if output.suffix.lower() == ".json" else str(output)
-        tell(f"Then run: leery trend {shlex.join([reference, log, *as_typed(context), '--labels', filled, *cut])}")
-
-
-def _flag(name: str, value: object) -> list[str]:
-    return [] if value is None else [f"--{name}", str(value)]
+        words = [reference, log, *as_typed(context, *PERIODS, *HARM), "--labels", filled]
+        tell(f"Then run: leery trend {shlex.join(words)}")
 
 
 def kept(keep: list[str] | None) -> list[str]:

@@ -10,7 +10,7 @@ from leery.config import MONITORING, ModelConfig
 from leery.errors import InputError, require
 
 
-@with_config(*MONITORING, "costs")
+@with_config(*MONITORING)
 def serve(
     reference: Annotated[
         str,

@@ -55,8 +55,7 @@ def trend(
     protect(files.values(), output, table)
 
     result = trending.trend(reference, log, config=config)
-    rule = [word for name in HARM if (value := context.params[name]) is not None for word in (f"--{name}", str(value))]
-    show(result, files, output, as_json, (reference, log, *as_typed(context), *rule))
+    show(result, files, output, as_json, (reference, log, *as_typed(context, *HARM)))
     if table:
         save_table(result.to_frame(), table)
         tell(f"Wrote {table}")

@@ -11,12 +11,7 @@ from leery.errors import InputError, located
 from leery.estimation import assessing, landmarks, outputs
 from leery.estimation.base import Estimator
 from leery.estimation.cells import BINS, bins_of
-<<<<<<< HEAD
-from leery.estimation.correction import Correction
 from leery.estimation.counts import Counts, Labelled, chances_of, times_of
-=======
-from leery.estimation.counts import Counts, Labelled
->>>>>>> 082d485 (Estimate cost, average precision, log loss, the Brier score and ECE)
 from leery.estimation.harm import HarmRule
 from leery.estimation.landmarks import Level
 from leery.estimation.methods import Baseline, Published, temperature_of
@@ -125,14 +120,9 @@ class ClassEstimator(Estimator):
         if not known.any():
             return Counts.of(cells, times)
         labels = self._labels(rows.label_index[known], rows.predicted_index[known])
-<<<<<<< HEAD
         chance, scores = chances_of(rows.chance, known), self._scores(rows, log_odds, known)
-        return Counts.of(cells, times, Labelled(cells[known], labels, chance, times[known], scores))
-=======
-        chance, scores = _chances(rows.chance, known), self._scores(rows, log_odds, known)
         labelled = Labelled(cells[known], labels, chance, times[known], scores, terms_of(rows, known))
         return Counts.of(cells, times, labelled)
->>>>>>> 082d485 (Estimate cost, average precision, log loss, the Brier score and ECE)
 
     def count_cells(
         self, cells: Ints, label_index: Ints | None = None, chance: Floats | None = None, when: Any = None

@@ -13,7 +13,11 @@ from leery.predictions.task import Task
 
 _JUDGED_BY = {"regression": "mae", "multilabel": "micro_f1"}
 WORSE_BY = 0.25  # for a metric such as a loss, the default margin is this share of its size
-_NEEDS = {"coverage": "with the ends of an interval", "r2": "whose labels vary"}
+_NEEDS = {
+    "cost": "say what errors cost, as in --cost fn=50,fp=1 (costs=)",
+    "coverage": "give the ends of the model's interval, or choose another metric",
+    "r2": "give a reference whose labels vary, or choose another metric",
+}
 
 
 class Fitted(Protocol):
@@ -54,15 +58,15 @@ class HarmRule:
         return metric
 
     @property
-    def judged_by(self) -> str:
-        """The name of the main limit's metric."""
-        return "accuracy" if self.metric is None else self.metric
+    def margin_of_a_share(self) -> float | None:
+        """The margin, unless it is in the units of a loss."""
+        return None if self.metric and metric_named(self.metric).relative else self.margin
 
     def limits(self, fitted: Fitted, *, strict: bool = True) -> tuple[Limit, ...]:
         """The main limit, and then any for classes. Unless `strict`, none if the reference has no figure."""
         reference, metric = fitted.reference, self.metric_for(fitted.task.name)
         name, usual = metric.name, reference.metrics[metric.name].value
-        hidden = MARGIN if self.margin is None or metric.relative else max(float(self.margin), MARGIN)
+        hidden = max(0 if metric.relative else self.margin or 0, MARGIN)
         partial = fitted.unspoken_share > hidden  # those rows alone could hide a fall of the margin
         if not strict and (usual is None or partial):
             return ()
@@ -73,8 +77,7 @@ class HarmRule:
             )
         if usual is None:
             raise InputError(
-                f"{name} is undefined on the reference, so no fall in it could be seen; choose another metric, or give "
-                f"a reference {_NEEDS.get(name, 'in which each class is predicted and occurs')}"
+                f"{name} is undefined on the reference, so no fall in it could be seen; {_remedy(metric, fitted.task)}"
             )
         rows, scale = reference.effective_rows[name], reference.scale(name)
         margin = _usual_margin(metric, scale, usual, rows) if self.margin is None else float(self.margin)
@@ -97,6 +100,13 @@ class HarmRule:
             share = f"from 0 to under {width:g}, such as 0.05 for five points"
             wanted = share if width < math.inf else f"from 0 up, in the units of {metric.name}"
             raise InputError(f"margin is {self.margin!r}; give a fall {wanted}")
+
+
+def _remedy(metric: Metric, task: Task) -> str:
+    if metric.scored and task.positive is None:
+        return "it needs every class's probability, which a log of winners lacks; log those, or choose another metric"
+    usual = "choose another metric, or give a reference in which each class is predicted and occurs"
+    return _NEEDS.get(metric.name, usual)
 
 
 def _usual_margin(metric: Metric, scale: Scale, usual: float, rows: float) -> float:

@@ -115,7 +115,7 @@ class _Trial(Series):
 
     def finding(self, at: int) -> _Finding:
         period, alone = self.periods[at], self.stretch(at, at + 1)
-        if not period.rows:
+        if not period.rows or (self._metric.needs_labels and not alone.rows):
             return _Finding(_unjudged(period, self.limit))
         judgement = self._short_of_hurt(alone)
         stands_out = self._past(alone.span.value) and self._p_value(alone.span.value, alone.rows) <= _AT_RISK

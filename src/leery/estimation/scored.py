@@ -23,6 +23,7 @@ from leery.stats import calibration
 from leery.stats.arrays import Bools, Floats, effective, sums
 from leery.stats.intervals import Z90
 
+_ENDS = [0.035, 0.5, 0.965]  # the draws know nothing of heavy tails, and these hold near 90% on development streams
 _DRAWS = np.random.default_rng(0).normal(size=(400, 1 + calibration.BINS))  # for the accuracy, and for each bin
 # How many labels a bin of confidence needs before they count as much as all the labels do. That is not known, so each
 # draw has its own number, and counts by how well that explains the labels.
@@ -159,4 +160,4 @@ class Scored(Correction):
         own += _DRAWS[:, 1:] * np.sqrt(variance * (1 / (labels + _BIN_ROWS) + 1 / np.maximum(rest, 1)))
         right = (right + own - (own @ rest / rest.sum())[:, None]).clip(0, 1)
         found = abs(known + claimed - rest * right).sum(axis=1) / rows
-        return Span(*np.quantile(found, [0.05, 0.5, 0.95], weights=np.exp(fit - fit.max()), method="inverted_cdf"))
+        return Span(*np.quantile(found, _ENDS, weights=np.exp(fit - fit.max()), method="inverted_cdf"))

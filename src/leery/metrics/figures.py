@@ -31,6 +31,9 @@ class Figure:
             return None
         return Span(self.low, self.value, self.high)
 
+    def with_sampling(self, rows: float, scale: Scale) -> Self:
+        return self.of(self.span and self.span.with_sampling(rows, scale), self.basis, scale)
+
 
 class Span(NamedTuple):
     """A figure between the ends of its 90% range. It is taken for a share, unless another `scale` is given."""

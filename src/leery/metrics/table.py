@@ -82,7 +82,10 @@ METRICS = {
         _RECALL,
         Metric.share("f1", "F1", _f1, percent=False),
         Metric.ranking("roc_auc", "ROC AUC", _area_under_roc),
-        Metric.ranking("average_precision", "average precision", _average_precision, rows=_RECALL.rows),
+        # Its noise is that of the positives, and half as much again from the negatives that rank among them.
+        Metric.ranking(
+            "average_precision", "average precision", _average_precision, rows=lambda s: _RECALL.rows(s) / 1.5
+        ),
         Metric.loss("log_loss", "log loss", scored=True, **_A_LOSS),
         Metric.loss("brier", "Brier score", scored=True, **_A_LOSS | {"scale": Scale(0, 2)}),
         # ECE is as noisy as accuracy, which has five times the variance of a share as small as ECE's margin.

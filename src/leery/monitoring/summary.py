@@ -113,11 +113,12 @@ def labelled(tracker: Tracker) -> Performance | None:
     if tracker.yardstick is None or first == stop:
         return None
     found = tracker.yardstick.with_labels(tracker.window.between(first, stop))
+    reference = tracker.yardstick.estimator.reference
 
     def as_sample(figures: dict[str, Figure]) -> dict[str, Figure]:
         """These rows stand for the traffic around them, however well they are known themselves."""
         return {
-            name: Figure.of(each.span and each.span.with_sampling(found.effective_rows[name]), each.basis)
+            name: each.with_sampling(found.effective_rows[name], reference.scale(name))
             for name, each in figures.items()
         }
 

@@ -68,7 +68,7 @@ def sample_and_classes(
     reference, log = open_inputs(
         reference, log, config, also=columns_named(config.every) | dict.fromkeys(keep, "--keep")
     )
-    estimator, periods = Estimator.fit(reference, methods=False), Periods(log, reference, config)
+    estimator, periods = Estimator.fit(reference, methods=False, costs=config.costs), Periods(log, reference, config)
     tally, pieces, errors = Tally(estimator), [], [_errors(reference)]
     for piece, numbers, places in periods.walk():
         pieces.append(_candidates(piece, numbers, places, estimator, keep))

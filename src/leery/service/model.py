@@ -54,7 +54,7 @@ def _learner_for(reference: Predictions, config: ModelConfig) -> Learner | None:
     """The journal has no features, and a post need have no embeddings, so its repair reads the outputs alone."""
     if not can_be_repaired(reference):
         return None
-    aim = Aim(reference.spec.task, config.rule.judged_by, costs=None, stated=True)
+    aim = Aim(reference.spec.task, config.metric or "accuracy", costs=None, stated=True)
     metric = config.metric if aim.judges_decisions and not aim.is_one_sided else None
     outputs = reference.with_columns(features=None, embeddings=None)
     return Learner(Repair(outputs, metric=metric, costs=config.costs), config.label_window)

@@ -38,7 +38,7 @@ class Counted:
 
     def __init__(self, reference: Predictions, first: Predictions, config: ModelConfig) -> None:
         self.reference, self.config = reference, config
-        estimator = Estimator.fit(reference, methods=False)
+        estimator = Estimator.fit(reference, methods=False, costs=config.costs)
         self.limits = config.rule.limits(estimator)
         self.names = [name for name in shared_features(reference, first, config.ignore) if name != config.every]
         for column in columns_for(config):
@@ -51,7 +51,9 @@ class Counted:
         self.whole, self.excerpt = Tally(estimator), Excerpt()
         self.outputs = Movements(_outputs(reference), order)
         self.features = Movements(theirs.select(pl.selectors.by_name(self.names)), order)
-        self.segments = [Segments(column, reference, estimator) for column in config.by if column != LABEL]
+        self.segments = [
+            Segments(column, reference, estimator, config.costs) for column in config.by if column != LABEL
+        ]
         self._columns = [*self.outputs.features, *self.features.features]
 
     def add(self, rows: Predictions, period: Ints, places: Ints) -> None:

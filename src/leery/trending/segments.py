@@ -7,7 +7,7 @@ always hard does not count as hurt. A value that the reference has too few rows 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -61,9 +61,9 @@ class SegmentSums:
 class Segments:
     """Counts a log's rows by period and by their value in `column`. `estimator` was fitted on the whole reference."""
 
-    def __init__(self, column: str, reference: Predictions, estimator: Estimator) -> None:
+    def __init__(self, column: str, reference: Predictions, estimator: Estimator, costs: Any) -> None:
         reference = reference[reference.labelled]
-        self.column, self._estimator = column, estimator
+        self.column, self._estimator, self._costs = column, estimator, costs
         self._reference = bare(reference, np.arange(len(reference)), estimator.features)
         self._in_reference: dict[str | None, Ints] = {}
         if column == PREDICTED or column in pl.DataFrame(reference.features).columns:
@@ -109,7 +109,8 @@ class Segments:
     def finish(self, rule: HarmRule, order: list[int]) -> Iterator[Followed]:
         """The largest segment first, and the pool of rare values last. `order` has the periods' numbers."""
         if self.column == PREDICTED:  # the share that is right, which is the class's precision, is all that there is
-            rule = HarmRule(margin=rule.margin)
+            rule = HarmRule(margin=rule.margin_of_a_share)
+        metric = rule.metric_for(self._estimator.task.name).name
 
         def followed(value: str | None, tally: Tally, baseline: Estimator, rows: int | None) -> Followed:
             # A period too small to judge, with no label to lend the others, is not worth its figures.
@@ -118,9 +119,9 @@ class Segments:
             performances, pooled = [assessed.get(number, blank) for number in order], tally is self._pool
             found = ((at, tally.counts[number]) for at, number in enumerate(order) if number in tally.counts)
             parts = {at: (counts.rows, counts.labelled_rows, performances[at].metrics) for at, counts in found}
-            usual, limits = baseline.reference.metrics[rule.judged_by], rule.limits(baseline, strict=False)
+            usual, limits = baseline.reference.metrics[metric], rule.limits(baseline, strict=False)
             own = None if rows is None or pooled else tally
-            return Followed(self.column, value, pooled, rule.judged_by, usual, rows, limits, performances, parts, own)
+            return Followed(self.column, value, pooled, metric, usual, rows, limits, performances, parts, own)
 
         sizes = {value: [each.rows for each in tally.counts.values()] for value, tally in self._tallies.items()}
         rest = np.ones(len(self._reference), dtype=bool)
@@ -138,7 +139,7 @@ class Segments:
         """Classes differ too much for the whole reference to stand in for one, however few its own rows."""
         if len(own) < (1 if self.column == PREDICTED else _OWN_REFERENCE):
             return self._estimator, None
-        return Estimator.fit(self._reference[own], methods=False), len(own)
+        return Estimator.fit(self._reference[own], methods=False, costs=self._costs), len(own)
 
 
 def predicted(rows: Predictions) -> pl.Series:
@@ -149,6 +150,7 @@ def by_label(whole: Tally, periods: Sequence[Performance], rule: HarmRule, order
     """Each class, by its recall. That comes from the whole period's figures, which allow for the labels' chances."""
     reference, classes, blank = whole.estimator.reference, whole.estimator.task.classes, no_rows()
     performances = [period if period.labelled_rows else blank for period in periods]
+    margin = rule.margin_of_a_share
     labels = {
         at: np.bincount(whole.counts[number].labelled.labels, minlength=len(classes)).tolist()
         for at, number in enumerate(order)
@@ -157,7 +159,7 @@ def by_label(whole: Tally, periods: Sequence[Performance], rule: HarmRule, order
     if not labels:
         warn("the log has no labels, so there are no segments by label; give labels, or go by predicted")
     for k, (name, usual, rows) in enumerate(zip(classes, reference.class_recall, reference.class_rows, strict=True)):
-        floor = usual - (min(MARGIN, usual / 2) if rule.margin is None else rule.margin)
+        floor = usual - (min(MARGIN, usual / 2) if margin is None else margin)
         limit = Limit(kind="margin", metric="recall", usual=usual, floor=floor, rows=rows, of_class=name, position=k)
         recalls = {at: dict.fromkeys(("recall", "accuracy"), periods[at].recall_of(k)) for at in labels}
         parts = {at: (counts[k], counts[k], blank.metrics | recalls[at]) for at, counts in labels.items()}

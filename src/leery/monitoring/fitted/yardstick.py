@@ -36,7 +36,7 @@ class Yardstick:
     @classmethod
     def fit(cls, rows: Predictions, config: ModelConfig, *, in_time_order: bool) -> Self:
         """From rows of which some or all have labels."""
-        estimator, known = Estimator.fit(rows, seed=config.seed, methods=False), rows.labelled
+        estimator, known = Estimator.fit(rows, seed=config.seed, methods=False, costs=config.costs), rows.labelled
         cells = estimator.cells_of(rows.log_odds, rows.predicted_index)
         surprises = rows.correct[known] - estimator.expected_accuracy(cells[known])
         return cls.of(estimator, config.rule, dependence.unless_sorted(surprises) if in_time_order else 1.0)

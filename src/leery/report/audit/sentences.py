@@ -7,7 +7,7 @@ from leery.auditing.overall import AuditRecord, Failure
 from leery.auditing.results import Labelling, Recalibration, ReferenceResult, ShiftedResult, SweepResult
 from leery.auditing.steering import CALIBRATED
 from leery.auditing.verdicts import ENOUGH_PER_CLASS, ROUNDING, Damage, severity
-from leery.estimation import FEWEST_ROWS, HarmRule
+from leery.estimation import FEWEST_ROWS
 from leery.estimation.states import MARGIN
 from leery.metrics import METRICS
 from leery.report.audit.summary import Summary, joined, recall_change, rows_that_would_do, sentence, where
@@ -184,7 +184,7 @@ def _other_loss(harm: Damage) -> str | None:
     """The fall that is `lost`, if the user chose its metric, or it says more than that in accuracy does."""
     lost, accuracy = harm.lost or 0, harm.accuracy_change[0] - harm.accuracy_change[1]
     limit = harm.judgement.limit if harm.judgement else None
-    chosen = limit and limit.kind == "margin" and limit.metric != HarmRule().judged_by and lost > 0
+    chosen = limit and limit.kind == "margin" and limit.metric == harm.lost_in != "accuracy" and lost > 0
     if chosen or lost > max(accuracy, 0) + _WORTH_SAYING or lost >= MARGIN > accuracy + ROUNDING:
         metric = METRICS[harm.lost_in]
         return f"{metric.title} {'falls' if metric.higher_is_better else 'rises'} by {100 * lost:.1f} points"
@@ -193,7 +193,7 @@ def _other_loss(harm: Damage) -> str | None:
 
 def _small_print(harm: Damage) -> list[str]:
     said, limit = [], harm.judgement.limit if harm.judgement else None
-    if limit and limit.kind != "margin" and harm.state == "hurt":
+    if limit and (limit.kind != "margin" or METRICS[limit.metric].relative) and harm.state == "hurt":
         said.append(f"That is harm, since {passed(limit)}.")
     if harm.scarce:
         classes = "one class" if harm.scarce == 1 else f"{harm.scarce:,} classes"

@@ -7,7 +7,6 @@ from leery.auditing.overall import AuditRecord, Part, deciding
 from leery.auditing.verdicts import HIDING, Damage, RecallLoss, Verdict
 from leery.estimation import FEWEST_ROWS
 from leery.estimation.states import MARGIN
-from leery.metrics import METRICS
 
 _HEADLINES: dict[Verdict, str] = {
     "harmless": "{metric} held on every shift that was judged",
@@ -50,7 +49,7 @@ _MOST_NAMED, _MOST_RECALLS = 3, 2
 
 class Summary:
     def __init__(self, audit: AuditRecord) -> None:
-        self._audit, self._parts, self._metric = audit, audit.parts, METRICS[audit.rule.judged_by].title
+        self._audit, self._parts, self._metric = audit, audit.parts, audit.rule.metric_for("binary").title
         self._real = [part for part in self._parts if part.kind == "shifted"]
 
     def headline(self) -> str:

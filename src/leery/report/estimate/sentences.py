@@ -90,8 +90,11 @@ def _judged(judgement: Judgement) -> str:
     pooled = f", taken with {neighbours:,} neighbouring period{'s' if neighbours > 1 else ''}" if neighbours else ""
     if judgement.doubt == "after_harm":
         return "Labels last showed harm that the outputs did not, and too few have come since. Label some rows."
+    if judgement.doubt == "undefined" and METRICS[limit.metric].needs_labels:
+        return f"Outputs alone cannot tell {subject(limit)}. Label some rows, drawn at random or by `leery sample`."
     if judgement.doubt == "undefined":
-        return f"There is no {subject(limit)} to judge: it is undefined on these rows{pooled}."
+        winners = ", as it is in a log of winners among many classes" if METRICS[limit.metric].scored else ""
+        return f"There is no {subject(limit)} to judge: it is undefined on these rows{pooled}{winners}."
     if judgement.doubt == "few_rows":
         return f"{'One row is' if rows == 1 else f'{rows:,} rows are'} too few to judge {subject(limit)} by{pooled}."
 

@@ -49,7 +49,7 @@ def _table(guess: Estimate) -> Table:
         table.add_column(heading, justify="right", no_wrap=True)
     for name in guess.metrics:
         found = [each.metrics[name] for each in (guess.measured, guess) if each]
-        if any(each.value is not None for each in found):
+        if METRICS[name].needs_labels or any(each.value is not None for each in found):
             measured = _cells(name, found[0])[: len(headings)]
             table.add_row(_title(name), *measured, *_cells(name, found[-1]))
     table.add_section()
@@ -71,6 +71,8 @@ def _tags(guess: Estimate) -> Table:
 
 
 def _cells(name: str, found: Figure) -> list[str]:
+    if METRICS[name].needs_labels and found.value is None:
+        return ["needs labels", ""]
     return [figure(name, found.value), figure_range(name, found)]
 
 

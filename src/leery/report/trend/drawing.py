@@ -90,7 +90,7 @@ def volume(trend: Trend) -> Chart:
 
 
 def _judged(trend: Trend, limit: Limit) -> Spec:
-    metric, periods, floor = limit.metric, trend.periods, max(0, limit.floor)
+    metric, periods, floor = limit.metric, trend.periods, limit.scale.clip(limit.floor)
     columns = _figures(trend, metric, [period.figure(limit) for period in periods])
     columns["pooled"] = _pooled(trend, limit)
     columns["here"] = here = [not period.harmed or period.judgement.limit == limit for period in periods]
@@ -164,9 +164,10 @@ def _by_period(trend: Trend, columns: dict[str, list[Any]], y: Spec, layers: lis
 
 def _metric_axis(metric: str, values: list[float | None]) -> Spec:
     known = [value for value in values if value is not None]
-    room = max(0.01, 0.06 * (max(known) - min(known)))
-    scale = {"domain": [max(0, min(known) - room), min(1, max(known) + room)], "nice": False}
-    return {"scale": scale, "axis": {"tickCount": 4, "format": "~%" if METRICS[metric].percent else ".2~f"}}
+    entry, least, most = METRICS[metric], min(known), max(known)
+    room = max(0.01 * (abs(most) or 1 if entry.relative else 1), 0.06 * (most - least))
+    scale = {"domain": [entry.scale.clip(least - room), entry.scale.clip(most + room)], "nice": False}
+    return {"scale": scale, "axis": {"tickCount": 4, "format": "~%" if entry.percent else ",.3~r"}}
 
 
 def _layer(kind: str, y: str = "value", *, x: str | None = "at", encoding: Spec | None = None, **mark: Any) -> Spec:

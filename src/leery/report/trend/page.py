@@ -29,7 +29,7 @@ def charts(result: Trend) -> dict[str, Chart]:
     if result.groups:
         found["groups"] = groups(result.groups)
     for metric, usual in result.reference.metrics.items():
-        if metric != result.metric and usual.value is not None:
+        if metric != result.metric and usual.value is not None and any(p.metrics[metric].span for p in result.periods):
             found[f"other {metric}"] = drawing.other_metric(result, metric)
     return found | {"other rows": drawing.volume(result)}
 

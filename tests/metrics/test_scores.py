@@ -1,0 +1,82 @@
+"""Cost, log loss, the Brier score and ECE through the verbs."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn import metrics as theirs
+
+import leery
+from leery import InputError, Predictions
+
+pytestmark = pytest.mark.filterwarnings("ignore::leery.LeeryWarning")
+COSTS = {"fn": 50, "fp": 1}
+
+
+def rows_of(seed, count, *, shift=0.0, labelled=1.0):
+    """A calibrated binary model, unless positives are `shift` log-odds commoner than it says."""
+    rng = np.random.default_rng(seed)
+    logits = rng.normal(-1, 2, count)
+    labels = np.where(rng.random(count) < labelled, rng.random(count) < expit(logits + shift), -1)
+    ids, features = count * seed + np.arange(count), {"shop": rng.choice(["a", "b"], count)}
+    return Predictions.from_probs(expit(logits), labels, ids=ids, features=features)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_probabilities_of_0_and_1_lose_what_scikit_learn_says(dtype):
+    probs, labels = np.array([0, 1, 0, 1, 0.3, 0.8] * 20, dtype), [0, 1, 1, 0, 0, 1] * 20
+    rows = Predictions.from_probs(probs, labels)
+    found, match = leery.estimate(rows, rows).measured.metrics, leery.compare(rows, rows, metric="log_loss")
+    assert found["log_loss"].value == match.champion.value == pytest.approx(theirs.log_loss(labels, probs), abs=1e-6)
+    assert found["brier"].value == pytest.approx(theirs.brier_score_loss(labels, probs), abs=1e-6)
+
+
+def test_costs_are_the_rule_of_a_trend_and_of_its_segments(tmp_path):
+    log = Predictions.concat([rows_of(1, 4000), rows_of(2, 4000, shift=1.5)])
+    found = leery.trend(rows_of(0, 4000), log, every=4000, by=["shop", "predicted", "label"], costs=COSTS, margin=2)
+    last = log[4000:]
+    paid = np.where(last.correct, 0, np.where(last.label_index == 1, 50, 1))
+    assert (found.metric, [period.state for period in found.periods]) == ("cost", ["steady", "hurt"])
+    assert found.periods[1].metrics["cost"].value == pytest.approx(paid.mean())
+    shop = next(each for each in found.periods[1].segments if each.value == "a")
+    assert shop.state == "hurt"
+    assert shop.metrics["cost"].value == pytest.approx(paid[last.features["shop"].to_numpy() == "a"].mean())
+    leery.save_report(found, tmp_path / "page.html")
+
+
+def test_costs_outlast_a_monitor_and_judge_an_audit(tmp_path):
+    reference, worse, costs = rows_of(0, 4000), rows_of(1, 4000, shift=1.5), np.array([[0, 1], [50, 0]])
+    leery.Monitor(reference, costs=costs).save(tmp_path / "state")
+    monitor = leery.Monitor.load(tmp_path / "state")
+    monitor.update(worse)
+    assert monitor.state == "hurt" and monitor.labelled.metrics["cost"].low > 5
+    damage = leery.audit(reference, shifted={"worse": worse}, costs=costs).shifted["worse"].damage
+    assert (damage.state, damage.judgement.limit.metric, damage.lost < 1) == ("hurt", "cost", True)
+
+
+def test_what_a_metric_lacks_is_said():
+    rows = rows_of(0, 500)
+    with pytest.raises(InputError, match="say what errors cost"):
+        leery.estimate(rows, rows, metric="cost")
+    winners = Predictions.from_top([0.9, 0.8, 0.7] * 40, list("abc") * 40, list("abc") * 39 + list("cab"))
+    with pytest.raises(InputError, match="a log of winners lacks"):
+        leery.estimate(winners, winners, metric="log_loss")
+
+
+def test_outputs_alone_never_give_ece():
+    log = Predictions.concat([rows_of(1, 1000), rows_of(2, 1000, labelled=0)])
+    first, second = leery.trend(rows_of(0, 3000), log, every=1000, metric="ece").periods
+    assert first.metrics["ece"].value < 0.05 and first.from_outputs["ece"].value is None
+    assert (second.metrics["ece"].value, second.state) == (None, "unknown")
+    assert "Outputs alone cannot tell ECE" in json.dumps(second.judgement.reason)
+
+
+@pytest.mark.parametrize(("every", "labelled"), [(60, 1), (1000, 0.02)])
+def test_the_noise_in_ece_is_no_harm_and_a_real_gap_is(every, labelled):
+    def states(shift):
+        log = rows_of(1, 40 * every, shift=shift, labelled=labelled)
+        return [period.state for period in leery.trend(rows_of(0, 4000), log, every=every, metric="ece").periods]
+
+    assert "hurt" not in states(0)
+    assert np.isin(states(3), ["hurt", "at_risk"]).mean() > 0.8
