@@ -16,7 +16,7 @@ from leery.config import MONITORING, PERIODS, READING, ModelConfig
 from leery.inputs import open_inputs, open_log, open_reference, open_set, open_sweep
 from leery.options import Options
 
-EVERYTHING = (*MONITORING, *PERIODS, "by", "ignore", "costs")
+EVERYTHING = (*MONITORING, *PERIODS, "by", "ignore")
 FAR = {"far": {"prob_cat": [0.5], "prob_dog": [0.5]}}
 
 

@@ -6,7 +6,7 @@ import pytest
 from leery import LeeryWarning, Predictions, estimate
 from leery.estimation import Counts, Estimator, HarmRule, judge
 from leery.estimation import counts as counting
-from leery.metrics import metrics_of
+from leery.metrics import METRICS, metrics_of
 from tests import twins
 
 pytestmark = pytest.mark.filterwarnings("ignore:the labels show")
@@ -59,9 +59,8 @@ def test_without_labels_every_metric_is_near_the_truth_in_a_harder_population(mo
     found = estimator.assess([estimator.count(target.without_labels())])[0].metrics
     assert estimator.reference.metrics["accuracy"].value - truth["accuracy"] > 0.04
     assert found["ece"].value is None and truth.pop("ece")
-    assert found["cost"].value == pytest.approx(truth["cost"], rel=0.1)
-    near = {name: value for name, value in truth.items() if name != "cost"}
-    assert {name: found[name].value for name in near} == pytest.approx(near, abs=0.02)
+    for name, value in truth.items():
+        assert found[name].value == pytest.approx(value, abs=0.1 * value if METRICS[name].relative else 0.02)
     assert all(found[name].low <= truth[name] <= found[name].high for name in truth)
 
 

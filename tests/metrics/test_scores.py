@@ -28,7 +28,8 @@ def test_probabilities_of_0_and_1_lose_what_scikit_learn_says(dtype):
     probs, labels = np.array([0, 1, 0, 1, 0.3, 0.8] * 20, dtype), [0, 1, 1, 0, 0, 1] * 20
     rows = Predictions.from_probs(probs, labels)
     found, match = leery.estimate(rows, rows).measured.metrics, leery.compare(rows, rows, metric="log_loss")
-    assert found["log_loss"].value == match.champion.value == pytest.approx(theirs.log_loss(labels, probs), abs=1e-6)
+    for figure in (found["log_loss"], match.champion):
+        assert figure.value == pytest.approx(theirs.log_loss(labels, probs), abs=1e-6)
     assert found["brier"].value == pytest.approx(theirs.brier_score_loss(labels, probs), abs=1e-6)
 
 
@@ -51,7 +52,7 @@ def test_costs_outlast_a_monitor_and_judge_an_audit(tmp_path):
     monitor = leery.Monitor.load(tmp_path / "state")
     monitor.update(worse)
     assert monitor.state == "hurt" and monitor.labelled.metrics["cost"].low > 5
-    damage = leery.audit(reference, shifted={"worse": worse}, costs=costs).shifted["worse"].damage
+    damage = leery.audit(reference, shifted={"worse": worse}, costs=costs).shifted["worse"]
     assert (damage.state, damage.judgement.limit.metric, damage.lost < 1) == ("hurt", "cost", True)
 
 

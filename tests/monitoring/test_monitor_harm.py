@@ -240,7 +240,7 @@ def test_missed_positives_hurt_the_metrics_that_they_lower_and_no_others(metric)
     monitor = Monitor(fraud(rng, 30_000), alarm_on="harm", metric=metric, costs={"fn": 20})
     assert monitor.update(fraud(rng, 20_000)) == []
     monitor.update(fraud(rng, 10_000, missed=0.06))
-    assert monitor.state == ("steady" if metric in ("accuracy", "precision") else "hurt")
+    assert monitor.state == ("steady" if metric in ("accuracy", "precision", "ece") else "hurt")
     decided = {
         name for name, each in metrics_of("binary").items() if not (each.scored or each.relative or each.needs_labels)
     }

@@ -41,7 +41,7 @@ class LossEstimator(Estimator):
     unspoken_share: float = 0.0
 
     @classmethod
-    def _fit(cls, reference: Predictions, sweeps: Mapping[str, Sweep], seed: int, methods: bool) -> Self:
+    def _fit(cls, reference: Predictions, sweeps: Mapping[str, Sweep], seed: int, methods: bool, costs: Any) -> Self:
         if sweeps:
             reference.task.require("classification", by="a sweep")
         rows = reference if reference.labelled.all() else reference[reference.labelled]
