@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from leery import Estimate, InputError, Predictions, Sweep, estimate
 from leery.estimation import Estimator, HarmRule, judge
+from leery.metrics import METRICS
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "estimator-1.json"
 
@@ -67,8 +68,8 @@ def test_any_labels_on_any_periods_give_ordered_ranges_and_a_state(classes, data
     periods = [logged(data.draw(any_rows(classes)), share) for share in rng.choice([0, 0.05, 0.5, 0.97, 1], 3)]
     found = estimator.assess([estimator.count(rows) for rows in (*periods, periods[0][:0])])
     for rows, each in zip(periods, found, strict=False):
-        for metric in (*each.metrics.values(), *each.from_labels.values()):
-            assert metric.value is None or 0 <= metric.low <= metric.value <= metric.high <= 1
+        for name, metric in (*each.metrics.items(), *each.from_labels.items()):
+            assert metric.value is None or 0 <= metric.low <= metric.value <= metric.high <= METRICS[name].scale.most
         right, open_rows = rows.correct.sum(), (~rows.labelled).sum()
         assert right - 1e-6 <= each.metrics["accuracy"].value * len(rows) <= right + open_rows + 1e-6
     assert judge(found, HarmRule().limits(estimator, strict=False))[-1].state == "unknown"

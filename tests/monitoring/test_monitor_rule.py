@@ -44,7 +44,8 @@ def test_each_limit_of_the_default_rule_gives_the_state_and_figure_of_the_other_
     assert leery.trend(reference, rows, every=6000).periods[0].state == state
     assert [event.reason.judgement.limit.kind for event in events[:1]] == [kind] * bool(kind)
     latest = leery.estimate(reference, rows[-1000:]).measured.metrics
-    assert all(monitor.performance.metrics[name] == latest[name] for name in latest if not METRICS[name].ranks)
+    decided = [name for name in latest if not METRICS[name].scored and name != "ece"]  # a monitor keeps no scores
+    assert all(monitor.performance.metrics[name] == latest[name] for name in decided)
     if kind in ("errors", "class"):
         assert Monitor(reference, margin=0.05).update(rows) == []
 

@@ -42,8 +42,8 @@ def of_reference(profile: Profile, ranked: dict[str, float]) -> Performance:
 
 
 def from_outputs(profile: Profile, counts: Counts, view: Outlook) -> Performance:
-    spans, rows = outputs.spans(profile, counts, view)
-    figures = _figures(spans, "outputs")
+    spans, rows = outputs.spans(profile, view)
+    figures = _figures(spans | outputs.loss_spans(profile, counts, view), "outputs")
     binary = profile.positive is not None
     recall, class_rows = profile.by_class(profile.confusion_at(view.predicted, view.accuracy)) if binary else ((), ())
     return Performance(

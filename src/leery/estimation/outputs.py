@@ -124,19 +124,22 @@ def outlook(
     return Outlook(shift, match, predicted, *accuracies, unseen is not None, area)
 
 
-def spans(profile: Profile, counts: Counts, view: Outlook) -> tuple[dict[str, Span | None], dict[str, float]]:
-    """Each metric with its range, sampling error included, and each one's effective rows in the target."""
+def spans(profile: Profile, view: Outlook) -> tuple[dict[str, Span | None], dict[str, float]]:
+    """Each share with its range, sampling error included, and each metric's effective rows in the target."""
     ends = view.lowest, view.accuracy, view.high
     low, best, high = (Sums(profile.confusion_at(view.predicted, end), profile.positive) for end in ends)
     at_low, at_high = values(low) | {"accuracy": view.overall(view.low)}, values(high)
     found = {name: spanning(at, at_low[name], at_high[name]) for name, at in values(best).items()} | view.ranked
     here, there = effective_rows(best), profile.effective_rows
     both = {name: rows * there[name] / (rows + there[name]) if rows else 0.0 for name, rows in here.items()}
-    found = {name: span and _for_few(span.with_sampling(both[name]), here[name]) for name, span in found.items()}
-    accuracy = cell_accuracy(profile, view, counts.cells)
-    for name, by_cell in loss_by_cell(profile, view, counts.cells, counts.sizes, accuracy).items():
-        found[name] = Span(*by_cell @ counts.sizes / counts.rows).with_sampling(both[name], profile.scale(name))
-    return found, here
+    return {name: span and _for_few(span.with_sampling(both[name]), here[name]) for name, span in found.items()}, here
+
+
+def loss_spans(profile: Profile, counts: Counts, view: Outlook) -> dict[str, Span]:
+    """The same for each loss."""
+    by_cell = loss_by_cell(profile, view, counts.cells, counts.sizes, cell_accuracy(profile, view, counts.cells))
+    shares, rows = counts.sizes / counts.rows, 1 / (1 / counts.rows + 1 / profile.rows)
+    return {name: Span(*ends @ shares).with_sampling(rows, profile.scale(name)) for name, ends in by_cell.items()}
 
 
 def loss_by_cell(profile: Profile, view: Outlook, cells: Ints, rows: Any, accuracy: Floats) -> dict[str, Floats]:
