@@ -41,7 +41,10 @@ class Labels:
             codes = values.replace_strict(distinct, np.arange(len(distinct), dtype=np.int32)).to_numpy()
             return cls(codes, tuple(map(name_of, distinct)))
         if isinstance(values, list) and values and isinstance(values[0], list | tuple | set):
-            values = values if len({*map(np.shape, values)}) == 1 else np.fromiter(values, object)
+            try:
+                values = np.asarray(values)
+            except ValueError:
+                values = np.fromiter(values, object)
         array = np.atleast_1d(to_array(values, what))
         if array.ndim == 2 and array.shape[1] == 1:
             array = array[:, 0]

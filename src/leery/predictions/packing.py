@@ -18,7 +18,7 @@ from leery.predictions.spec import Spec
 from leery.stats.arrays import Ints
 from leery.storage import Format, codec
 
-FORMAT = Format("the packed rows", 2, migrations={1: dict})  # version 2 may hold numbers or tags
+FORMAT = Format("the packed rows", 2, migrations={1: dict})  # version 2 may hold numbers, tags or features
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,12 @@ class _Header:
 
 
 def pack(spec: Spec, columns: Columns, skipped: Ints) -> bytes:
-    """Everything but the features, bit for bit."""
+    """Everything, bit for bit. Features are in Arrow's format."""
     labels, ids = columns.labels, None if columns.ids is None else columns.ids.to_list()
     arrays = {name: column for name, column in columns.present() if isinstance(column, np.ndarray)}
     arrays |= {"skipped": skipped} | ({} if labels is None else {"labels": labels.codes})
+    if columns.features is not None:
+        arrays["features"] = np.frombuffer(columns.features.write_ipc_stream(None).getvalue(), np.uint8)
     shapes = {name: (array.dtype.str, array.shape) for name, array in arrays.items()}
     header = _Header(FORMAT.version, spec, shapes, () if labels is None else labels.names, ids)
     return b"".join([codec.dumps(header), b"\n", *(array.tobytes() for array in arrays.values())])
@@ -55,6 +57,10 @@ def unpack(data: bytes) -> Built:
             start += found[name].nbytes
         if "labels" in found:
             found["labels"] = (Numbers if header.spec.kind == "values" else Labels)(found["labels"], header.label_names)
+        if "features" in found:
+            import polars as pl
+
+            found["features"] = pl.read_ipc_stream(found["features"].tobytes())
         skipped = found.pop("skipped")
         return header.spec, Columns(**found), skipped
     except InputError:

@@ -481,9 +481,10 @@ class Predictions:
         """Write a Parquet file that `leery.read` opens, at exactly this path."""
         saving.save(self.spec, self.columns, path)
 
-    def to_bytes(self) -> bytes:
-        """All but the features, in a form that is much quicker than `save` for a few rows."""
-        return packing.pack(self.spec, self.columns, self.skipped)
+    def to_bytes(self, *, features: bool = False) -> bytes:
+        """In a form that is much quicker than `save` for a few rows. The `features` are kept only on request."""
+        columns = self.columns if features or self.features is None else replace(self.columns, features=None)
+        return packing.pack(self.spec, columns, self.skipped)
 
 
 def _total(counts: list[LabelCounts | None]) -> LabelCounts | None:
