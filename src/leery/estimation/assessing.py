@@ -16,11 +16,6 @@ from leery.metrics.table import effective_rows, values
 from leery.stats.arrays import effective
 
 
-def no_rows() -> Performance:
-    undefined = _figures({}, "outputs")
-    return Performance(rows=0, labelled_rows=0, metrics=undefined, from_outputs=undefined)
-
-
 def of_reference(profile: Profile, ranked: dict[str, float]) -> Performance:
     """With the sampling error of the reference's own rows."""
     sums = Sums(profile.confusion, profile.positive)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -21,7 +22,7 @@ from leery.predictions.task import Task
 from leery.stats.arrays import Floats, Ints
 from leery.storage import archive, codec
 
-_NO_ACCURACY = Figure.of(None, "outputs")
+_UNDEFINED = Figure.of(None, "outputs")
 
 
 class Estimator(ABC):
@@ -72,6 +73,12 @@ class Estimator(ABC):
     def reference(self) -> Performance:
         """With the sampling error of the reference's own rows."""
 
+    @cached_property
+    def no_rows(self) -> Performance:
+        """That of an empty period."""
+        undefined = dict.fromkeys(self.reference.metrics, _UNDEFINED)
+        return Performance(rows=0, labelled_rows=0, metrics=undefined, from_outputs=undefined)
+
     @property
     def commonest(self) -> Commonest | None:
         return None
@@ -108,7 +115,7 @@ class Estimator(ABC):
         found = found or self.assess([counts])[0]
         judgement = judge([found], rule.limits(self, strict=rule != HarmRule()))[0] if rule else None
         chosen = rule if rule and self.task.kind != "classification" else HarmRule()
-        metric, free = chosen.metric_for(self.task.name).name, found.from_outputs.get("accuracy", _NO_ACCURACY)
+        metric, free = chosen.metric_for(self.task.name).name, found.from_outputs.get("accuracy", _UNDEFINED)
         return Estimate(
             task=self.task.kind,
             metric=metric,
@@ -120,7 +127,7 @@ class Estimator(ABC):
             state=judgement.state if judgement else None,
             judgement=judgement,
             rows=counts.rows,
-            reference_accuracy=self.reference.metrics.get("accuracy", _NO_ACCURACY).value,
+            reference_accuracy=self.reference.metrics.get("accuracy", _UNDEFINED).value,
             reference_metrics=self.reference.metrics,
             commonest=self.commonest,
             departure=found.departure,
@@ -149,6 +156,10 @@ class Estimator(ABC):
         weights = np.zeros(len(rows))
         weights[rows.labelled] = 1 + self.selection(self.count(rows)).weights
         return weights
+
+    def labels_by_class(self, counts: Counts) -> Ints:
+        """How many of the labels name each class or tag."""
+        return np.bincount(counts.labelled.labels, minlength=len(self.task.classes))
 
     def selection(self, counts: Counts) -> Selection:
         """Which rows the labels speak for, if they are from several rounds of `sample` too."""
@@ -181,7 +192,7 @@ class Estimator(ABC):
 
 def _measured(found: Performance, metric: str) -> Measured:
     now, free = found.metrics[metric].span, found.from_outputs[metric].span
-    accuracy = found.metrics.get("accuracy", _NO_ACCURACY)
+    accuracy = found.metrics.get("accuracy", _UNDEFINED)
     return Measured(
         accuracy=accuracy.value,
         low=accuracy.low,

@@ -141,7 +141,7 @@ class ClassEstimator(Estimator):
             corrections = [Scored(self.profile, *each) for each in zip(used, views, strict=True)]
             found = assessing.with_labels(corrections, found, self.task.classes, ordered=ordered)
         in_turn = iter(found)
-        return [next(in_turn) if counts.rows else assessing.no_rows() for counts in periods]
+        return [next(in_turn) if counts.rows else self.no_rows for counts in periods]
 
     def outlook(self, counts: Counts) -> Outlook:
         """What the outputs alone suggest, in the detail that `assess` sums up."""

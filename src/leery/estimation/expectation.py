@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from leery.estimation.regressors import ErrorModel
 from leery.estimation.tags import TagModel
 from leery.metrics import Figure, Metric, metrics_of
 from leery.metrics.figures import spanning
+from leery.metrics.terms import Tags
 from leery.predictions import Predictions
 from leery.stats.arrays import Floats, Ints, effective, sums
 
@@ -98,6 +99,7 @@ class Expectation:
             from_outputs=figures,
             effective_rows=dict.fromkeys(figures, rows),
             dispersion=dispersion,
+            **recalls(self.totals, rows) if self.tags else {},
         )
 
     def cells(self, outputs: Floats) -> Ints:
@@ -125,6 +127,13 @@ class Expectation:
             by_chance = np.sqrt(2 / np.pi * usual * (1 - usual) * (1 / counts.rows + 1 / self.totals[0]))
             shares.append(float((abs(sums(now, counts.sizes, size) / counts.rows - usual) - by_chance).sum() / 2))
         return max(shares)
+
+
+def recalls(totals: Floats, labels: float) -> dict[str, Any]:
+    """The fields of a `Performance` that have each tag's recall, if the totals are worth so many random labels."""
+    rows, hits, _, missed = Tags.of(totals)
+    recall, present = hits / np.maximum(hits + missed, 1e-12), (hits + missed) / rows
+    return {"class_recall": tuple(recall.tolist()), "class_rows": tuple((present * labels).tolist())}
 
 
 def blocks(outputs: Floats) -> list[slice]:

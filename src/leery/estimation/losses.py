@@ -22,7 +22,8 @@ from leery.estimation.result import Estimate
 from leery.estimation.tags import TagModel
 from leery.estimation.totals import Totals
 from leery.estimation.units import Units, changes_of_units
-from leery.metrics import Figure, Span
+from leery.metrics import Span
+from leery.metrics.terms import Tags
 from leery.predictions import Predictions, Sweep
 from leery.predictions.task import Task
 from leery.stats.arrays import Bools, Floats, Ints
@@ -103,9 +104,7 @@ class LossEstimator(Estimator):
                 spans = pooling.pooled([*readings.values()], ordered=ordered, scale=self.reference.scale(name))
                 for at, span in zip(readings, spans, strict=True):
                     pooled[at][name] = span
-        none = dict.fromkeys(self.expectation.metrics, Figure.of(None, "outputs"))
-        blank = Performance(rows=0, labelled_rows=0, metrics=none, from_outputs=none)
-        return [used[at].performance(pooled[at]) if at in used else blank for at in range(len(periods))]
+        return [used[at].performance(pooled[at]) if at in used else self.no_rows for at in range(len(periods))]
 
     def estimate(
         self, target: Predictions | Iterable[Predictions], *, rule: HarmRule | None = None, methods: bool = True
@@ -127,6 +126,11 @@ class LossEstimator(Estimator):
         if not self.task.classes:
             return ()
         return by_tag(self.task.classes, self.expectation.totals, Totals(self.expectation, self.selection(counts)))
+
+    def labels_by_class(self, counts: Counts) -> Ints:
+        assert counts.totals is not None
+        known = Tags.of(counts.totals[2])
+        return np.rint(known.tp + known.fn).astype(np.int64)
 
     def points(self, counts: Counts) -> Points | None:
         """Of a regressor, if any rows have labels."""

@@ -8,18 +8,19 @@ since a few labels mostly miss the long tail of the errors and sometimes catch i
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from leery.estimation import pooling
-from leery.estimation.expectation import Expectation
+from leery.estimation.expectation import Expectation, recalls
 from leery.estimation.performance import Performance
 from leery.estimation.pooling import Reading
 from leery.estimation.selection import Selection
 from leery.estimation.signs import Assumed, Signs
 from leery.metrics import Basis, Figure, Span
 from leery.metrics.figures import spanning
-from leery.stats.arrays import Floats
+from leery.stats.arrays import Floats, effective
 from leery.stats.intervals import Z90
 
 # How far a figure strays from what the outputs say, in standard deviations of one row: at any time, and for each unit
@@ -66,6 +67,8 @@ class Totals:
         if not counts.labelled_rows:
             borrowed = {name: each for name, each in self._figures(pooled, "both").items() if each.span}
             return replace(found, metrics=outputs | borrowed)
+        if self._expectation.tags:
+            found = replace(found, **self._recalls())
         if counts.labelled_rows == counts.rows:
             exact = self._figures(self._values(self.known), "labels")
             return replace(found, metrics=exact, from_labels=exact)
@@ -116,6 +119,11 @@ class Totals:
                 value = metric.scale.clip(value)
                 found[name] = value, min(usual, self._scale(name).rows(value, float(variance)) or usual)
         return found
+
+    def _recalls(self) -> dict[str, Any]:
+        """Each tag's, and the labels of that tag that they are worth."""
+        worth = effective(self._weights + 1) * self._selection.representative if self.rest[0] else self.counts.rows
+        return recalls(self.best, worth)
 
     def _whole(self, name: str, spoken: Span | None) -> Span | None:
         """Rows that no label speaks for go by their outputs, and the range allows that they are like the others."""

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from leery.estimation import FEWEST_ROWS
+from leery.estimation import FEWEST_ROWS, LossEstimator
 from leery.explaining.movements import ABRUPT, Feature, Movements, Symptom
 from leery.explaining.records import Fault
-from leery.periods import Slot
+from leery.periods import Slot, Tally
 
 
 def faults_in(movements: Movements, slots: Sequence[Slot]) -> tuple[Fault, ...]:
@@ -19,6 +19,28 @@ def faults_in(movements: Movements, slots: Sequence[Slot]) -> tuple[Fault, ...]:
         ]
         found = [each for feature, symptom in symptoms for each in _fault(feature, symptom, used)]
     return tuple(fault for _, fault in sorted(found, key=lambda each: each[0]))
+
+
+def label_faults(tally: Tally, slots: Sequence[Slot]) -> tuple[Fault, ...]:
+    """The runs of periods in which a regressor's labels are in other units than its predictions."""
+    estimator, used = tally.estimator, [slot for slot in slots if slot.number in tally.counts]
+    if not isinstance(estimator, LossEstimator):
+        return ()
+    return tuple(
+        Fault(
+            column="label",
+            kind="units",
+            periods=tuple(used[at].name for at in units.span),
+            start=used[units.first].start,
+            ongoing=units.ongoing,
+            before=1.0,
+            now=units.factor,
+            factor=units.factor,
+            offset=units.offset,
+            examples=(),
+        )
+        for units in estimator.units([tally.counts[slot.number] for slot in used])
+    )
 
 
 def _fault(feature: Feature, symptom: Symptom, slots: list[Slot]) -> Iterator[tuple[int, Fault]]:

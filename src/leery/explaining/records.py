@@ -151,8 +151,9 @@ class Fault(Worded):
     Attributes:
         start: of the first of those, if the log has times. It is `ongoing` if it has not been seen to end.
         before: in the reference, and `now` in the worst period: the mean if the column is constant or in other units,
-            or else the share of the rows.
+            or else the share of the rows. For labels they are 1 and the factor.
         factor: by how much the values have been multiplied, if their units changed.
+        offset: what was then added, if the column is a regressor's label; for a feature it is None.
     """
 
     column: str
@@ -163,8 +164,13 @@ class Fault(Worded):
     before: float
     now: float
     factor: float | None
+    offset: float | None = None
     examples: tuple[str, ...]
     text: str = field(init=False)
+
+    @property
+    def of_labels(self) -> bool:
+        return self.offset is not None
 
     @property
     def total(self) -> bool:

@@ -28,8 +28,8 @@ def _needed(judgement: Judgement, reference_rows: int) -> float:
     limit, span, rows, have = judgement.limit, judgement.figure.span, judgement.rows, judgement.labelled_rows
     if limit is None or span is None:
         return 0.0
-    distance = max(abs(span.value - limit.floor), limit.margin / 2, 1 / rows)
-    labels = Z90**2 * abs(limit.floor * (1 - limit.floor)) / distance**2 * reference_rows / limit.rows
+    distance = max(abs(span.value - limit.floor), limit.margin / 2, limit.scale.step / rows) or 1
+    labels = Z90**2 * limit.scale.variance(limit.floor) / distance**2 * reference_rows / limit.rows
     more = max(labels / (1 + labels / rows) - have, have, FEWEST_ROWS)
     return min(more, rows - have) / (1 + judgement.before + judgement.after)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from leery.config import ModelConfig
@@ -38,9 +39,12 @@ class Counted:
 
     def __init__(self, reference: Predictions, first: Predictions, config: ModelConfig) -> None:
         self.reference, self.config = reference, config
-        estimator = Estimator.fit(reference, methods=False, costs=config.costs)
-        self.limits = config.rule.limits(estimator)
         self.names = [name for name in shared_features(reference, first, config.ignore) if name != config.every]
+        shared = bare(reference, np.arange(len(reference)), self.names)
+        estimator = Estimator.fit(shared, methods=False, costs=config.costs)
+        self.limits = config.rule.limits(estimator)
+        if LABEL in config.by:
+            reference.task.require("classification", "multilabel", by="a segment by label")
         for column in columns_for(config):
             column_of(first, column, "by")  # refuses a column that the log lacks, before any work is done
         self.embedded = reference.embeddings is not None and first.embeddings is not None
@@ -95,4 +99,8 @@ def columns_for(config: ModelConfig) -> dict[str, str]:
 
 
 def _outputs(rows: Predictions) -> pl.DataFrame:
+    if rows.task.kind == "regression":
+        return pl.DataFrame({"prediction": rows.predicted_values})
+    if rows.task.kind == "multilabel":
+        return pl.DataFrame({"number of tags": rows.predicted_values.sum(axis=1), "likeliest tag": predicted(rows)})
     return pl.DataFrame({"confidence": rows.confidence, "predicted class": predicted(rows)})

@@ -84,7 +84,8 @@ def episodes_in(
         figure = series.figure(series.stretch(0, len(series.periods)))
         rows, labelled = sum(each.rows for each in parts), sum(each.labelled_rows for each in parts)
         fall = 0.0 if figure.value is None else max(limit.fall(figure.value), 0.0)
-        causes = causes_of(tally.estimator, counts_in(tally, slots[span])) if tally and labelled else ()
+        told = tally if tally and labelled and tally.estimator.task.kind == "classification" else None
+        causes = causes_of(told.estimator, counts_in(told, slots[span])) if told else ()
         yield Episode(
             segment=segment,
             first=ends[0],

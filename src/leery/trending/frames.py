@@ -1,12 +1,12 @@
 """A trend's periods, features and segments as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
 
 from leery.metrics import Figure
-from leery.trending.records import Period
+from leery.trending.records import Period, Segment
 
 _PARTS = {"": "value", "_low": "low", "_high": "high", "_basis": "basis"}
 
@@ -38,8 +38,9 @@ def _segments(periods: Sequence[Period], zone: str) -> pl.DataFrame:
         for period in periods
         for segment in period.segments
     ]
+    segments = (segment for period in periods for segment in period.segments)
     columns = {"column": str, "value": str, "rows": int, "labelled_rows": int, "state": str, "reference": float}
-    return _frame(rows, zone, columns | _figure_types(periods) | {"reason": str})
+    return _frame(rows, zone, columns | _figure_types(periods, segments) | {"reason": str})
 
 
 def _place(period: Period) -> dict[str, Any]:
@@ -50,8 +51,8 @@ def _figures(metrics: dict[str, Figure]) -> dict[str, Any]:
     return {name + suffix: getattr(metric, part) for name, metric in metrics.items() for suffix, part in _PARTS.items()}
 
 
-def _figure_types(periods: Sequence[Period]) -> dict[str, type]:
-    names = periods[0].metrics if periods else ()
+def _figure_types(periods: Sequence[Period], more: Iterable[Segment] = ()) -> dict[str, type]:
+    names = dict.fromkeys([*(periods[0].metrics if periods else ()), *(each.metric for each in more)])
     return {name + suffix: str if part == "basis" else float for name in names for suffix, part in _PARTS.items()}
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from polars.selectors import by_name
 
-from leery.estimation import Counts
+from leery.estimation import Counts, LossEstimator
+from leery.estimation.details import Points
 from leery.estimation.selection import Selection
 from leery.explaining import Excerpt, Explainer, Explanation
 from leery.explaining.movements import Movements
@@ -19,7 +20,7 @@ from leery.predictions import Predictions
 from leery.repairing import Remedies, remedies
 from leery.stats.arrays import Floats
 from leery.trending.episodes import Episode, counts_in
-from leery.trending.records import Lead
+from leery.trending.records import Detail, Lead
 from leery.trending.results import Trend
 
 
@@ -37,13 +38,30 @@ class Inquiry:
     def into(self, trend: Trend) -> Trend:
         told, pressing = trend.told, trend.pressing
         episodes = (self._explained(trend, each, each is pressing) if each in told else each for each in trend.episodes)
-        return replace(trend, episodes=tuple(episodes), leads=tuple(dict.fromkeys(self._leads(trend))))
+        leads = tuple(dict.fromkeys(self._leads(trend)))
+        return replace(trend, episodes=tuple(episodes), leads=leads, detail=self._detail(trend))
+
+    def _detail(self, trend: Trend) -> Detail | None:
+        estimator, episode = self.whole.estimator, trend.pressing
+        if not isinstance(estimator, LossEstimator):
+            return None
+        first, last = (episode.first, episode.last) if episode and not episode.segment else (0, len(self.slots) - 1)
+        counts, then = counts_in(self.whole, self.slots[first : last + 1]), self.reference[self.reference.labelled]
+        return Detail(
+            first=first,
+            last=last,
+            tags=estimator.by_tag(counts),
+            points=estimator.points(counts),
+            reference_points=Points.of(then.predicted_values, then.label_values) if then.kind == "values" else None,
+        )
 
     def _explained(self, trend: Trend, episode: Episode, pressing: bool) -> Episode:
         if episode.segment or not episode.labelled_rows:
             return episode
         slots = [self.slots[at] for at in episode.span if trend.periods[at].rows]
         faults = [fault for fault in trend.faults if any(slot.name in fault.periods for slot in slots)]
+        if any(fault.of_labels for fault in faults):  # which dwarfs any other cause
+            return replace(episode, causes=())
         new_classes = list(trend.labels.new_classes)
 
         def explain() -> Explanation:
@@ -51,7 +69,7 @@ class Inquiry:
 
         given = [slot.name for slot in slots], faults, new_classes
         why, found = self.excerpt.finding(Explanation, [slot.number for slot in slots], given, explain), None
-        if pressing and episode.state == "hurt" and why.fell:
+        if pressing and episode.state == "hurt" and why.fell and trend.task == "classification":
             numbers, names = zip(*((slot.number, slot.name) for slot in self.slots[: episode.last + 1]), strict=True)
             kind: Any = Remedies | None
             found = self.excerpt.finding(
@@ -71,15 +89,16 @@ class Inquiry:
         return remedies(self.reference, list(used.values()), weights, [at in episode.span for at in used])
 
     def _weights(self, labelled: Predictions, counts: Counts) -> Floats:
-        cells = self.whole.estimator.cells_of(labelled.log_odds, labelled.predicted_index)
+        cells = self.whole.estimator.cells(labelled)
         chance = np.full(len(labelled), np.nan) if labelled.chance is None else labelled.chance
         return 1 + Selection(counts).weigh(np.searchsorted(counts.cells, cells), chance)
 
     def _leads(self, trend: Trend) -> Iterator[Lead]:
         """The faults, and what moved most now and at the worst of each episode."""
         positions = {period.name: at for at, period in enumerate(trend.periods)}
+        in_features = [fault for fault in trend.faults if not fault.of_labels]
         named: list[tuple[str, int, FaultKind | None]] = []
-        named += [(fault.column, positions[fault.periods[-1]], fault.kind) for fault in trend.faults]
+        named += [(fault.column, positions[fault.periods[-1]], fault.kind) for fault in in_features]
         worst = [episode.worst for episode in trend.told if not episode.segment]
         named += [(each.name, at, None) for at in (trend.now, *worst) for each in trend.periods[at].leads]
         features = {feature.name: feature for feature in self.features.features}

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from leery.estimation import FEWEST_ROWS, Commonest, Judgement, Limit, State
+from leery.estimation.details import Points, TagFigures
 from leery.explaining.differences import Movement
 from leery.metrics import Figure
 
@@ -72,7 +73,7 @@ class Period(Judged):
         metrics: the best figures, from outputs and labels together. `from_outputs` and `from_labels` use one alone.
         class_recall: of each class that has one of the trend's `limits`.
         unspoken: which rows no label speaks for, if the labels were picked so as to leave some kind out.
-        outputs: the movement of the confidence and of the predicted class.
+        outputs: the movement of the model's outputs, such as the confidence and the predicted class.
         features: every feature's movement, the most moved first.
     """
 
@@ -114,6 +115,17 @@ class Lead:
     statistic: str
     reference: float
     values: tuple[float | None, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detail:
+    """Of the periods from position `first` to `last`: figures by tag, or a regressor's labelled rows."""
+
+    first: int
+    last: int
+    tags: tuple[TagFigures, ...]
+    points: Points | None
+    reference_points: Points | None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """`Trend`: a state and metrics for each period of a log."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from statistics import median
@@ -10,11 +11,12 @@ import polars as pl
 from leery.errors import InputError
 from leery.estimation import HARMED, STATES, Limit, State
 from leery.explaining import Fault, Group
+from leery.options import TaskKind
 from leery.periods import LabelNotes
 from leery.storage.codec import to_plain
 from leery.trending.episodes import Episode
 from leery.trending.frames import FRAMES
-from leery.trending.records import Lead, Period, Reference
+from leery.trending.records import Detail, Lead, Period, Reference
 from leery.words import Drawn, Worded
 
 _TOLD = 3  # episodes, which is what a first screen holds
@@ -64,12 +66,14 @@ class Trend(Worded, Drawn):
         repeated_rows: rows that were delivered again, and count once.
         sample_arguments: the files of the `leery sample` command that the advice may suggest, and how to read them.
         warnings: those that were given while the trend was made.
-        faults: in the features, the earliest first.
+        faults: in a regressor's labels and then in the features, the earliest first.
         groups: of rows with unfamiliar embeddings. None unless the reference and the log both have embeddings.
+        detail: for a regressor or a multi-label model, of the episode that the advice is about, or else of the log.
         episodes: the runs of periods that hold harm, in all rows and then in each segment. Oldest first, as `periods`.
     """
 
     format: Literal[1] = 1
+    task: TaskKind = "classification"
     metric: str
     margin: float
     limits: tuple[Limit, ...] = ()
@@ -88,6 +92,7 @@ class Trend(Worded, Drawn):
     faults: tuple[Fault, ...] = ()
     groups: tuple[Group, ...] | None = None
     leads: tuple[Lead, ...] = ()
+    detail: Detail | None = None
     episodes: tuple[Episode, ...] = ()
     periods: tuple[Period, ...]
 
@@ -142,6 +147,11 @@ class Trend(Worded, Drawn):
         """The episodes that the summary tells of."""
         pressing = self.pressing
         return [pressing, *(each for each in self.distinct if each is not pressing)][:_TOLD] if pressing else []
+
+    def mislabelled(self, periods: Iterable[Period]) -> Fault | None:
+        """The fault, if the labels of any of these periods are in other units."""
+        names = {period.name for period in periods}
+        return next((each for each in self.faults if each.of_labels and not names.isdisjoint(each.periods)), None)
 
     def rules_out_harm(self, limit: Limit) -> bool:
         """Whether the whole range of the present figure is within a limit."""

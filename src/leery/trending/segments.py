@@ -7,6 +7,7 @@ always hard does not count as hurt. A value that the reference has too few rows 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ import polars as pl
 
 from leery.errors import warn
 from leery.estimation import FEWEST_ROWS, MARGIN, Counts, Estimator, HarmRule, Judgement, Limit, Performance, judge
-from leery.estimation.assessing import no_rows
 from leery.metrics import Figure
 from leery.periods import Slot, Tally, bare
 from leery.periods.columns import as_text, column_of, groups
@@ -64,6 +64,7 @@ class Segments:
     def __init__(self, column: str, reference: Predictions, estimator: Estimator, costs: Any) -> None:
         reference = reference[reference.labelled]
         self.column, self._estimator, self._costs = column, estimator, costs
+        self._by_class = column == PREDICTED and reference.task.kind == "classification"
         self._reference = bare(reference, np.arange(len(reference)), estimator.features)
         self._in_reference: dict[str | None, Ints] = {}
         if column == PREDICTED or column in pl.DataFrame(reference.features).columns:
@@ -79,7 +80,9 @@ class Segments:
         self._pool = Tally(self._estimator)
 
     def values_of(self, rows: Predictions) -> pl.Series:
-        return predicted(rows) if self.column == PREDICTED else as_text(column_of(rows, self.column, "by"))
+        if self.column != PREDICTED:
+            return as_text(column_of(rows, self.column, "by"))
+        return _fifths(rows, self._reference) if rows.task.kind == "regression" else predicted(rows)
 
     def add(self, rows: Predictions, values: pl.Series, period: Ints) -> None:
         """Count more rows, each towards the period of this number."""
@@ -108,14 +111,14 @@ class Segments:
 
     def finish(self, rule: HarmRule, order: list[int]) -> Iterator[Followed]:
         """The largest segment first, and the pool of rare values last. `order` has the periods' numbers."""
-        if self.column == PREDICTED:  # the share that is right, which is the class's precision, is all that there is
+        if self._by_class:  # the share that is right, which is the class's precision, is all that there is
             rule = HarmRule(margin=rule.margin_of_a_share)
         metric = rule.metric_for(self._estimator.task.name).name
 
         def followed(value: str | None, tally: Tally, baseline: Estimator, rows: int | None) -> Followed:
             # A period too small to judge, with no label to lend the others, is not worth its figures.
             worthwhile = {n for n, each in tally.counts.items() if each.rows >= FEWEST_ROWS or each.labelled_rows}
-            assessed, blank = tally.assess([number for number in order if number in worthwhile]), no_rows()
+            assessed, blank = tally.assess([number for number in order if number in worthwhile]), baseline.no_rows
             performances, pooled = [assessed.get(number, blank) for number in order], tally is self._pool
             found = ((at, tally.counts[number]) for at, number in enumerate(order) if number in tally.counts)
             parts = {at: (counts.rows, counts.labelled_rows, performances[at].metrics) for at, counts in found}
@@ -137,31 +140,44 @@ class Segments:
 
     def _fitted_on(self, own: Ints) -> tuple[Estimator, int | None]:
         """Classes differ too much for the whole reference to stand in for one, however few its own rows."""
-        if len(own) < (1 if self.column == PREDICTED else _OWN_REFERENCE):
+        if len(own) < (1 if self._by_class else _OWN_REFERENCE):
             return self._estimator, None
         return Estimator.fit(self._reference[own], methods=False, costs=self._costs), len(own)
 
 
 def predicted(rows: Predictions) -> pl.Series:
-    return pl.Series(rows.classes).gather(rows.predicted_index)
+    """Each row's class, or the likeliest of the tags that it is given."""
+    if rows.task.kind == "classification":
+        return pl.Series(rows.classes).gather(rows.predicted_index)
+    given = rows.predicted_values
+    return pl.Series(["(none)", *rows.classes]).gather(((rows.probs + given).argmax(axis=1) + 1) * given.any(axis=1))
+
+
+def _fifths(rows: Predictions, reference: Predictions) -> pl.Series:
+    """The range of each of a regressor's predictions, among five that share the reference's about evenly."""
+    fifths = np.quantile(reference.predicted_values, [0.2, 0.4, 0.6, 0.8])
+    edges = sorted({float(f"{edge:.3g}") for edge in fifths})
+    names = [f"under {edges[0]:g}", *(f"{low:g} to {high:g}" for low, high in pairwise(edges)), f"{edges[-1]:g} up"]
+    return pl.Series(names).gather(np.searchsorted(edges, rows.predicted_values, side="right"))
 
 
 def by_label(whole: Tally, periods: Sequence[Performance], rule: HarmRule, order: list[int]) -> Iterator[Followed]:
-    """Each class, by its recall. That comes from the whole period's figures, which allow for the labels' chances."""
-    reference, classes, blank = whole.estimator.reference, whole.estimator.task.classes, no_rows()
+    """Each class or tag, by its recall. That is from the whole period's figures, which allow for labels' chances."""
+    reference, classes, blank = whole.estimator.reference, whole.estimator.task.classes, whole.estimator.no_rows
     performances = [period if period.labelled_rows else blank for period in periods]
     margin = rule.margin_of_a_share
     labels = {
-        at: np.bincount(whole.counts[number].labelled.labels, minlength=len(classes)).tolist()
+        at: whole.estimator.labels_by_class(whole.counts[number]).tolist()
         for at, number in enumerate(order)
         if periods[at].labelled_rows
     }
+    names = ("recall", "accuracy") if "accuracy" in blank.metrics else ("recall",)
     if not labels:
         warn("the log has no labels, so there are no segments by label; give labels, or go by predicted")
     for k, (name, usual, rows) in enumerate(zip(classes, reference.class_recall, reference.class_rows, strict=True)):
         floor = usual - (min(MARGIN, usual / 2) if margin is None else margin)
         limit = Limit(kind="margin", metric="recall", usual=usual, floor=floor, rows=rows, of_class=name, position=k)
-        recalls = {at: dict.fromkeys(("recall", "accuracy"), periods[at].recall_of(k)) for at in labels}
+        recalls = {at: dict.fromkeys(names, periods[at].recall_of(k)) for at in labels}
         parts = {at: (counts[k], counts[k], blank.metrics | recalls[at]) for at, counts in labels.items()}
         if rows and any(counts[k] for counts in labels.values()):
             then = reference.recall_of(k)

@@ -13,8 +13,8 @@ import polars as pl
 from leery.config import HARM, PERIODS, READING, ModelConfig
 from leery.errors import InputError, LeeryWarning, listing, warn
 from leery.estimation import Limit, judge
-from leery.estimation.assessing import no_rows
 from leery.explaining import Explainer, faults_in
+from leery.explaining.faults import label_faults
 from leery.inputs import open_log, open_reference
 from leery.periods import Periods, Slot
 from leery.periods.logs import Extent, Log, are_dates, midnights, times_of
@@ -74,7 +74,8 @@ def concluded(counted: Counted, numbering: Periods) -> Trend:
     """From the sums of a whole log."""
     reference, estimator, zone = counted.reference, counted.whole.estimator, numbering.zone
     slots = [replace(slot, start=_local(slot.start, zone), end=_local(slot.end, zone)) for slot in numbering.in_order()]
-    explainer, faults = Explainer(reference, estimator, counted.names), faults_in(counted.features, slots)
+    explainer = Explainer(reference, estimator, counted.names)
+    faults = label_faults(counted.whole, slots) + faults_in(counted.features, slots)
     groups = (
         explainer.groups(counted.excerpt, [slot for slot in slots if slot.number >= 0]) if counted.embedded else None
     )
@@ -84,6 +85,7 @@ def concluded(counted: Counted, numbering: Periods) -> Trend:
     times, logged = times_of(reference), numbering.extent
     extent = Extent.of(midnights(times, zone) if are_dates(times) else times)
     found = Trend(
+        task=reference.task.kind,
         metric=limits[0].metric,
         margin=round(limits[0].margin, 12),
         limits=limits,
@@ -119,7 +121,7 @@ def _judged(
     """
     order, rule, limits = [slot.number for slot in slots], counted.config.rule, counted.limits
     assessed, outputs, features = counted.whole.assess(order), counted.outputs.ranked(), counted.features.ranked()
-    performances = [assessed.get(number) or no_rows() for number in order]
+    performances = [assessed.get(number) or counted.whole.estimator.no_rows for number in order]
     followed = [each for column in counted.segments for each in column.finish(rule, order)]
     followed += by_label(counted.whole, performances, rule, order) if LABEL in counted.config.by else ()
     segments, episodes = judged_together(followed, slots)

@@ -44,7 +44,7 @@ def _(commonest: Commonest) -> dict[str, Any]:
 
 @words_of.register
 def _(units: Units) -> dict[str, Any]:
-    return {"text": f"look to be in other units ({converted(units.factor, units.offset)})"}
+    return {"text": other_units(units.factor, units.offset)}
 
 
 @words_of.register
@@ -58,14 +58,14 @@ def units_fault(guess: Estimate, units: Units) -> str:
     return f"{which} {units.text}. The figures take them as they are, so check where they come from"
 
 
-def converted(factor: float, offset: float) -> str:
+def other_units(factor: float, offset: float) -> str:
     """
-    >>> converted(1.8, 32)
-    'about 1.8 times what the predictions imply, plus 32'
+    >>> other_units(1.8, 32)
+    'look to be in other units (about 1.8 times what the predictions imply, plus 32)'
     """
     times = "" if factor == 1 else f"{float(f'{factor:.3g}'):,.10g} times "
     added = f", {'plus' if offset > 0 else 'less'} {abs(offset):.3g}" if offset else ""
-    return f"about {times}what the predictions imply{added}"
+    return f"look to be in other units (about {times}what the predictions imply{added})"
 
 
 def subject(limit: Limit) -> str:

@@ -1,11 +1,14 @@
 """The estimate for the terminal."""
 
+from collections.abc import Sequence
+
 from rich import box
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
 from leery.estimation import Estimate
+from leery.estimation.details import TagFigures
 from leery.metrics import METRICS, Figure
 from leery.report.estimate.sentences import units_fault
 from leery.report.numbers import figure, figure_range, percent, title_of
@@ -29,7 +32,7 @@ def estimate_text(guess: Estimate) -> Group:
         lines.append(plain(f"The outputs alone suggest {_about(name, guess.metrics[name])}{verdict}. {guess.reason}"))
     lines += [plain(f"State: {judged.state}. {judged.reason}")] if (judged := guess.judgement) else []
     lines += [plain(guess.commonest.sentence)] if guess.commonest else []
-    return Group(*lines, _table(guess), *([_tags(guess)] if guess.tags else []))
+    return Group(*lines, _table(guess), *([tag_table(guess.tags)] if guess.tags else []))
 
 
 def _best(guess: Estimate) -> str:
@@ -58,14 +61,15 @@ def _table(guess: Estimate) -> Table:
     return table
 
 
-def _tags(guess: Estimate) -> Table:
-    more = f"--json has {len(guess.tags) - _MOST_TAGS:,} more" if guess.tags[_MOST_TAGS:] else None
+def tag_table(tags: Sequence[TagFigures]) -> Table:
+    more = f"--json has {len(tags) - _MOST_TAGS:,} more" if tags[_MOST_TAGS:] else None
+    ranged = any(tag.metrics["f1"].basis != "labels" for tag in tags)
     table = Table("tag", box=box.SIMPLE_HEAD, pad_edge=False, caption=more)
-    for heading in ("of rows", "precision", "recall", "F1", "90% range", "reference's F1"):
+    for heading in ("of rows", "precision", "recall", "F1", *["90% range"] * ranged, "reference's F1"):
         table.add_column(heading, justify="right", no_wrap=True)
-    for tag in guess.tags[:_MOST_TAGS]:
+    for tag in tags[:_MOST_TAGS]:
         shares = (figure(name, tag.metrics[name].value) for name in ("precision", "recall"))
-        f1, usual = _cells("f1", tag.metrics["f1"]), figure("f1", tag.reference["f1"])
+        f1, usual = _cells("f1", tag.metrics["f1"])[: 1 + ranged], figure("f1", tag.reference["f1"])
         table.add_row(plain(tag.name), percent(tag.share), *shares, *f1, usual)
     return table
 

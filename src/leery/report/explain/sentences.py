@@ -8,6 +8,7 @@ from leery.estimation.harm import WORSE_BY
 from leery.explaining.differences import Movement
 from leery.explaining.records import Cause, ClassChange, Condition, Explanation, Fault, Group, Slice
 from leery.metrics import METRICS
+from leery.report.estimate.sentences import other_units
 from leery.report.explain.movements import detail, number, share
 from leery.report.numbers import about, figure, measure_title, measured, percent
 from leery.report.sentences import words_of
@@ -108,7 +109,10 @@ def _(fault: Fault) -> dict[str, Any]:
         "units": f"looks to be in other units (about {number(fault.factor or 1, 2)} times its usual values)",
         "new_values": f"has new values such as {examples} {rows}",
     }
-    return {"text": f"{fault.column} {what[fault.kind]}, {span(fault.periods[0], fault.periods[-1], fault.ongoing)}"}
+    said = f"{fault.column} {what[fault.kind]}"
+    if fault.offset is not None:
+        said = f"the labels {other_units(fault.factor or 1, fault.offset)}"
+    return {"text": f"{said}, {span(fault.periods[0], fault.periods[-1], fault.ongoing)}"}
 
 
 def span(first: str, last: str, ongoing: bool = False) -> str:

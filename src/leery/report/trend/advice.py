@@ -11,6 +11,7 @@ from leery.trending import Episode, Period, Trend
 
 _BY_CAUSE = {
     "class_mix": "Retrain with the new mix of classes.",
+    "bias": "Check that labels are measured as before. If they are, run `leery repair`, and retrain on recent rows.",
     "input_mix": "Check that the new kinds of rows belong in the model's traffic, and if so train on some.",
     "same_inputs": "Check whether labels are still given in the same way. If they are, retrain on recent rows.",
 }
@@ -20,6 +21,9 @@ _SLIGHT = 0.01  # a gain of accuracy that is not worth a repair
 
 
 def advice(trend: Trend) -> str:
+    pressing = trend.periods[trend.pressing.first : trend.pressing.last + 1] if trend.pressing else ()
+    if trend.mislabelled(pressing) or any(fault.of_labels and fault.ongoing for fault in trend.faults):
+        return "Check where those labels come from. Put them in the predictions' units, and run this again."
     faulty = dict.fromkeys(fault.column for fault in trend.faults if fault.ongoing)
     mend = f"Check how {listed(faulty)} {'reach' if len(faulty) > 1 else 'reaches'} the model." if faulty else ""
     return f"{mend} {_next_step(trend)}".strip() or "Nothing."
@@ -73,6 +77,8 @@ def _after_hurt(trend: Trend, episode: Episode) -> str:
             f"Find out what happened {PeriodNames(trend).during(trend.periods[episode.worst])}, since it may come back."
         )
     said = [_BY_CAUSE[episode.causes[0].name if episode.causes else "same_inputs"]]
+    if trend.task == "multilabel":
+        said = [said[0].replace("classes", "tags")]
     if episode.limit.of_class is not None and not episode.causes:
         said = [f"Check how often the model still predicts {episode.limit.of_class!r}."]
     if any(fault.ongoing for fault in trend.faults):

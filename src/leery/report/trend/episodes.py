@@ -95,6 +95,8 @@ def _segment(trend: Trend, harm: SegmentCourse, periods: int) -> str:
 
 def _cause(trend: Trend, episode: Episode) -> str:
     """What moved is only a lead, and is given if the labels name no cause, or blame the inputs."""
+    if fault := trend.mislabelled(trend.periods[episode.first : episode.last + 1]):
+        return f"a data fault: {fault.text}"
     why, worst = episode.explanation, trend.periods[episode.worst]
     classes = sorted(why.classes, key=lambda each: each.name != episode.limit.of_class) if why and why.measured else ()
     said = reasons(episode.causes, classes)

@@ -7,7 +7,7 @@ from leery.report.estimate.sentences import passed, subject
 from leery.report.numbers import about, figure
 from leery.report.trend.advice import advice, in_doubt
 from leery.report.trend.episodes import account, against, faults, moved
-from leery.report.trend.wording import NAMED, PeriodNames, capitalised, counted, listed
+from leery.report.trend.wording import NAMED, PeriodNames, capitalised, counted, listed, worse
 from leery.trending import Episode, Period, Trend
 from leery.trending.courses import segment_courses
 from leery.trending.results import Summary
@@ -48,6 +48,8 @@ def limit_told_of(trend: Trend) -> Limit:
 
 def _now(trend: Trend) -> str:
     names, now = PeriodNames(trend), trend.periods[trend.now]
+    if fault := next((each for each in trend.faults if each.of_labels and each.ongoing), None):
+        return f"There is a data fault: {fault.text}. Until that is mended, they say nothing of the model."
     if trend.state == "unknown":
         return f"It is not known how the model did {names.during(in_doubt(trend))}. {in_doubt(trend).reason}"
     if trend.current and not trend.current[0].segment:
@@ -62,7 +64,8 @@ def _now(trend: Trend) -> str:
     if trend.current:
         state = trend.current[0].state
         places = listed(dict.fromkeys(str(each.segment) for each in trend.current if each.state == state))
-        return f"{name} {holds} overall, but it {'has' if state == 'hurt' else 'may have'} fallen where {places}."
+        has = "has" if state == "hurt" else "may have"
+        return f"{name} {holds} overall, but it {has} {worse(limit.metric)[2]} where {places}."
     if now.state == "changed" and not trend.episodes:
         name = f"The data has changed, but {subject(limit)}"
     return f"{name} {holds} at {_figures(trend, now, limit)}."
@@ -71,16 +74,16 @@ def _now(trend: Trend) -> str:
 def _down(trend: Trend, episode: Episode) -> str:
     """Of an episode of all rows that has not been seen to end."""
     names, hurt, limit = PeriodNames(trend), episode.state == "hurt", episode.limit
-    name, now = capitalised(subject(limit)), trend.periods[trend.now]
+    name, now, (down, fell, fallen) = capitalised(subject(limit)), trend.periods[trend.now], worse(limit.metric)
     if episode.last < trend.now:
         then = trend.periods[max(episode.harmed, key=lambda at: (trend.periods[at].labelled_rows > 0, at))]
         when = f"when labels last came, {names.during(then)}"
-        return f"{name} {'was' if hurt else 'seemed to be'} down {when}: {_figures(trend, then, limit)}."
+        return f"{name} {'was' if hurt else 'seemed to be'} {down} {when}: {_figures(trend, then, limit)}."
     if episode.first < trend.now:
         since = names.start_of(trend.periods[episode.first])
-        words = f"{name} {'has been' if hurt else 'seems to have been'} down since {since}. It stands at"
+        words = f"{name} {'has been' if hurt else 'seems to have been'} {down} since {since}. It stands at"
     else:
-        words = f"{name} {'fell' if hurt else 'may have fallen'} {names.during(now)}, to"
+        words = f"{name} {fell if hurt else 'may have ' + fallen} {names.during(now)}, to"
     early = " It is too early to say whether it has recovered." if episode.last < trend.latest else ""
     return f"{words} {_figures(trend, now, limit)}.{early}"
 
@@ -88,6 +91,8 @@ def _down(trend: Trend, episode: Episode) -> str:
 def _so_far(trend: Trend) -> str:
     """What came before the present episode, so that a calm end does not hide it."""
     earlier = [each for each in trend.distinct if each not in trend.current]
+    if fault := trend.mislabelled(period for each in earlier for period in trend.periods[each.first : each.last + 1]):
+        return "" if fault.ongoing else f" Earlier there was a data fault: {fault.text}."
     if not earlier:
         return ""
     names, state = PeriodNames(trend), earlier[0].state
@@ -178,7 +183,7 @@ def _labels(trend: Trend) -> str:
         "corrected": notes.corrected,
         "matched no row": notes.unmatched,
         "no answer": notes.no_answer,
-        f"of a new class ({listed(map(repr, new)) if new else ''})": sum(new.values()),
+        f"of a new {'tag' if trend.task == 'multilabel' else 'class'} ({listed(map(repr, new)) if new else ''})": sum(new.values()),
         "rows delivered again and counted once": trend.repeated_rows,
     }
     if any(counts.values()):

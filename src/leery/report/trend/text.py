@@ -9,10 +9,13 @@ from rich.table import Table
 from rich.text import Text
 
 from leery.estimation import Limit
+from leery.metrics import METRICS
 from leery.report.estimate.sentences import subject
-from leery.report.numbers import figure
+from leery.report.estimate.text import tag_table
+from leery.report.numbers import figure, figure_range
 from leery.report.terminal import badge, plain
 from leery.report.trend.summary import limit_told_of
+from leery.report.trend.wording import PeriodNames
 from leery.trending import Period, Trend
 from leery.trending.results import Summary
 
@@ -38,10 +41,15 @@ def print_trend(result: Trend, console: Console) -> None:
         table.add_row(f"{len(earlier):,} earlier", style="dim")
     for period in result.periods[-_MOST_PERIODS:]:
         table.add_row(*_row(period, main, classes))
+    tables: list[RenderableType] = [table]
+
+    if (detail := result.detail) and detail.tags:
+        when = PeriodNames(result).span(result.periods[detail.first : detail.last + 1])
+        tables += ["", _headed("By tag", when), tag_table(detail.tags)]
 
     summary = result.summary
     advice, _, command = summary.advice.partition(": `")
-    console.print(table, "", *_story(summary), _headed("What to do", advice + ":" * bool(command)), sep="\n")
+    console.print(*tables, "", *_story(summary), _headed("What to do", advice + ":" * bool(command)), sep="\n")
     if command:
         console.print(plain(f"    {command.removesuffix('`')}"), soft_wrap=True)  # unbroken, so that it can be copied
 
@@ -61,7 +69,7 @@ def _headed(topic: str, words: str) -> Text:
 
 def _row(period: Period, main: Limit, classes: Sequence[Limit]) -> list[RenderableType]:
     found, metric = period.figure(main), main.metric
-    ends = "" if found.low == found.high else f"{figure(metric, found.low).rstrip('%')}–{figure(metric, found.high)}"
+    ends = "" if found.low == found.high else figure_range(metric, found) + "%" * METRICS[metric].percent
     moved = next((each.name for each in period.features + period.outputs if each.moved and not period.too_small), "")
     figures = f"{period.rows:,}", f"{period.labelled_rows:,}", figure(metric, found.value), ends
     recalls = (figure(limit.metric, period.figure(limit).value) for limit in classes)

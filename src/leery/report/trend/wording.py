@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from leery.metrics import METRICS
 from leery.periods.cuts import names_a_column
 from leery.trending import Period, Trend
 
@@ -27,6 +28,13 @@ def listed(words: Iterable[str], most: int = NAMED) -> str:
     items = list(words)
     *first, last = [*items[:most], f"{len(items) - most:,} more"] if items[most:] else items or [""]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def worse(metric: str) -> tuple[str, str, str]:
+    """The words for "down", "fell" and "fallen", for a metric that may get worse in another way."""
+    if METRICS[metric].signed:
+        return "worse", "got worse", "got worse"
+    return ("down", "fell", "fallen") if METRICS[metric].higher_is_better else ("up", "rose", "risen")
 
 
 @dataclass(frozen=True)
