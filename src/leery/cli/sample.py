@@ -12,6 +12,7 @@ from leery.cli.common import inputs_of, protect, tell
 from leery.cli.flags import as_typed, with_config
 from leery.cli.trend import Log, Reference
 from leery.config import HARM, PERIODS, ModelConfig
+from leery.options import TaskKind
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,7 +49,7 @@ def sample(
     writes, and give it to `leery trend --labels`, beside those of earlier rounds.
     """
     from leery.report.labelling import check_sample_path, holds_labels
-    from leery.sampling.samples import sample_and_classes
+    from leery.sampling.samples import sample_and_task
 
     names = chain(["todo.csv"], (f"todo-{number}.csv" for number in count(2)))
     output = output or next(path for path in map(Path, names) if not holds_labels(path))
@@ -56,8 +57,8 @@ def sample(
     protect(inputs_of(config, reference=reference, log=log).values(), output)
 
     asked: dict[str, Any] = {"rows": rows, "total": total, "last": last, "keep": kept(keep), "blind": blind}
-    todo, classes = sample_and_classes(reference, log, config, **asked)
-    write_sample(todo, output, classes)
+    todo, task = sample_and_task(reference, log, config, **asked)
+    write_sample(todo, output, task.classes, task.kind)
     if not todo.is_empty():
         filled = "export.json" if output.suffix.lower() == ".json" else str(output)
         words = [reference, log, *as_typed(context, *PERIODS, *HARM), "--labels", filled]
@@ -69,11 +70,11 @@ def kept(keep: list[str] | None) -> list[str]:
     return [name.strip() for names in keep or [] for name in names.split(",")]
 
 
-def write_sample(todo: "pl.DataFrame", output: Path, classes: Sequence[str]) -> None:
+def write_sample(todo: "pl.DataFrame", output: Path, classes: Sequence[str], task: TaskKind = "classification") -> None:
     """Write the rows to label, and say what to do with them."""
     from leery.report.labelling import save_sample
 
-    config = save_sample(todo, output, classes=classes)
+    config = save_sample(todo, output, classes=classes, task=task)
     if todo.is_empty():
         tell(f"No row is left to label, so {output} has no rows.")
         return
@@ -83,4 +84,5 @@ def write_sample(todo: "pl.DataFrame", output: Path, classes: Sequence[str]) -> 
     if config:
         tell(f"Import it into a Label Studio project that has the labelling config {config}. Export JSON or CSV.")
     else:
-        tell("Fill in its column label.")
+        tags = ' with the tags of each row, such as "a; b", or with "none"' if task == "multilabel" else ""
+        tell(f"Fill in its column label{tags}.")

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import polars as pl
 
 from leery.errors import InputError
+from leery.options import TaskKind
 from leery.readers import read_labels
 from leery.report.tables import save_table
 from leery.storage import replacing
@@ -34,20 +35,23 @@ def holds_labels(path: str | PathLike[str]) -> bool:
         return False
 
 
-def save_sample(todo: pl.DataFrame, path: str | PathLike[str], *, classes: Sequence[str] = ()) -> Path | None:
+def save_sample(
+    todo: pl.DataFrame, path: str | PathLike[str], *, classes: Sequence[str] = (), task: TaskKind = "classification"
+) -> Path | None:
     """Write what `sample` gave: as CSV or Parquet or, if the name ends in .json, as tasks for Label Studio.
 
-    Tasks need the model's `classes`, and get a labelling config beside them, which ends in .xml. Its path is returned.
+    Those need the model's `task` and its `classes` or tags, and get a labelling config beside them, which ends in .xml.
+    Its path is returned.
     """
     check_sample_path(path)
     if Path(path).suffix.lower() != ".json":
         save_table(todo, path)
         return None
-    if not len(classes):
+    if not len(classes) and task != "regression":
         raise InputError("Label Studio needs the classes to choose from; give classes=reference.classes")
     data, config = _task_data(todo), Path(path).with_suffix(".xml")
     with replacing(config) as file:
-        file.write(_config(data.drop("row_id", "period", "chance", strict=False), classes))
+        file.write(_config(data.drop("row_id", "period", "chance", strict=False), classes, task))
     with replacing(path) as file:
         file.write(json.dumps([{"data": row} for row in data.to_dicts()], ensure_ascii=False, indent=1).encode())
     return config
@@ -61,7 +65,7 @@ def _task_data(todo: pl.DataFrame) -> pl.DataFrame:
     return data
 
 
-def _config(shown: pl.DataFrame, classes: Sequence[str]) -> bytes:
+def _config(shown: pl.DataFrame, classes: Sequence[str], task: TaskKind) -> bytes:
     view = ElementTree.Element("View")
     ElementTree.SubElement(view, "Text", name="row_id", value="$row_id")
     for column in shown:
@@ -69,9 +73,14 @@ def _config(shown: pl.DataFrame, classes: Sequence[str]) -> bytes:
         media = (tag for tag, ends in _MEDIA.items() if len(given) and given.str.contains(_ADDRESS.format(ends)).all())
         ElementTree.SubElement(view, "Header", value=column.name, size="5")
         ElementTree.SubElement(view, next(media, "Text"), name=column.name, value=f"${column.name}")
-    layout = "select" if len(classes) > _MOST_BUTTONS else "vertical"
-    choices = ElementTree.SubElement(view, "Choices", name="label", toName="row_id", required="true", layout=layout)
-    for name in dict.fromkeys([*classes, "new_class"]):  # or a row of no known class would be skipped, and hide harm
-        ElementTree.SubElement(choices, "Choice", value=str(name))
+    answer = {"name": "label", "toName": "row_id", "required": "true"}
+    if task == "regression":
+        ElementTree.SubElement(view, "Number", answer, step="any")
+    else:
+        answer["layout"] = "select" if len(classes) > _MOST_BUTTONS else "vertical"
+        several, other = ({"choice": "multiple"}, "none") if task == "multilabel" else ({}, "new_class")
+        choices = ElementTree.SubElement(view, "Choices", answer | several)
+        for name in dict.fromkeys([*classes, other]):  # or a row of no known class would be skipped, and hide harm
+            ElementTree.SubElement(choices, "Choice", value=str(name))
     ElementTree.indent(view)
     return ElementTree.tostring(view, encoding="unicode").encode() + b"\n"

@@ -27,7 +27,11 @@ def charts(result: Trend) -> dict[str, Chart]:
     )[:_LIMIT_CHARTS]
     found = {f"judged {limit.metric} {limit.of_class or ''}".strip(): drawing.judged(result, limit) for limit in limits}
     if (detail := result.detail) and detail.reference_points:
-        sets = (detail.points, detail.reference_points, _when(result)) if detail.points else (detail.reference_points, None, "reference")
+        sets = (
+            (detail.points, detail.reference_points, _when(result))
+            if detail.points
+            else (detail.reference_points, None, "reference")
+        )
         found |= error_charts(*sets)
     for lead in result.leads[:_FEATURE_CHARTS]:
         found[f"feature {lead.feature} {lead.statistic}"] = drawing.feature(result, lead)

@@ -183,7 +183,9 @@ def _labels(trend: Trend) -> str:
         "corrected": notes.corrected,
         "matched no row": notes.unmatched,
         "no answer": notes.no_answer,
-        f"of a new {'tag' if trend.task == 'multilabel' else 'class'} ({listed(map(repr, new)) if new else ''})": sum(new.values()),
+        f"of a new {'tag' if trend.task == 'multilabel' else 'class'} ({listed(map(repr, new)) if new else ''})": sum(
+            new.values()
+        ),
         "rows delivered again and counted once": trend.repeated_rows,
     }
     if any(counts.values()):
