@@ -75,6 +75,9 @@ class ErrorModel:
 
     errors = np.isin(Errors._fields, ("absolute", "squared"))
     power = 1.0  # an error's standard deviation grows as its expected size does
+    # How far a figure strays from what the outputs say, in standard deviations of one row. With less, its range holds
+    # under nine times in ten on the development streams of benchmarks/quality/tasks.py.
+    drift = 0.3
 
     factors: tuple[Factor, ...]
     trust: float
@@ -167,7 +170,8 @@ class ErrorModel:
 
 
 def is_whole(values: Floats) -> bool:
-    return bool((values == values.round()).all())
+    """But for the rounding of 32 bits, and unless they are so large that it would hide anything."""
+    return bool((abs(values - values.round()) < 0.01).all() and abs(values).min() < 1e5)
 
 
 def _columns(rows: Predictions) -> dict[str | None, pl.Series]:

@@ -24,6 +24,7 @@ class TagModel:
     """
 
     power = 0.5  # wrong tags are counts, whose standard deviation is the root of their mean
+    drift = 0.2  # see `ErrorModel`
     trust = 1.0
 
     curves: Floats

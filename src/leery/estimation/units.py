@@ -1,14 +1,18 @@
 """A change in the units of a regressor's labels, told from harm.
 
 A stretch's level is the median logarithm of its labels' sizes, over those that their predictions imply. Drift moves
-it gradually, and new units move it at a step. A step is put down to units if undoing it gives back the usual errors,
-and it is either too large for anything else, or one of the common conversions and far beyond the level's other moves.
+it gradually, and new units move it at a step, which can be undone to give back the usual errors. A step of five times
+or more needs no other proof. The world itself may move by less, so such a step must be a common conversion: one that
+turns the labels into whole numbers again, or else one that takes away most of the error.
 """
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,13 +21,14 @@ from leery.stats.arrays import Floats
 from leery.words import Worded
 
 _LARGE = math.log(5)
-_SURE = 4  # standard errors, or usual moves
+_SMALL = math.log(1.5)
+_SURE = 4  # standard errors, usual moves, or times less error
 _FEWEST = 3  # labels, to have a median
 _AS_BEFORE = 1.5  # the median error once a step is undone, over the mean that was usual
 _PART = 0.1  # of a stretch's rows in new units make it one of the faulty ones
-_TIMES = [1.609, 2.205, 2.54, 3.281, 3.6, 3.785, 60, 1024, 3600, *(10.0**power for power in range(1, 10))]
-_ONWARDS = [(1.8, 32.0), (1.0, 273.15), *((factor, 0.0) for factor in _TIMES)]
-_CONVERSIONS = [*_ONWARDS, *((1 / factor, -offset / factor) for factor, offset in _ONWARDS)]
+# Pounds, inches, feet, hours, gallons, minutes, and powers of ten; degrees Fahrenheit and kelvins.
+_FACTORS = np.log([2.20462, 2.54, 3.28084, 3.6, 3.78541, 60, 3600, *10.0 ** np.arange(1, 10)])
+_TEMPERATURES = [(1.8, 32.0), (1 / 1.8, -32 / 1.8), (1.0, 273.15), (1.0, -273.15)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,61 +52,85 @@ class Units(Worded):
         return range(self.first, self.last + 1)
 
 
-class _Stretch(NamedTuple):
+_Change: TypeAlias = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class _Stretch:
+    """The labelled rows of the period at some position."""
+
+    model: ErrorModel
     at: int
     outputs: Floats
     labels: Floats
-    levels: Floats
-    level: float
+
+    @cached_property
+    def levels(self) -> Floats:
+        return self.model.levels(self.outputs, self.labels)
+
+    @cached_property
+    def level(self) -> float:
+        return float(np.median(self.levels)) if len(self.levels) else -math.inf
+
+    @property
+    def errors(self) -> float:
+        """Their median, over the mean that is expected."""
+        off = abs(self.labels[:, 0] - self.model.implied(self.outputs))
+        return float(np.median(off)) / (float(self.model.expected_loss(self.outputs).mean()) or 1)
+
+    def undone(self, factor: float, offset: float = 0) -> "_Stretch":
+        return replace(self, labels=(self.labels - offset) / factor)
+
+    def continues(self, level: float, change: _Change) -> bool:
+        """Whether it is nearer to a level once the change is undone."""
+        return abs(self.undone(*change).level - level) < abs(self.level - level)
 
 
 def changes_of_units(model: ErrorModel, labelled: Sequence[tuple[Floats, Floats]]) -> Iterator[Units]:
     """From the outputs and the labels of each of some periods, in order. The reference comes before the first."""
-    found = ((at, *both, model.levels(*both)) for at, both in enumerate(labelled))
-    stretches = [_Stretch(*each, float(np.median(each[-1]))) for each in found if len(each[-1]) >= _FEWEST]
-    levels = np.array([0.0, *(each.level for each in stretches)])
-    moves, at = np.sort(abs(np.diff(levels))), 0
-    usual_move = float(moves[(len(moves) - 1) * 3 // 4]) if len(moves) > 4 else 0.0
-    while at < len(stretches):
-        # A change in the midst of one stretch shows in full only in the next.
-        before, (first, *both) = stretches[at - 1] if at else None, levels[at + 1 : at + 3] - levels[at]
-        step = first if abs(first) > _LARGE else max([first, *both], key=abs)
-        begun = abs(first) > abs(step) / 4
-        if not (change := begun and _conversion(model, before, stretches[at + (step != first)], usual_move)):
-            at += 1
+    found = (_Stretch(model, at, *both) for at, both in enumerate(labelled))
+    waiting, sound = deque(each for each in found if len(each.levels) >= _FEWEST), list[_Stretch]()
+    moves = abs(np.diff([each.level for each in waiting]))
+    usual_move = float(np.quantile(moves, 0.75, method="lower")) if len(moves) > _FEWEST else 0.0
+    while waiting:
+        before = sorted(sound[-3:], key=lambda each: each.level)[len(sound[-3:]) // 2] if sound else None
+        if not (change := _conversion(before, waiting[0], usual_move)):
+            sound.append(waiting.popleft())
             continue
-        climbed = levels / step
-        back = (k for k in range(at + 1, len(stretches)) if max(climbed[k - 1 : k + 1]) - climbed[k + 1] > 0.5)
-        stop = next(back, len(stretches))
-        run = stretches[at:stop]
-        if abs(step) > _LARGE:
-            beside = [*stretches[max(at - 1, 0) : at], *stretches[stop : stop + 1]]
+        run = [waiting.popleft()]
+        while waiting and waiting[0].continues(run[-1].undone(*change).level, change):
+            run.append(waiting.popleft())
+        if abs(step := math.log(change[0])) > _LARGE:  # it may have begun or ended in the midst of a period
+            beside = [*sound[-1:], *islice(waiting, 1)]
             run += [each for each in beside if np.mean((each.levels - each.level) / step > 0.8) > _PART]
-        places, ongoing = [each.at for each in run], stop == len(stretches)
-        yield Units(factor=change[0], offset=change[1], first=min(places), last=max(places), ongoing=ongoing)
-        at = stop + 1
+        places = [each.at for each in run]
+        yield Units(factor=change[0], offset=change[1], first=min(places), last=max(places), ongoing=not waiting)
 
 
-def _conversion(model: ErrorModel, before: _Stretch | None, now: _Stretch, move: float) -> tuple[float, float] | None:
+def _conversion(before: _Stretch | None, now: _Stretch, usual_move: float) -> _Change | None:
     """The factor and the offset that explain the step between two stretches, if any do."""
-    level = before.level if before else 0.0
-    noise = 1.25 * model.scatter * math.sqrt(sum(1 / len(each.levels) for each in (before, now) if each))  # of medians
-    step, near = abs(now.level - level), 2 * max(noise, move, 0.05)
-    # Counts that were whole and still are have not been through a conversion.
-    abrupt = step > max(_SURE * max(noise, move), math.log(1.5)) and not (model.whole and is_whole(now.labels))
-    if not abrupt and step < max(_LARGE, _SURE * noise):
+    model, step = now.model, now.level - (before.level if before else 0.0)
+    if abs(step) < _SMALL or abs(now.level) < abs(step) / 2:
         return None
+    noise = 1.25 * model.scatter * math.sqrt(sum(1 / len(each.levels) for each in (before, now) if each))  # of medians
+    nearest = math.copysign(_FACTORS[abs(_FACTORS - abs(step)).argmin()], step)
+    common = abs(nearest - step) < 2 * max(noise, usual_move, 0.05 * abs(step))
+    multiple = float(f"{math.exp(nearest if common else step):.6g}"), 0.0
+    if model.whole and not is_whole(now.labels):
+        for change in (*_TEMPERATURES, multiple):
+            if is_whole(undone := now.undone(*change).labels) and np.ptp(undone) > 1:
+                return change
 
-    def errors(stretch: _Stretch, factor: float = 1, offset: float = 0) -> float:
-        off = (stretch.labels[:, 0] - offset) / factor - model.implied(stretch.outputs)
-        return float(np.median(abs(off)) / max(model.expected_loss(stretch.outputs).mean(), 1e-300))
-
-    def gap(factor: float, offset: float) -> float:
-        undone = model.levels(now.outputs, (now.labels - offset) / factor)
-        return abs(float(np.median(undone)) - level) if len(undone) else math.inf
-
-    changes = [each for each in _CONVERSIONS if gap(*each) < near]
-    changes += [(math.exp(now.level - level), 0.0)] * (step > _LARGE and not any(not offset for _, offset in changes))
-    best = min(changes, key=lambda each: errors(now, *each) + gap(*each), default=None)
-    usual = _AS_BEFORE * max(1.0, errors(before) if before else 1.0)
-    return best if best and errors(now, *best) < min(usual, errors(now)) and np.ptp(now.labels) else None
+    usual = _AS_BEFORE * max(1.0, before.errors if before else 1.0)
+    # With nothing before it, a step may be a drift that was not seen, so more is asked of it.
+    mended = min(usual, now.errors / _SURE / (1 if before else 2))
+    scale = min(_TEMPERATURES, key=lambda each: now.undone(*each).errors)
+    if now.undone(*scale).errors < min(mended, now.undone(math.exp(step)).errors / 2):
+        return scale
+    abrupt = before is not None and common and abs(step) > _SURE * usual_move and not model.whole
+    allowed = usual if abs(step) > _LARGE else mended * abrupt
+    return (
+        multiple
+        if abs(step) > _SURE * noise and now.undone(*multiple).errors < allowed and np.ptp(now.labels)
+        else None
+    )
