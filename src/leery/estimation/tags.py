@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from leery.metrics.terms import Tags, tag_terms
 from leery.predictions import Predictions
 from leery.stats.arrays import Bools, Floats, Ints, sums
+from leery.stats.calibration import isotonic
 
 _BINS, _STEP = 80, 0.25  # of log-odds, so from −10 to 10
 
@@ -39,7 +39,7 @@ class TagModel:
             seen, right = (sums(places[:, tag], each, 2 * _BINS) for each in (weights, weights * truth[:, tag]))
             for curve, size, hits in zip(both, seen.reshape(2, -1), right.reshape(2, -1), strict=True):
                 if len(used := np.flatnonzero(size)):  # or else the model is taken at its word
-                    rising = isotonic_regression(hits[used] / size[used], weights=size[used]).x
+                    rising = isotonic(hits[used] / size[used], size[used])
                     curve[:] = np.interp(np.arange(_BINS), used, rising)
         return cls(curves.reshape(len(curves), -1), float(np.mean(weights * (rows.predicted_values != truth).sum(1))))
 

@@ -12,7 +12,7 @@ from leery.errors import InputError, listing
 from leery.estimation import Counts, Estimator
 from leery.explaining.excerpts import Excerpt
 from leery.explaining.explainer import Explainer
-from leery.explaining.faults import faults_in
+from leery.explaining.faults import faults_in, label_faults
 from leery.explaining.movements import Movements
 from leery.explaining.records import Explanation
 from leery.explaining.variation import order_of
@@ -54,7 +54,8 @@ def explain(reference: Any, target: Any, *, period: str | None = None, config: M
     if period is not None and excerpt.is_thinned and not isinstance(log, Iterator):
         excerpt = _drawn_anew(Periods(log, reference, config), chosen, config.seed)
     explainer = Explainer(reference, estimator, features, config.seed)
-    return explainer.explain(counts, excerpt, chosen, faults_in(movements, slots), numbering.labels.new_classes)
+    faults = label_faults(tally, slots) + faults_in(movements, slots)
+    return explainer.explain(counts, excerpt, chosen, faults, numbering.labels.new_classes)
 
 
 def _drawn_anew(numbering: Periods, slots: list[Slot], seed: int) -> Excerpt:
