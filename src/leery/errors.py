@@ -83,7 +83,9 @@ def hidden(text: str) -> str:
     for name in filter(_KEYS.fullmatch, os.environ):
         keep_secret(os.environ[name])
     if found := sorted((value for value in list(_secrets) if value in text), key=len, reverse=True):
-        words = (rf"(?<![^\W_]){re.escape(value)}(?![^\W_])" if len(value) < 8 else re.escape(value) for value in found)
+        words = (
+            rf"(?<![^\W_]){re.escape(value)}(?![^\W_])" if len(value) < 12 else re.escape(value) for value in found
+        )
         text = re.sub("|".join([_VARIABLE.pattern, *words]), lambda each: _secrets.get(each[0], each[0]), text)
     return _PASSWORD.sub(starred, text)
 

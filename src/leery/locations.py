@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
-from leery.errors import InputError, expanded, hidden, listing
+from leery.errors import InputError, expanded, hidden, keep_secret, listing
 
 DATABASES = ("sqlite", "postgresql", "postgres")
 _SCHEME = re.compile(r"([a-z][a-z\d]+)(?:\+\w+)?://", re.IGNORECASE)  # SQLAlchemy's URIs name a driver too
+_LOGIN = re.compile(r"(\w[\w+]+://[^:/@[]*:)(?!\d+[/?]|\$\{\w+\}@)([^?]*|.*)(?=@)")
 _QUERY = re.compile(r"((?:\w[\w+]+://|\$\{).*?)[?&]query=(.*)", re.DOTALL)
 
 
@@ -56,7 +58,7 @@ class Location:
         """The URI, filled in, or else the path of the files or of the SQLite database."""
         text, scheme = expanded(self.uri), self.scheme
         if scheme not in ("", "sqlite"):
-            return _SCHEME.sub(f"{scheme}://", text, count=1)
+            return _SCHEME.sub(f"{scheme}://", _escaped(text), count=1)
         path = text.partition("://")[2].partition("?")[0].removeprefix("/") if scheme else text.removeprefix("file://")
         return os.path.join(self.base, os.path.expanduser(path)) if self.base else path  # noqa: PTH111, PTH118
 
@@ -66,10 +68,18 @@ class Location:
         return Path(self.address) if self.scheme in ("", "sqlite") else None
 
     def __str__(self) -> str:
-        uri = self.uri
+        uri = _escaped(self.uri)
         if self.base and "${" not in uri and self.path:
             uri = "sqlite:///" * bool(self.scheme) + self.address
         return hidden(uri if self.query is None else f"{uri}{'&' if '?' in uri else '?'}query={self.query}")
 
     def __repr__(self) -> str:
         return f"<{self}>"
+
+
+def _escaped(uri: str) -> str:
+    """A pasted password may have an @ or a /. A driver would take some of it for the host, and name that."""
+    if not (login := _LOGIN.match(uri)):
+        return uri
+    keep_secret(login[2])
+    return login[1] + quote(unquote(login[2]), safe="") + uri[login.end() :]

@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import uuid
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -321,3 +322,52 @@ def test_a_batch_gives_its_time_to_its_rows(predictions):
 def test_a_matrix_beside_a_score_is_no_batch(name):
     rows = leery.read([{name: 0.9, "layers": {"output": [[1.5, 2.5], [0.5, 1.5]]}}])
     assert len(rows) == 1
+
+
+def outputs(start, stop, digits=9):
+    """Rows without ids."""
+    return pl.DataFrame({"prob": np.random.default_rng(0).random(5000).round(digits)[start:stop]})
+
+
+def watched(job, source):
+    """The outputs of the rows that are new."""
+    found = []
+    for piece, cursor in Reader(like=LIKE).since(source, codec.loads(Cursor, job.stored)):
+        found, job.stored = found + piece.probs[:, 1].round(6).tolist(), codec.dumps(cursor)
+    return found
+
+
+@pytest.mark.usefixtures("small_pieces")
+@pytest.mark.parametrize("name", ["all.parquet", "all.csv"])
+@settings(max_examples=8)
+@given(sizes=st.lists(st.integers(1, 90), min_size=2, max_size=5), more=st.integers(0, 30), data=st.data())
+def test_shards_that_are_compacted_in_any_order_count_once(name, sizes, more, data, tmp_path_factory):
+    folder, job, ends = tmp_path_factory.mktemp("log"), Job(), np.cumsum([0, *sizes])
+    shards = {write(folder / f"{start}.csv", rows := outputs(start, stop)): rows for start, stop in pairwise(ends)}
+    assert len(watched(job, folder)) == ends[-1]
+    new = outputs(ends[-1], ends[-1] + more)
+    write(folder / name, pl.concat([*data.draw(st.permutations(list(shards.values()))), new]))
+    for path in shards:
+        path.unlink()
+    assert watched(job, folder) == pytest.approx(new["prob"].to_list(), abs=1e-5)
+    write(folder / "next.csv", outputs(4000, 4005))
+    assert (len(watched(job, folder)), watched(job, folder)) == (5, [])
+
+
+@pytest.mark.parametrize(
+    ("digits", "rewritten"),
+    [
+        (9, lambda rows: rows.sort("prob")),
+        (9, lambda rows: rows[10:]),
+        (2, lambda rows: pl.concat([rows[:300], outputs(900, 950), rows[300:]])),
+    ],
+)
+def test_rows_without_ids_that_come_again_in_another_arrangement_are_refused(digits, rewritten, tmp_path):
+    job, shards = Job(), [write(tmp_path / f"{at}.parquet", outputs(at, at + 300, digits)) for at in (0, 300)]
+    watched(job, tmp_path)
+    shards[0].unlink(), shards[1].unlink()
+    write(tmp_path / "later.parquet", outputs(1000, 4000, digits))
+    assert len(watched(job, tmp_path)) == 3000
+    write(tmp_path / "all.parquet", rewritten(outputs(0, 600, digits)))
+    with pytest.raises(InputError, match=r"all\.parquet: some of its rows were watched .* compacting"):
+        watched(job, tmp_path)

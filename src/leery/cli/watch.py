@@ -18,8 +18,8 @@ def watch(
     reference: Annotated[str, typer.Argument(help="In-domain predictions, in time order. Harm needs their labels.")],
     stream: Annotated[str, typer.Argument(help="The predictions to watch, or - for standard input.")],
     late_labels: Annotated[
-        Path | None,
-        typer.Option(metavar="PATH", help="A file or folder of ids and labels, for this run's rows or earlier runs'."),
+        str | None,
+        typer.Option(metavar="PATH", help="Ids and labels, for this run's rows or earlier runs'."),
     ] = None,
     state: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Carry on from this file, if it exists, and keep it up to date.")

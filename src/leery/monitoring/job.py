@@ -13,6 +13,7 @@ from leery.config import ModelConfig
 from leery.errors import InputError, located
 from leery.inputs import keywords_for, open_set
 from leery.labels import Delivery, SampleCheck
+from leery.locations import Location
 from leery.monitoring import old_logs
 from leery.monitoring.episodes.events import Episode, Event, LabelReceipt
 from leery.monitoring.episodes.timeline import Timeline
@@ -21,11 +22,13 @@ from leery.monitoring.monitor import Monitor, read_reference, read_state
 from leery.options import LABEL_FILES
 from leery.predictions import LabelJoin, Predictions
 from leery.readers import Reader, Schema, read_labels
+from leery.readers.sources import lies_on_disk
 from leery.storage import codec
 
 SECONDS_BETWEEN_SAVES = 5.0
 _WORK_PER_SAVE = 20  # after an event, a save waits only as long as it takes to keep saving to a twentieth of the time
 _ROWS_TO_KNOW_THE_PACE = 100
+_SECONDS_BETWEEN_QUERIES = 60  # for labels in a database or a store
 _log = logging.getLogger("leery")
 
 News: TypeAlias = Event | LabelReceipt | Episode | Timeline
@@ -51,15 +54,15 @@ class Job:
         tell: Callable[[News], None],
         *,
         state: Path | None = None,
-        late_labels: Path | None = None,
+        late_labels: str | Path | None = None,
     ) -> None:
         keywords = config.keywords("stream")
         complaints = keywords["nonrandom_labels"] or []  # they are late labels too, and win a conflict by coming last
         self._stream, self._config, self._tell, self._state = stream, config, tell, state
-        self._label_files = {late_labels: True} if late_labels else {}
-        self._label_files |= {
-            Path(each): False for each in (complaints if isinstance(complaints, list) else [complaints])
-        }
+        given = {late_labels: True} | dict.fromkeys(complaints if isinstance(complaints, list) else [complaints], False)
+        self._label_files = {place: random for each, random in given.items() if (place := Location.of(each))}
+        if state and config.until:
+            raise InputError("a state would take the rows after --until for seen; leave out one of the two")
         needs_labels = config.alarm_on == "harm" or bool(self._label_files)
         self._reference = read_reference(reference, config, labelled=needs_labels, stream=stream)
         self.monitor = Monitor(self._reference, config=config)
@@ -74,7 +77,9 @@ class Job:
 
         # The schema embodies the options, so one that was kept under others is of no use.
         chosen = {name: value for name, value in keywords.items() if value is not None and value is not False}
-        options = codec.to_plain({name: chosen[name] for name in chosen if name not in (*LABEL_FILES, "skip_bad")})
+        options = codec.to_plain(
+            {name: chosen[name] for name in chosen if name not in (*LABEL_FILES, "since", "skip_bad")}
+        )
         schema = Schema.from_dict(bookmark.schema) if bookmark.schema and bookmark.options == options else None
         keywords = keywords_for(config, "stream", False, "embeddings" in self.monitor.signals) | {
             "nonrandom_labels": None
@@ -88,8 +93,7 @@ class Job:
             if rebaseline:
                 self._rebaseline(rebaseline)
             self.saw_episode |= self.monitor.alarming
-            path = Path(self._stream)
-            is_pipe = self._stream == "-" or (path.exists() and not path.is_file() and not path.is_dir())
+            is_pipe = not lies_on_disk(self._stream)
             try:
                 if is_pipe:
                     self.watch_pipe(stop.waiting_for(self._reader.pieces(self._stream)))
@@ -168,10 +172,12 @@ class Job:
 
     def _take_labels(self) -> None:
         """Give them to the rows seen so far, and keep them for those to come. Unchanged files are passed over."""
-        files = [file for path in self._label_files for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+        paths = [Path(place.address) for place in self._label_files if not place.scheme]
+        files = [file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
         as_of: list[object] = [
             (file, file.exists() and (file.stat().st_mtime_ns, file.stat().st_size)) for file in files
         ]
+        as_of += [time.monotonic() // _SECONDS_BETWEEN_QUERIES] * (len(paths) < len(self._label_files))
         if as_of == self._labels_as_of:
             return
         self._labels_as_of, keywords = as_of, self._config.keywords("stream")

@@ -73,7 +73,7 @@ class Pass:
 
     def needs(self, pace: Pace) -> Needs:
         tagged = (self._options.task if self.like is None else self.like.task.kind) == "multilabel"
-        return Needs(pace, self._wants, self.prepared, self._known_by, self._time_in, self._span, tagged)
+        return Needs(pace, self._wants, self.prepared, self._known_by, self._column_for, self._span, tagged)
 
     def prepared(self, table: Table) -> Table:
         return unbatched(View(table, self._options, self.like), self._current.scores[-1:] if self._current else ())
@@ -83,10 +83,9 @@ class Pass:
         schema = self.schema_for(table) or self._current
         return tuple(filter(None, (*schema.scores[:4], schema.time, schema.id) if schema else table.names))
 
-    def _time_in(self, table: Table) -> str | None:
-        if self._current and self._current.time and table.has(self._current.time):
-            return self._current.time
-        return View(table, self._options, self.like, lenient=True).column("time")
+    def _column_for(self, table: Table, role: str) -> str | None:
+        known: str | None = getattr(self._current, role, None)
+        return known if known and table.has(known) else View(table, self._options, self.like, lenient=True).column(role)
 
     def _wants(self, name: str) -> bool:
         """Whether later tables need a column. Another file may keep a role in one that has had none."""

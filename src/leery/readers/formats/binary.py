@@ -37,7 +37,7 @@ def in_pieces(scan: pl.LazyFrame, needs: Needs) -> Iterator[pl.DataFrame]:
     """Only the columns that are wanted by then, and only the row groups that may have some of the span."""
     scan = scan.select(pl.selectors.by_name(list(filter(needs.wants, scan.collect_schema()))))
     sample = scan.head(16).collect()
-    time = needs.time_in(Table.of(sample)) if needs.span and sample.height else None
+    time = needs.column_for(Table.of(sample), "time") if needs.span and sample.height else None
     if time in sample.columns and sample.schema[time] in (pl.Date, pl.Datetime):
         column, (since, after) = pl.selectors.by_name(time).as_expr(), needs.span.days
         low, high = (pl.lit(day).cast(sample.schema[time]) for day in (since, after))

@@ -53,15 +53,15 @@ class Needs:
         wants: whether a column will be looked at. Those that will not may be left out of later tables.
         prepared: a table as it is to be counted and given out.
         known_by: a few columns of a table that tell its rows from others, and will not change.
-        time_in: a table's column of times, if it has one. Rows outside the `span` may be left out.
         tagged: whether a list of labels in a record may be one row's tags, and not one label for each of a batch.
+        column_for: a table's column for the role "time" or "id". Rows outside the `span` may be left out.
     """
 
     pace: Pace
     wants: Callable[[str], bool] = lambda name: True
     prepared: Callable[[Table], Table] = lambda table: table
     known_by: Callable[[Table], tuple[str, ...]] = lambda table: tuple(table.names)
-    time_in: Callable[[Table], str | None] = lambda table: None
+    column_for: Callable[[Table, str], str | None] = lambda table, role: None
     span: Span = field(default_factory=Span)
     tagged: bool = False
 

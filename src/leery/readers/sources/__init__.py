@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from leery.errors import InputError, listing, located
+from leery.errors import InputError, located
 from leery.locations import DATABASES, Location
 from leery.predictions import Predictions
 from leery.readers.formats import file_tables, objects, reading
@@ -32,7 +32,7 @@ def source_of(source: Any, needs: Needs) -> Source:
     if scheme in DATABASES:
         return Query(location, needs)
     if location.query is not None or scheme not in ("", *CLOUDS):
-        known = listing([f"{each}://" for each in (*DATABASES, *(() if location.query else CLOUDS))], most=20)
+        known = ", ".join(f"{each}://" for each in (*DATABASES, *(() if location.query else CLOUDS)))
         raise InputError(f"{location}: leery cannot read from there; begin the URI with one of {known}")
     if not scheme:
         return Delta(address, needs) if is_delta(Path(address)) else Files(files_in(address), needs)

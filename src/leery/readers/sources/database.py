@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from typing import Any
 
 import polars as pl
 
 from leery.errors import InputError, brief, expanded, require
 from leery.locations import Location
-from leery.readers import limits
 from leery.readers.keywords import is_key
 
 _STORAGE = "case typeof({}) when 'real' then 1 when 'text' then 2 when 'blob' then 3 else 0 end"
@@ -45,7 +45,6 @@ class Database:
         held: list[pl.DataFrame] = []
         filled = 0.0
         for batch in batches:
-            limits.check_line(int(batch.estimated_size()) // max(1, batch.height))
             held, filled = [*held, batch], filled + batch.estimated_size()
             if filled >= size:
                 yield pl.concat(held, rechunk=True)
@@ -86,8 +85,6 @@ class Database:
 
     @contextmanager
     def _running(self, sql: str) -> Iterator[Any]:
-        from importlib import import_module
-
         from adbc_driver_manager import AdbcConnection, AdbcStatement
         from arro3.core import RecordBatchReader
 

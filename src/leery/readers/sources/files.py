@@ -3,14 +3,14 @@
 import hashlib
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from leery.errors import hidden
@@ -19,13 +19,25 @@ from leery.readers.formats.span import Span, date_for
 from leery.readers.formats.stores import Stored
 from leery.readers.formats.stream import Needs, suffix_of, warn_half_written
 from leery.readers.formats.table import START, Anchor, Table
-from leery.readers.sources.cursor import Batch, Cursor, Mark, Part, digest
+from leery.readers.sources.cursor import Batch, Cursor, Mark, Part, digest, prints_of
 from leery.readers.sources.listing import File, Keys, written
+from leery.readers.sources.marks import (
+    TELLING_ROWS,
+    beginning_as,
+    between,
+    digest_of,
+    end_of,
+    ends_as,
+    from_row,
+    just_before,
+    past_shards,
+    peeked,
+    unless_seen,
+)
 from leery.readers.sources.stretches import stretches_of
 
 MOST_GONE = 10_000  # marks of files that are no longer in the source
-_TELLING_ROWS = 16  # even of outputs alone, which are often exactly 0 or 1, so many seldom agree by chance
-_MOST_STAMPS = _MOST_TRIED = 8
+_MOST_STAMPS = 8
 _END_BYTES = 4096
 _WRITING_SECONDS = 600
 _GROWING_SECONDS = 2 * 86_400  # a day's file, and the night after it
@@ -35,13 +47,15 @@ class Files:
     """A file, the shards in a folder, or a pattern's matches.
 
     A file that was read to its end before costs a look at its size and its two ends. Any other is looked up by its
-    first rows, and read on from its mark if the rows just before that are still the same.
+    first rows, and read on from its mark if the rows just before that are still the same. Shards that were joined
+    into one file are passed over in the same way, one after another.
     """
 
     def __init__(self, files: Mapping[Any, Keys], needs: Needs) -> None:
         self._files = {file: keys for file, keys in files.items() if needs.span.may_hold(_values(keys))}
         self._needs, self.seen = needs, 0
         self._marks: list[Mark] = []
+        self._gone: set[Mark] = set()
 
     def read(self, cursor: Cursor | None) -> Iterator[Batch]:
         everything = ((table, lambda _: Cursor()) for path in self._files for table in self._tables(path, START))
@@ -77,6 +91,7 @@ class Files:
         finished = {stamp: mark.rows for mark in cursor.marks for stamp in mark.stamps}
         present = set(stamps.values())
         self._marks = [mark for mark in cursor.marks if present.isdisjoint(mark.stamps)][-MOST_GONE:]
+        self._gone = set(self._marks)
         self._marks += [mark for mark in cursor.marks if not present.isdisjoint(mark.stamps)]
         for path, stamp in stamps.items():
             try:
@@ -89,40 +104,44 @@ class Files:
 
     def _new_in(self, path: File, stamp: str, cursor: Cursor) -> Iterator[Batch]:
         """The rows of one file that no mark covers. Its own mark becomes the last, and is kept up to date."""
-        head, tables = _peeked(self._tables(path, START), _TELLING_ROWS)
+        head, tables = peeked(self._tables(path, START), TELLING_ROWS)
         if not head:
             return
         known, recent, tables = self._carried_on(path, head) or (None, [], tables)
         others, columns = [mark for mark in self._marks if mark is not known], self._needs.known_by(head[0])
         stamps = known.stamps[1 - _MOST_STAMPS :] if known else ()
-        self.seen += known.rows if known else 0
+        shards = [mark for mark in others if mark in self._gone or mark.rows >= TELLING_ROWS]
+        recent, tables, shards = past_shards(shards, recent, tables)
+        self.seen += end_of(recent[-1]) if recent else 0
+        time = self._needs.column_for(head[0], "time")
+        if not self._needs.column_for(head[0], "id"):  # or else the monitor knows a row by that
+            earlier = set(cursor.marks) if time else self._gone  # without times, the same inputs may have come again
+            tables = unless_seen([mark for mark in shards if mark in earlier], tables, time)
 
         def marks_after(last: list[Table], *, ends: bool) -> list[Mark]:
-            rows, first = _end(last[-1]), _between(head, 0, _end(last[-1]))
-            digests = _digest(first, columns), _digest(last, columns)
-            return [*others, Mark(rows, columns, *digests, last[0].anchor, stamps + (stamp,) * ends)]
+            rows, first = end_of(last[-1]), between(head, 0, end_of(last[-1]))
+            digests = digest_of(first, columns), digest_of(last, columns)
+            prints = np.concatenate([prints_of(table, columns, time) for table in last]).tolist()
+            return [*others, Mark(rows, columns, *digests, last[0].anchor, stamps + (stamp,) * ends, tuple(prints))]
 
         def after(before: list[Table], table: Table, ends: bool, count: int) -> Cursor:
-            last = _just_before([*before, table], table.start + count)
+            last = just_before([*before, table], table.start + count)
             return replace(cursor, marks=tuple(marks_after(last, ends=ends and count == table.rows)))
 
         for table, following in pairwise(chain(tables, [None])):
             assert table is not None
             yield table, partial(after, recent, table, following is None)
-            recent = _just_before([*recent, table], _end(table))
+            recent = just_before([*recent, table], end_of(table))
             self._marks = marks_after(recent, ends=False)
         self._marks = marks_after(recent, ends=True)
 
     def _carried_on(self, path: File, head: list[Table]) -> tuple[Mark, list[Table], Iterator[Table]] | None:
         """The mark that a file goes on from, the rows just before it, and the tables after it."""
-        ways = {(mark.columns, min(mark.rows, _TELLING_ROWS)) for mark in self._marks}
-        firsts = {_digest(_between(head, 0, rows), columns) for columns, rows in ways}
-        alike = [mark for mark in self._marks if mark.first in firsts][-_MOST_TRIED:]
-        for mark in sorted(alike, key=lambda mark: -mark.rows):
+        for mark in beginning_as(self._marks, head, 0):
             for anchor in dict.fromkeys([mark.anchor, START]):  # in a file that was written anew, rows have moved
-                last, tables = _peeked(self._tables(path, anchor), mark.rows)
-                if last and _end(last[-1]) == mark.rows and _digest(last, mark.columns) == mark.last:
-                    return mark, last, (part for table in tables for part in _between([table], mark.rows, _end(table)))
+                last, tables = peeked(self._tables(path, anchor), mark.rows)
+                if ends_as(mark, last, mark.rows):
+                    return mark, last, from_row(tables, mark.rows)
         return None
 
 
@@ -138,45 +157,6 @@ def _part_tables(file: File, keys: Keys, start: Anchor, stop: int, live: bool, n
 
 def _values(keys: Keys) -> dict[str, object]:
     return {name: each.item() for name, each in keys.items()}
-
-
-def _peeked(tables: Iterator[Table], row: int) -> tuple[list[Table], Iterator[Table]]:
-    """The telling rows just before a row, and the tables again from the first that has any of those."""
-    taken = []
-    for table in tables:
-        taken += [table] * (_end(table) > row - _TELLING_ROWS)
-        if _end(table) >= row:
-            break
-    return _just_before(taken, row), chain(iter(taken), tables)
-
-
-def _just_before(tables: Iterable[Table], row: int) -> list[Table]:
-    return _between(tables, row - _TELLING_ROWS, row)
-
-
-def _between(tables: Iterable[Table], start: int, stop: int) -> list[Table]:
-    """Their parts from one row of the file up to another."""
-    inside = (table for table in tables if max(start, table.start) < min(stop, _end(table)))
-    return [table.part(max(0, start - table.start), stop - table.start) for table in inside]
-
-
-def _end(table: Table) -> int:
-    return table.start + table.rows
-
-
-def _digest(tables: list[Table], columns: tuple[str, ...]) -> str:
-    return digest([[_plain(cell) for table in tables for cell in table[name].to_list()] for name in columns])
-
-
-def _plain(cell: Any) -> Any:
-    """The same for the same value, whichever type the rows around it gave its column."""
-    if isinstance(cell, dict):
-        return sorted((str(key), plain) for key, item in cell.items() if (plain := _plain(item)) != "") or ""
-    if isinstance(cell, list):
-        return [_plain(item) for item in cell]
-    with suppress(ValueError, TypeError, OverflowError):
-        return float(cell)
-    return "" if cell is None else str(cell).strip()
 
 
 def _may_end_early(path: File) -> bool:

@@ -1,6 +1,5 @@
 """A SQL query as a source. The database is asked only for the columns and the days that are needed."""
 
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -41,7 +40,7 @@ class Query:
             first = list(islice(self._frames(rest=f"limit {_SAMPLE_ROWS}"), 2))
             self._is_all = len(first) == 1 and first[0].height < _SAMPLE_ROWS
             self._sample = replace(needs.prepared(Table.of(first[0])), file=self._name) if first else None
-            self._time = None if self._sample is None else needs.time_in(self._sample)
+            self._time = None if self._sample is None else needs.column_for(self._sample, "time")
         usable = self._sample is not None and self._time in self._names
         self._day = day_length(self._sample[self._time]) if self._sample and self._time and usable else None
         self._where += self._between(*needs.span.days, undated=True)
@@ -98,7 +97,7 @@ class Query:
 
         The floor trails the latest row by many, so that ties and late commits are found. Without times, it stays down.
         """
-        name = f"query {zlib.crc32(self._name.encode())}"
+        name = digest(self._location.uri.rpartition("@")[2], self._location.query)  # the password may change
         floor, below, *pairs = cursor.positions.get(name, (_EARLIEST, 0))
         known = np.array(pairs, np.int64).reshape(-1, 2)
         self.seen, unmet = below + len(known), Counter(known[:, 1].tolist())
@@ -118,7 +117,7 @@ class Query:
 
         for table in self._tables(rest="" if self._day is None else f"order by {quoted(self._time or '')}"):
             when = np.full(table.rows, _LATEST)
-            if self._day is not None and self._time:
+            if self._time and (self._day is not None or floor != _EARLIEST):
                 moments = times.parsed(table[self._time], None, None)
                 when = np.where(np.isnat(moments), _LATEST, moments.view(np.int64))
             prints, new = prints_of(table, known_by, self._time), when >= floor
