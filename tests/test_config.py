@@ -14,6 +14,7 @@ from leery import InputError, read
 from leery.cli.flags import as_typed, with_config
 from leery.config import MONITORING, PERIODS, READING, ModelConfig
 from leery.inputs import open_inputs, open_log, open_reference, open_set, open_sweep
+from leery.locations import Location
 from leery.options import Options
 
 EVERYTHING = (*MONITORING, *PERIODS, "by", "ignore")
@@ -95,7 +96,7 @@ def test_labels_and_foreignness_are_per_file(tmp_path):
 def test_nonrandom_labels_without_a_name_are_not_the_references():
     config = parse("--nonrandom-labels", "a.csv", "--nonrandom-labels", "far=b.csv")
     found = [config.keywords(name)["nonrandom_labels"] for name in ("reference", "stream", "far")]
-    assert found == [None, "a.csv", [Path("a.csv"), Path("b.csv")]]
+    assert found == [None, "a.csv", [Location("a.csv"), Location("b.csv")]]
 
 
 def test_a_label_map_without_a_name_spares_a_reference_that_does_not_need_it():

@@ -91,7 +91,7 @@ def test_rows_without_a_time_are_left_out_with_a_warning():
 
 
 def test_the_dates_are_about_the_log_and_not_the_reference(tmp_path):
-    frame(0, 500).with_columns(label=pl.col("id") % 2).write_parquet(reference := tmp_path / "reference.parquet")
+    frame(0, 500).with_columns(label=pl.col("prob") > 0.4).write_parquet(reference := tmp_path / "reference.parquet")
     frame(500, 2000).write_csv(log := tmp_path / "log.csv")
     result = leery.trend(reference, log, since="2026-02-01", until="2026-03-01", every="1w")
     assert sum(period.rows for period in result.periods) == 28 * 24

@@ -223,7 +223,7 @@ while True:
 """
 
 
-@pytest.mark.parametrize("limit", [100_000, 2_500_000])
+@pytest.mark.parametrize("limit", [200_000, 2_500_000])
 def test_a_dropped_connection_is_never_a_short_read(postgres, postgres_port, limit, monkeypatch):
     """A relay hangs up after so many bytes: in the first rows, or in the whole result."""
     monkeypatch.setattr("leery.readers.sources.query._SAMPLE_ROWS", 20_000)

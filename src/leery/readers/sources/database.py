@@ -1,8 +1,9 @@
 """A read-only connection to SQLite or PostgreSQL through ADBC, whose results come as Polars frames."""
 
 import json
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -28,11 +29,13 @@ class Database:
         if location.path and not location.path.is_file():
             raise InputError("there is no such database; write sqlite:///relative.db or sqlite:////absolute.db")
         if location.path:
-            self._uri = f"{location.path.absolute().as_uri()}?mode=ro"
+            uri = f"{location.path.absolute().as_uri()}?mode=ro"
         else:  # libpq would wait for ever, and takes the last of a parameter's values
             start, _, parameters = location.address.partition("?")
-            self._uri = f"{start}?connect_timeout=20&keepalives_idle=60{'&' * bool(parameters)}{parameters}"
-        self._driver, self._result = driver, f"(\n{query}\n) as result"
+            uri = f"{start}?connect_timeout=20&keepalives_idle=60{'&' * bool(parameters)}{parameters}"
+        with _failing():
+            self._handle, self._result = import_module(driver).connect(uri), f"(\n{query}\n) as result"
+        weakref.finalize(self, self._handle.close).atexit = False
         with self._running(f"select * from {self._result} limit 0") as batches:
             self._fields = {field.name: field for field in batches.schema}
             if len(self._fields) < len(batches.schema):
@@ -88,19 +91,22 @@ class Database:
         from adbc_driver_manager import AdbcConnection, AdbcStatement
         from arro3.core import RecordBatchReader
 
-        try:
-            with ExitStack() as stack:
-                database = stack.enter_context(import_module(self._driver).connect(self._uri))
-                statement = stack.enter_context(AdbcStatement(stack.enter_context(AdbcConnection(database))))
-                statement.set_sql_query("pragma busy_timeout = 20000" if self.is_sqlite else "begin read only")
-                statement.execute_update()
-                statement.set_sql_query(sql)
-                yield RecordBatchReader.from_stream(statement.execute_query()[0])
-        except InputError:
-            raise
-        except Exception as error:  # arro3 raises nothing narrower when a stream breaks off
-            cause = brief(str(error).partition("Query was:")[0].partition("\nquery:")[0])
-            raise InputError(f"the query failed ({cause}); check it, and the database") from None
+        with _failing(), AdbcConnection(self._handle) as connection, AdbcStatement(connection) as statement:
+            statement.set_sql_query("pragma busy_timeout = 20000" if self.is_sqlite else "begin read only")
+            statement.execute_update()
+            statement.set_sql_query(sql)
+            yield RecordBatchReader.from_stream(statement.execute_query()[0])
+
+
+@contextmanager
+def _failing() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # arro3 raises nothing narrower when a stream breaks off
+        cause = brief(str(error).partition("Query was:")[0].partition("\nquery:")[0])
+        raise InputError(f"the query failed ({cause}); check it, and the database") from None
 
 
 def quoted(name: str) -> str:
