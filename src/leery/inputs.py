@@ -89,7 +89,8 @@ def open_reference(
                 if _comes_once(source) or not _may_lack(error.role, asked, beside, config):
                     raise
                 asked["columns"] = {role: name for role, name in asked["columns"].items() if role != error.role}
-                asked["columns"] |= {"id": None} if error.role == "id" else {}
+                if error.role == "id" and not _of_the_labels(config, beside):  # so its own `id` is no id either
+                    asked["columns"]["id"] = None
 
     # A stream's labels are spelt as its reference's are. Other sets' may be spelt in their own way.
     if config.label_map and beside.keys() - {"stream"} and not _has_strangers(rows := read(shared_map=False)):
@@ -196,6 +197,12 @@ def _may_lack(role: str, asked: dict[str, Any], beside: Mapping[str, Any], confi
     files = [config.keywords(name)[option] for name in beside for option in LABEL_FILES] if role == "label" else []
     labels = [each for given in files if given is not None for each in readers.label_sources(given)]
     return any(_has_column(source, role, column) for source in [*beside.values(), *labels])
+
+
+def _of_the_labels(config: Reading, beside: Mapping[str, Any]) -> bool:
+    """Whether the sets lack the column that the user named for ids, so that each goes by its own."""
+    column = (config.columns or {})["id"]
+    return not any(each is None or _comes_once(each) or _has_column(each, "id", column) for each in beside.values())
 
 
 def _has_column(source: Any, role: str, column: Any) -> bool:

@@ -13,7 +13,7 @@ import pytest
 
 import leery
 from leery import InputError, LeeryWarning, Predictions
-from leery.inputs import open_log
+from leery.inputs import open_inputs, open_log
 from leery.labels import LabelCounts
 from leery.options import Reading
 from leery.predictions import aligned
@@ -396,3 +396,11 @@ def test_a_list_of_file_names_is_several_files(tmp_path):
     (tmp_path / "2.csv").write_text("id,label\n3,0\n")
     rounds = [str(tmp_path / name) for name in ("1.csv", "2.csv")]
     assert leery.read({"id": [1, 2, 3, 4], "prob": PROB}, labels=rounds).labels.tolist() == [1, None, 0, None]
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_id_column_that_only_the_labels_have_leaves_the_reference_its_own():
+    rows = pl.DataFrame({"id": [5, 3, 8, 1], "prob": [0.9, 0.2, 0.7, 0.4], "label": [1, 0, 1, 0]})
+    config = Reading(labels=rows.select("label", Key="id"), columns={"id": "Key"})
+    reference, (log,) = open_inputs(rows, rows.drop("label"), config, features=True)
+    assert (reference.features, reference.ids.tolist(), log.correct.all()) == (None, [5, 3, 8, 1], True)

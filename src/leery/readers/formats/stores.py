@@ -33,8 +33,8 @@ class Store:
     def client(self) -> Any:
         from obstore.store import from_url
 
-        settings: Any = {"client_options": {"allow_http": True}, "retry_config": {"max_retries": 3}}
-        return from_url(self.root, config=self.options, **settings)
+        config: Any = self.options
+        return from_url(self.root, config=config, client_options={"allow_http": True}, retry_config={"max_retries": 3})
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "client"}

@@ -153,7 +153,7 @@ def suffix_of(file: Path | Stored) -> str:
     return Path(unrotated(Path(str(file)).name).lower()).suffix
 
 
-def count_of(byte: bytes, text: bytes) -> int:
+def count_of(byte: bytes, text: bytes | bytearray) -> int:
     """Several times quicker than `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(byte)))
 

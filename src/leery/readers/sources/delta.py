@@ -59,7 +59,7 @@ class Delta:
         from deltalake.exceptions import DeltaError
 
         more = {"allow_http": "true", "AWS_EC2_METADATA_DISABLED": str(not may_ask_for_a_role()).lower()}
-        options = self._store and self._store.options | more
+        options = self._store.options | more if self._store else None
         with reading(self._name):
             try:
                 yield DeltaTable(self._address, storage_options=options)

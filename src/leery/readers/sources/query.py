@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from itertools import groupby, islice, pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,7 @@ from leery.readers.formats.stream import Needs
 from leery.readers.formats.table import Table
 from leery.readers.sources.cursor import Batch, Cursor, Part, digest, prints_of
 from leery.readers.sources.database import Database, quoted
+from leery.stats.arrays import Ints
 
 _SAMPLE_ROWS = 200_000  # more than a piece has, unless it has only a column or two
 _LATE_ROWS = 20_000  # how far behind the latest row one may be committed, and still be found by a cursor
@@ -62,19 +63,17 @@ class Query:
         """Whole months, and the days of the latest. Each is stamped by a count and a checksum of its rows."""
         with located(self._name):
             sums = self._sums_by_day() if self._sample else {}
-        days, starts = {}, list[date | None]()
+        days: dict[str | None, date] = {}
         with suppress(ValueError, OverflowError):  # or else they do not all sort, and it is one part
             days = {key: EPOCH + int(key) * DAY if self._day else date.fromisoformat(key) for key in sums if key}
         month = max(days.values(), default=EPOCH).replace(day=1)
-        start = {key: day if day >= month else day.replace(day=1) for key, day in days.items()}
-        ordered, stamps = sorted(sums, key=lambda key: (days.get(key, date.min), str(key))), []
-        for first, keys in groupby(ordered, lambda key: start.get(key, min(start.values(), default=None))):
-            starts, stamps = [*starts, first], [*stamps, [sums[key] for key in keys]]
-        parts = []
-        for (low, high), stamp in zip(pairwise([None, *starts[1:], None]), stamps, strict=False):
+        starts = {key: day if day >= month else day.replace(day=1) for key, day in days.items()}
+        cuts, parts = sorted(set(starts.values()))[1:], []
+        for low, high in pairwise([None, *cuts, None]) if sums else ():
+            own = sorted(sums[key] for key in sums if (starts[key] if starts.get(key) in cuts else None) == low)
             where = self._where + self._between(low, high, undated=low is None)
             name = f"{self._name} (from {low})" if low else self._name
-            parts.append(Part(name, digest(self._names, where, stamp), partial(_tables_of, self._location, where)))
+            parts.append(Part(name, digest(self._names, where, own), partial(_tables_of, self._location, where)))
         return parts
 
     def _sums_by_day(self) -> dict[str | None, tuple[int, int]]:
@@ -108,7 +107,7 @@ class Query:
         self._where += self._between(first, None, undated=True)
         total = self.seen
 
-        def after(known: np.ndarray, new: np.ndarray, count: int) -> Cursor:
+        def after(known: Ints, new: Ints, count: int) -> Cursor:
             rows = np.concatenate([known, new[:count]])
             low = _floor(rows[:, 0], floor)
             kept = rows[rows[:, 0] >= low]
@@ -126,7 +125,7 @@ class Query:
                 new[row], unmet[prints[row]] = unmet[prints[row]] <= 0, unmet[prints[row]] - 1
             if len(rows := np.column_stack([when, prints])[new]):
                 with located(self._name):
-                    limits.check_remembered(np.count_nonzero(known[:, 0] == _LATEST))
+                    limits.check_remembered(int((known[:, 0] == _LATEST).sum()))
                 fresh = {name: column.filter(new) for name, column in table.columns.items()}
                 table, total = replace(table, columns=fresh, rows=len(rows), start=total), total + len(rows)
                 yield table, partial(after, known, rows)
@@ -163,7 +162,7 @@ def _clause(conditions: tuple[str, ...]) -> str:
     return f"where {' and '.join(conditions)}" if conditions else ""
 
 
-def _floor(when: np.ndarray, least: int) -> int:
+def _floor(when: Ints, least: int) -> int:
     """The time of the earliest of the latest rows."""
     dated = when[when != _LATEST]
     return max(least, int(np.partition(dated, -_LATE_ROWS)[-_LATE_ROWS])) if len(dated) > _LATE_ROWS else least

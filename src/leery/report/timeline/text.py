@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
-from leery.errors import listing
+from leery.errors import hidden, listing
 from leery.estimation import HARMED, Estimate
 from leery.metrics import METRICS, Figure
 from leery.monitoring import Episode, Event, LabelReceipt, Timeline
@@ -46,7 +46,7 @@ def aside(news: LabelReceipt | Episode | Timeline) -> str:
 
 def after_run(timeline: Timeline, stream: str, *, new_rows: int, old_rows: int) -> str:
     """How things stand. A stream that brought nothing must not read like a quiet one."""
-    name = "standard input" if stream == "-" else stream
+    name = "standard input" if stream == "-" else hidden(stream)
     if new_rows:
         return summary(timeline)
     if old_rows:
