@@ -6,10 +6,12 @@ import tomllib
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
 import leery
+from leery.metrics import METRICS
 from leery.project import runs
 
 TRICK = "@channel <b>`x`</b>"
@@ -249,3 +251,21 @@ def test_the_demo(cli, tmp_path, monkeypatch):
     assert {path.stem for path in Path("leery-demo").glob("*.html")} == {"index", *states}
     Path("leery.toml").write_text("# mine")
     assert "is not the demo's" in cli("demo", "--project", "-o", ".").err
+
+
+@pytest.mark.parametrize(("task", "metric"), [("regression", "mae"), ("multilabel", "micro_f1")])
+def test_init_finds_the_task_and_the_overview_uses_its_metric(cli, tmp_path, monkeypatch, task, metric):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    for name in ("reference", "log"):
+        probs, values = rng.beta(0.3, 0.3, (600, 3)), rng.normal(500, 100, 600)
+        tags = [[tag for tag, has in zip("abc", row, strict=True) if has] for row in rng.random((600, 3)) < probs]
+        tables = {
+            "regression": {"prediction": values, "label": values + rng.normal(0, 10, 600)},
+            "multilabel": {f"prob_{tag}": probs[:, at] for at, tag in enumerate("abc")} | {"label": tags},
+        }
+        pl.DataFrame(tables[task]).write_parquet(f"{name}.parquet")
+    assert f'task = "{task}"' in cli("init", "reference.parquet", "log.parquet").out
+    (model,) = cli("run", "--json", "-o", "pages").json["models"].values()
+    assert model["metric"] == metric
+    assert f"{METRICS[metric].title} by period" in Path("pages/index.html").read_text()
