@@ -90,7 +90,7 @@ def test_the_overview_in_a_browser(team, browse):
             True,
         ]
         before, _, after, _ = (
-            int(each.split()[1]) for each in worst.locator(".line").get_attribute("d")[1:-2].split("L")
+            int(each.split()[1]) for each in worst.locator(".line").get_attribute("d")[1:].split("L")
         )
         assert before < int(worst.locator(".floor").get_attribute("y1")) < after
         assert "silent for 9 days" in page.inner_text("#model-quiet")

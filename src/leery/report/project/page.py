@@ -47,7 +47,7 @@ def _drawing(spark: Spark) -> dict[str, Any]:
     runs = [list(filter(None, run)) for has_value, run in groupby(points, bool) if has_value]
     figures = {"reference": spark.usual, "limit": spark.floor}
     return {
-        "line": "".join(f"M{'L'.join(run)}h0" for run in runs),  # h0 leaves a dot where a value stands alone
+        "line": "".join(f"M{'L'.join(run)}" + "m-.3 0h.6" * (len(run) == 1) for run in runs),  # a dash for a lone one
         "band": "".join(f"M{at} {height(r[0])}h1V{height(r[1])}h-1z" for at, r in enumerate(spark.ranges) if r),
         "levels": {name: height(value) for name, value in levels.items()},
         "title": spark.title or METRICS[spark.metric].title,
