@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 __all__ = ["DECISIONS", "HARM", "MONITORING", "PERIODS", "READING", "SIGNALS", "AlarmOn", "ModelConfig", "Signal"]
 
 AlarmOn: TypeAlias = Literal["change", "harm"]
-Signal: TypeAlias = Literal["confidence", "spread", "classes", "embeddings"]
+Signal: TypeAlias = Literal[
+    "confidence", "spread", "classes", "embeddings", "predictions", "intervals", "tags", "tag_count"
+]
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
 
 HARM = ("metric", "margin", "costs")
@@ -127,7 +129,11 @@ class ModelConfig(Reading):
         _between(0, 0.25, "a share of the rows", float),
     )
     signals: tuple[Signal, ...] | None = option(
-        None, "A,B", "Some of confidence, spread, classes and embeddings. By default, all that apply.", _signals
+        None,
+        "A,B",
+        "Some of confidence, spread, classes and embeddings; of a regressor, predictions and intervals; "
+        "of a multi-label model, confidence, tags and tag_count. By default, all that apply.",
+        _signals,
     )
     label_window: int = option(
         100_000,

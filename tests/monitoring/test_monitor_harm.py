@@ -244,7 +244,7 @@ def test_missed_positives_hurt_the_metrics_that_they_lower_and_no_others(metric)
     decided = {
         name for name, each in metrics_of("binary").items() if not (each.scored or each.relative or each.needs_labels)
     }
-    assert set(monitor.timeline.measured[0].metrics) == decided
+    assert set(monitor.timeline.measured[0].metrics) == decided | ({metric} & {"log_loss", "brier", "cost"})
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,7 @@ def test_bad_states_are_refused(traffic, tmp_path):
         (lone_array.getvalue(), "damaged"),
         (good[: len(good) // 2], "damaged"),
         (good[:50_000] + b"rot" + good[50_003:], "damaged"),
-        (with_header(good, format=4), "format 4.*upgrade"),
+        (with_header(good, format=5), "format 5.*upgrade"),
         (monitor.snapshot(), "holds no reference"),
     ):
         path.write_bytes(state)

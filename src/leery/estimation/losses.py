@@ -110,12 +110,15 @@ class LossEstimator(Estimator):
         self, target: Predictions | Iterable[Predictions], *, rule: HarmRule | None = None, methods: bool = True
     ) -> Estimate:
         counts = self._counted(target)
+        return replace(self.estimate_of(counts, rule), tags=self.by_tag(counts), units=self.units_within(counts))
+
+    def units_within(self, counts: Counts) -> tuple[Units, ...]:
+        """The runs of these rows' labels that are in other units."""
         (outputs, labels), order = self.expectation.kept(counts), counts.scored.times.argsort(kind="stable")
         parts = np.array_split(order, min(_MOST_STRETCHES, max(1, len(order) // _STRETCH_LABELS)))
         units, starts = self._units([(outputs[at], labels[at]) for at in parts]), np.cumsum([0, *map(len, parts)])
         starts = (starts * counts.labelled_rows // max(len(order), 1)).tolist()
-        units = tuple(replace(each, first=starts[each.first], last=starts[each.last + 1] - 1) for each in units)
-        return replace(self.estimate_of(counts, rule), tags=self.by_tag(counts), units=units)
+        return tuple(replace(each, first=starts[each.first], last=starts[each.last + 1] - 1) for each in units)
 
     def units(self, periods: Sequence[Counts]) -> tuple[Units, ...]:
         """The runs of periods, which are in order of time, in which a regressor's labels are in other units."""

@@ -19,11 +19,12 @@ from leery.labels import (
 )
 from leery.monitoring.detector.window import Tags
 from leery.monitoring.episodes.events import Event, Intake, LabelReceipt
+from leery.monitoring.fitted.measures import measure
 from leery.monitoring.fitted.reference import Reference
 from leery.monitoring.records import NO_TIME
 from leery.monitoring.tracking import Tracker
 from leery.predictions import Predictions, SeenRows, SeenState
-from leery.stats.arrays import Ints
+from leery.stats.arrays import Floats, Ints
 
 _STEPS_BACK = 20  # in time, before a stream is taken to run backwards
 _MOST_NEW_CLASSES = 50
@@ -69,32 +70,35 @@ class Door:
             labels, chance = self.ledger.onto(ids, labels, chance)
         if rows.spec.foreign:
             return Tags(ids, rows.label_index, chance)
-        self._tally(labels, rows.classes)
-        return Tags(ids, None if labels is None else reference.keys_of_labels(labels), chance)
+        self._tally(reference.task.names_in(labels), rows.classes)
+        return _tags(reference, labels, chance, ids)
 
     def check(self, delivery: Delivery, tracker: Tracker) -> None:
         """Refuse labels that are in doubt, or whose ids lead to other rows. The first must also name some class."""
         reference = tracker.calibration.reference
         classes, keys = reference.form.classes, reference.keys_of_labels(delivery.labels)
-        refuse_doubtful(delivery.labels, classes)
+        refuse_doubtful(reference.task.names_in(delivery.labels), classes)
         first, given = not (self.ledger.counts.given or tracker.harms.labels.newest), keys != UNLABELLED
         if first and given.any() and (keys[given] == FOREIGN).all():
             raise InputError(
                 f"no label ({listing(delivery.labels[given].used())}) is one of the classes ({listing(classes)}); "
                 "spell the labels as the classes are spelt"
             )
-        if delivery.confidence is not None and tracker.window.active:
+        if delivery.confidence is not None and tracker.window.active and reference.task.kind != "multilabel":
             steps, sample = tracker.find(self.ledger.keys_of(delivery.ids))[0], SampleCheck(delivery)
-            confidence = (1 + np.tanh(tracker.window.at(steps[steps >= 0])["log_odds"] / 2)) / 2
-            sample.compare(delivery.ids.filter(steps >= 0), confidence, binary=reference.form.positive is not None)
+            rows = tracker.window.at(steps[steps >= 0])
+            shown = rows["outputs"][:, 0] if reference.unit else (1 + np.tanh(rows["log_odds"] / 2)) / 2
+            sample.compare(delivery.ids.filter(steps >= 0), shown, binary=reference.form.positive is not None)
             sample.check()
 
     def deliver(self, delivery: Delivery, tracker: Tracker) -> LabelReceipt:
         """Give late labels to the rows that have come, and keep the others."""
         reference, news = tracker.calibration.reference, self.ledger.add(delivery)
         steps, before = tracker.find(news.keys)
-        after = reference.keys_of_labels(news.labels)
-        outcome = self.ledger.settle(news, found=steps >= 0, before=before, after=after)
+        tags = _tags(reference, news.labels, news.chance)
+        assert tags.labels is not None
+        outcome = self.ledger.settle(news, found=steps >= 0, before=before, after=tags.labels)
+        counted = reference.task.names_in(news.labels[outcome.new | outcome.corrected])
         receipt = LabelReceipt(
             matched=int(outcome.new.sum()),
             corrected=int(outcome.corrected.sum()),
@@ -102,9 +106,9 @@ class Door:
             repeated=outcome.repeated,
             conflicting=outcome.stale,
             no_answer=delivery.no_answer,
-            new_class=self._tally(news.labels[outcome.new | outcome.corrected], reference.form.classes),
+            new_class=self._tally(counted, reference.form.classes),
         )
-        receipt += tracker.label(steps, after, news.chance)
+        receipt += tracker.label(steps, tags)
         return receipt
 
     def fill_labels(self, rows: Predictions, tracker: Tracker) -> list[Event]:
@@ -112,11 +116,11 @@ class Door:
         if rows.columns.ids is None or rows.columns.labels is None or not tracker.window.active:
             return []
         steps, before = tracker.find(self.ledger.keys_of(rows.columns.ids))
-        labels = tracker.calibration.reference.keys_of_labels(rows.columns.labels)
-        chance = np.full(len(rows), np.nan) if rows.columns.chance is None else rows.columns.chance
-        same = np.isclose(tracker.window.at(steps)["log_odds"], rows.log_odds, atol=1e-5)
-        lacking = np.flatnonzero(same & (before == UNLABELLED) & (labels != UNLABELLED))
-        return tracker.label(steps[lacking], labels[lacking], chance[lacking])
+        reference = tracker.calibration.reference
+        outputs = measure(rows, reference.unit, spread=False).log_odds
+        same = np.isclose(tracker.window.at(steps)["log_odds"], outputs, atol=1e-5)
+        steps = np.where(same & (before == UNLABELLED) & rows.labelled, steps, -1)
+        return tracker.label(steps, _tags(reference, rows.columns.labels, rows.columns.chance))
 
     def _tally(self, labels: Labels | None, classes: tuple[str, ...]) -> int:
         """Note the labels that are classes which the model lacks, and count them."""
@@ -128,6 +132,13 @@ class Door:
         if strays.new_classes:
             self._new_classes = Counter(dict((self._new_classes + strays.new_classes).most_common(_MOST_NEW_CLASSES)))
         return strays.new_classes.total()
+
+
+def _tags(reference: Reference, labels: Labels | None, chance: Floats | None, ids: Ints | None = None) -> Tags:
+    if labels is None:
+        return Tags(ids, None, chance)
+    truth = None if reference.task.kind == "classification" else reference.task.values_of(labels)
+    return Tags(ids, reference.keys_of_labels(labels), chance, truth)
 
 
 class TimeOrder:

@@ -81,9 +81,8 @@ class Job:
             {name: chosen[name] for name in chosen if name not in (*LABEL_FILES, "since", "skip_bad")}
         )
         schema = Schema.from_dict(bookmark.schema) if bookmark.schema and bookmark.options == options else None
-        keywords = keywords_for(config, "stream", False, "embeddings" in self.monitor.signals) | {
-            "nonrandom_labels": None
-        }
+        keywords = keywords_for(config, "stream", bool(self.monitor.features), "embeddings" in self.monitor.signals)
+        keywords["nonrandom_labels"] = None
         self._reader, bookmark.options = Reader(like=self._reference, schema=schema, **keywords), options
 
     def run(self, *, rebaseline: str | None = None) -> None:
@@ -164,7 +163,7 @@ class Job:
     def _watch(self, piece: Predictions) -> list[Event]:
         if len(self._labels) and len(piece) and piece.columns.ids is None:
             raise InputError("the stream has no ids to join late labels by; name their column with --column id=NAME")
-        self._sample.compare(piece.columns.ids, piece.confidence, binary=piece.positive is not None)
+        self._sample.compare(piece.columns.ids, piece.columns.shown, binary=piece.positive is not None)
         self._sample.check()
         new, events = self.monitor.watch(piece)
         self.new_rows, self.old_rows = self.new_rows + len(new), self.old_rows + new.duplicates
@@ -182,6 +181,7 @@ class Job:
             return
         self._labels_as_of, keywords = as_of, self._config.keywords("stream")
         options = {name: keywords[name] for name in ("columns", "label_map")} | {"log": self._stream}
+        options["task"] = self._reference.task.kind
         read = [read_labels(path, empty_ok=True, random=each, **options) for path, each in self._label_files.items()]
         self._labels = Delivery.join(read)
         self._sample = SampleCheck(self._labels)
@@ -198,6 +198,7 @@ class Job:
             replace(self._config, nonrandom_labels=None),
             like=self._reference,
             name="stream",
+            features=self._reference.kind == "values",
             embeddings=embeddings,
         )
         if len(self._labels) and rows.columns.ids is not None:

@@ -36,7 +36,8 @@ class Monitor:
 
     It watches confidence in both directions, since a model can grow surer on noise; the logits' spread; the mix of
     predicted classes; and embeddings, if there are any. There is no warm-up, memory stays flat, and any split into
-    batches gives the same events. A change that leaves the outputs as they were shows only in labels.
+    batches gives the same events. A change that leaves the outputs as they were shows only in labels. Of a regressor
+    it watches the predictions and the widths of any intervals, and of a multi-label model its confidence and its tags.
 
     >>> rng = np.random.default_rng(0)
     >>> def traffic(rows, scale):
@@ -117,6 +118,8 @@ class Monitor:
             A list of the events raised, which also counts what became of the labels. Labels raise events only in
             episodes of harm, and set `state` in either mode.
         """
+        task = self._tracker.calibration.reference.task
+        labels = labels if labels is None or task.kind == "classification" else task.labels_of(labels)
         return self.take_labels(Delivery.of(ids, labels, chance, labelled_at=labelled_at, random=random))
 
     def take_labels(self, delivery: Delivery, *, checked: bool = False) -> LabelReceipt:
@@ -124,7 +127,7 @@ class Monitor:
         if self._tracker.yardstick is None:
             raise InputError("the reference has no labels, so these have nothing to be compared with; add labels to it")
         spec = self._tracker.calibration.reference.form.spec
-        delivery = delivery.spelt_as(spec.classes, positions=spec.numbered)
+        delivery = spec.task.spelt(delivery, positions=spec.numbered)
         if not checked:
             self._door.check(delivery, self._tracker)
         return self._door.deliver(delivery, self._tracker)
@@ -136,7 +139,8 @@ class Monitor:
     def kept_labels(self) -> tuple[np.ndarray, Floats, bool]:
         """The `row`, `label` and `chance` of each labelled row in the window, and how many rows each stands for.
 
-        Last comes whether those labels give a fair picture of the rows.
+        Last comes whether those labels give a fair picture of the rows. A number or a set of tags is in `truth`, and
+        its `label` only tells it from another.
         """
         return summary.kept_labels(self._tracker)
 
@@ -164,7 +168,7 @@ class Monitor:
         outputs point to is then accepted, but labels that show it will still make the state `hurt`.
         Giving the same rows again changes nothing.
         """
-        tracker, rows = self._tracker, self._read(rows, embeddings=self._like.embeddings is not None)
+        tracker, rows = self._tracker, self._read(rows, whole=True)
         labels = int(np.count_nonzero(rows.labelled))
         refit = labels >= min(_LABELS_TO_REFIT, len(rows))
         calibration = Calibration.of(rows, tracker.calibration.config, labelled=refit)
@@ -227,7 +231,12 @@ class Monitor:
     @property
     def signals(self) -> tuple[Signal, ...]:
         """The signals that are being watched."""
-        return self._tracker.calibration.signals
+        return self._tracker.calibration.named_signals
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """Those that go into the estimate, as a regressor's may. One that the rows lack has its usual value."""
+        return self._tracker.yardstick.estimator.features if self._tracker.yardstick else ()
 
     @property
     def timeline(self) -> Timeline:
@@ -250,7 +259,7 @@ class Monitor:
         return summary.episode_counts(self._tracker)
 
     def latest(self, rows: int = 1000) -> tuple[float | None, Estimate | None]:
-        """The mean confidence and the label-free estimate on the latest rows, up to 4,096 of them."""
+        """The mean confidence, which a regressor lacks, and the label-free estimate on up to 4,096 latest rows."""
         return summary.latest(self._tracker, rows)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -296,12 +305,14 @@ class Monitor:
         self._door = intake.Door(tracker.calibration.config.label_window, door)
         self._tracker, self.bookmark, self._order = tracker, bookmark, intake.TimeOrder()
 
-    def _read(self, rows: Any, *, embeddings: bool = False) -> Predictions:
+    def _read(self, rows: Any, *, whole: bool = False) -> Predictions:
+        """With what is watched, or if `whole` with all that a reference has."""
         if isinstance(rows, np.ndarray):  # a few rows of bare scores cannot say what they are
             raise InputError("the rows are a bare array; wrap it with Predictions.from_logits or from_probs")
         if not isinstance(rows, Predictions):
-            embeddings = embeddings or "embeddings" in self.signals
-            rows = open_set(rows, self._asked, like=self._like, name="stream", embeddings=embeddings)
+            embeddings = (whole and self._like.embeddings is not None) or "embeddings" in self.signals
+            features = (whole and self._like.kind == "values") or bool(self.features)
+            rows = open_set(rows, self._asked, like=self._like, name="stream", features=features, embeddings=embeddings)
         aligned: Predictions = rows.aligned_to(self._tracker.calibration.reference.form)
         return aligned
 
@@ -310,7 +321,7 @@ class Monitor:
         if len(batch) == 0:
             return
         position, calibration = self._tracker.position, self._tracker.calibration
-        kind = position.kind if calibration.coarse else batch.kind
+        kind = position.kind if calibration.coarse else calibration.reference.kind_of(batch)
         embeddings = position.embeddings and batch.embeddings is not None
         suited = calibration
         if (kind, embeddings) != (position.kind, position.embeddings):
@@ -320,7 +331,9 @@ class Monitor:
         self._order.check(batch)
         if suited is not calibration:
             tell = _log.info if position.kind is None else warn
-            if suited.coarse and not calibration.coarse:
+            if suited.coarse and not calibration.coarse and calibration.reference.unit:
+                tell("these rows have no intervals, so from here on intervals are not watched")
+            elif suited.coarse and not calibration.coarse:
                 tell(
                     f"these rows are {batch.kind} and the reference is {calibration.reference.form.kind}, "
                     "so from here on they are compared by the winning class and its confidence alone"
@@ -332,9 +345,10 @@ class Monitor:
 
 
 def read_reference(source: Any, config: ModelConfig, *, labelled: bool, stream: Any = None) -> Predictions:
-    """With its embeddings, if those may be watched."""
+    """With its embeddings, if those may be watched, and with a regressor's features."""
     embeddings = config.signals is None or "embeddings" in config.signals
-    return open_reference(source, config, beside={"stream": stream}, embeddings=embeddings, labelled=labelled)
+    features, beside = config.task == "regression", {"stream": stream}
+    return open_reference(source, config, beside=beside, features=features, embeddings=embeddings, labelled=labelled)
 
 
 def read_state(path: str | PathLike[str]) -> bytes:

@@ -41,7 +41,8 @@ class OldLogs:
             while possible and covered(rest):
                 part, rest = cut(rest, min(at for at in (_HEAD, *(each.rows for each in possible)) if at > rows) - rows)
                 times = np.empty(0) if part.time is None else part.time[~np.isnat(part.time)]
-                columns = part.confidence, keys_of(part, *classes), times, part.skipped + rows
+                keys = keys_of(part.classes, part.predicted_index, *classes)
+                columns = part.confidence, keys, times, part.skipped + rows
                 for digest, column, kind in zip(digests, columns, ("<f4", "<i4", "<i8", "<i8"), strict=True):
                     digest.update(column.astype(kind).data)
                 if part.columns.ids is not None:

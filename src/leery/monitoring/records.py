@@ -9,6 +9,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from leery.predictions.task import Task
+
 Records: TypeAlias = NDArray[Any]
 Direction: TypeAlias = Literal["down", "up"]
 
@@ -20,7 +22,7 @@ READING = np.dtype(
     [
         ("row", "i8"),
         ("time", "i8"),  # microseconds since 1970
-        ("confidence", "f8"),
+        ("confidence", "f8"),  # see `fitted.measures` for what these are in each task
         ("log_odds", "f8"),
         ("spread", "f4"),
         ("wealth", "f4"),  # of all the bets, after this row
@@ -30,6 +32,24 @@ READING = np.dtype(
     ]
 )
 """What the monitor takes from one row."""
+
+
+def layout(fields: np.dtype[Any], task: Task, *, truth: bool = False) -> np.dtype[Any]:
+    """A classifier's rows need no more than these `fields`. Others also have the estimator's `outputs`, and a label."""
+    if task.kind == "classification":
+        return fields
+    tags = len(task.classes)
+    outputs, label = (("f4", (2 * tags,)), ("?", (tags,))) if tags else (("f8", (4,)), "f8")
+    return np.dtype([*fields.descr, ("outputs", outputs), *[("truth", label)] * truth])
+
+
+def common(records: Records, fields: np.dtype[Any]) -> Records:
+    """A view of the fields that every task has, so that a loop is not compiled anew for each number of tags."""
+    return (
+        records
+        if records.itemsize == fields.itemsize
+        else np.ndarray(len(records), fields, records, 0, records.strides)
+    )
 
 
 def widened(old: Records, layout: np.dtype[Any]) -> Records:

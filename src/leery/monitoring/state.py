@@ -17,7 +17,7 @@ from leery.monitoring.episodes.events import Episode
 from leery.monitoring.episodes.standing import Standing
 from leery.monitoring.fitted.calibration import Calibration
 from leery.monitoring.fitted.reference import Reference
-from leery.monitoring.fitted.yardstick import Yardstick
+from leery.monitoring.fitted.yardstick import LossYardstick, Yardstick
 from leery.monitoring.intake import DoorState
 from leery.monitoring.old_logs import OldLogs
 from leery.monitoring.records import Records, widened
@@ -25,7 +25,7 @@ from leery.monitoring.tracking import Position, Tracker
 from leery.readers.sources import Cursor
 from leery.storage import Format, archive, codec
 
-FORMAT = Format("the monitor's state", 3, migrations={1: migrations.from_1, 2: migrations.from_2})
+FORMAT = Format("the monitor's state", 4, migrations={1: migrations.from_1, 2: migrations.from_2, 3: dict})
 _AFRESH = "remove it to start afresh"
 _ELSEWHERE = "or keep the state elsewhere to start afresh"
 
@@ -55,6 +55,7 @@ class Saved:
         metrics: the names of those in the array `verdicts`.
         arrays: where the detectors and the history stand. One that is missing stays as a new monitor has it.
         reference: None in a snapshot. `estimator` has a format of its own, and is None without labels.
+        redundancy: with `depth`, the yardstick's.
     """
 
     settings: dict[str, Any]
@@ -70,6 +71,7 @@ class Saved:
     reference: Reference | None = None
     estimator: bytes | None = None
     redundancy: float = 1.0
+    depth: float = 1.0
 
 
 def pack(tracker: Tracker, door: DoorState, bookmark: Bookmark, *, with_reference: bool) -> bytes:
@@ -89,6 +91,7 @@ def pack(tracker: Tracker, door: DoorState, bookmark: Bookmark, *, with_referenc
         reference=calibration.reference if with_reference else None,
         estimator=yardstick.estimator.to_bytes() if yardstick and with_reference else None,
         redundancy=yardstick.redundancy if yardstick else 1.0,
+        depth=yardstick.depth if yardstick else 1.0,
     )
     return archive.pack(saved, FORMAT)
 
@@ -122,6 +125,9 @@ def tracker_of(saved: Saved, config: ModelConfig, given: Calibration | None) -> 
             raise InputError(f"the state was made with embeddings in the reference; give them, {_ELSEWHERE}")
         if calibration.yardstick is None and (saved.harms or len(arrays["window"])):
             raise InputError(f"the state was made with labels in the reference; give them, {_ELSEWHERE}")
+        watched = arrays["recent"][: arrays["clock"]["steps"][0]]
+        if isinstance(calibration.yardstick, LossYardstick) and len(watched) and not watched["outputs"].any():
+            raise InputError(f"the state was made without labels in the reference; leave them out, {_ELSEWHERE}")
         tracker = Tracker(replace(calibration, config=config).for_stream(position.kind, embeddings=embeddings))
         tracker.position = replace(position, embeddings=position.embeddings and embeddings)
         _fill(tracker, saved)
@@ -132,7 +138,7 @@ def _fitted(saved: Saved, config: ModelConfig) -> Calibration:
     if saved.reference is None:
         raise InputError("this is a snapshot, which holds no reference; build the monitor, then restore it")
     estimator = saved.estimator and Estimator.from_bytes(saved.estimator)
-    yardstick = Yardstick.of(estimator, config.rule, saved.redundancy) if estimator else None
+    yardstick = Yardstick.of(estimator, config.rule, saved.redundancy, saved.depth) if estimator else None
     return replace(Calibration.fit(saved.reference, config), yardstick=yardstick)
 
 
@@ -147,6 +153,7 @@ def _fixed_arrays(tracker: Tracker) -> dict[str, Records]:
         "label_ledger": harms.labels.ledger,
         "window_extent": tracker.window.extent,
         "tallies": tallies.parts,
+        "tally_totals": tallies.totals,
         "tally_doublings": tallies.doublings,
     }
 

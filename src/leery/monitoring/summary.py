@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from leery.metrics import Figure
 from leery.monitoring.episodes.events import Intake, Reason
 from leery.monitoring.episodes.history import Moment
 from leery.monitoring.episodes.timeline import Timeline
-from leery.monitoring.fitted.yardstick import Yardstick
+from leery.monitoring.fitted.yardstick import LossYardstick, Yardstick
 from leery.monitoring.records import NO_TIME, Records, as_time
 from leery.monitoring.tracking import Tracker
 from leery.stats.arrays import Floats
@@ -70,7 +71,7 @@ def timeline(tracker: Tracker, intake: Intake) -> Timeline:
         reason=now.text,
         states=np.array(STATES)[states],
         estimates=dict(zip(harms.verdicts.metrics, by_metric, strict=True)) if yardstick else {},
-        measured=tracker.tallies.measured(history.row_of, binary=reference.form.positive is not None),
+        measured=tracker.tallies.measured(history.row_of, yardstick) if yardstick else (),
         labelled_rows=tracker.tallies.total,
         intake=intake,
         false_alarm_every=budget,
@@ -78,21 +79,38 @@ def timeline(tracker: Tracker, intake: Intake) -> Timeline:
         tolerance=config.tolerance,
         alarm_on="harm" if tracker.on_harm else "change",
         limits=yardstick.limits if yardstick else (),
-        signals=calibration.signals,
+        signals=calibration.named_signals,
         reference_rows=len(reference.keys),
-        reference_confidence=float(reference.confidence.mean()),
+        reference_mean=float(reference.confidence.mean()),
         reference_metrics=dict(yardstick.estimator.reference.metrics) if yardstick else {},
         commonest=yardstick.estimator.commonest if yardstick else None,
-        positive=reference.form.positive,
+        task=reference.task,
         rebaselines=tuple(Moment(row, as_time(time)) for row, time in position.rebaselines),
+        **_details(tracker),
     )
 
 
+def _details(tracker: Tracker) -> dict[str, Any]:
+    """What the labels show of a regressor or of each tag, by the names of a timeline's fields."""
+    yardstick, window, steps = tracker.yardstick, tracker.window, tracker.history.steps
+    if not isinstance(yardstick, LossYardstick) or not window.active:
+        return {}
+    known = window.at(window.labelled(max(tracker.position.baseline_from, window.oldest(steps)), steps))
+    if not len(known := known[~known["aside"]]):
+        return {}
+    estimator, latest = yardstick.estimator, yardstick.count(known[-_LATEST:])
+    units = estimator.units_within(yardstick.count(known)) if tracker.calibration.reference.unit else ()
+    return {"points": estimator.points(latest), "tags": estimator.by_tag(latest), "units": units}
+
+
 def latest(tracker: Tracker, rows: int) -> tuple[float | None, Estimate | None]:
-    readings = tracker.history.between(tracker.history.steps - rows, tracker.history.steps)
+    history, yardstick = tracker.history, tracker.yardstick
+    kept_from = tracker.position.baseline_from if isinstance(yardstick, LossYardstick) else 0  # by this estimator
+    readings = history.between(max(history.steps - rows, kept_from), history.steps)
     if len(readings) == 0:
         return None, None
-    return float(readings["confidence"].mean()), tracker.yardstick.estimate(readings) if tracker.yardstick else None
+    confidence = None if tracker.calibration.reference.unit else float(readings["confidence"].mean())
+    return confidence, yardstick.estimate(readings) if yardstick else None
 
 
 def performance(tracker: Tracker) -> Performance | None:
@@ -131,8 +149,7 @@ def episode_counts(tracker: Tracker) -> tuple[Estimator, Counts] | None:
         return None
     if tracker.window.active:
         return yardstick.estimator, yardstick.count(kept_since(tracker, harms.standing.first))
-    cells = yardstick.cells_of(history.between(harms.standing.first, history.steps))
-    return yardstick.estimator, yardstick.estimator.count_cells(cells)
+    return yardstick.estimator, yardstick.count_outputs(history.between(harms.standing.first, history.steps))
 
 
 def _latest_labelled(tracker: Tracker, first: int) -> tuple[int, int]:

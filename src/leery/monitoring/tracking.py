@@ -16,12 +16,12 @@ from leery.monitoring.episodes.history import History
 from leery.monitoring.episodes.standing import Excuse
 from leery.monitoring.episodes.tallies import Tallies
 from leery.monitoring.fitted.calibration import Calibration
+from leery.monitoring.fitted.measures import NOTHING
 from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import Records
-from leery.stats.arrays import Floats, Ints
+from leery.stats.arrays import Ints
 
 _NO_STEPS: Ints = np.empty(0, np.int64)
-_NO_LOSSES: Floats = np.empty(0)
 
 
 @dataclass
@@ -55,7 +55,8 @@ class Tracker:
 
     def __init__(self, calibration: Calibration) -> None:
         self.calibration, self.position = calibration, Position(references=[(calibration.reference.fingerprint, 0)])
-        self.history, self.window, self.tallies = History(), LabelWindow(calibration.config.label_window), Tallies()
+        self.history, self.tallies = History(calibration.layout), Tallies(calibration.reference.task)
+        self.window = LabelWindow(calibration.config.label_window, calibration.reference.task)
         self.changes = Changes(calibration, self.history)
         self.harms = Harms(calibration, self.history, self.window, self.changes.episodes)
         self.last_judged: tuple[object, Reason | None] = None, None  # see `summary.reason`
@@ -109,18 +110,23 @@ class Tracker:
             given[steps >= 0] = self.window.at(steps[steps >= 0])["label"]
         return steps, given
 
-    def label(self, steps: Ints, given: Ints, chance: Floats) -> list[Event]:
+    def label(self, steps: Ints, tags: Tags) -> list[Event]:
         """Take late labels for the steps that were found, in the order of their rows. They replace any earlier ones."""
         steps, first = np.unique(steps, return_index=True)
         steps, first = steps[steps >= 0], first[steps >= 0]
-        if len(steps) == 0:
+        if len(steps) == 0 or tags.labels is None:
             return []
-        rows, given = self.window.at(steps), given[first]
-        chance, new = merged_chance(rows["chance"], chance[first]), rows["label"] == UNLABELLED
-        altered = ~new & ((rows["label"] != given) | ((rows["chance"] >= 1) != (chance >= 1)))
-        events = self._correct(steps[altered], given[altered], chance[altered]) if altered.any() else []
-        self.window.write("label", steps, given)
-        self.window.write("chance", steps, chance)
+        before, after = self.window.at(steps), self.window.at(steps)
+        after["label"] = tags.labels[first]
+        if tags.chance is not None:
+            after["chance"] = merged_chance(before["chance"], tags.chance[first])
+        if tags.truth is not None:
+            after["truth"] = tags.truth[first]
+        new, was_sure, sure = before["label"] == UNLABELLED, before["chance"] >= 1, after["chance"] >= 1
+        altered = ~new & ((before["label"] != after["label"]) | (was_sure != sure))
+        after["aside"] = sure & (before["aside"] | ~was_sure)
+        events = self._correct(steps[altered], after[altered]) if altered.any() else []
+        self.window.relabel(steps[~altered], after[~altered])
         events += self._bet_through(steps[new], self.history.steps)
         self._tally(steps[new])
         return events if self.on_harm else []
@@ -149,7 +155,9 @@ class Tracker:
     def _pass(self, readings: Records, labelled: Ints) -> Iterator[Event]:
         """Put readings into the history, stopping wherever a stretch is due to be judged."""
         stretches, yardstick = self.harms.stretches, self.yardstick
-        losses = yardstick.expected_losses(readings) if yardstick and stretches.glancing else _NO_LOSSES
+        losses = NOTHING
+        if yardstick and stretches.glancing:
+            losses = yardstick.expected_losses(readings, yardstick.cells_of(readings))
         while len(readings):
             used = stretches.advance(readings, losses)
             if len(labelled):
@@ -171,14 +179,13 @@ class Tracker:
             pending = pending[used:]
         self.history.add(readings[self.history.steps - first :])
 
-    def _correct(self, steps: Ints, given: Ints, chance: Floats) -> list[Event]:
-        """Put other labels on these steps, undo what the old ones did, and bet again on all that still count."""
+    def _correct(self, steps: Ints, rows: Records) -> list[Event]:
+        """Put these rows' labels on these steps, undo what the old ones did, and bet again on all that still count."""
         window, harms, seen = self.window, self.harms, self.history.steps
         correction = Correction(harms, self.changes.episodes, window, steps, seen)
         self._tally(steps, times=-1)
-        window.write("aside", steps, (chance >= 1) & (window.at(steps)["aside"] | ~(window.at(steps)["chance"] >= 1)))
-        window.write("label", steps, given)
-        window.write("chance", steps, chance)
+        window.write("aside", steps, rows["aside"])
+        window.relabel(steps, rows)
         self._tally(steps)
         events, first = correction.conclude(), max(window.oldest(seen), harms.standing.calm_from)
         harms.labels.rewind(first)
@@ -195,4 +202,4 @@ class Tracker:
 
     def _tally(self, steps: Ints, times: int = 1) -> None:
         if len(steps) and self.yardstick:
-            self.tallies.add(self.window.rows, steps, self.yardstick.estimator.task.positive, times=times)
+            self.tallies.add(self.window.rows, steps, self.yardstick, times=times)

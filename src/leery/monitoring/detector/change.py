@@ -7,7 +7,7 @@ import numpy as np
 from leery.monitoring.detector.returning import bet_on_return
 from leery.monitoring.detector.wealth import Payoffs, Wealth, settle
 from leery.monitoring.fitted.bets import Bets, Table
-from leery.monitoring.records import Records
+from leery.monitoring.records import READING, Records, common
 
 _ROWS_BETWEEN_REVIEWS = (20, 1 << 17)
 _LOWEST_BAR_IN_EPISODE = 10**6  # at a lower one, chance alone would keep episodes open
@@ -33,7 +33,7 @@ class ChangeDetector:
 
     def advance(self, readings: Records) -> tuple[int, int]:
         """See `settle`."""
-        return settle(readings, self._tables, self._held)  # type: ignore[arg-type]
+        return settle(common(readings, READING), self._tables, self._held)  # type: ignore[arg-type]
 
     @property
     def back_from(self) -> int:

@@ -8,6 +8,8 @@ has bets of its own, which only that class's labels settle: the loss is the floo
 Labels are seldom a random sample. So the main loss is taken less what the row's own outputs led one to expect, and plus
 what those of the rows around it did. Labelling only the doubtful rows then raises no alarm.
 
+A loss that has a sign, as a regressor's bias does, is bet on in the direction that the latest labels lean.
+
 Labels that speak for no row but their own, such as complaints, have the last side. It takes every row between two of
 them to be right, so it wins only if they alone prove harm.
 """
@@ -18,9 +20,10 @@ from typing import Any
 import numpy as np
 
 from leery.estimation import FEWEST_ROWS
-from leery.monitoring.detector.window import row_at
+from leery.monitoring.detector.window import ROW, row_at
+from leery.monitoring.fitted.measures import NOTHING
 from leery.monitoring.fitted.yardstick import Yardstick
-from leery.monitoring.records import Records
+from leery.monitoring.records import Records, common
 from leery.stats.arrays import Floats, Ints
 from leery.stats.compiled import inner, jit
 
@@ -33,6 +36,8 @@ _FEWEST_PER_ALARM = 1000  # labels: however few rows are labelled, chance raises
 _CLASSES_STAKE = 0.25  # of the stakes, shared evenly among the classes
 _SECOND_OPINION = 0.3  # of the budget: the bar for confirming or lifting an alarm that has been raised already
 _LABELS_BETWEEN_REVIEWS = (50, 4096)
+_SIGN_MEMORY = 100  # labels
+_AT_ONCE = 1024  # labels whose losses are worked out ahead, where the tables do not hold them
 _MEMORY = 500  # the mean age of the latest 1,000 labels
 _LEANING = 2.0  # errors more than a limit allows: with fewer, the rule finds no harm on any number of labels
 
@@ -49,6 +54,7 @@ _LEDGER = np.dtype(
         ("accused", "i8"),  # the side whose limit that alarm is about
         ("lately", "f8"),  # the sum of the main losses, which fades over `_MEMORY` labels
         ("stopped", "i8"),  # the side that last reached its bar
+        ("lean", "f8"),  # the sum of the losses that have a sign, which fades over `_SIGN_MEMORY` labels
     ]
 )
 _SIDE = np.dtype(
@@ -76,11 +82,12 @@ class LabelDetector:
         """Bet by its losses, with a side for each class that it has a floor for."""
         sides = np.zeros(_CLASSES + (len(yardstick.class_floors) if yardstick else 0) + 1, _SIDE)
         sides[: len(self.sides)] = self.sides[: len(sides)]
-        self.sides = sides
+        self.sides, self._yardstick = sides, yardstick
         if yardstick:
             losses = yardstick.losses_in_a_change if changed else yardstick.losses
             self._tables = losses.right, losses.wrong, losses.missed, yardstick.class_floors
-            self._terms = max(1.0, self._budget / _FEWEST_PER_ALARM), yardstick.redundancy, losses.right.min()
+            most, best = max(1.0, self._budget / _FEWEST_PER_ALARM), losses.right.min() - losses.size
+            self._terms = most, yardstick.redundancy, best, losses.size
 
     def advance(self, rows: Records, steps: Ints, seen: int | None) -> tuple[int, int]:
         """Bet on the labels of these rising steps in the window's `rows`, until something happens.
@@ -88,7 +95,11 @@ class LabelDetector:
         `seen` is how far the stream has come, or None for labels that are bet on again after a `rewind`.
         Returns how many labels were used, and what happened.
         """
-        return _settle(rows, steps, -1 if seen is None else seen, self._tables, self._terms, self.ledger, self.sides)
+        own, seen = NOTHING, -1 if seen is None else seen
+        if self._yardstick and self._yardstick.row_by_row:
+            steps = steps[:_AT_ONCE]
+            own = self._yardstick.losses_of(rows.take(steps % len(rows)))
+        return _settle(common(rows, ROW), steps, own, seen, self._tables, self._terms, self.ledger, self.sides)
 
     @property
     def newest(self) -> int:
@@ -147,7 +158,7 @@ class LabelDetector:
         """Give up all evidence, so that the labels from this step on can be bet on again."""
         self._clear(slice(None))
         self.ledger["staked"] = self.sides["staked"] = step
-        self.ledger["lately"] = 0
+        self.ledger["lately"] = self.ledger["lean"] = 0
 
     def _clear(self, sides: int | slice) -> None:
         self.sides["wealth"][sides] = self.sides["run"][sides] = 0
@@ -157,13 +168,14 @@ class LabelDetector:
 def _settle(
     rows: Records,
     steps: Ints,
+    losses: Floats,
     seen: int,
     tables: tuple[Floats, Floats, Floats, Floats],
-    terms: tuple[float, float, float],
+    terms: tuple[float, float, float, float],
     ledgers: Records,
     sides: Records,
 ) -> tuple[int, int]:
-    (right, wrong, missed, floors), (most, redundancy, best), ledger = tables, terms, ledgers[0]
+    (right, wrong, missed, floors), (most, redundancy, best, size), ledger = tables, terms, ledgers[0]
     main, against, per_step = sides[_MAIN], sides[_AGAINST], 1 / redundancy
     main_share, class_share = 1 - _CLASSES_STAKE * (len(floors) > 0), _CLASSES_STAKE / max(len(floors), 1)
     lap = steps[0] - steps[0] % len(rows)
@@ -175,7 +187,11 @@ def _settle(
         if row.closed:
             continue
         hit, label = row.label == row.key, row.label if 0 <= row.label < len(missed) else len(missed) - 1
-        loss = right[row.cell] if hit else wrong[row.cell] + missed[label]
+        loss = losses[i] if len(losses) else right[row.cell] if hit else wrong[row.cell] + missed[label]
+        loss += 0 if row.aside else row.adjustment
+        if size:
+            sign, ledger.lean = math.copysign(1, ledger.lean), ledger.lean * (1 - 1 / _SIGN_MEMORY) + loss
+            loss = sign * loss - size
         weight = min(1.0, max(1, abs(gap)) * per_step)  # neighbours in a burst repeat each other
         if row.aside:
             _pass_over(sides[-1], step, best)
@@ -184,7 +200,6 @@ def _settle(
                 return i + 1, HARM
             continue
 
-        loss += row.adjustment
         stake = max(1.0, min((max(seen, step + 1) - ledger.staked) * (1 / _SAVINGS_LAST), most))
         ledger.labels += seen >= 0
         ledger.staked += stake

@@ -17,7 +17,7 @@ import numpy as np
 
 from leery.monitoring.fitted.dependence import Dependence
 from leery.monitoring.fitted.ranks import BINS
-from leery.monitoring.records import RECENT_ROWS, Records
+from leery.monitoring.records import READING, RECENT_ROWS, Records, common
 from leery.stats.arrays import Floats
 from leery.stats.compiled import inner, jit
 
@@ -98,6 +98,7 @@ class Stretches:
 
     def advance(self, readings: Records, losses: Floats) -> int:
         """Take readings until a look is due, and return how many. Their expected `losses` may be empty."""
+        readings = common(readings, READING)
         return _follow(readings, losses, self.stretch, self.tests, self._redundancy) if self.active else len(readings)
 
     def looked(self) -> None:

@@ -5,13 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from leery.errors import warn
 from leery.labels import NO_ID, UNLABELLED
 from leery.monitoring.fitted.yardstick import Yardstick
-from leery.monitoring.records import CHUNK, Records
+from leery.monitoring.records import CHUNK, READING, Records, common, layout
+from leery.predictions.task import Task
 from leery.stats.arrays import Floats, Ints
 from leery.stats.compiled import inner, jit
 
 _HORIZON = 64  # rows over which the traffic's expected loss is averaged
+_MOST_BYTES = 1 << 28  # for a model with so many tags that its rows would take more
 _NO_INTS, _NO_LABELS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
 
 ROW = np.dtype(
@@ -33,11 +36,15 @@ _EXTENT = np.dtype([("first", "i8"), ("usual", "f8")])  # the step at which it o
 
 
 class Tags(NamedTuple):
-    """What came with some rows besides the model's outputs. Each is None if there was none."""
+    """What came with some rows besides the model's outputs. Each is None if there was none.
+
+    `labels` are keys. The `truth` is the same labels as numbers or as tags, for a model that is no classifier.
+    """
 
     ids: Ints | None = None
     labels: Ints | None = None
     chance: Floats | None = None
+    truth: Floats | None = None
 
 
 class LabelWindow:
@@ -47,8 +54,11 @@ class LabelWindow:
     spare, and whoever reads it says how many `steps` the stream has come.
     """
 
-    def __init__(self, size: int) -> None:
-        self.size, self.extent, self.rows = size, np.zeros(1, _EXTENT), np.zeros(0, ROW)
+    def __init__(self, size: int, task: Task) -> None:
+        self.extent, self.rows = np.zeros(1, _EXTENT), np.zeros(0, layout(ROW, task, truth=True))
+        self.size = min(size, _MOST_BYTES // self.rows.itemsize) if task.kind == "multilabel" else size
+        if self.size < size:
+            warn(f"with {len(task.classes):,} tags, late labels are taken for the latest {self.size:,} rows only")
         self.edits = 0  # so that what was worked out from the rows can be known to be out of date
 
     @property
@@ -62,12 +72,25 @@ class LabelWindow:
         chance = _NO_FLOATS if tags.chance is None else tags.chance
         labelled: Ints = step + (labels != UNLABELLED).nonzero()[0]
         if not self.active and (firsts := [*labelled[:1], *step + np.flatnonzero(ids != NO_ID)[:1]]):
-            self.extent[0], self.rows = (min(firsts), yardstick.losses.usual), np.zeros(len(readings), ROW)
+            self.extent[0], self.rows = (min(firsts), yardstick.losses.usual), np.zeros(len(readings), self.rows.dtype)
         if self.active:
             if step + len(readings) - self.oldest(step) > len(self.rows):
                 self.refill(self.kept(step), step, spare=len(readings))
-            cells, expected = yardstick.cells_of(readings), yardstick.losses.expected
-            _write(self.rows, self.extent, step, readings, cells, expected, (ids, labels, chance))
+            cells = yardstick.cells_of(readings)
+            expected = yardstick.expected_losses(readings, cells)
+            _write(
+                common(self.rows, ROW),
+                self.extent,
+                step,
+                common(readings, READING),
+                cells,
+                expected,
+                (ids, labels, chance),
+            )
+            if "outputs" in (readings.dtype.names or ()):
+                steps = np.arange(step, step + len(readings))
+                self.write("outputs", steps, readings["outputs"])
+                self.write("truth", steps, False if tags.truth is None else tags.truth)
         return labelled
 
     def oldest(self, steps: int) -> int:
@@ -84,8 +107,8 @@ class LabelWindow:
 
     def between(self, first: int, stop: int) -> Records:
         """A copy of the rows of these steps, which are still kept."""
-        whole = self.rows.view((np.void, ROW.itemsize))  # NumPy would copy records field by field
-        return np.concatenate([whole[part] for part in self._parts(first, stop)]).view(ROW)
+        whole = self.rows.view((np.void, self.rows.itemsize))  # NumPy would copy records field by field
+        return np.concatenate([whole[part] for part in self._parts(first, stop)]).view(self.rows.dtype)
 
     def labelled(self, first: int, stop: int) -> Ints:
         """Those of these steps, which are still kept, that have labels."""
@@ -95,6 +118,11 @@ class LabelWindow:
     def write(self, field: str, steps: Ints, values: Ints | Floats | bool) -> None:
         self.rows[field][steps % len(self.rows)] = values
         self.edits += 1
+
+    def relabel(self, steps: Ints, rows: Records) -> None:
+        """Give these steps the labels and the chances of those rows."""
+        for field in {"label", "chance", "truth"}.intersection(rows.dtype.names or ()):
+            self.write(field, steps, rows[field])
 
     def close(self, first: int, stop: int, steps: int) -> None:
         """Mark these steps as dealt with, so that late labels for them do not raise again an alarm that is over."""
@@ -106,7 +134,7 @@ class LabelWindow:
         distinct, which = np.unique(ids, return_inverse=True)
         found = np.full(len(distinct), -1)
         if self.active and len(ids):
-            _search(self.rows, self.oldest(steps), steps, distinct, found)
+            _search(common(self.rows, ROW), self.oldest(steps), steps, distinct, found)
         return np.where(ids == NO_ID, -1, found[which])
 
     def kept(self, steps: int) -> Records:
@@ -115,7 +143,7 @@ class LabelWindow:
 
     def refill(self, kept: Records, steps: int, *, spare: int = 0) -> None:
         """The inverse of `kept`, once `extent` is as it was."""
-        self.rows = np.zeros(min(2 * (len(kept) + spare), self.size + CHUNK), ROW)
+        self.rows = np.zeros(min(2 * (len(kept) + spare), self.size + CHUNK), self.rows.dtype)
         np.put(self.rows, np.arange(self.oldest(steps), steps) % len(self.rows), kept)
 
     def _parts(self, first: int, stop: int) -> tuple[slice, slice]:
@@ -144,7 +172,7 @@ def _write(
     skipped = max(0, extents[0].first - step)  # the rows before the window opened
     slot = (step + skipped) % len(rows)
     for i in range(skipped, len(readings)):
-        reading, row, own = readings[i], rows[slot], expected[cells[i]]
+        reading, row, own = readings[i], rows[slot], expected[i]
         slot = slot + 1 if slot + 1 < len(rows) else 0
         usual += (own - usual) * (1 / _HORIZON)
         row.id = ids[i] if len(ids) else NO_ID

@@ -9,6 +9,7 @@ from leery.estimation import HARMED, STATES, Estimate, Judgement, State
 from leery.labels import LabelCounts
 from leery.metrics import Figure
 from leery.monitoring.records import Direction
+from leery.options import TaskKind
 from leery.storage import codec
 from leery.words import Worded
 
@@ -18,7 +19,7 @@ Course: TypeAlias = Literal["worsening", "easing"]
 
 @dataclass(frozen=True)
 class Moved:
-    """A class's share of the predictions, before and now. No `name` stands for all that the reference lacks."""
+    """A class's share of the predictions, before and now. No `name` is all that the reference lacks, or no tag."""
 
     name: str | None
     before: float
@@ -33,19 +34,21 @@ class Movement:
         whole: whether the `rows` are all of the episode's, and not only its latest.
         early: whether they are too few to tell a new mix of classes from other changes.
         confidence: their mean. `confidence_for_classes` is the reference's, were its mix of classes theirs.
-        classes: those whose share has moved beyond chance, the surest first.
-        measure: now and in the reference, the mean spread or the share of embeddings that lie far out, if that is
-            the `signal`.
+            A regressor has none.
+        classes: those whose share has moved beyond chance, the surest first. A row of tags goes by its likeliest.
+        measure: now and in the reference, the share of embeddings that lie far out, or the mean of any other
+            `signal` that is a number, but for confidence.
     """
 
+    task: TaskKind = "classification"
     signal: Signal
     direction: Direction | None
     rows: int
     whole: bool
     early: bool
-    confidence: float
-    reference_confidence: float
-    confidence_for_classes: float
+    confidence: float | None
+    reference_confidence: float | None
+    confidence_for_classes: float | None
     classes: tuple[Moved, ...]
     measure: tuple[float, float] | None
 
@@ -75,9 +78,9 @@ class Event(Worded):
         row: the row that raised the event, or for late labels the last row seen. `time` is that row's, in UTC.
         since: the estimated first row of what the event reports.
         signal: the one that best explains the episode. An `end` has seen more of it than its `start`.
-        direction: which way that signal moved. None for `classes` and `labels`.
+        direction: which way that signal moved. None for `classes`, `tags` and `labels`.
         detail: in words, the `reason` for an episode of harm, the `movement` of the outputs, and why harm `ended`.
-        estimate: accuracy on the episode's rows, if the reference has labels. At a `start` these are
+        estimate: of the episode's rows, from their outputs, if the reference has labels. At a `start` these are
             the few rows that raised the alarm, so it is rough and leans towards the unusual.
         state: the monitor's, after the event.
     """

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from leery.config import Signal
+from leery.estimation import Performance
 from leery.monitoring.episodes.events import Moved, Movement
 from leery.monitoring.fitted.bets import Table
 from leery.monitoring.fitted.calibration import Calibration
@@ -63,27 +64,34 @@ class Evidence:
 
         return max(altered(seen, usual) for seen, usual in views)
 
-    def explain(self, *, whole: bool, estimated: bool = True) -> dict[str, Any]:
-        """By the names of an episode's fields. The readings are the `whole` of it, or its latest."""
+    def explain(self, *, whole: bool, estimated: bool = True, found: Performance | None = None) -> dict[str, Any]:
+        """By the names of an episode's fields. The readings are the `whole` of it, or its latest.
+
+        `found` is what a look has made of them, if there has been one.
+        """
         calibration, readings, (signal, direction) = self._calibration, self.readings, self._best_signal()
-        confidence, for_classes = self._means("confidence")
+        reference, (confidence, for_classes) = calibration.reference, self._means("confidence")
         measure = self._means("spread") if signal == "spread" else None
+        if reference.unit:
+            unit = reference.unit[1]
+            measure = (measure[0] * unit, measure[1] * unit) if measure else (confidence, for_classes)
         if signal == "embeddings":
             measure = float((readings["familiarity"] < _FAR).mean()), float(self._bets.embeddings.shares[:_FAR].sum())
         movement = Movement(
-            signal=signal,
+            task=reference.task.kind,
+            signal=reference.name_of(signal),
             direction=direction,
             rows=len(readings),
             whole=whole,
             early=len(readings) < _ROWS_TO_TRUST_MIX * calibration.dependence.ranks and len(calibration.signals) > 1,
-            confidence=confidence,
-            reference_confidence=float(calibration.reference.confidence.mean()),
-            confidence_for_classes=for_classes,
+            confidence=None if reference.unit else confidence,
+            reference_confidence=None if reference.unit else float(reference.confidence.mean()),
+            confidence_for_classes=None if reference.unit else for_classes,
             classes=self._moved_classes(at_least=int(signal == "classes")),
             measure=measure,
         )
-        estimate = calibration.yardstick.estimate(readings) if calibration.yardstick and estimated else None
-        return {"signal": signal, "direction": direction, "movement": movement, "estimate": estimate}
+        estimate = calibration.yardstick.estimate(readings, found) if calibration.yardstick and estimated else None
+        return {"signal": movement.signal, "direction": direction, "movement": movement, "estimate": estimate}
 
     def _strongest_run(self, tables: dict[str, Table]) -> tuple[float, int]:
         return max(
@@ -141,9 +149,9 @@ class Evidence:
     def _moved_classes(self, *, at_least: int) -> tuple[Moved, ...]:
         """The classes whose share has changed beyond chance, the surest first."""
         reference = self._calibration.reference
-        names = [*reference.form.classes, None]  # all the classes that the reference lacks count as one
+        names = [*reference.form.classes, None]  # the last is all the classes that the reference lacks, or no tag
         spare = len(names) - 1
-        before = np.append(np.bincount(reference.keys, minlength=spare), reference.class_counts[spare:].sum())
+        before = np.append(np.bincount(reference.keys, minlength=spare)[:spare], reference.class_counts[spare:].sum())
         now = np.bincount(np.minimum(self.readings["key"], spare), minlength=len(names)).astype(np.float64)
         rows, reference_rows = len(self.readings), len(reference.keys)
 

@@ -11,8 +11,7 @@ from leery.monitoring.fitted.yardstick import Yardstick
 from leery.monitoring.records import Records
 
 _SIGMAS = 2.0
-_LEAST_SCATTER = 0.2  # that of calibrated confidence in a middling model, which a good one comes to under shift
-_LABEL_SCATTER = 0.5  # of right and wrong, at its greatest
+_LEAST_SCATTER = 0.4  # of a label's: that of a middling model's outputs, which a good one comes to under shift
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,8 @@ def of_outputs(calibration: Calibration, readings: Records, *, first: int, longe
     if yardstick is None:
         return Finding(first, since, readings=readings, size=size)
     performance, losses = yardstick.from_outputs(readings), yardstick.losses
-    scatter = max(_LEAST_SCATTER, losses.scale * losses.scatter) * math.sqrt(calibration.dependence.repeats)
-    doubt = _SIGMAS * scatter * (len(readings) ** -0.5 - longest**-0.5)
+    scatter = max(_LEAST_SCATTER * yardstick.scatter, losses.scale * losses.scatter)
+    doubt = _SIGMAS * scatter * math.sqrt(calibration.dependence.repeats) * (len(readings) ** -0.5 - longest**-0.5)
     return Finding(first, since, performance, yardstick.fall(performance), doubt, readings, size)
 
 
@@ -72,6 +71,7 @@ def of_labels(yardstick: Yardstick, rows: Records, *, first: int, looks: int) ->
     performance = yardstick.with_labels(rows)
     if not performance.labelled_rows:
         return None
-    doubt = _SIGMAS * _LABEL_SCATTER * math.sqrt(yardstick.losses.scale / performance.labelled_rows)
+    worth = performance.labelled_rows / (yardstick.losses.scale if yardstick.of_a_share else 1)
+    doubt = _SIGMAS * yardstick.scatter / math.sqrt(worth)
     judgement = yardstick.judge(performance, looks=looks)
     return Finding(first, Moment.of(rows[0]), performance, yardstick.fall(performance), doubt, judgement=judgement)

@@ -36,8 +36,8 @@ class Harms:
 
     def __init__(self, calibration: Calibration, history: History, window: LabelWindow, changes: Episodes) -> None:
         self._history, self._window, self._changes = history, window, changes
-        self.standing, self.episodes, self.verdicts = Standing(), Episodes(history), Verdicts()
-        self.stretches = Stretches()
+        self.standing, self.episodes = Standing(), Episodes(history)
+        self.stretches, self.verdicts = Stretches(), Verdicts(calibration.reference.task.name)
         self.labels = LabelDetector(calibration.config.false_alarm_every)
         self.use(calibration)
         self._rest()
@@ -296,7 +296,8 @@ class Harms:
     def _explain(self, found: Finding) -> dict[str, Any]:
         told = {"signal": "labels", "direction": None, "movement": None, "estimate": None}
         if found.readings is not None:
-            told = Evidence(self._calibration, found.readings).explain(whole=found.first == self.stretches.first)
+            evidence = Evidence(self._calibration, found.readings)
+            told = evidence.explain(whole=found.first == self.stretches.first, found=found.performance)
         return told | {"reason": self.standing.reason}
 
     def _event(self, episode: Episode, kind: Kind, since: Moment, ended: Reason | None = None) -> Event:

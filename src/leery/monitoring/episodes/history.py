@@ -1,11 +1,11 @@
 """The bounded past of a stream: its latest rows in full, and all of it in outline."""
 
 from datetime import datetime
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from leery.monitoring.records import NO_TIME, READING, RECENT_ROWS, Records, as_time
+from leery.monitoring.records import NO_TIME, READING, RECENT_ROWS, Records, as_time, common
 from leery.stats.compiled import jit
 
 WINDOW = 100  # of the study's trailing mean
@@ -52,10 +52,10 @@ class Moment(NamedTuple):
 class History:
     """The points behind a `Timeline`, and the latest readings, from which episodes are explained."""
 
-    def __init__(self) -> None:
+    def __init__(self, layout: np.dtype[Any]) -> None:
         self.clock = np.zeros(1, _CLOCK)
         self.clock["latest"] = NO_TIME
-        self.recent = np.zeros(RECENT_ROWS, READING)
+        self.recent = np.zeros(RECENT_ROWS, layout)
         self.points = np.zeros(_MOST_POINTS, POINT)
 
     @property
@@ -73,7 +73,11 @@ class History:
         return Moment(self.now.row + 1, self.now.time)
 
     def add(self, readings: Records) -> None:
-        while (used := _remember(readings, self.clock, self.recent, self.points)) < len(readings):
+        if readings.itemsize > READING.itemsize:
+            steps = self.steps + np.arange(len(readings))[-RECENT_ROWS:]
+            self.recent["outputs"][steps % RECENT_ROWS] = readings["outputs"][-RECENT_ROWS:]
+        readings, recent = common(readings, READING), common(self.recent, READING)
+        while (used := _remember(readings, self.clock, recent, self.points)) < len(readings):
             readings = readings[used:]
             _halve(self.points)
             self.clock["doublings"] += 1

@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 from leery.config import AlarmOn, Signal
 from leery.estimation import Commonest, Limit, State
+from leery.estimation.details import Points, TagFigures
+from leery.estimation.units import Units
 from leery.metrics import Figure
 from leery.monitoring.episodes.events import Episode, Intake
 from leery.monitoring.episodes.history import Moment
 from leery.monitoring.episodes.tallies import Measured
+from leery.predictions.task import Task
 from leery.stats.arrays import Floats, Ints
 from leery.words import Drawn
 
@@ -30,13 +33,17 @@ class Timeline(Drawn):
         episodes: whichever of the two the monitor alarms on.
         row: per point, the last row of its stretch. `time` is that row's and `start_time` its first row's, or NaT.
         gap: per point, the longest pause before any of its rows, in seconds.
-        trailing: per point, the mean confidence of the last 100 rows: the study's alarm. NaN before
-            there are 100. `trailing_low` and `trailing_high` are its range over the stretch.
+        trailing: per point, the mean confidence of the last 100 rows: the study's alarm; or a regressor's mean
+            prediction. NaN before there are 100. `trailing_low` and `trailing_high` are its range over the stretch,
+            and `reference_mean` is the reference's.
         evidence: per point, the most that the monitor's bets were worth, as a share of the alarm's bar.
         states: per point, the monitor's worst state.
         estimates: by metric, points × (value, low, high): what the outputs pointed to at that worst moment. While
             the outputs are like the reference's, so are these. Empty if the reference has no labels.
         measured: the metrics on the labelled rows, in at most 64 groups.
+        points: a regressor's predictions and labels, and `tags` a multi-label model's figures by tag, on the latest
+            1,000 labels.
+        units: where a regressor's labels in the window look to be in other units than the reference's.
         false_alarm_interval: the budget as a time, at the stream's mean pace or else the reference's.
         limits: of the rule for harm, the main one first. Empty if the reference has no labels.
         commonest: set if the reference is no more accurate than always answering its commonest class.
@@ -57,7 +64,7 @@ class Timeline(Drawn):
     tolerance: float
     signals: tuple[Signal, ...]
     reference_rows: int
-    reference_confidence: float
+    reference_mean: float
     alarm_on: AlarmOn
     limits: tuple[Limit, ...]
     state: State
@@ -75,8 +82,21 @@ class Timeline(Drawn):
     intake: Intake
     reference_metrics: dict[str, Figure]
     commonest: Commonest | None
-    positive: str | None
+    task: Task
     rebaselines: tuple[Moment, ...]
+    points: Points | None = None
+    tags: tuple[TagFigures, ...] = ()
+    units: tuple[Units, ...] = ()
+
+    @property
+    def reference_confidence(self) -> float | None:
+        """The mean. A regressor has none."""
+        return None if self.task.kind == "regression" else self.reference_mean
+
+    @property
+    def positive(self) -> str | None:
+        """A binary model's positive class."""
+        return None if self.task.positive is None else self.task.classes[self.task.positive]
 
     @property
     def metric(self) -> str | None:

@@ -16,8 +16,8 @@ _PARTS = _MOST_VERDICTS // 4  # when there are too many, each part of the stream
 class Verdicts:
     """Each verdict holds from its step until the next one's, and has the figures of the `metrics`."""
 
-    def __init__(self) -> None:
-        self.metrics = tuple(metrics_of("binary"))
+    def __init__(self, task: str) -> None:
+        self.metrics = tuple(metrics_of(task))
         figures = ("metrics", "f4", (len(self.metrics), 3))
         self.listed = np.zeros(0, [("step", "i8"), ("state", "u1"), ("fall", "f4"), figures])
 

@@ -2,25 +2,32 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from leery.config import SIGNALS, ModelConfig, Signal
-from leery.errors import InputError, warn
+from leery.config import ModelConfig, Signal
+from leery.errors import InputError, listing, warn
 from leery.monitoring.fitted import dependence, kernels
 from leery.monitoring.fitted.bets import Bets
 from leery.monitoring.fitted.dependence import Dependence
+from leery.monitoring.fitted.measures import SIGNAL_NAMES, coarse_value, measure
 from leery.monitoring.fitted.ranks import BINS, Ranks
-from leery.monitoring.fitted.reference import Reference, coarse_value, ranked_value, spread_of
-from leery.monitoring.fitted.yardstick import Yardstick
-from leery.monitoring.records import READING, Records
+from leery.monitoring.fitted.reference import Reference
+from leery.monitoring.fitted.yardstick import LossYardstick, Yardstick
+from leery.monitoring.records import READING, Records, common, layout
 from leery.predictions import Predictions
+from leery.predictions.task import Task
 from leery.stats.arrays import Floats, Ints
 
 _ENOUGH_ROWS = 500
 _BUDGET_PER_ROW = 1000
-_NEEDS = {"spread": "logits of three or more classes", "embeddings": "an embedding for each row"}
-_NO_TIMES, _NO_SPREAD = np.empty(0, np.int64), np.empty(0)
+_NEEDS = {
+    "spread": "logits of three or more classes",
+    "intervals": "a low and a high bound for each row",
+    "embeddings": "an embedding for each row",
+}
+_NO_TIMES = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class Calibration:
 
     Attributes:
         coarse: the stream is of another kind than the reference, so only confidence and class are compared.
+        signals: those that are watched, as the bets call them.
         distances: the ranks of the embeddings' familiarity, if those are watched.
         usual: for confidence and for spread, the reference's mean in each of the ranks' groups.
     """
@@ -59,11 +67,13 @@ class Calibration:
         keys, classes = reference.keys, len(reference.class_counts)
         signals = _watched(
             config,
+            reference.task,
             spread=len(reference.spread) > 0 and not coarse,
             embeddings=len(reference.familiar) > 0 and embeddings,
         )
         spread = reference.spread if "spread" in signals else np.zeros(len(keys))
-        values = np.column_stack([coarse_value(reference.confidence) if coarse else reference.ranked, spread])
+        ranked = coarse_value(reference.confidence, reference.unit) if coarse else reference.ranked
+        values = np.column_stack([ranked, spread])
 
         ranks = Ranks.fit(values, keys, classes)
         distances = None
@@ -93,6 +103,15 @@ class Calibration:
         means: Floats = shares @ self.bets.ranks.payoff / shares.sum(axis=1, keepdims=True)
         return np.log(means)
 
+    @cached_property
+    def layout(self) -> np.dtype[Any]:
+        """Of the readings."""
+        return layout(READING, self.reference.task)
+
+    @property
+    def named_signals(self) -> tuple[Signal, ...]:
+        return tuple(map(self.reference.name_of, self.signals))
+
     def for_stream(self, kind: str | None, *, embeddings: bool) -> "Calibration":
         """The calibration that suits a stream of this kind, with or without embeddings."""
         coarse = kind not in (None, self.reference.form.kind)
@@ -109,36 +128,40 @@ class Calibration:
 
     def read(self, batch: Predictions, rows: Ints) -> Records:
         """The readings of a batch that is aligned to the reference, and has these row numbers."""
-        readings, log_odds = np.empty(len(rows), READING), batch.log_odds
+        reference, readings = self.reference, np.empty(len(rows), self.layout)
+        found = measure(batch, reference.unit, spread="spread" in self.signals)
         kernels.take_readings(
-            readings,
+            common(readings, READING),
             rows,
             _NO_TIMES if batch.time is None else np.ascontiguousarray(batch.time).view(np.int64),
-            np.ascontiguousarray(batch.confidence),
-            log_odds,
-            coarse_value(batch.confidence) if self.coarse else ranked_value(batch, log_odds),
-            spread_of(batch) if "spread" in self.signals else _NO_SPREAD,
-            np.ascontiguousarray(self.reference.keys_of(batch)),
+            np.ascontiguousarray(found.confidence),
+            found.log_odds,
+            coarse_value(found.confidence, reference.unit) if self.coarse else found.ranked,
+            found.spread,
+            np.ascontiguousarray(reference.keys_of(batch, found.keys)),
             self.ranks.group,
             self.ranks.edges.ravel(),
         )
-        if self.distances and self.reference.familiarity and batch.embeddings is not None:
-            scores = self.reference.familiarity.score(batch.embeddings)
+        if reference.task.kind != "classification":
+            readings["outputs"] = self.yardstick.outputs_of(batch) if isinstance(self.yardstick, LossYardstick) else 0
+        if self.distances and reference.familiarity and batch.embeddings is not None:
+            scores = reference.familiarity.score(batch.embeddings)
             readings["familiarity"] = self.distances.bins_of(scores, readings["key"])
         return readings
 
     def coarse_cells(self, readings: Records) -> Ints:
         """The cells that a coarse calibration gives to readings that another one took."""
-        values = np.column_stack([coarse_value(readings["confidence"]), np.zeros(len(readings))])
+        values = np.column_stack([coarse_value(readings["confidence"], self.reference.unit), np.zeros(len(readings))])
         keys = np.minimum(readings["key"], len(self.ranks.group) - 1)  # some may be from before a rebaseline
         bins = (values[..., None] >= self.ranks.edges[self.ranks.group[keys]]).sum(axis=-1)
         cells: Ints = bins @ (BINS, 1)
         return cells
 
     def _caution(self) -> None:
-        if self.dependence.sorted_by:
+        if order := self.dependence.sorted_by:
+            order = "its predictions" if self.reference.unit else order
             warn(
-                f"the reference looks sorted by {self.dependence.sorted_by}, or drifts, so bursts cannot be learnt "
+                f"the reference looks sorted by {order}, or drifts, so bursts cannot be learnt "
                 "from it; give steady traffic in time order, or expect more false alarms if the stream has bursts"
             )
         rows, redundancy = len(self.reference.keys), self.dependence.outputs
@@ -157,12 +180,16 @@ class Calibration:
             )
 
 
-def _watched(config: ModelConfig, **there: bool) -> tuple[Signal, ...]:
+def _watched(config: ModelConfig, task: Task, **there: bool) -> tuple[Signal, ...]:
     """The signals to watch, given whether the predictions have a spread and embeddings."""
-    for signal in config.signals or ():
-        if not there.get(signal, True):
+    own = {name: signal for signal, name in SIGNAL_NAMES[task.kind].items()}
+    own["embeddings"] = "embeddings"
+    for name in config.signals or ():
+        if name not in own:
+            raise InputError(f"the signal {name!r} has no meaning for {task.noun}; choose from {listing(own)}")
+        if not there.get(own[name], True):
             raise InputError(
-                f"the signal {signal!r} needs {_NEEDS[signal]}, in the reference and in the stream; "
+                f"the signal {name!r} needs {_NEEDS.get(name)}, in the reference and in the stream; "
                 "leave it out of signals"
             )
-    return tuple(signal for signal in config.signals or SIGNALS if there.get(signal, True))
+    return tuple(signal for name, signal in own.items() if name in (config.signals or own) and there.get(signal, True))

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from leery.estimation import Estimator, Limit, Performance, areas
+from leery.estimation import ClassEstimator, Limit, Performance, areas
 from leery.estimation.profile import Profile
 from leery.metrics import METRICS, Figure, Ranking, Span, Sums
 from leery.stats.arrays import Floats
@@ -31,7 +31,7 @@ class ByDecisions:
     ranked: tuple[float, float]
 
     @classmethod
-    def of(cls, limit: Limit, estimator: Estimator) -> Self | None:
+    def of(cls, limit: Limit, estimator: ClassEstimator) -> Self | None:
         """None if labels can measure the limit's metric itself."""
         profile, metric, usual = estimator.profile, METRICS[limit.metric], estimator.reference.metrics[_MEASURED].value
         if not metric.ranks or profile.positive is not None or not usual:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leery.labels import UNLABELLED
 from leery.monitoring.fitted.ranks import CENTRES, SCORES
-from leery.predictions import Predictions
 from leery.stats.arrays import Bools, Floats, Ints
 
 _MOST_ROWS = 1 << 16
@@ -51,12 +51,12 @@ def learn(confidence: Floats, cells: Ints, keys: Ints, familiarity: Ints, seed: 
     return replace(found, embeddings=max(found.ranks, unless_sorted(scores), unless_sorted(scores < -1.5)))
 
 
-def sorted_by(rows: Predictions) -> str | None:
+def sorted_by(confidence: Floats, keys: Ints, labels: Ints) -> str | None:
     """What the rows are plainly sorted by, either way, if anything: a class, or confidence."""
-    for classes in (rows.label_index[rows.labelled], rows.predicted_index):
+    for classes in (labels[labels != UNLABELLED], keys):
         if len(classes) > 2 * (runs := np.count_nonzero(np.diff(classes)) + 1) and runs == len(np.unique(classes)) > 1:
             return "class"
-    steps = np.diff(rows.confidence)
+    steps = np.diff(confidence)
     return "confidence" if (steps > 0).any() != (steps < 0).any() else None
 
 

@@ -35,6 +35,7 @@ class Losses:
         expected: by cell, if the reference's calibration holds.
         usual: the mean of `expected` on the reference, and `scatter` its standard deviation.
         scale: what the losses were divided by.
+        size: if losses have a sign, so that harm is a mean that is further than this from 0 either way; else 0.
     """
 
     right: Floats
@@ -44,6 +45,7 @@ class Losses:
     usual: float
     scatter: float
     scale: float
+    size: float = 0.0
 
     @classmethod
     def of(cls, limit: Limit, profile: Profile) -> "Losses":
@@ -65,12 +67,18 @@ class Losses:
         expected = (profile.calibrated * right + (1 - profile.calibrated) * if_wrong) / scale
         usual = float(shares @ expected)
         scatter = math.sqrt(shares @ (expected - usual) ** 2)
-        return cls(right / scale, wrong / scale, missed / scale, expected, usual, scatter, scale)
+        size = limit.floor / scale if limit.metric == "ece" else 0.0
+        return cls(right / scale, wrong / scale, missed / scale, expected, usual, scatter, scale, size)
 
 
 def _by_loss(limit: Limit, profile: Profile) -> tuple[Floats, Floats]:
-    """For each cell: by how much a right row, and a wrong one, loses more than the floor."""
+    """For each cell: by how much a right row, and a wrong one, loses more than the floor.
+
+    ECE is followed by the mean of confidence less being right, which has a sign and is never further from 0 than it.
+    """
     right, wrong = profile.scoring.if_right_and_wrong(limit.metric, np.arange(len(profile.calibrated)))
+    if limit.metric == "ece":
+        return right, wrong
     if limit.metric != "log_loss":
         return right - limit.floor, wrong - limit.floor
     right, wrong = np.minimum([right, wrong], _MOST_LOG_LOSS)

@@ -9,20 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from leery.config import ModelConfig
+from leery.config import ModelConfig, Signal
 from leery.errors import InputError
 from leery.guarding import Familiarity, Limits
-from leery.labels import FOREIGN, Labels
-from leery.monitoring.fitted import dependence, kernels
+from leery.labels import FOREIGN, UNLABELLED, Labels
+from leery.monitoring.fitted import dependence
+from leery.monitoring.fitted.measures import NOTHING, SIGNAL_NAMES, coarse_value, measure, unit_of
 from leery.predictions import Predictions
-from leery.stats.arrays import Floats, Ints
-from leery.stats.softmax import log_odds_from_probs
+from leery.predictions.task import Task
+from leery.stats.arrays import Floats, Ints, Range
 
 FEWEST_ROWS = 50
 _MOST_SPARE_KEYS = 64
-_COARSEST_DOUBT = 2.0**-20  # nearer to 1 than this, a confidence depends on who rounded it
 _LIMITS = Limits(dimensions=257, kept_rows=1024)  # about 1 MB, since a state is saved often
-_NOTHING: Floats = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,7 @@ class Reference:
 
     Attributes:
         outline: its kind, classes and threshold. `form` is predictions that have those, and no rows.
-        ranked: see `ranked_value`.
-        spread: empty if the rows have none.
-        keys: the predicted classes, as positions.
+        confidence: with `ranked`, `spread` and `keys`, the rows' `Measures`.
         seconds_per_row: None without timestamps.
         familiarity: scores an embedding by its distance from the reference's. None if those are not to be watched.
         familiar: each row's score, as if it had not been in the reference; empty likewise.
@@ -58,26 +55,42 @@ class Reference:
             )
         times = np.empty(0, "datetime64[us]") if rows.time is None else rows.time[~np.isnat(rows.time)]
         seconds = float(np.ptp(times.astype(np.int64))) / 1e6 if len(times) > 1 else 0
-        familiarity, familiar = None, _NOTHING
+        familiarity, familiar = None, NOTHING
+        found = measure(rows, unit_of(rows.predicted_values) if rows.kind == "values" else None)
         if rows.embeddings is not None and (config.signals is None or "embeddings" in config.signals):
-            familiarity, familiar = Familiarity.fit(
-                rows.embeddings, rows.predicted_index, seed=config.seed, limits=_LIMITS
-            )
+            familiarity, familiar = Familiarity.fit(rows.embeddings, found.keys, seed=config.seed, limits=_LIMITS)
+        labels = rows.label_index if rows.task.kind == "classification" else found.keys
         return cls(
             outline=_outline(rows),
-            confidence=rows.confidence.copy(),
-            ranked=ranked_value(rows, rows.log_odds),
-            spread=spread_of(rows),
-            keys=rows.predicted_index.copy(),
+            confidence=found.confidence.copy(),
+            ranked=found.ranked,
+            spread=found.spread,
+            keys=found.keys.copy(),
             seconds_per_row=seconds / (len(rows) - 1) if seconds else None,
             familiarity=familiarity,
             familiar=familiar,
-            sorted_by=dependence.sorted_by(rows),
+            sorted_by=dependence.sorted_by(found.confidence, found.keys, labels),
         )
 
     @cached_property
     def form(self) -> Predictions:
         return _without_rows(**self.outline)
+
+    @cached_property
+    def task(self) -> Task:
+        return self.form.task
+
+    @cached_property
+    def unit(self) -> Range | None:
+        return unit_of(self.confidence) if self.task.kind == "regression" else None
+
+    def name_of(self, signal: Signal) -> Signal:
+        """What the user calls one of the bets' signals."""
+        return SIGNAL_NAMES[self.task.kind].get(signal, signal)
+
+    def kind_of(self, rows: Predictions) -> str:
+        """Rows of another kind than the reference's are compared without their spread."""
+        return "predictions without intervals" if self.task.interval and rows.low is None else rows.kind
 
     @cached_property
     def fingerprint(self) -> str:
@@ -94,8 +107,9 @@ class Reference:
         The classes that occur once say how many rows to expect there (Good and Turing). The classes
         that do occur give up that many rows between them, in equal parts.
         """
-        counts = np.bincount(self.keys, minlength=len(self.form.classes)).astype(np.float64)
-        if self.form.kind in ("logits", "probs"):
+        no_class = self.task.kind != "classification"  # a row without tags, and any of a regressor's, has the last key
+        counts = np.bincount(self.keys, minlength=len(self.form.classes) + no_class).astype(np.float64)
+        if no_class or self.form.kind in ("logits", "probs"):
             return counts
         singles = int(np.count_nonzero(counts == 1))
         spare = min(_MOST_SPARE_KEYS, 1 + singles // 4)
@@ -104,20 +118,25 @@ class Reference:
 
     @cached_property
     def _ordered(self) -> Floats:
-        return np.sort(coarse_value(self.confidence))
+        return np.sort(coarse_value(self.confidence, self.unit))
 
     def rank_of(self, confidence: Floats) -> Floats:
         """The share of the reference, whatever its class, that is less sure than each of these. Ties count half."""
-        values = coarse_value(confidence)
+        values = coarse_value(confidence, self.unit)
         below, through = np.searchsorted(self._ordered, values), np.searchsorted(self._ordered, values, side="right")
         return (below + through) / (2 * len(self._ordered))
 
-    def keys_of(self, rows: Predictions) -> Ints:
-        """The key of each row's class. The rows are aligned to `form`."""
-        return keys_of(rows, len(self.form.classes), len(self.class_counts))
+    def keys_of(self, rows: Predictions, positions: Ints) -> Ints:
+        """The key of each row's class, from its position among the classes of these rows, aligned to `form`."""
+        return keys_of(rows.classes, positions, len(self.form.classes), len(self.class_counts))
 
     def keys_of_labels(self, labels: Labels) -> Ints:
-        """The key of each label, or `UNLABELLED`, or `FOREIGN` where the model has no such class."""
+        """The key of each label, or `UNLABELLED`, or `FOREIGN` where the model has no such class.
+
+        A number, or a set of tags, gets a hash that only tells it from another.
+        """
+        if self.task.kind != "classification":
+            return np.where(labels.given, _hashes(self.task.values_of(labels)), UNLABELLED).astype(np.int32)
         classes, spare = self.form.classes, len(self.class_counts) - len(self.form.classes)
         each = Labels(np.arange(len(labels.names)), labels.names).index_in(classes)
         if spare:
@@ -127,13 +146,21 @@ class Reference:
         return keys
 
 
-def keys_of(rows: Predictions, known: int, keys: int) -> Ints:
+def keys_of(classes: tuple[str, ...], positions: Ints, known: int, keys: int) -> Ints:
     """The key of each row's class: its position among the `known` classes, or else one of the spare keys."""
-    if len(rows.classes) == known:
-        return rows.predicted_index
-    spare = [_spare_key(name, known, keys) for name in rows.classes[known:]]
-    found: Ints = np.append(np.arange(known), spare).astype(np.int32)[rows.predicted_index]
+    if len(classes) == known:
+        return positions
+    spare = [_spare_key(name, known, keys) for name in classes[known:]]
+    found: Ints = np.append(np.arange(known), spare).astype(np.int32)[positions]
     return found
+
+
+def _hashes(values: Floats) -> Ints:
+    """Of 31 bits, for each row."""
+    bits = np.column_stack([values]).astype(np.float64).view(np.uint64)
+    odd = np.full(bits.shape[1], 0x9E3779B97F4A7C15, np.uint64).cumprod()
+    hashes: Ints = ((bits ^ bits >> 52) @ odd >> 33).view(np.int64)
+    return hashes
 
 
 def _spare_key(name: str, known: int, keys: int) -> int:
@@ -141,41 +168,23 @@ def _spare_key(name: str, known: int, keys: int) -> int:
 
 
 def _outline(rows: Predictions) -> dict[str, Any]:
-    rule = {"threshold": rows.threshold, "positive": rows.positive}
+    rule: dict[str, Any] = {"threshold": rows.task.thresholds or rows.threshold, "positive": rows.positive}
+    rule |= {"interval": True} if rows.task.interval else {}
     return {"kind": rows.kind, "classes": rows.classes, **rule, "ordered": rows.spec.naming != "unordered"}
 
 
 def _without_rows(
-    kind: Any, classes: list[str], threshold: float | None, positive: str | None, ordered: bool = True
+    kind: Any, classes: list[str], threshold: Any, positive: str | None, ordered: bool = True, interval: bool = False
 ) -> Predictions:
     """The inverse of `_outline`."""
     if kind == "top":
         form = Predictions.from_top([], [], classes=classes)
         return form if positive is None else form.with_positive(positive)
     scores = np.empty((0, len(classes)))
-    form = Predictions.from_scores(scores, kind=kind, classes=classes, threshold=threshold, positive=positive)
+    if kind == "values":
+        return Predictions.from_values(NOTHING, None, *[NOTHING] * 2 * interval)
+    if kind == "tags":
+        form = Predictions.from_tags(scores, classes=classes, threshold=threshold)
+    else:
+        form = Predictions.from_scores(scores, kind=kind, classes=classes, threshold=threshold, positive=positive)
     return form if ordered else form.with_spec(naming="unordered")
-
-
-def ranked_value(rows: Predictions, log_odds: Floats) -> Floats:
-    """The log-odds that rows are ranked by.
-
-    Probabilities go through float32 first, so that 0.62 from a text file ties with 0.62 from Parquet.
-    """
-    if rows.kind == "logits":
-        return log_odds
-    return log_odds_from_probs(_as_float32(rows.confidence), rows.scores if rows.kind == "probs" else None)
-
-
-def coarse_value(confidence: Floats) -> Floats:
-    """The log-odds that rows of different kinds can be ranked by together."""
-    return log_odds_from_probs(np.minimum(_as_float32(confidence), 1 - _COARSEST_DOUBT), None)
-
-
-def spread_of(rows: Predictions) -> Floats:
-    """Empty unless there are logits of three or more classes: of two, the spread only repeats the confidence."""
-    return _NOTHING if rows.logits is None or len(rows.classes) < 3 else kernels.spread_of(rows.logits)
-
-
-def _as_float32(values: Floats) -> Floats:
-    return values.astype(np.float32).astype(np.float64)

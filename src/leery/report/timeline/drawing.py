@@ -8,7 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from leery.metrics import METRICS
 from leery.monitoring import WINDOW, Timeline
+from leery.report.estimate.drawing import error_charts
 from leery.report.style import INK, MUTED, PAPER, PURPLE, RED, STATES, Chart, data, legend_for
 from leery.report.timeline import text
 from leery.report.timeline.axis import Axis
@@ -20,6 +22,7 @@ _WIDTH, _LEADING_HEIGHT = 930, 220
 _STRETCH = {"field": "stretch", "type": "nominal"}
 _AXIS_WIDTH = 58  # the same for all charts, so that they line up
 _SHADES = {"changed": STATES["changed"], "at risk": STATES["at_risk"], "hurt": STATES["hurt"], "no rows": MUTED}
+_LEVELS = {"regression": "Prediction", "multilabel": "Confidence in the least sure tag"}
 _MOST_NUMBERS = 10  # of episodes across the chart, which is as many as fit on a phone
 _TICKS = {
     **dict.fromkeys(["hours", "minutes"], "%H:%M"),
@@ -41,7 +44,7 @@ def charts(timeline: Timeline) -> dict[str, Chart]:
         title = text.metric_title(name, timeline.positive)
         found[name] = Chart(title, _reading(timeline, name), partial(_metric, axis, name, leads=not found))
     found["trailing"] = Chart(
-        "Confidence",
+        _LEVELS.get(timeline.task.kind, "Confidence"),
         f"The mean of the last {WINDOW} rows, which an episode may leave as it was. {_dashes(timeline)}",
         partial(_trailing, axis, leads=not found),
     )
@@ -50,24 +53,24 @@ def charts(timeline: Timeline) -> dict[str, Chart]:
         "Unchanged traffic reaches each height at most about once in that many rows. At the top, a change is declared.",
         partial(_evidence, axis),
     )
-    return found
+    return found | (error_charts(timeline.points, when="latest labels") if timeline.points else {})
 
 
 def _reading(timeline: Timeline, name: str) -> str:
     words = "The line is the monitor's estimate, and the band is its 90% range."
     if any(name in group.metrics for group in timeline.measured):
         words += " Each dot is what a group of labels showed."
-    return f"{words} {_dashes(timeline)}" + (
-        " Below the red ones is harm." if _floor(timeline, name) is not None else ""
-    )
+    beyond = "Outside" if METRICS[name].signed else "Below" if METRICS[name].higher_is_better else "Above"
+    return f"{words} {_dashes(timeline)}" + f" {beyond} the red ones is harm." * bool(_floors(timeline, name))
 
 
-def _floor(timeline: Timeline, name: str) -> float | None:
+def _floors(timeline: Timeline, name: str) -> list[float]:
     """Of the limit that a metric's chart is about, if there is one."""
     limits = (
         limit for limit in timeline.limits if limit.metric == name and limit.of_class in (None, timeline.positive)
     )
-    return next((limit.floor for limit in limits), None)
+    floors = [limit.scale.clip(limit.floor) for limit in limits][:1]
+    return floors + [-floor for floor in floors if METRICS[name].signed]
 
 
 def _dashes(timeline: Timeline) -> str:
@@ -77,21 +80,22 @@ def _dashes(timeline: Timeline) -> str:
 
 
 def _metric(axis: Axis, name: str, *, leads: bool) -> Spec:
-    timeline = axis.timeline
-    y, usual = _y({"zero": False}, format="%"), timeline.reference_metrics[name].value or 0.0
+    timeline, y = axis.timeline, _y({"zero": False}, format="%" if METRICS[name].percent else ",~r")
+    usual = timeline.reference_metrics[name].value or 0.0
     layers = [
         *_curve(axis, y, name, *timeline.estimates[name].T),
         _level(usual, y),
-        *([] if (floor := _floor(timeline, name)) is None else [_level(max(floor, 0), y, RED)]),
+        *(_level(floor, y, RED) for floor in _floors(timeline, name)),
         *_measurements(axis, y, name),
     ]
     return _shaded(axis, layers, height=130, leads=leads)
 
 
 def _trailing(axis: Axis, *, leads: bool) -> Spec:
-    timeline, y = axis.timeline, _y({"zero": False, "padding": 8}, format=".4~%")
-    curve = _curve(axis, y, "confidence", timeline.trailing, timeline.trailing_low, timeline.trailing_high)
-    return _shaded(axis, [*curve, _level(timeline.reference_confidence, y)], height=150, leads=leads)
+    timeline, name = axis.timeline, "prediction" if axis.timeline.task.kind == "regression" else "confidence"
+    y = _y({"zero": False, "padding": 8}, format=".4~%" if name == "confidence" else ",~r")
+    curve = _curve(axis, y, name, timeline.trailing, timeline.trailing_low, timeline.trailing_high)
+    return _shaded(axis, [*curve, _level(timeline.reference_mean, y)], height=150, leads=leads)
 
 
 def _evidence(axis: Axis) -> Spec:
@@ -119,7 +123,7 @@ def _points(axis: Axis, **columns: Any) -> Spec:
 
 def _curve(axis: Axis, y: Spec, name: str, value: Floats, low: Floats, high: Floats) -> list[Spec]:
     points = _points(axis, row=axis.timeline.row, value=value, low=low, high=high)
-    tooltip = [_share_tip(name), {"field": "row", "type": "quantitative", "format": ","}]
+    tooltip = [_tip(name), {"field": "row", "type": "quantitative", "format": ","}]
     if axis.is_time:
         points["transform"].append({"calculate": "utcFormat(datum.at, '%Y-%m-%d %H:%M:%S UTC')", "as": "time"})
         tooltip.append({"field": "time", "type": "nominal"})
@@ -139,7 +143,7 @@ def _measurements(axis: Axis, y: Spec, name: str) -> list[Spec]:
     )
     bars = _layer({"type": "rule", "color": INK, "opacity": 0.6}, y=y | {"field": "low"}, y2={"field": "high"})
     dots = _layer({"type": "circle", "color": INK, "opacity": 1, "size": 22}, y=y)
-    tooltip = [_share_tip(name), {"field": "labels", "type": "quantitative"}]
+    tooltip = [_tip(name), {"field": "labels", "type": "quantitative"}]
     return [columns | {"layer": [bars, dots], "encoding": {"x": _x(axis), "tooltip": tooltip}}]
 
 
@@ -214,5 +218,6 @@ def _y(scale: Spec, **axis: Any) -> Spec:
     return {"field": "value", "type": "quantitative", "title": None, "scale": scale, "axis": axis}
 
 
-def _share_tip(name: str) -> Spec:
-    return {"field": "value", "type": "quantitative", "format": ".1%", "title": name}
+def _tip(name: str) -> Spec:
+    percent = METRICS[name].percent if name in METRICS else name == "confidence"
+    return {"field": "value", "type": "quantitative", "format": ".1%" if percent else ",.3~r", "title": name}

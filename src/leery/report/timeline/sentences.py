@@ -3,9 +3,10 @@
 from typing import Any
 
 from leery.estimation import Judgement
+from leery.metrics import METRICS
 from leery.monitoring.episodes.events import Episode, Event, Movement, Reason
 from leery.report.estimate.sentences import subject
-from leery.report.numbers import about, figure
+from leery.report.numbers import about, amount, figure
 from leery.report.sentences import words_of
 
 _LONGEST_NAME = 120
@@ -15,6 +16,13 @@ _CAUSES = {
     "rebaselined": "The stream was accepted as the new normal.",
     "chance_conflict": "The latest labels point to harm, but they and their chances cannot both be right. "
     "Label every row that was picked, or mark the labels as not drawn at random.",
+}
+_MIXES = {"classes": "predicted classes", "tags": "tags"}
+_MEASURES = {
+    "spread": "The logits' spread is",
+    "predictions": "The mean prediction is",
+    "intervals": "The intervals' mean width is",
+    "tag_count": "The expected number of tags is",
 }
 _UNJUDGED = {
     "steady": "The outputs are like the reference's.",
@@ -65,6 +73,8 @@ def _why(reason: Reason) -> str:
 def _figure(judgement: Judgement) -> str:
     if (limit := judgement.limit) is None:
         return "the metric is undefined on the reference"
+    if judgement.figure.value is None and METRICS[limit.metric].needs_labels:
+        return f"outputs alone cannot tell {subject(limit)}, which takes labels"
     if judgement.figure.value is None:
         return f"{subject(limit)} is undefined on the latest {judgement.rows:,} rows"
     return (
@@ -76,39 +86,46 @@ def _figure(judgement: Judgement) -> str:
 def _moved(movement: Movement) -> str:
     rows, direction = movement.rows, movement.direction
     over = f"over {'' if movement.whole else 'the latest '}{rows:,} rows" if rows > 1 else "in one row"
-    classes, confidence = _classes(movement), _confidence(movement)
-    if movement.signal == "classes":
+    signal, classes, confidence = movement.signal, _classes(movement), _confidence(movement)
+    if signal in _MIXES:
         caveat = " These rows are too few to rule out other changes." if movement.early else ""
-        return f"The mix of predicted classes changed {over}: {classes}; {confidence}.{caveat}"
-    clauses = f"{confidence}; {classes}" if classes else confidence
+        return f"The mix of {_MIXES[signal]} changed {over}: {classes}; {confidence}.{caveat}"
+    clauses = "; ".join(filter(None, [confidence, classes]))
     if movement.measure is None:
         return f"Confidence is {direction} {over}: {clauses}."
-    if movement.signal == "embeddings":
+    clauses = f"; {clauses}" if clauses else ""
+    if signal == "embeddings":
         far, usually = movement.measure
         return (
             f"The embeddings are unfamiliar {over}: {far:.1%} lie as far out as the furthest {usually:.1%} "
-            f"of the reference; {clauses}."
+            f"of the reference{clauses}."
         )
-    seen, usual = _told_apart("f", *movement.measure)
-    return f"The logits' spread is {direction} {over}: {seen}, against {usual} in the reference; {clauses}."
+    seen, usual = map(amount, movement.measure) if movement.confidence is None else _told_apart("f", *movement.measure)
+    return f"{_MEASURES[signal]} {direction} {over}: {seen}, against {usual} in the reference{clauses}."
 
 
 def _confidence(movement: Movement) -> str:
     """The mean beside the reference's. It may go against the direction, which comes from ranks within classes."""
     mean, for_classes, overall = movement.confidence, movement.confidence_for_classes, movement.reference_confidence
+    if mean is None or for_classes is None or overall is None:
+        return ""
     seen, usual, overall_text = _told_apart("%", mean, for_classes, overall)
-    clause = f"mean confidence is {seen}, against {overall_text} in the reference"
+    tags = movement.task == "multilabel"
+    clause = f"mean confidence{' in the least sure tag' * tags} is {seen}, against {overall_text} in the reference"
     if abs(for_classes - overall) >= 0.01:
-        clause += f" ({usual} for the same mix of classes)"
+        clause += f" ({usual} for the same mix of {'tags' if tags else 'classes'})"
     if movement.signal == "confidence" and (mean > overall) != (up := movement.direction == "up"):
-        return f"rows are {'more' if up else 'less'} sure than is usual for their class, though {clause}"
+        kin = "tags" if tags else "class"
+        return f"rows are {'more' if up else 'less'} sure than is usual for their {kin}, though {clause}"
     return clause
 
 
 def _classes(movement: Movement) -> str:
+    tags = movement.task == "multilabel"
+    noun, other = ("likeliest tag", "no tag") if tags else ("class", "classes new to the reference")
     return ", ".join(
         ("{} from {:.1%} to {:.1%}" if place else "{} went from {:.1%} to {:.1%} of rows").format(
-            "classes new to the reference" if moved.name is None else f"class {_shortened(moved.name)!r}",
+            other if moved.name is None else f"{noun} {_shortened(moved.name)!r}",
             moved.before,
             moved.now,
         )

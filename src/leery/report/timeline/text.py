@@ -1,6 +1,7 @@
 """Events and timelines in words, for the terminal and the page."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import astuple
 from datetime import datetime, timedelta
 
 from leery.errors import hidden, listing
@@ -8,10 +9,13 @@ from leery.estimation import HARMED, Estimate
 from leery.metrics import METRICS, Figure
 from leery.monitoring import Episode, Event, LabelReceipt, Timeline
 from leery.report.estimate.sentences import passed
+from leery.report.numbers import figure as figure
+from leery.report.numbers import figure_range as figure_range
 from leery.report.numbers import percent
 
 _UNITS = {"years": 365 * 86_400, "days": 86_400, "hours": 3600, "minutes": 60}
 _MOST_NAMED = 5
+_ALSO_SHOWN = {"regression": ("bias", "coverage")}
 _ADVICE = {
     "changed": "Look when there is time. If this is the new normal, rebaseline.",
     "at_risk": "Label some recent rows now. Enough labels will confirm the harm, or clear it.",
@@ -131,8 +135,8 @@ def change(what: Event | Episode) -> str:
     limit = what.reason and what.reason.judgement and what.reason.judgement.limit
     if what.signal == "labels" and limit and limit.kind == "class":
         return "a class's recall down"
-    names = {"classes": "class mix", "labels": "errors up", "embeddings": "unfamiliar inputs"}
-    return names.get(what.signal) or f"{what.signal} {what.direction}"
+    names = {"classes": "class mix", "labels": "errors up", "embeddings": "unfamiliar inputs", "tags": "tag mix"}
+    return names.get(what.signal) or f"{state(what.signal)} {what.direction}"
 
 
 def state(name: str) -> str:
@@ -140,6 +144,8 @@ def state(name: str) -> str:
 
 
 def advice(timeline: Timeline) -> str | None:
+    if timeline.state in HARMED and any(units.ongoing for units in timeline.units):
+        return "Check where the labels come from, and send them again in the reference's units."
     if timeline.state == "changed" and not timeline.reference_metrics:
         return "Check whether this does harm. Without labels in the reference, leery cannot tell."
     if timeline.state == "unknown" and timeline.labelled_rows:
@@ -150,13 +156,17 @@ def advice(timeline: Timeline) -> str | None:
 def cautions(timeline: Timeline) -> list[str]:
     """What the reference cannot show, and what became of the rows and labels that were not simply counted."""
     intake, labels = timeline.intake, timeline.intake.labels
+    noun = "tag" if timeline.task.kind == "multilabel" else "class"
     counts = {
         "matching no row, since it has yet to come or has left the window": labels.unmatched,
         "corrected": labels.corrected,
         "giving no answer": labels.no_answer,
-        f"naming a class that the model lacks ({listing(intake.new_classes)})": sum(intake.new_classes.values()),
+        f"naming a {noun} that the model lacks ({listing(intake.new_classes)})": sum(intake.new_classes.values()),
     }
-    said = [timeline.commonest.sentence] if timeline.commonest else []
+    said = [f"Data fault: {len(units.span):,} labels {units.text}, and count as they are." for units in timeline.units]
+    said += [timeline.commonest.sentence] if timeline.commonest else []
+    if timeline.metric and METRICS[timeline.metric].needs_labels:
+        said.append(f"Outputs alone cannot tell {metric_name(timeline.metric)}, so only labels can show harm.")
     if any(counts.values()):
         said.append(f"Labels {'; '.join(f'{what}: {count:,}' for what, count in counts.items() if count)}.")
     return said + [f"Rows that came again, and count once: {intake.repeated_rows:,}."] * bool(intake.repeated_rows)
@@ -204,6 +214,7 @@ def metrics_shown(timeline: Timeline) -> list[str]:
     """The main limit's. A binary model can fail its positive class while that holds, so more is shown of it."""
     wanted = [limit.metric for limit in timeline.limits if limit.of_class in (None, timeline.positive)]
     wanted += [name for name, metric in METRICS.items() if metric.one_sided and timeline.positive]
+    wanted += _ALSO_SHOWN.get(timeline.task.kind, ())
     known = [name for name, metric in timeline.reference_metrics.items() if metric.value is not None]
     return [name for name in dict.fromkeys(wanted) if name in known]
 
@@ -227,17 +238,19 @@ def basis(metrics: Mapping[str, Figure]) -> str:
     return sources[next(iter(metrics.values())).basis]
 
 
-def accuracy(guess: Estimate) -> str:
+def estimated(guess: Estimate) -> str:
+    name, usual = guess.metric, guess.reference_metrics.get(guess.metric)
+    value, low, high = (figure(name, each) for each in astuple(guess.metrics[name])[:3])
     return (
-        f"Estimated accuracy on those rows: {percent(guess.accuracy)} (90% range {percent(guess.low)} to "
-        f"{percent(guess.high)}), against {percent(guess.reference_accuracy)} in the reference."
+        f"Estimated {metric_name(name)} on those rows: {value} (90% range {low} to {high}), "
+        f"against {figure(name, usual.value if usual else guess.reference_accuracy)} in the reference."
     )
 
 
 def _findings(about: Event | Episode) -> str:
     """The detail and the estimate, on indented lines. Outputs alone say nothing of what only labels have shown."""
     guess = None if about.signal == "labels" else about.estimate
-    lines = [about.detail, *([accuracy(guess) + _positives(guess)] if guess else [])]
+    lines = [about.detail, *([estimated(guess) + _positives(guess)] if guess else [])]
     return "".join(f"\n  {line}" for line in lines)
 
 
