@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -31,6 +31,8 @@ _SCALED = 1.5  # other units multiply by at least so much, as kilometres do mile
 ABRUPT = 10  # and by so many times more, in logarithms, than the mean and the spread disagree or periods vary
 _FAULTS: tuple[Literal["missing", "infinite", "text"], ...] = ("missing", "infinite", "text")
 _VALUES = len(_FAULTS)  # the first bin for usable values; those before it are the faults'
+
+Words: TypeAlias = dict[int, dict[str, int]]
 
 
 class Statistic(NamedTuple):
@@ -61,18 +63,18 @@ class Histograms:
 
     Attributes:
         counts: the rows in each bin.
-        pair: of numbers, the sums of their offsets from the reference's mean, and of the squares of those. Of
-            categories, the rows whose value the reference has, and those whose value is new.
+        extras: of numbers, the sums of their offsets from the reference's mean, and of the squares of those. Of
+            categories, the rows whose value is new.
         words: the rows of the commonest values that have no bin of their own: text among numbers, or rare categories.
     """
 
     counts: Floats
-    pair: Floats
-    words: dict[int, dict[str, int]]
+    extras: Floats
+    words: Words
 
     def include(self, more: "Histograms", numbers: Ints) -> None:
         """`numbers` has what each of the other's periods is called here."""
-        self.counts, self.pair = _added(self.counts, more.counts, numbers), _added(self.pair, more.pair, numbers)
+        self.counts, self.extras = _added(self.counts, more.counts, numbers), _added(self.extras, more.extras, numbers)
         for theirs, words in more.words.items():
             both = Counter(self.words.get(number := int(numbers[theirs])))
             both.update(words)
@@ -103,7 +105,7 @@ class Feature(ABC):
         self.sums.include(Histograms(counts, *self._noted(values, bins, period)), np.arange(len(counts)))
 
     def clear(self) -> None:
-        self.sums = Histograms(np.zeros((0, self._bins)), np.zeros((0, 2)), {})
+        self.sums = Histograms(np.zeros((0, self._bins)), np.zeros((0, 0)), {})
 
     def movements(self) -> list[Movement]:
         """For each period, by number. All follow the statistic that moved in most periods, or else furthest."""
@@ -183,8 +185,8 @@ class Feature(ABC):
     def _bin(self, values: Any) -> Ints: ...
 
     @abstractmethod
-    def _noted(self, values: Any, bins: Ints, period: Ints) -> tuple[Floats, dict[int, dict[str, int]]]:
-        """The `pair` and the `words` of these rows."""
+    def _noted(self, values: Any, bins: Ints, period: Ints) -> tuple[Floats, Words]:
+        """The `extras` and the `words` of these rows."""
 
     @abstractmethod
     def _described(self) -> Iterator[tuple[Difference, Statistic]]:
@@ -207,29 +209,28 @@ class Numbers(Feature):
         self._mean, self._spread = float(known.mean()), float(known.std())
         super().__init__(reference, block, len(self._edges) + 1)
 
-    def _clean(self, column: pl.Series) -> tuple[Floats, pl.Series]:
+    def _clean(self, column: pl.Series) -> tuple[Floats, pl.Series | None]:
         """The numbers, and any text that stands in their place."""
         numbers = as_numbers(column)
-        words = pl.Series() if column.dtype.is_numeric() else as_text(column).set(numbers.is_not_null(), None)
-        return numbers.to_numpy(), words
+        return numbers.to_numpy(), None if column.dtype.is_numeric() else as_text(column).set(
+            numbers.is_not_null(), None
+        )
 
-    def _bin(self, values: tuple[Floats, pl.Series]) -> Ints:
+    def _bin(self, values: tuple[Floats, pl.Series | None]) -> Ints:
         single, words = _single(values[0]), values[1]
-        bins = np.full(len(single), _VALUES, np.uint8)
-        for edge in self._edges:  # several times faster than a binary search among so few
-            bins += single >= edge
-        faulty = np.flatnonzero(~np.isfinite(single))
-        bins[faulty] = np.where(np.isnan(single[faulty]), _FAULTS.index("missing"), _FAULTS.index("infinite"))
-        bins[words.is_not_null().arg_true().to_numpy()] = _FAULTS.index("text")
+        passed = (single >= self._edges[:, None]).view(np.uint8)  # several times faster than a search among so few
+        bins: Ints = passed.sum(axis=0, dtype=np.uint8, initial=_VALUES)
+        if len(faulty := np.flatnonzero(~np.isfinite(single))):
+            bins[faulty] = np.where(np.isnan(single[faulty]), _FAULTS.index("missing"), _FAULTS.index("infinite"))
+        if words is not None:
+            bins[words.is_not_null().to_numpy()] = _FAULTS.index("text")
         return bins
 
-    def _noted(
-        self, values: tuple[Floats, pl.Series], bins: Ints, period: Ints
-    ) -> tuple[Floats, dict[int, dict[str, int]]]:
+    def _noted(self, values: tuple[Floats, pl.Series | None], bins: Ints, period: Ints) -> tuple[Floats, Words]:
         numbers, words = values
-        offset = np.where(bins >= _VALUES, numbers - self._mean, 0)
-        sums: Any = np.column_stack([np.bincount(period, offset), np.bincount(period, offset**2)])
-        return sums, _words(words, period)
+        offset, starts = np.where(bins >= _VALUES, numbers - self._mean, 0), _runs(period)
+        sums: Any = [np.bincount(period[starts], np.add.reduceat(each, starts)) for each in (offset, offset**2)]
+        return np.column_stack(sums), {} if words is None else _words(words, period)
 
     def symptoms(self) -> Iterator[Symptom]:
         yield from super().symptoms()
@@ -245,7 +246,7 @@ class Numbers(Feature):
         yield Symptom("units", scaled & self.moved, self._mean, mean, factor=closer)
 
     def _statistics(self) -> tuple[Statistic, Statistic]:
-        shifts, squares = self.sums.pair.T / self.sums.counts[:, _VALUES:].sum(axis=1)
+        shifts, squares = self.sums.extras.T / self.sums.counts[:, _VALUES:].sum(axis=1)
         spread = Statistic("standard deviation", self._spread, np.sqrt(np.maximum(squares - shifts**2, 0)))
         return Statistic("mean", self._mean, self._mean + shifts), spread
 
@@ -278,22 +279,25 @@ class Categories(Feature):
         return as_text(column)
 
     def _bin(self, values: pl.Series) -> Ints:
-        own = values.cast(self._common, strict=False).to_physical().cast(pl.Int16) + _VALUES + _SHARED_BINS
-        bins = own.fill_null(_FAULTS.index("missing")).to_numpy(writable=True)
-        if own.null_count() > values.null_count():
-            other = own.is_null() & values.is_not_null()
-            bins[other.to_numpy()] = (values.filter(other).hash() % _SHARED_BINS + _VALUES).to_numpy()
+        own = values.cast(self._common, strict=False).to_physical()
+        if own.null_count() == 0:
+            return own.to_numpy().astype(np.int16) + (_VALUES + _SHARED_BINS)
+        bins = np.nan_to_num(own.to_numpy() + (_VALUES + _SHARED_BINS), nan=_FAULTS.index("missing")).astype(np.int16)
+        if len(other := (own.is_null() & values.is_not_null()).arg_true().to_numpy()):
+            bins[other] = values[other].hash().to_numpy() % _SHARED_BINS + _VALUES
         return bins
 
-    def _noted(self, values: pl.Series, bins: Ints, period: Ints) -> tuple[Floats, dict[int, dict[str, int]]]:
-        shared, new = np.flatnonzero((bins >= _VALUES) & (bins < _VALUES + _SHARED_BINS)), np.zeros(len(bins), int)
-        if len(rare := values.gather(shared)):
-            new[shared] = ~rare.is_in(self._seen.implode()).to_numpy()
-        return _tabulate(period, new, 2), _words(rare, period[shared])
+    def _noted(self, values: pl.Series, bins: Ints, period: Ints) -> tuple[Floats, Words]:
+        shared, new = np.flatnonzero((bins >= _VALUES) & (bins < _VALUES + _SHARED_BINS)), np.zeros(period.max() + 1)
+        if len(shared) == 0:
+            return new[:, None], {}
+        rare, period = values[shared], period[shared]
+        new += np.bincount(period, ~rare.is_in(self._seen.implode()).to_numpy(), len(new))
+        return new[:, None], _words(rare, period)
 
     def symptoms(self) -> Iterator[Symptom]:
         yield from super().symptoms()
-        new = self.sums.pair[:, 1] / self.rows
+        new = self.sums.extras[:, 0] / self.rows
         examples = tuple(value for value, _ in self.sums.commonest() if value not in self._in_reference)[:3]
         if self._seen_once < 0.5:  # or most values are new as a rule, as headlines are
             yield Symptom("new_values", self._surged(self._seen_once, new), self._seen_once, new, examples)
@@ -386,12 +390,18 @@ def _tabulate(row: Ints, column: Ints, columns: int) -> Floats:
 def _added(table: Floats, more: Floats, rows: Ints) -> Floats:
     """With another table added to these rows, for which it grows."""
     if (lacking := rows.max(initial=-1) + 1 - len(table)) > 0:
-        table = np.concatenate([table, np.zeros((lacking, table.shape[1]))])
-    table[rows] += more
+        table = np.concatenate([table.reshape(-1, more.shape[1]), np.zeros((lacking, more.shape[1]))])
+    if len(rows):
+        table[rows] += more
     return table
 
 
-def _words(values: pl.Series, period: Ints) -> dict[int, dict[str, int]]:
+def _runs(period: Ints) -> Ints:
+    """Where each run of one period starts. Most logs have few, and summing a run is quick."""
+    return np.concatenate([[0], np.flatnonzero(period[1:] != period[:-1]) + 1])
+
+
+def _words(values: pl.Series, period: Ints) -> Words:
     """The rows of the commonest values in each period."""
     if not values.count():
         return {}

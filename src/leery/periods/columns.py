@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing, warn
@@ -69,7 +70,7 @@ def spelt_like(column: pl.Series, reference: pl.Series) -> pl.Series:
 
 def with_spelling(rows: Predictions, reference: pl.DataFrame) -> Predictions:
     """With features spelt as the reference's are."""
-    if rows.features is None:
+    if rows.features is None or rows.features.schema == reference.schema:
         return rows
     shared = [spelt_like(each, reference[each.name]) for each in rows.features if each.name in reference]
     return rows.with_columns(features=rows.features.with_columns(shared))
@@ -91,6 +92,9 @@ def commonest(counted: Mapping[str, int]) -> list[tuple[str, int]]:
 
 def groups(keys: pl.Series) -> Iterator[tuple[Any, Ints]]:
     """Each key with the positions that have it, in order of first appearance."""
+    if keys.dtype.is_integer() and not keys.has_nulls() and keys.min() == keys.max() is not None:  # as is usual
+        yield keys[0], np.arange(len(keys))
+        return
     grouped = keys.alias("key").to_frame().with_row_index("at").group_by("key", maintain_order=True).agg("at")
     for key, positions in zip(grouped["key"], grouped["at"], strict=True):
         yield key, positions.to_numpy()

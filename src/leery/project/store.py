@@ -64,7 +64,7 @@ class Store:
         return (self._folder / name).exists()
 
     def put(self, name: str, made: Made[Any]) -> None:
-        with replacing(self._folder / name) as file:
+        with replacing(self._folder / name, lasting=False) as file:  # its checksum shows what a power cut has done
             file.write(packed(made))
 
     def get(self, kind: type[Record], name: str, make: Callable[[], Made[Record]]) -> Record:

@@ -11,8 +11,8 @@ from leery.errors import InputError
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Open a draft that takes the place of `path` once it is whole and on disk."""
+def replacing(path: str | os.PathLike[str], *, lasting: bool = True) -> Iterator[BinaryIO]:
+    """Open a draft that takes the place of `path` once it is whole and, if it is to be `lasting`, on disk."""
     target = Path(path)
     draft = target.parent / f".{target.name[:100]}.{os.urandom(4).hex()}.part"
     try:
@@ -25,7 +25,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             with draft.open("wb") as file:
                 yield file
                 file.flush()
-                sync(file.fileno())
+                if lasting:
+                    sync(file.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

@@ -17,6 +17,8 @@ from leery.readers.formats.stores import scanning
 from leery.readers.formats.stream import Needs, Stream
 from leery.readers.formats.table import Anchor, Table
 
+_SMALL_ROWS = 1 << 14
+
 
 def parquet_tables(stream: Stream) -> Iterator[Table]:
     if stream.stored:
@@ -36,7 +38,10 @@ def parquet_tables(stream: Stream) -> Iterator[Table]:
 def in_pieces(scan: pl.LazyFrame, needs: Needs) -> Iterator[pl.DataFrame]:
     """Only the columns that are wanted by then, and only the row groups that may have some of the span."""
     scan = scan.select(pl.selectors.by_name(list(filter(needs.wants, scan.collect_schema()))))
-    sample = scan.head(16).collect()
+    some = 16 if any(dtype.is_nested() for dtype in scan.collect_schema().dtypes()) else _SMALL_ROWS
+    if (sample := scan.head(some).collect()).height < some and sample.estimated_size() <= needs.pace.piece_bytes:
+        yield sample  # a second look would cost as much again
+        return
     time = needs.column_for(Table.of(sample), "time") if needs.span and sample.height else None
     if time in sample.columns and sample.schema[time] in (pl.Date, pl.Datetime):
         column, (since, after) = pl.selectors.by_name(time).as_expr(), needs.span.days
