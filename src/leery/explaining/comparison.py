@@ -85,7 +85,7 @@ class Comparison:
             if gaps[at := int(gaps.argmax())] < _PLAIN**2:
                 break
             share, aim = np.clip([shares[at], wanted[at]], 1e-3, 1 - 1e-3)
-            weights[self.grid.passing(frozenset([at]), theirs)] *= aim * (1 - share) / (share * (1 - aim))
+            weights[self.grid.passing([at])[:first]] *= aim * (1 - share) / (share * (1 - aim))
             weights /= weights.sum()
         return weights
 

@@ -1,6 +1,6 @@
 """`Grid`: features cut into bins, so that one pass over some rows tries every condition on them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from leery.stats.arrays import Bools, Floats, Ints
 
 _CUTS = 20  # of a number: a finer one would move fewer rows than labels can place
 _CATEGORIES = 60  # the commonest of a column
+_BLOCK = 1 << 14  # rows that are summed at a time, so that they stay in the processor's cache
 _MISSING = 0  # a column's first bin
 
 
@@ -44,13 +45,19 @@ class Grid:
         self.column = np.repeat(np.arange(len(columns)), list(map(len, passing)))
         self.size = sum(each.shape[1] for each in passing)
         self._passing = sparse.csr_array(sparse.block_diag(list(map(sparse.coo_array, passing)), dtype=float))
+        self._ones, self._passed = np.ones(_BLOCK * len(columns)), dict[int, Ints]()
 
     def by_condition(self, values: Floats | Bools, rows: Ints) -> Floats:
         """Sums of the `values` of those of the rows that pass each condition, as conditions × values."""
-        bins = self.bins[rows]
-        starts = np.arange(len(rows) + 1, dtype=np.int32) * bins.shape[1]
-        table = sparse.csc_array((np.ones(bins.size), bins.ravel(), starts), (self.size, len(rows)))
-        sums: Floats = self._passing @ (table @ values[rows])
+        return self.by_bins(self.in_bins(values, rows))
+
+    def in_bins(self, values: Floats | Bools, rows: Ints) -> Floats:
+        """The same for each bin."""
+        sums, width = np.zeros((self.size, *values.shape[1:])), self.bins.shape[1]
+        for some in np.split(rows, range(_BLOCK, len(rows), _BLOCK)):
+            starts = np.arange(len(some) + 1, dtype=np.int32) * width
+            table = self._ones[: len(some) * width], self.bins.take(some, axis=0).ravel(), starts
+            sums += sparse.csc_array(table, (self.size, len(some))) @ values.take(some, axis=0)
         return sums
 
     def by_bins(self, values: Floats) -> Floats:
@@ -58,13 +65,16 @@ class Grid:
         sums: Floats = self._passing @ values
         return sums
 
-    def passing(self, conditions: frozenset[int], rows: Ints) -> Ints:
-        """Those of the rows that pass the conditions at these positions."""
+    def passing(self, conditions: Iterable[int]) -> Bools:
+        """Which rows pass the conditions at these positions."""
+        bits = np.full(-(-len(self.bins) // 8), 255, np.uint8)
         for at in conditions:
-            passes = np.zeros(self.size, dtype=bool)
-            passes[self._passing.indices[slice(*self._passing.indptr[at : at + 2])]] = True
-            rows = rows[passes[self.bins[rows, self.column[at]]]]
-        return rows
+            if at not in self._passed:
+                passes = np.zeros(self.size, dtype=bool)
+                passes[self._passing.indices[slice(*self._passing.indptr[at : at + 2])]] = True
+                self._passed[at] = np.packbits(passes.take(self.bins[:, self.column[at]]))
+            bits &= self._passed[at]
+        return np.unpackbits(bits, count=len(self.bins)).view(bool)
 
 
 def _numbers(column: Condition, reference: pl.Series, target: pl.Series) -> Binned:

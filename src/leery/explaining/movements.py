@@ -369,8 +369,10 @@ def _is_a_counter(column: pl.Series, order: Ints) -> bool:
 
 def _spells_quantities(values: pl.Series) -> bool:
     """Whether they are too many for categories, and text only for their commas or a few words, unlike a code."""
-    plain, numbers = values.cast(pl.Float64, strict=False).count(), as_numbers(values).count()
-    return plain < len(values) and numbers > max(1 / _OWN_BIN[0], _MOSTLY * len(values))
+    fewest = max(1 / _OWN_BIN[0], _MOSTLY * len(values))
+    if len(values) <= fewest or values.cast(pl.Float64, strict=False).count() == len(values):
+        return False
+    return as_numbers(values).count() > fewest
 
 
 def _share(value: str | None, before: float, now: Floats) -> Statistic:

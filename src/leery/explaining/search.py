@@ -77,6 +77,30 @@ class Found(NamedTuple):
     evidence: float
 
 
+class _Summed:
+    """The terms of the slices so far, by bin. A slice that is most of an earlier one is summed by what it lacks."""
+
+    def __init__(self, grid: Grid, terms: Floats) -> None:
+        self._grid, self._terms = grid, terms
+        self._known: dict[Conditions, tuple[int, Bools, Floats]] = {}
+
+    def by_condition(self, conditions: Conditions, among: Bools) -> Floats:
+        """Of a slice's rows `among` some, which from call to call may only become fewer."""
+        rows = int(np.count_nonzero(inside := self._grid.passing(conditions) & among))
+        wider = [each for each in (conditions, *(conditions - {at} for at in conditions)) if each in self._known]
+        nearest = min(wider, key=lambda each: self._known[each][0], default=None)
+        if nearest is None or self._known[nearest][0] >= 2 * rows:
+            sums = self._grid.in_bins(self._terms, np.flatnonzero(inside))
+        else:
+            _, then, theirs = self._known[nearest]
+            sums = theirs - self._grid.in_bins(
+                self._terms, np.flatnonzero(self._grid.passing(nearest) & then & ~inside)
+            )
+            sums[abs(sums) <= 1e-10 * abs(theirs)] = 0  # so that conditions with the same rows still tie
+        self._known[conditions] = rows, among, sums
+        return self._grid.by_bins(sums)
+
+
 @dataclass(frozen=True, eq=False)
 class Search:
     """`terms` has the `Totals` of each row of the grid. An outcome is `worth` so many that are 0 or 1.
@@ -91,26 +115,25 @@ class Search:
 
     def slices(self) -> list[Found]:
         """The best, then the best among the rows that it leaves, and so on."""
-        every, taken = np.arange(len(self.terms)), np.zeros(len(self.terms), dtype=bool)
-        found: list[Found] = []
-        while len(found) < _MOST_SLICES and (tried := self.tried(among := np.flatnonzero(~taken))):
+        left, found, summed = np.ones(len(self.terms), dtype=bool), list[Found](), _Summed(self.grid, self.terms)
+        while len(found) < _MOST_SLICES and (tried := self._tried(left, summed)):
             if (evidence := max(self._net(*each) for each in tried.items())) <= 0:
                 break
-            conditions = self._central(tried, among)
-            found.append(Found(conditions, self.grid.passing(conditions, every), evidence))
-            taken[found[-1].rows] = True
+            conditions = self._central(tried, left)
+            found.append(Found(conditions, np.flatnonzero(inside := self.grid.passing(conditions)), evidence))
+            left = left & ~inside
         return [found[at] for at in apart([each.rows for each in found])]
 
     def totals(self, rows: Ints | slice = slice(None)) -> Totals:
         return Totals(*self.terms[rows].sum(axis=0))
 
-    def tried(self, among: Ints) -> dict[Conditions, float]:
+    def _tried(self, among: Bools, summed: _Summed) -> dict[Conditions, float]:
         """The leading slices with their evidence, the best first. The search goes by half of their costs."""
-        whole, tried, scores = self.totals(among), dict[Conditions, float](), dict[Conditions, float]()
+        whole, tried, scores = Totals(*(among @ self.terms)), dict[Conditions, float](), dict[Conditions, float]()
         parents, extended = {Conditions()}, {Conditions()}
         for _ in range(1 + _ROUNDS):
             for parent in sorted(parents, key=sorted):
-                sums = Totals(*self.grid.by_condition(self.terms, self.grid.passing(parent, among)).T)
+                sums = Totals(*summed.by_condition(parent, among).T)
                 evidence, material = self._evidence(sums, whole)
                 order = np.argsort(self._costs / 2 - evidence, kind="stable")
                 order = order[evidence[order] > 0]
@@ -126,21 +149,21 @@ class Search:
         rivals = [each for each in leading if each in tried][:_RIVALS]
         return {each: tried[each] for each in rivals if scores[each] > scores[rivals[0]] - _HOPELESS}
 
-    def _central(self, tried: dict[Conditions, float], among: Ints) -> Conditions:
+    def _central(self, tried: dict[Conditions, float], among: Bools) -> Conditions:
         """Of rivals for one finding, the slice that overlaps the others most, when each is weighted by how it fits.
 
         The evidence favours a slice's more accurate rows, where a fall shows best. So the fit is its mean with a second
         likelihood ratio, of each labelled row against its own confidence.
         """
-        rows = among[self.terms[among, Totals._fields.index("rows")] > 0]
-        inside = np.zeros((len(tried), len(self.terms)), dtype=bool)
-        for passed, conditions in zip(inside, tried, strict=True):
-            passed[self.grid.passing(conditions, rows)] = True
-        by_row = self._by_row(rows, inside[0, rows])
-        fits = [(evidence + by_row @ passed[rows]) / 2 for passed, evidence in zip(inside, tried.values(), strict=True)]
-        scores = np.array([self._net(*each, 0.7) for each in zip(tried, fits, strict=True)])
+        among = among & (self.terms[:, Totals._fields.index("rows")] > 0)
+        rows, inside = np.flatnonzero(among), np.array([self.grid.passing(each) & among for each in tried])
+        by_row = np.zeros(len(among))
+        by_row[rows] = self._by_row(rows, inside[0, rows])
         some = np.flatnonzero(inside.any(axis=0))
-        members = inside[:, some[:: 1 + len(some) // 10_000]].astype(np.float32)
+        inside, by_row = inside.take(some, axis=1), by_row[some]
+        fits = (np.array(list(tried.values())) + np.einsum("ij,j->i", inside, by_row)) / 2
+        scores = np.array([self._net(*each, 0.7) for each in zip(tried, fits, strict=True)])
+        members = inside[:, :: 1 + len(some) // 10_000].astype(np.float32)
         shared = members @ members.T
         overlap = shared / np.maximum(shared.diagonal()[:, None] + shared.diagonal() - shared, 1)
         return list(tried)[int(np.argmax(overlap @ np.exp(scores - scores.max())))]

@@ -73,7 +73,9 @@ def _taken(column: Any, rows: Any) -> Any:
         return np.ascontiguousarray(column[rows]) if column.ndim > 1 else column[rows]
     if isinstance(column, Labels) or (isinstance(rows, slice) and rows.step is None):
         return column[rows]
-    return column[np.arange(len(column))[rows]]  # Polars has no masks or reversed slices as NumPy has
+    if isinstance(rows, np.ndarray) and rows.dtype == bool and len(rows) == len(column):
+        return column.filter(rows)
+    return column[np.arange(len(column))[rows]]  # Polars has no reversed slices as NumPy has
 
 
 def _joined(name: str, parts: list[Any], sizes: list[int]) -> Any:
