@@ -7,7 +7,6 @@ import numpy as np
 from leery.errors import LeeryWarning, listing
 from leery.predictions.rows import Predictions
 from leery.stats.arrays import Ints
-from leery.stats.separation import auroc
 
 _ENOUGH_TO_JUDGE = 30
 _CLEAR_OF_CHANCE = 0.05
@@ -61,7 +60,8 @@ def _ranks_well(reference: Predictions) -> bool:
         return False
     second = np.where(reference.predicted_index == 1, reference.confidence, 1 - reference.confidence)
     lower, higher = (np.sort(second[reference.label_index == index]) for index in (0, 1))
-    return auroc(higher, lower) > 0.5 + _CLEAR_OF_CHANCE
+    beaten = (lower.searchsorted(higher) + lower.searchsorted(higher, "right")) / 2  # `auroc` would load Numba
+    return bool(beaten.mean() / len(lower) > 0.5 + _CLEAR_OF_CHANCE)
 
 
 def _swaps(reference: Predictions, rows: Ints) -> list[tuple[int, int]]:

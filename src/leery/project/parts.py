@@ -1,12 +1,10 @@
 """What is made of one part of a log, such as a file. Each can be read by itself, in this process or on a worker."""
 
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from leery.errors import InputError
 from leery.explaining.excerpts import Excerpt, Kept
@@ -83,20 +81,14 @@ class Drawn:
 
     chance: Floats
     rows: Ints
-    features: Ints | None
     others: tuple[Ints, Ints, Floats]
 
     @classmethod
     def of(cls, kept: Kept, chance: Floats) -> Self:
-        rows, features = kept.rows, io.BytesIO()
-        if rows.features is not None:
-            rows.features.write_ipc(features, compression="lz4")
-        frame = as_array(features.getvalue()) if features.tell() else None
-        return cls(chance, as_array(rows.to_bytes()), frame, (kept.period, kept.place, kept.key))
+        return cls(chance, as_array(kept.rows.to_bytes(features=True)), (kept.period, kept.place, kept.key))
 
     def kept(self) -> Kept:
-        features = None if self.features is None else pl.read_ipc(self.features.tobytes())
-        return Kept(Predictions.from_bytes(self.rows.tobytes()).with_columns(features=features), *self.others)
+        return Kept(Predictions.from_bytes(self.rows.tobytes()), *self.others)
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,9 @@ def auroc(in_domain: Floats, shifted: Floats) -> float:
     >>> auroc(np.array([2.0, 3.0]), np.array([1.0, 2.0]))
     0.875
     """
-    beaten = int(shifted.searchsorted(in_domain).sum() + shifted.searchsorted(in_domain, "right").sum())
-    return beaten / (2 * len(in_domain) * len(shifted))
+    from leery.stats import kernels
+
+    return 1 - float(kernels.share_beaten(shifted, in_domain)[0])
 
 
 def auroc_range(in_domain: Floats, shifted: Floats) -> Range:

@@ -81,7 +81,9 @@ class Inquiry:
         kept, _ = self.excerpt.within(numbers, labelled=True)
         names = [feature.name for feature in self.features.features]
         rows, period = kept.rows, kept.period
-        rows = rows.with_columns(features=pl.DataFrame(rows.features).select(by_name(names)) if names else None)
+        rows = rows.with_columns(
+            features=pl.DataFrame(rows.features).select(by_name(names)).rechunk() if names else None
+        )
         order = np.lexsort([rows.log_odds, times_of(rows)])  # so that the order of the log's pieces does not matter
         used = {at: rows[order[period[order] == number]] for at, number in enumerate(numbers) if number in period}
         used = {at: each for at, each in used.items() if Selection(self.whole.counts[numbers[at]]).representative}
