@@ -21,7 +21,7 @@ Signal: TypeAlias = Literal[
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
 
 HARM = ("metric", "margin", "costs")
-DECISIONS = ("metric", "costs")
+DECISIONS = ("metric", "costs", "coverage")
 PERIODS = ("every", "zone")
 MONITORING = ("alarm_on", *HARM, "false_alarm_every", "tolerance", "signals", "label_window", "seed")
 
@@ -96,6 +96,12 @@ class ModelConfig(Reading):
         "fn=50,fp=1",
         "What errors cost: fn and fp, or a matrix by true and then predicted class. Others cost 1.",
         _plain,
+    )
+    coverage: float | None = option(
+        None,
+        "SHARE",
+        "The share of labels that a repaired regressor's interval is to hold. By default 0.9.",
+        _between(0.1, 0.99, "a share", float),
     )
 
     every: int | str | None = option(

@@ -68,7 +68,7 @@ def test_the_layer_is_a_gaussian_process_and_no_block_sees_its_own_labels():
     rng = np.random.default_rng(0)
     probs, labels = rng.dirichlet(np.ones(3), 60), rng.integers(3, size=60)
     inputs, starts = np.hstack([probs, rng.normal(size=(60, 2))]).astype(np.float32), np.array([0, 20, 40])
-    trial = layer.Trial.of(inputs, labels, np.ones(60), starts, np.ones(60, bool), 3)
+    trial = layer.Trial.of(inputs, labels[:, None], np.ones(60), starts, np.ones(60, bool), 3)
 
     vectors, place = inputs[:, 3:].astype(float), np.arange(60)
     whitened = vectors @ np.linalg.inv(np.cov(vectors.T, bias=True)) @ vectors.T / 2
@@ -86,7 +86,7 @@ def test_the_layer_is_a_gaussian_process_and_no_block_sees_its_own_labels():
         return found / found.sum(axis=1, keepdims=True)
 
     early = np.linalg.solve(gram[:40, :40] + layer.NOISE * np.eye(40), residuals[:40])
-    assert trial.held_out[40:] == pytest.approx(pooled(probs[40:], gram[40:, :40] @ early), abs=2e-3)
+    assert trial.held_out[40:, 0] == pytest.approx(pooled(probs[40:], gram[40:, :40] @ early), abs=2e-3)
     every = np.linalg.solve(gram + layer.NOISE * np.eye(60), residuals)
     assert trial.layer(inputs.T).T[-1:] == pytest.approx(pooled(probs[-1:], gram[-1:] @ every), abs=1e-2)
 

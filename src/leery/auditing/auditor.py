@@ -45,6 +45,7 @@ def audit(
     """
     shifted, sweeps, seed = _named(shifted, "shifted set"), _named(sweeps, "sweep"), config.seed
     reference = open_reference(reference, config, beside=shifted | sweeps, embeddings=True)
+    reference.task.require("classification", by="an audit")
     with located("the reference"):
         _check(reference, reference=True)
     doubt = warn_about_labels(reference)

@@ -27,7 +27,7 @@ def repair(
     """How much can be won back today, without retraining? Each period is repaired from the labels before it.
 
     A bare `--labels` is the log's. Every other column that both files have is a feature: `--ignore` any that is not
-    known when the model predicts.
+    known when the model predicts. A regressor also gets an interval, which keeps its `--coverage` under drift.
     """
     from rich.console import Console
 

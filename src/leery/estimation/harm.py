@@ -80,7 +80,7 @@ class HarmRule:
                 f"{name} is undefined on the reference, so no fall in it could be seen; {_remedy(metric, fitted.task)}"
             )
         rows, scale = reference.effective_rows[name], reference.scale(name)
-        margin = _usual_margin(metric, scale, usual, rows) if self.margin is None else float(self.margin)
+        margin = usual_margin(metric, scale, usual, rows) if self.margin is None else float(self.margin)
         floor = metric.after(usual, margin)
         main = Limit(kind="margin", metric=name, usual=usual, floor=floor, rows=rows, dispersion=scale.dispersion)
         if self != HarmRule() or name != "accuracy":
@@ -109,7 +109,7 @@ def _remedy(metric: Metric, task: Task) -> str:
     return _NEEDS.get(metric.name, usual)
 
 
-def _usual_margin(metric: Metric, scale: Scale, usual: float, rows: float) -> float:
+def usual_margin(metric: Metric, scale: Scale, usual: float, rows: float) -> float:
     """A loss's size is its distance from perfect, and a bias's is a row's spread. One bad row is never harm."""
     if metric.signed:
         return WORSE_BY * math.sqrt(scale.variance(usual))

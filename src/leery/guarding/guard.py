@@ -79,6 +79,7 @@ class Guard:
             reference = open_reference(
                 reference, config, features=config.features, embeddings=True, labelled=accuracy is not None
             )
+        reference.task.require("classification", by="a guard")
         _check_reference(reference, for_accuracy=accuracy is not None)
         self._example = example_of(reference)
         share = self.reject or USUAL_REJECT

@@ -57,7 +57,9 @@ def _lines(data: dict[str, Any], annotations: list[dict[str, Any]], task: str | 
     for annotation in [each for each in done if each.get("ground_truth")] or done:
         results = [each for each in annotation.get("result") or [] if each.get("type") == kind]
         chosen = {each["from_name"]: _answer(each["value"][kind], task) for each in results}
-        label = {"label": next(iter(chosen.values()), [] if task == "multilabel" else None)} if len(chosen) < 2 else {}
+        label: dict[str, Any] = (
+            {"label": next(iter(chosen.values()), [] if task == "multilabel" else None)} if len(chosen) < 2 else {}
+        )
         who, when = annotation.get("completed_by"), annotation.get("updated_at") or annotation.get("created_at")
         lines.append(data | chosen | label | {"annotator": str(who), "updated_at": when})
     return lines or [data | {"label": "no answer" if annotations else None, "annotator": None, "updated_at": None}]

@@ -5,22 +5,27 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leery.errors import InputError
+from leery.estimation import HarmRule
 from leery.metrics import Confusion, Sums, metric_named
 from leery.metrics.costs import cost_matrix
+from leery.metrics.terms import tag_terms, value_terms
 from leery.predictions.task import Task
-from leery.stats.arrays import Floats, Ints
+from leery.stats.arrays import Floats
+from leery.stats.intervals import Z90
 
+COVERAGE = 0.9
 _DRAWS = 200  # of the bootstrap for each end of a range, which place it to within a sixth of a standard error
 
 
 class Decided(NamedTuple):
     """Labelled rows, decided without and with a repair. A label that is no class comes after the last one."""
 
-    labels: Ints
-    raw: Ints
-    repaired: Ints
+    labels: NDArray[Any]
+    raw: NDArray[Any]
+    repaired: NDArray[Any]
     weights: Floats
 
     @classmethod
@@ -53,18 +58,26 @@ class Effect:
 
 @dataclass(frozen=True, eq=False)
 class Aim:
-    """A metric of decisions, or else their mean cost. Only an aim that the user has `stated` may move a threshold."""
+    """A metric of decisions, or else their mean cost. Only an aim that the user has `stated` may move a threshold.
+
+    `coverage` is the share of labels that a regressor's interval is to hold.
+    """
 
     task: Task
     metric: str
     costs: np.ndarray | None
     stated: bool
+    coverage: float = COVERAGE
 
     @classmethod
-    def of(cls, task: Task, metric: str | None = None, costs: Any = None) -> Self:
-        if costs is not None:
+    def of(cls, task: Task, metric: str | None = None, costs: Any = None, coverage: float | None = None) -> Self:
+        if coverage is not None:
+            task.require("regression", by="an interval's coverage")
+        if costs is not None or metric == "cost":
+            task.require("classification", by="a cost")
             return cls(task, "cost", cost_matrix(costs, task.classes, task.positive), stated=True)
-        aim = cls(task, metric or "accuracy", None, stated=metric is not None)
+        name = HarmRule(metric=metric).metric_for(task.name).name
+        aim = cls(task, name, None, metric is not None, coverage or COVERAGE)
         if not aim.judges_decisions:
             raise InputError(f"{metric} does not judge decisions, so a repair cannot aim at it; give another, or costs")
         return aim
@@ -72,44 +85,74 @@ class Aim:
     @property
     def sign(self) -> int:
         """1 if more is better, and else −1."""
-        return 1 if self.costs is None and metric_named(self.metric).higher_is_better else -1
+        return 1 if metric_named(self.metric).higher_is_better else -1
 
     @property
     def judges_decisions(self) -> bool:
-        """False for a metric of scores, such as ROC AUC."""
+        """False for a metric of scores, such as ROC AUC, or of an interval."""
+        if self.task.kind != "classification":
+            return self.metric != "coverage"
         return not np.isnan(self.value(np.arange(2), np.arange(2), np.ones(2)))
 
     @property
     def is_one_sided(self) -> bool:
         """Whether some kind of error is free, as with recall. The best threshold is then 0 or 1, and of no use."""
-        return self.costs is None and self.task.positive is not None and metric_named(self.metric).one_sided
+        return self.task.positive is not None and metric_named(self.metric).one_sided
 
-    def value(self, labels: Ints, decisions: Ints, weights: Floats) -> float:
+    def value(self, labels: NDArray[Any], decisions: NDArray[Any], weights: Floats) -> float:
         """NaN where it is undefined. On a class that the model lacks, a decision costs the most that it can."""
         if self.costs is not None:
             return float(
                 np.average(np.vstack([self.costs, self.costs.max(axis=0)])[labels, decisions], weights=weights)
             )
-        confusion = Confusion.of(decisions, labels, len(self.task.classes) + 1, weights)
-        value = metric_named(self.metric).value(Sums(confusion, self.task.positive))
+        if self.task.kind == "classification":
+            confusion = Confusion.of(decisions, labels, len(self.task.classes) + 1, weights)
+            value = metric_named(self.metric).value(Sums(confusion, self.task.positive))
+        else:
+            value = metric_named(self.metric).of(weights @ self._terms(labels, decisions))
         return np.nan if value is None else value
 
     def gain(self, rows: Decided) -> float:
-        before, after = self._values(rows)
-        return self.sign * (after - before) + 0.0
+        return 0.0 - metric_named(self.metric).fall(*self._values(rows))
 
     def effect(self, rows: Decided, *, idle: bool = False) -> Effect | None:
-        """With a range from a paired Bayesian bootstrap. A repair that was `idle` is known to have changed nothing."""
+        """A repair that was `idle` is known to have changed nothing, so that its gain needs no range."""
         if not len(rows.labels):
             return None
         rows = rows._replace(weights=rows.weights / rows.weights.mean())
         (raw, repaired), gain = self._values(rows), self.gain(rows)
         if np.isnan(gain):
             return None
+        low, high, error = (
+            self._bootstrap(rows) if self.task.kind == "classification" else self._first_order(rows, gain)
+        )
+        found = Gain(gain, gain, gain) if idle else Gain(gain, min(gain, low), max(gain, high))
+        return Effect(len(rows.labels), raw, repaired, found, error)
+
+    def _bootstrap(self, rows: Decided) -> tuple[float, float, float]:
+        """The gain's range and the raw figure's error, by a paired Bayesian bootstrap."""
         worse, better = (np.array([self._values(draw) for draw in _resampled(rows, side)]) for side in (0, 1))
         low, high = (np.nanquantile(self.sign * np.diff(each), at) for each, at in ((worse, 0.05), (better, 0.95)))
-        found = Gain(gain, gain, gain) if idle else Gain(gain, min(gain, float(low)), max(gain, float(high)))
-        return Effect(len(rows.labels), raw, repaired, found, float(np.nanstd(worse[:, 0])))
+        return float(low), float(high), float(np.nanstd(worse[:, 0]))
+
+    def _first_order(self, rows: Decided, gain: float) -> tuple[float, float, float]:
+        """The same from each row's influence on the two figures, where no rows are alike enough to be drawn as one.
+
+        Half a tag more stands for the changes that no label fell on.
+        """
+        metric, influences = metric_named(self.metric), []
+        for terms in (self._terms(rows.labels, each) for each in (rows.raw, rows.repaired)):
+            totals = rows.weights @ terms
+            slopes = metric.sign(metric.of(totals) or 0) * metric.slopes(totals)
+            influences.append(rows.weights * (terms @ slopes))
+        unseen = np.square(slopes[1:]).max() / 2 if self.task.kind == "multilabel" else 0
+        reach = Z90 * float(np.sqrt(np.square(influences[1] - influences[0]).sum() + unseen))
+        return gain - reach, gain + reach, float(np.linalg.norm(influences[0]))
+
+    def _terms(self, labels: NDArray[Any], decisions: NDArray[Any]) -> Floats:
+        if self.task.kind == "multilabel":
+            return tag_terms(decisions, labels)
+        return value_terms(decisions, labels, centre=float(labels.mean()))
 
     def _values(self, rows: Decided) -> tuple[float, float]:
         return self.value(rows.labels, rows.raw, rows.weights), self.value(rows.labels, rows.repaired, rows.weights)

@@ -36,6 +36,9 @@ class Layer:
         r = bias + u @ weights + logs @ log_weights + exp(−distance from u to each of the points) @ pulls
 
     Without features or embeddings there are no `points`, so a row costs two small products.
+
+    A multi-label model is as many binary ones, which share their inputs: its probabilities are each tag's, and then
+    one less each tag's. Only the `tags` that are marked are corrected.
     """
 
     bias: np.ndarray
@@ -44,6 +47,7 @@ class Layer:
     points: np.ndarray
     pulls: np.ndarray
     exponents: tuple[float, float]
+    tags: np.ndarray | None = None
 
     def __call__(self, inputs: Floats) -> Floats:
         """Both have a column for each row, since NumPy is slow along short rows."""
@@ -51,15 +55,18 @@ class Layer:
         logs = np.log(inputs[: len(offset)] + raw_floor)
         corrected = matrix.dot(np.concatenate([inputs, logs])) + offset
         if len(self.points):
-            corrected += self.pulls.T @ _nearness(self.points, inputs.T)
+            corrected += self.pulls.T @ nearness(self.points, inputs.T)
         probs: Floats = np.exp(first * logs + second * np.log(np.maximum(corrected, floor)))
-        probs /= np.add.reduce(probs)
-        return probs
+        if self.tags is None:
+            probs /= np.add.reduce(probs)
+            return probs
+        present, absent = np.split(probs, 2)
+        return present / (present + absent)
 
     @cached_property
     def _folded(self) -> list[Floats]:
         """The formula in as few steps as can be, since on one row NumPy takes a microsecond for each."""
-        classes = len(self.bias)
+        classes = len(self.bias) if self.tags is None else 2
         matrix = np.vstack([self.weights + np.eye(*self.weights.shape), self.log_weights]).T
         floors = _RAW_FLOOR / classes, _CORRECTED_FLOOR / classes
         return [
@@ -72,53 +79,68 @@ class Trial:
     """A layer, and how such a layer would have done on the labels that it learnt from, had it not seen them yet.
 
     Attributes:
-        held_out: each row's repaired probabilities, from the blocks before its own.
-        evident: the half-lives over which those forecasts of the model's residuals were right beyond doubt.
+        held_out: rows × tags × classes of repaired probabilities, each from the blocks before its own. A classifier
+            counts as one tag.
+        evident: for each tag, the half-lives over which those forecasts of its residuals were right beyond doubt.
     """
 
     layer: Layer
     held_out: Floats
-    evident: list[int]
+    evident: list[list[int]]
 
     @classmethod
     def of(cls, inputs: Floats, labels: Ints, worth: Floats, starts: Ints, judged: Bools, classes: int) -> Self:
-        """From rows in order of time, in blocks that begin at `starts`. Only the `judged` rows give evidence."""
-        exact, local = inputs.astype(np.float64), inputs.shape[1] > classes
-        raw, logs = exact[:, :classes], np.log(exact[:, :classes] + _RAW_FLOOR / classes)
-        residuals, centre = np.equal.outer(labels, range(classes)) - raw, logs.mean(axis=0)
-        linear = np.hstack([logs - centre, exact])
-        slopes = linear @ _prior_of_weights(logs, exact[:, classes:])
-        kernel = slopes @ linear.T + (BIAS + LOCAL * _nearness(inputs, inputs) if local else BIAS)
-        pulls, foreseen = _regressed(kernel, residuals, NOISE / worth, starts)
+        """From rows in order of time, in blocks that begin at `starts`. Only the `judged` rows give evidence.
 
+        `labels` is rows × tags of positions among so many `classes`.
+        """
+        rows, width = len(labels), classes * labels.shape[1]
+        exact, local = inputs.astype(np.float64), inputs.shape[1] > width
+        raw, logs = exact[:, :width], np.log(exact[:, :width] + _RAW_FLOOR / classes)
+        residuals, centre = np.hstack([labels == each for each in range(classes)]) - raw, logs.mean(axis=0)
+        linear, (decay, now) = np.hstack([logs - centre, exact]), fading(rows, MEMORY)
+        slopes = linear @ _prior_of_weights(logs, exact[:, width:])
+        kernel = slopes @ linear.T + (BIAS + LOCAL * nearness(inputs, inputs) if local else BIAS)
+        pulls, foreseen = regressed(np.multiply(kernel, decay, out=kernel), residuals, NOISE / worth, starts)
+        pulls *= now[:, None]
+
+        agreement = (foreseen * residuals).reshape(rows, classes, -1).sum(axis=1)
+        shown = [evident(judged * worth * each) for each in agreement.T]
         both = np.stack([logs, np.log(np.maximum(raw + foreseen, 0) + _CORRECTED_FLOOR / classes)])
-        exponents = _exponents(both, labels, judged * recent(worth, POOL_HALF_LIFE))
-        (log_weights, weights), kept = np.split(slopes.T @ pulls, [classes]), len(inputs) * local
+        both, used = both.reshape(2, rows, classes, -1).swapaxes(2, 3), np.flatnonzero([*map(bool, shown)])
+        lately = np.repeat(judged * recent(worth, POOL_HALF_LIFE), len(used))
+        exponents = _exponents(both[:, :, used].reshape(2, -1, classes), labels[:, used].ravel(), lately)
+        (log_weights, weights), kept = np.split(slopes.T @ pulls, [width]), rows * local
         bias = BIAS * pulls.sum(axis=0) - centre @ log_weights
         arrays = {"bias": bias, "weights": weights, "log_weights": log_weights}
         arrays |= {"points": inputs[:kept], "pulls": LOCAL * pulls[:kept]}
         arrays = {name: np.ascontiguousarray(each, np.float32) for name, each in arrays.items()}
         layer = Layer(**arrays, exponents=(float(exponents[0]), float(exponents[1])))
-        agreement = judged * worth * (foreseen * residuals).sum(axis=1)
-        return cls(layer, softmax(np.tensordot(exponents, both, 1)), _evident(agreement))
+        return cls(layer, softmax(np.tensordot(exponents, both, 1).reshape(-1, classes)).reshape(both.shape[1:]), shown)
 
 
-def _regressed(kernel: Floats, residuals: Floats, noise: Floats, starts: Ints) -> tuple[Floats, Floats]:
-    """Each row's pull on the forecast for a row that comes now; and its own forecast, from the blocks before its own.
+def regressed(kernel: Floats, residuals: Floats, noise: Floats, starts: Ints) -> tuple[Floats, Floats]:
+    """Each row's pull on a Gaussian process's forecasts; and its own forecast, from the blocks before its own.
 
     A Cholesky factor takes in the rows one after another, so it holds all those forecasts at no further cost.
     """
-    from scipy.linalg import cholesky, solve_triangular, toeplitz
+    from scipy.linalg import cholesky, solve_triangular
 
-    decay = np.exp(-np.arange(len(kernel)) / MEMORY)
-    kernel *= toeplitz(decay)
     kernel[np.diag_indices_from(kernel)] += noise
     factor = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
     surprises = solve_triangular(factor, residuals, lower=True, check_finite=False)
     foreseen = np.zeros_like(residuals)
     for start, end in zip(starts, [*starts[1:], len(kernel)], strict=True):
         foreseen[start:end] = factor[start:end, :start] @ surprises[:start]
-    return solve_triangular(factor, surprises, lower=True, trans="T", check_finite=False) * decay[::-1, None], foreseen
+    return solve_triangular(factor, surprises, lower=True, trans="T", check_finite=False), foreseen
+
+
+def fading(rows: int, memory: float) -> tuple[Floats, Floats]:
+    """The correlation between each two of so many rows in turn, and between each and one that comes now."""
+    from scipy.linalg import toeplitz
+
+    decay = np.exp(-np.arange(rows) / memory)
+    return toeplitz(decay), decay[::-1]
 
 
 def recent(values: Floats, half_life: float) -> Floats:
@@ -145,7 +167,7 @@ def _prior_of_weights(logs: Floats, vectors: Floats) -> Floats:
     return prior
 
 
-def _nearness(some: Floats, others: Floats) -> Floats:
+def nearness(some: Floats, others: Floats) -> Floats:
     """exp(−distance) between each row of the one and each of the other. It works in place, as it is the main cost."""
     found: Floats = (-2 * some) @ others.T
     found += np.square(some).sum(axis=1)[:, None]
@@ -169,7 +191,7 @@ def _exponents(logs: Floats, labels: Ints, weights: Floats) -> Floats:
     return found
 
 
-def _evident(agreement: Floats) -> list[int]:
+def evident(agreement: Floats) -> list[int]:
     """A score test: if the model's probabilities are right, a forecast's product with the residual has a mean of 0.
 
     No evidence stands once the latest labels lean the other way.

@@ -1,9 +1,10 @@
 """`Memory`: the labels that a repair has been given, each once."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leery.labels.keys import NO_ID, NO_TIME, keys_of, search
 from leery.predictions import Predictions
@@ -16,8 +17,9 @@ LESSONS = 1500  # the latest that are learnt from. A fit takes the cube of this 
 AT_ONCE = 500  # of them from one update, so that the last few updates are always among them
 _BLOCK = 20  # labels, at least, are held out together: the next few rows are too easy to foresee
 
-_SCORE = [("key", "i8"), ("label", "i4"), ("raw", "i4"), ("repaired", "i4"), ("weight", "f4"), ("idle", "?")]
-_LESSON = [("key", "i8"), ("label", "i4"), ("raw", "i4"), ("time", "i8"), ("block", "i8"), ("worth", "f4")]
+_SCORE = [("weight", "f4"), ("idle", "?")]
+_OF_AN_INTERVAL = [("interval", "i8"), ("low", "f8"), ("high", "f8")]  # its number, or −1, and its bounds
+_LESSON = [("time", "i8"), ("block", "i8"), ("worth", "f4")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Memory:
         """With some labelled rows of the reference as the oldest lessons."""
         lessons = _lessons(reference, inputs, _worth(weights))
         lessons["key"], lessons["time"], lessons["block"] = NO_ID, NO_TIME, np.arange(-len(lessons), 0) // _BLOCK
-        return cls(np.empty(0, _SCORE), lessons)
+        return cls(_scores(reference[:0]), lessons)
 
     def corrected(self, rows: Predictions, weights: Floats) -> tuple[Self, Ints]:
         """With the present labels of those of these rows that it knows; and the places of the others.
@@ -55,10 +57,12 @@ class Memory:
                     table[name][found] = values[known[places]]
         return replace(self, scores=scores, lessons=lessons), new
 
-    def scored(self, rows: Predictions, repaired: Ints, weights: Floats, *, idle: bool) -> Self:
-        scores = np.zeros(len(rows), _SCORE)
-        scores["key"], scores["label"], scores["raw"] = _keys(rows), labels_of(rows), rows.predicted_index
-        scores["repaired"], scores["weight"], scores["idle"] = repaired, weights, idle
+    def scored(self, rows: Predictions, fixed: Predictions, weights: Floats, *, idle: bool, interval: int) -> Self:
+        """With some more rows, as they were and as they were `fixed`."""
+        scores = _scores(rows)
+        scores["repaired"], scores["weight"], scores["idle"] = fixed.predicted_values, weights, idle
+        if rows.kind == "values":
+            scores["interval"], scores["low"], scores["high"] = interval, fixed.low, fixed.high
         return replace(self, scores=np.concatenate([self.scores, scores])[-SCORED:])
 
     def taught(self, rows: Predictions, inputs: Floats, weights: Floats) -> Self:
@@ -80,8 +84,10 @@ def decided(scores: np.ndarray) -> Decided:
     return Decided(scores["label"], scores["raw"], scores["repaired"], scores["weight"].astype(np.float64))
 
 
-def labels_of(rows: Predictions) -> Ints:
-    """Of labelled rows, as positions. Any class that the model lacks comes after its last."""
+def labels_of(rows: Predictions) -> NDArray[Any]:
+    """The `label_values` of labelled rows. Any class that the model lacks comes after its last."""
+    if rows.task.kind != "classification":
+        return rows.label_values
     return np.where(rows.label_index < 0, len(rows.classes), rows.label_index)
 
 
@@ -103,9 +109,21 @@ def _worth(weights: Floats) -> Floats:
     return weights * weights.sum() / (weights @ weights) if len(weights) else weights
 
 
+def _table(rows: Predictions, answers: tuple[str, ...], more: list[Any]) -> np.ndarray:
+    """With each row's key, label and raw decision. The fields for `answers` hold a class, a number or some tags."""
+    raw = rows.predicted_values
+    kind = "i4" if raw.dtype.kind == "i" else raw.dtype
+    table = np.zeros(len(rows), [("key", "i8"), *((name, kind, raw.shape[1:]) for name in answers), *more])
+    table["key"], table["label"], table["raw"] = _keys(rows), labels_of(rows), raw
+    return table
+
+
+def _scores(rows: Predictions) -> np.ndarray:
+    return _table(rows, ("label", "raw", "repaired"), _SCORE + _OF_AN_INTERVAL * (rows.kind == "values"))
+
+
 def _lessons(rows: Predictions, inputs: Floats, worth: Floats) -> np.ndarray:
-    lessons = np.zeros(len(rows), [*_LESSON, ("inputs", "f4", inputs.shape[1:])])
-    lessons["key"], lessons["label"], lessons["raw"] = _keys(rows), labels_of(rows), rows.predicted_index
+    lessons = _table(rows, ("label", "raw"), [*_LESSON, ("inputs", "f4", inputs.shape[1:])])
     lessons["time"] = NO_TIME if rows.time is None else rows.time.view(np.int64)
     lessons["worth"], lessons["inputs"] = worth, inputs
     return lessons

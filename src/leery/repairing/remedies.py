@@ -20,11 +20,11 @@ _MOST_LABELS = 4000  # in the judged periods, which put a gain's range within ab
 
 @dataclass(frozen=True)
 class Remedies(Effect):
-    """The effect that a repair would have had on accuracy, had each period's been fitted on the periods before it.
+    """The effect that a repair would have had on the usual metric, had each period's been fitted on those before.
 
     Attributes:
         rejected: the share of rows, least confident first, that a guard would have had to reject for the rest to be as
-            accurate as the reference. None if no share would do.
+            accurate as the reference. None if no share would do, or if the model is no classifier.
     """
 
     rejected: float | None
@@ -52,14 +52,14 @@ def remedies(
         if at in fitted:
             repair.refit()
         if judged[at]:
-            fixed = repair.apply(rows).predicted_index
-            scored.append(Decided(labels_of(rows), rows.predicted_index, fixed, weight))
-            sureness.append(rows.log_odds)
+            scored.append(Decided(labels_of(rows), rows.predicted_values, repair.apply(rows).predicted_values, weight))
+            sureness += [rows.log_odds] if rows.task.kind == "classification" else []
         repair.remember(rows, weight)
     found = Decided.join(scored)
     if (effect := repair.aim.effect(found)) is None or repair.reference is None:
         return None
-    return Remedies(**vars(effect), rejected=_rejected(found, np.concatenate(sureness), repair.reference))
+    rejected = _rejected(found, np.concatenate(sureness), repair.reference) if sureness else None
+    return Remedies(**vars(effect), rejected=rejected)
 
 
 def _rejected(rows: Decided, sureness: Floats, accuracy: float) -> float | None:

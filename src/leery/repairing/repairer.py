@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -21,13 +22,13 @@ from leery.repairing.correction import Correction, inputs_of
 from leery.repairing.memory import AT_ONCE, Memory, decided, labels_of, spaced
 from leery.repairing.rules import Rule
 from leery.repairing.vectors import Vectors
-from leery.stats.arrays import Floats
+from leery.stats.arrays import Floats, Ints
 from leery.storage import Format, archive, replacing
 
 MOST_CLASSES = 2000  # the layer has a weight for each pair of classes
 _REFERENCE_LESSONS = 400  # they show where the model was right, and give way to later labels in time
 _REFERENCE_ROWS, _REFERENCE_SCORES = 2000, 100_000  # are plenty to scale the vectors, and to choose a rule
-FORMAT = Format("the repair", 1)
+FORMAT = Format("the repair", 2, migrations={1: dict})  # version 2 may be a regressor's or a multi-label model's
 
 
 @dataclass(eq=False)
@@ -47,6 +48,7 @@ class Repair:
     """Wins back lost accuracy from a few labels, by correcting the model's outputs.
 
     It changes no probability until labels that it had not seen show that it should, and stops when they no longer do.
+    A regressor's predictions are corrected likewise, and get an interval (`low`, `high`) from their recent errors.
 
     >>> rng = np.random.default_rng(0)
     >>> p = rng.random(2000)
@@ -64,13 +66,13 @@ class Repair:
     def __init__(self, reference: Any, *, config: ModelConfig) -> None:
         rows = open_reference(reference, config, features=True, embeddings=True)
         _check_reference(rows)
-        aim = Aim.of(rows.spec.task, config.metric, config.costs)
+        aim = Aim.of(rows.spec.task, config.metric, config.costs, config.coverage)
         if aim.stated and aim.is_one_sided:
             warn(f"a threshold of 0 or 1 would make {aim.metric} perfect, so it is not moved; give costs to move it")
         vectors = Vectors.fit(rows[spaced(len(rows), _REFERENCE_ROWS)])
         known, weights = labelled_among(rows)
-        usual = aim.value(known.label_index, known.predicted_index, weights) if len(known) else np.nan
-        some = spaced(len(known), _REFERENCE_SCORES // len(rows.classes))
+        usual = aim.value(labels_of(known), known.predicted_values, weights) if len(known) else np.nan
+        some = spaced(len(known), _REFERENCE_SCORES // max(len(rows.classes), 1))
         resting = _rule_for(aim, known[some], weights[some])
         some = spaced(len(known), _REFERENCE_LESSONS)
         self._state = _State(
@@ -82,6 +84,8 @@ class Repair:
             correction=Correction(rule=resting),
             memory=Memory.of(known[some], inputs_of(known[some], vectors), weights[some]),
         )
+        if rows.kind == "values":  # for its first interval
+            self.refit()
 
     def __repr__(self) -> str:
         return f"<Repair: {'active' if self.active else 'idle'}, for {self.aim.metric}, from {self.labels:,} labels>"
@@ -97,8 +101,14 @@ class Repair:
 
     @property
     def active(self) -> bool:
-        """Whether it changes the probabilities now."""
-        return self._state.correction.layer is not None
+        """Whether it changes the probabilities now, or a regressor's predictions."""
+        return self._state.correction.active
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """Those that it corrects now, of a multi-label model."""
+        layer = self._state.correction.layer
+        return () if layer is None or layer.tags is None else tuple(compress(self.like.classes, layer.tags))
 
     @property
     def threshold(self) -> float | None:
@@ -153,9 +163,11 @@ class Repair:
             return False
         memory, new = state.memory.corrected(known, weights)
         if len(new):
-            decisions = state.correction(known[new], state.vectors).predicted_index
-            idle = not (state.correction.layer or state.correction.rule)
-            memory = memory.scored(known[new], decisions, weights[new], idle=idle)
+            now = state.correction
+            idle, interval = not (now.active or now.rule), now.interval.number if now.interval else -1
+            memory = memory.scored(
+                known[new], now(known[new], state.vectors), weights[new], idle=idle, interval=interval
+            )
             some = new[spaced(len(new), AT_ONCE)]
             memory = memory.taught(known[some], inputs_of(known[some], state.vectors), weights[some])
         before, state.memory = state.memory, memory
@@ -164,7 +176,7 @@ class Repair:
     def refit(self) -> None:
         """The slow half of `update`. It may run in another thread than `remember` and `apply`."""
         state = self._state
-        state.correction = Correction.fit(state.memory.lessons, self.like.spec, state.aim, state.resting)
+        state.correction = state.correction.refitted(state.memory, self.like.spec, state.aim, state.resting)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, at exactly this path. It holds the outputs, vectors and labels of up to 1,500 rows."""
@@ -195,7 +207,7 @@ class Repair:
             features = self.like.features is not None and self.like.features.columns
             uses: dict[str, Any] = {"features": features, "embeddings": "embeddings" in self.signals}
             rows = open_set(rows, ModelConfig(**options), like=self.like, name="log", repeats=True, **uses)
-        if not rows.spec.complete:
+        if not _has_all_scores(rows):
             raise InputError(_INCOMPLETE)
         opened: Predictions = rows.aligned_to(self.like)
         return opened
@@ -205,17 +217,17 @@ _INCOMPLETE = "a repair needs every class's score, and these rows have only the 
 
 
 def can_be_repaired(rows: Predictions) -> bool:
-    return rows.spec.complete and len(rows.classes) <= MOST_CLASSES
+    return _has_all_scores(rows) and len(rows.classes) <= MOST_CLASSES
 
 
 def labelled_among(rows: Predictions) -> tuple[Predictions, Floats]:
     """The labelled rows, and how many rows each stands for. None of them, if they would misrepresent the rest."""
     if not rows.labelled.any():
         return rows[:0], np.empty(0)
-    known, cells = rows.labelled, rows.predicted_index.astype(np.int64) * BINS + bins_of(rows.log_odds)
+    known, cells = rows.labelled, _cells_of(rows)
     chance = np.full(len(rows), np.nan) if rows.chance is None else rows.chance
     places = np.arange(len(rows)) if rows.time is None else rows.time.argsort(kind="stable").argsort()
-    labelled = Labelled(cells[known], labels_of(rows)[known], chance[known], places[known])
+    labelled = Labelled(cells[known], cells[known] // BINS, chance[known], places[known])
     selection = Selection(Counts.of(cells, places, labelled))
     if not selection.representative:
         warn(
@@ -226,14 +238,26 @@ def labelled_among(rows: Predictions) -> tuple[Predictions, Floats]:
     return rows[known], 1 + selection.weights
 
 
+def _cells_of(rows: Predictions) -> Ints:
+    """The kinds of row over which labels must be spread: by class and confidence, or by a rank among these rows."""
+    if rows.task.kind == "classification":
+        return rows.predicted_index.astype(np.int64) * BINS + bins_of(rows.log_odds)
+    values = rows.predicted_values if rows.scores is None else (rows.scores * (1 - rows.scores)).sum(axis=1)
+    return np.sort(values).searchsorted(values) * BINS // len(values)
+
+
+def _has_all_scores(rows: Predictions) -> bool:
+    return rows.spec.complete or rows.kind == "values"
+
+
 def _rule_for(aim: Aim, rows: Predictions, weights: Floats) -> Rule | None:
-    if not aim.stated or aim.is_one_sided:
+    if not aim.stated or aim.is_one_sided or aim.task.kind != "classification":
         return None
     return Rule.fit(aim, inputs_of(rows, None), rows.label_index, rows.predicted_index, weights)
 
 
 def _check_reference(reference: Predictions) -> None:
-    if not reference.spec.complete:
+    if not _has_all_scores(reference):
         raise InputError(_INCOMPLETE)
     if not len(reference) or reference.spec.foreign:
         raise InputError("the reference has no in-domain rows; give some, and best a thousand with labels")

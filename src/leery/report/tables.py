@@ -35,6 +35,7 @@ def save_table(table: pl.DataFrame, path: str | PathLike[str]) -> None:
 
 def _for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
     text = (cs.string() | cs.categorical() | cs.enum()).cast(pl.String)
+    table = table.with_columns(cs.by_dtype(pl.List(pl.String)).list.join("; ").replace("", "none"))  # tags
     safe = table.with_columns(_defused(text).name.keep())
     safe.columns = pl.select(_defused(pl.lit(pl.Series(table.columns)))).to_series().to_list()
     return safe

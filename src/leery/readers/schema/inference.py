@@ -39,9 +39,12 @@ def infer(view: View) -> Schema:
 
 def _refuse_options(view: View) -> None:
     """Those that have no meaning for the task."""
-    for name in ("positive", "classes", "outputs", "threshold"):
+    task = Task((), kind=view.task)
+    if view.options.positive is not None:
+        task.require("classification", by="--positive")
+    for name in ("classes", "outputs", "threshold"):
         if getattr(view.options, name) is not None:
-            Task((), kind=view.task).require("classification", *["multilabel"] * (name != "positive"), by=f"--{name}")
+            task.require("classification", "multilabel", by=f"--{name}")
 
 
 def with_roles(schema: Schema, view: View) -> Schema:

@@ -10,9 +10,11 @@ from leery.report.style import BLUE, HEIGHT, MUTED, SLATE, WIDTH, Chart, data, l
 _SHOWN = (0.005, 0.995)  # of the points set the axes, so that a few wild ones do not squeeze the rest
 
 
-def error_charts(now: Points, then: Points | None = None, when: str = "now") -> dict[str, Chart]:
-    """Of the labelled rows that are called `when`, over the reference's."""
-    sets = {"reference": then, when: now} if then else {when: now}
+def error_charts(
+    now: Points, then: Points | None = None, when: str = "now", before: str = "reference"
+) -> dict[str, Chart]:
+    """Of the labelled rows that are called `when`, over those that are called `before`."""
+    sets = {before: then, when: now} if then else {when: now}
     columns = {
         "rows": np.repeat(list(sets), [len(each.actual) for each in sets.values()]),
         "predicted": np.concatenate([each.predicted for each in sets.values()]),

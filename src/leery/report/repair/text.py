@@ -7,7 +7,8 @@ from rich.text import Text
 
 from leery.repairing import RepairRecord
 from leery.repairing.records import RepairedPeriod
-from leery.report.repair.sentences import gained, shown
+from leery.report.numbers import figure
+from leery.report.repair.sentences import gained
 from leery.report.terminal import plain
 
 HEADINGS = ("rows", "labels", "changed", "raw", "repaired", "gain")
@@ -33,4 +34,4 @@ def cells(metric: str, period: RepairedPeriod) -> list[str]:
     counts, effect = [f"{each:,}" for each in (period.rows, period.labelled_rows, period.changed_rows)], period.effect
     if effect is None:
         return [*counts, "", "", ""]
-    return [*counts, shown(metric, effect.raw), shown(metric, effect.repaired), gained(metric, effect, unit="")]
+    return [*counts, figure(metric, effect.raw), figure(metric, effect.repaired), gained(metric, effect, unit="")]
