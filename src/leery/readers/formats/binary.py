@@ -38,8 +38,12 @@ def parquet_tables(stream: Stream) -> Iterator[Table]:
 def in_pieces(scan: pl.LazyFrame, needs: Needs) -> Iterator[pl.DataFrame]:
     """Only the columns that are wanted by then, and only the row groups that may have some of the span."""
     scan = scan.select(pl.selectors.by_name(list(filter(needs.wants, scan.collect_schema()))))
-    some = 16 if any(dtype.is_nested() for dtype in scan.collect_schema().dtypes()) else _SMALL_ROWS
-    if (sample := scan.head(some).collect()).height < some and sample.estimated_size() <= needs.pace.piece_bytes:
+    some = 16 if needs.span or any(dtype.is_nested() for dtype in scan.collect_schema().dtypes()) else _SMALL_ROWS
+    if (
+        (sample := scan.head(some).collect()).height < some
+        and not needs.span
+        and sample.estimated_size() <= needs.pace.piece_bytes
+    ):
         yield sample  # a second look would cost as much again
         return
     time = needs.column_for(Table.of(sample), "time") if needs.span and sample.height else None
