@@ -5,7 +5,7 @@ import re
 import signal
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -14,6 +14,20 @@ from leery.report.numbers import percent
 
 CHANGE = ("--alarm-on", "change")
 PATIENCE = {"timeout": 120_000}
+HURRY = "{ const wait = setTimeout; window.setTimeout = (call, ms) => wait(call, ms === 2000 ? 100 : ms) }"
+
+
+@pytest.fixture
+def browse(browse):
+    """With a shorter pause between the page's questions."""
+
+    @contextmanager
+    def visit(url):
+        with browse(url) as page:
+            page.evaluate(f"() => {HURRY}")
+            yield page
+
+    return visit
 
 
 def test_the_page_follows_the_stream_without_being_reloaded(serve, model, browse):

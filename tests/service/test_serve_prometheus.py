@@ -14,8 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from leery.monitoring import SIGNALS
-
+SIGNALS = ("confidence", "spread", "classes", "embeddings", "labels")
 SERVICE, MANUAL = (Path(__file__).parents[2] / path for path in ("src/leery/service", "docs/serve.md"))
 ALERTMANAGER = shutil.which("alertmanager") or shutil.which("prometheus-alertmanager")
 needs_alertmanager = pytest.mark.skipif(not (ALERTMANAGER and shutil.which("amtool")), reason="no Alertmanager on PATH")

@@ -15,7 +15,7 @@ BAD_BODIES = [
     ('{"logits": [[5, 1, 0, 0]]', 400, "not JSON"),
     ("logit_cat,logit_dog\n1,2", 400, "not JSON"),
     (b'{"logits": "\xff"}', 400, "not JSON"),
-    ("[" * 100_000, 400, "not JSON"),
+    ("[" * 100_000, 400, "nested over 200 deep"),
     ("null", 422, "no table"),
     ('"reference.parquet"', 422, "no table"),
     ({}, 422, "no column"),

@@ -12,6 +12,8 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
+from leery.service.posting import _is_quick
+
 UPLOADS = "leery.service.uploads"
 NEVER_TIMING_OUT = {f"{UPLOADS}.SECONDS_TO_STALL": 3600, f"{UPLOADS}.SECONDS_TO_ARRIVE": 3600}
 needs_proc = pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="needs Linux's /proc")
@@ -122,6 +124,21 @@ def test_large_bodies_wait_their_turn_and_small_ones_pass_them(serve, model, sta
         assert not waiting.done()
         blocking.close()
         assert waiting.result()["rows"] == 4020
+
+
+def test_a_post_beyond_those_that_may_wait_is_refused_at_once(serve, model, stall, wait_for):
+    server = serve(constants=NEVER_TIMING_OUT | {f"{UPLOADS}.MOST_WAITING": 2})
+    uploads = [stall(server, 1, 100) for _ in range(2)]
+    wait_for(lambda: "posts are waiting" in server.send(model.body(1)).text)
+    uploads[0].close()
+    wait_for(lambda: server.send(model.body(1)).status_code == 200)
+
+
+def test_a_body_of_very_many_columns_holds_up_no_other_post():
+    records = [{"id": n, "time": f"2026-01-31T09:{n % 60:02}:00Z", "label": "cat"} for n in range(2000)]
+    ragged = [record | {f"note {record['id']}": 1} for record in records]
+    bodies = json.dumps(records), json.dumps(ragged), "id,label\n" + "7,cat\n" * 2000, "column," * 2000
+    assert [_is_quick(body.encode()) for body in bodies] == [True, False, True, False]
 
 
 @needs_proc

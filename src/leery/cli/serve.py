@@ -40,6 +40,7 @@ def serve(
     from leery.service.uploads import Uploads
 
     token = access.token_for(host)
+    server.allow_many_files()
     if reference.lower().endswith(".toml"):
         if guard or config != ModelConfig():
             raise InputError(f"a model's options are not taken from flags here; write them in {reference}")

@@ -71,7 +71,7 @@ class Status(Answer):
 
     Attributes:
         episode: the open one.
-        confidence: the mean of the last 1,000 rows, and `estimate` is theirs from outputs alone.
+        confidence: the mean of the last 1,000 rows, if the model has any. `estimate` is theirs from outputs alone.
         metrics: of the latest rows, from their outputs and any labels. `measured` is from the latest labels alone.
         unmatched_labels: those that have found no row so far. `intake` has what became of the rest.
     """
@@ -126,12 +126,18 @@ class Checked(Answer):
 
 @dataclass(frozen=True, kw_only=True)
 class Repaired(Answer):
-    """The repaired rows, with an item for each. `probs` follow `classes`, and are as they came unless `active`."""
+    """The repaired rows, with an item for each. `probs` follow `classes`, and are as they came unless `active`.
+
+    What is `predicted` is a class, a list of tags or a number. A regressor has no `probs`, but an interval from `low`
+    to `high`, once there are labels to make it from.
+    """
 
     active: bool
-    predicted: list[str | int]
+    predicted: list[str | int | float | list[str]]
     changed: list[bool]
-    probs: list[list[float]]
+    probs: list[list[float]] | None
+    low: list[float] | None = None
+    high: list[float] | None = None
     classes: list[str]
     ids: list[str | int | None] | None
 

@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 
 from leery.labels import Labels
+from leery.labels.convert import to_ids
 from leery.monitoring import Monitor
 from leery.predictions import Predictions
 from leery.repairing import Repair
 from leery.repairing.memory import AT_ONCE, spaced
+from leery.repairing.repairer import can_be_repaired
 from leery.service.store import Store
-from leery.stats.arrays import Floats, Ints
+from leery.stats.arrays import Ints
 from leery.storage import codec
 
 # Fewer new labels than this wait for so many seconds after a fit, or a trickle of them would keep a core busy.
 _WORTH_A_FIT, _PAUSE = 25, 2.0
+_MARKS_A_ROW = 1 << 20  # more than any classes, and enough to tell two numbers or sets of tags apart by their hashes
 
 
 class Learner:
@@ -35,16 +38,16 @@ class Learner:
         blank, kept = Repair.from_bytes(self._blank), Repair.from_bytes(stored or self._blank)
         carries_on = stored is not None and codec.dumps(kept.aim) == codec.dumps(blank.aim)
         self.repair = kept if carries_on else blank
-        self._taken = self._marks(monitor.kept_labels()[0]) if carries_on else np.empty(0, np.int64)
+        self._taken = _marks(monitor.kept_labels()[0]) if carries_on else np.empty(0, np.int64)
         self._fitted_on = -_WORTH_A_FIT
 
     def catch_up(self, monitor: Monitor, store: Store) -> None:
         """Within a checkpoint's transaction."""
         known, weights, representative = monitor.kept_labels()
-        places, labels, marks = known["row"], known["label"], self._marks(known)
+        places, marks = known["row"], _marks(known)
         if not len(news := np.flatnonzero(~np.isin(marks, self._taken))):
             return
-        corrected = np.isin(places[news], self._taken // (len(self.repair.like.classes) + 1))
+        corrected = np.isin(places[news], self._taken // _MARKS_A_ROW)
         new = news[~corrected]
         if (known["chance"][new] == 1).all():  # complaints alone would mislead it
             new = new[:0]
@@ -52,12 +55,15 @@ class Learner:
             new, marks = new[:0], np.delete(marks, new)
         news, self._taken = np.union1d(news[corrected], new[spaced(len(new), AT_ONCE)]), marks
         if found := list(self._outputs(places[news], store)):
-            kept, probs, decisions = map(np.concatenate, zip(*found, strict=True))
-            news, like = news[np.isin(places[news], kept)], self.repair.like
-            rule: dict[str, Any] = {"classes": like.classes, "threshold": like.threshold, "positive": like.positive}
-            rows = Predictions.from_probs(probs, ids=kept, predicted=np.array(like.classes)[decisions], **rule)
-            named = Labels(np.where(labels[news] < 0, len(like.classes), labels[news]), (*like.classes, "a new class"))
-            self.repair.remember(rows.with_columns(labels=named, time=kept.astype("datetime64[us]")), weights[news])
+            rows, task = Predictions.concat(found), self.repair.like.task
+            news = news[np.isin(places[news], np.asarray(rows.ids))]
+            if task.kind == "classification":
+                codes = np.where(known["label"][news] < 0, len(task.classes), known["label"][news])
+                labels = Labels(codes, (*task.classes, "a new class"))
+            else:
+                labels = task.labels_of(known["truth"][news])
+            rows = rows.with_columns(labels=labels, time=places[news].astype("datetime64[us]"))
+            self.repair.remember(rows, weights[news])
             store.set_repair(self.repair.to_bytes())
 
     async def current(self, monitor: Monitor, checkpoint: Callable[[], None]) -> Repair:
@@ -71,17 +77,27 @@ class Learner:
                 self._fitted_at = time.monotonic()
         return self.repair
 
-    def _marks(self, known: np.ndarray) -> Ints:
-        """One number for each row and its label."""
-        marks: Ints = known["row"] * (len(self.repair.like.classes) + 1) + np.maximum(known["label"] + 1, 0)
-        return marks
-
-    def _outputs(self, places: Ints, store: Store) -> Iterator[tuple[Ints, Floats, Ints]]:
-        """The places, probabilities and decisions of those of these rows that the journal has, batch by batch."""
+    def _outputs(self, places: Ints, store: Store) -> Iterator[Predictions]:
+        """Those of these rows that the journal has, batch by batch, with their places as their ids."""
         while len(places) and (batch := store.batch_with(int(places[0]))):
             until_row, rows = batch[0], Predictions.from_bytes(batch[1])
             own = np.delete(np.arange(until_row - len(rows) - len(rows.skipped), until_row), rows.skipped)
-            if rows.spec.complete and (wanted := np.isin(own, places)).any():
-                rows = rows[wanted].aligned_to(self.repair.like)
-                yield own[wanted], np.asarray(rows.probs), rows.predicted_index
+            if can_be_repaired(rows) and (wanted := np.isin(own, places)).any():
+                yield _bare(rows[wanted].aligned_to(self.repair.like), own[wanted])
             places = places[places >= until_row]
+
+
+def _marks(known: np.ndarray) -> Ints:
+    """One number for each row and its label."""
+    marks: Ints = known["row"] * _MARKS_A_ROW + np.maximum(known["label"], -1) % _MARKS_A_ROW
+    return marks
+
+
+def _bare(rows: Predictions, ids: Ints) -> Predictions:
+    """The outputs alone, and of one kind, whichever kinds were posted."""
+    if rows.kind == "values":
+        return Predictions.from_values(rows.predicted_values, ids=ids)
+    if rows.kind == "tags":
+        return rows.with_columns(ids=to_ids(ids), labels=None, chance=None, time=None, embeddings=None)
+    rule: dict[str, Any] = {"classes": rows.classes, "threshold": rows.threshold, "positive": rows.positive}
+    return Predictions.from_probs(rows.probs, ids=ids, predicted=np.array(rows.classes)[rows.predicted_index], **rule)

@@ -4,14 +4,15 @@ All but the counts of requests is read from the sidecar at each scrape, and so s
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 
 from prometheus_client import PROCESS_COLLECTOR
 from prometheus_client import Metric as Family
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from leery.config import SIGNALS
 from leery.estimation import STATES
-from leery.metrics import Figure
+from leery.metrics import METRICS, Figure
+from leery.monitoring.fitted.measures import SIGNAL_NAMES
 from leery.service.answers import Status
 from leery.service.model import Model
 from leery.service.tally import OUTCOMES
@@ -47,7 +48,8 @@ def _families(model: Model) -> Iterator[Family]:
     yield from _gauges(status, timeline.reference_confidence)
     signal, course = (status.episode.signal, status.episode.course) if status.episode else (None, None)
     yield _one_of("state", "1 for the present state.", "state", STATES, status.state)
-    yield _one_of("episode_signal", "1 if it explains the open episode.", "signal", [*SIGNALS, "labels"], signal)
+    signals = [*SIGNAL_NAMES[timeline.task.kind].values(), "embeddings", "labels"]
+    yield _one_of("episode_signal", "1 if it explains the open episode.", "signal", signals, signal)
     yield _one_of("episode_course", "1 if the open episode is.", "course", ["worsening", "easing"], course)
     yield from _performance("performance", "Of recent rows, from outputs and any labels", status.metrics)
     yield from _performance("labelled_performance", "From the latest labels alone", status.measured)
@@ -67,7 +69,7 @@ def _counters(status: Status) -> Iterator[Family]:
         yield CounterMetricFamily(f"leery_{name}", meaning, value)
 
 
-def _gauges(status: Status, reference_confidence: float) -> Iterator[Family]:
+def _gauges(status: Status, reference_confidence: float | None) -> Iterator[Family]:
     last_row_at = status.last_row_at.timestamp() if status.last_row_at else 0
     for name, meaning, value in [
         ("alarming", "1 while an episode is open.", status.alarming),
@@ -89,12 +91,12 @@ def _one_of(name: str, meaning: str, label: str, choices: Iterable[str], chosen:
 
 
 def _performance(name: str, source: str, metrics: Mapping[str, Figure]) -> Iterator[Family]:
-    """Three gauges with the label `metric`: the value, and the ends of its range."""
+    """Gauges with the label `metric`: the value, and the ends of its range. Those up to 1 are named as ratios."""
     parts = {"value": "each metric", "low": "the low end of its 90% range", "high": "the high end of its 90% range"}
-    for part, meaning in parts.items():
-        suffix = "" if part == "value" else f"_{part}"
-        family = GaugeMetricFamily(f"leery_{name}{suffix}_ratio", f"{source}: {meaning}.", labels=["metric"])
+    for (part, meaning), is_ratio in product(parts.items(), (True, False)):
+        suffix = f"_{part}" * (part != "value") + "_ratio" * is_ratio
+        family = GaugeMetricFamily(f"leery_{name}{suffix}", f"{source}: {meaning}.", labels=["metric"])
         for metric_name, metric in metrics.items():
-            if (figure := getattr(metric, part)) is not None:
+            if (figure := getattr(metric, part)) is not None and (METRICS[metric_name].scale.most == 1) == is_ratio:
                 family.add_metric([metric_name], figure)
         yield family

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from leery.config import ModelConfig
 from leery.errors import InputError, listing
+from leery.estimation import HarmRule
 from leery.guarding import Guard
 from leery.inputs import keywords_for
 from leery.monitoring.monitor import Monitor, read_reference
@@ -44,23 +45,28 @@ class Model:
         rows = read_reference(reference, config, labelled=config.alarm_on == "harm", stream=log)
         self.guard = None if guard is None else _guard_for(rows, guard)
         self.name, self.config, self.files = name, config, {"reference": reference, "state": str(state)}
-        options = keywords_for(config, "stream", features=False, embeddings=rows.embeddings is not None)
         monitor = Monitor(rows, config=config)
+        if rows.features is not None:
+            rows = rows.with_columns(features=rows.features[list(monitor.features)] if monitor.features else None)
+        options = keywords_for(config, "stream", rows.features is not None, embeddings=rows.embeddings is not None)
         self.sidecar = Sidecar(monitor, rows, state, options, _learner_for(rows, config))
         self.queue, self.tally = Queue(self.sidecar), Tally(f"/v1/models/{quote(name)}" if name else "/v1")
 
 
 def _learner_for(reference: Predictions, config: ModelConfig) -> Learner | None:
-    """The journal has no features, and a post need have no embeddings, so its repair reads the outputs alone."""
+    """A post need have no features and no embeddings, so its repair reads the outputs alone."""
     if not can_be_repaired(reference):
         return None
-    aim = Aim(reference.spec.task, config.metric or "accuracy", costs=None, stated=True)
+    aim = Aim(
+        reference.task, HarmRule(metric=config.metric).metric_for(reference.task.name).name, costs=None, stated=True
+    )
     metric = config.metric if aim.judges_decisions and not aim.is_one_sided else None
     outputs = reference.with_columns(features=None, embeddings=None)
     return Learner(Repair(outputs, metric=metric, costs=config.costs), config.label_window)
 
 
 def _guard_for(reference: Predictions, path: Path) -> Guard:
+    reference.task.require("classification", by="a guard")
     guard = Guard.load(path)
     if set(guard.classes) != set(reference.classes):
         raise InputError(

@@ -31,7 +31,9 @@ from leery.storage import codec
 
 RECORDED = re.compile(f"/v1(/models/(?P<model>[^/]+))?/(?P<route>{'|'.join(ROUTES)})")
 _Parsed = TypeVar("_Parsed")
-_BYTES_PARSED_AT_ONCE = 1_000_000  # which takes milliseconds. Larger bodies go to the worker.
+_BYTES_PARSED_AT_ONCE = 1_000_000  # Larger bodies go to the worker, and so do wider ones.
+_COLUMNS_PARSED_AT_ONCE = 1100
+_JSON_KEY = re.compile(rb'"[^"]*+"\s*+:')
 _REFUSALS = {
     400: "The body is not JSON.",
     408: "The body took too long to arrive. Send it again.",
@@ -56,7 +58,7 @@ def straight_to(app: ASGIApp, router: APIRouter) -> ASGIApp:
             return await app(scope, receive, send)
         request = Request({**scope, "path_params": found.groupdict()}, receive)
         try:
-            response = await handlers[f"/{found['route']}"](request)
+            response: Response = await handlers[f"/{found['route']}"](request)
         except HTTPException as refusal:
             response = await http_exception_handler(request, refusal)
         return await response(scope, receive, send)
@@ -69,9 +71,12 @@ def routes(fleet: Fleet, uploads: Uploads, worker: Worker) -> APIRouter:
 
     async def parsed(request: Request, parse: Callable[[bytes], _Parsed]) -> _Parsed:
         async with uploads.body_of(request) as body:
-            is_large = body.tell() > _BYTES_PARSED_AT_ONCE
             body.seek(0)
-            return await worker.run(parse, body) if is_large else parse(body.read())
+            if _is_quick(content := body.read(_BYTES_PARSED_AT_ONCE + 1)):
+                return parse(content)
+            del content  # or each body that waits for the worker would hold that much memory
+            body.seek(0)
+            return await worker.run(parse, body)
 
     async def record(route: Route, request: Request, random: str = "true") -> Response:
         model, key = fleet.model_for(request), request.headers.get("idempotency-key") or None
@@ -111,6 +116,8 @@ def routes(fleet: Fleet, uploads: Uploads, worker: Worker) -> APIRouter:
     async def post_check(request: Request) -> Response:
         """Ask the guard that was given with `--guard` which of these predictions to trust. Nothing is recorded."""
         model = fleet.model_for(request)
+        with _as_statuses():
+            model.sidecar.parser.like.task.require("classification", by="a guard's check")
         if (guard := model.guard) is None:
             raise HTTPException(404, "this sidecar has no guard; save one with `leery guard --save`, and give --guard")
         every_row = model.config.keywords("stream") | {"skip_bad": False, "features": guard.features or False}
@@ -143,13 +150,25 @@ def routes(fleet: Fleet, uploads: Uploads, worker: Worker) -> APIRouter:
     return router
 
 
+def _is_quick(body: bytes) -> bool:
+    """Whether it is parsed in milliseconds. That depends on its columns too, as JSON's keys or CSV's header."""
+    if len(body) > _BYTES_PARSED_AT_ONCE or len(body) < 8 * _COLUMNS_PARSED_AT_ONCE:
+        return len(body) <= _BYTES_PARSED_AT_ONCE
+    is_json = body.lstrip().startswith((b"[", b"{"))
+    columns = set(_JSON_KEY.findall(body)) if is_json else re.split(rb"[,;\t]", body.partition(b"\n")[0])
+    return len(columns) <= _COLUMNS_PARSED_AT_ONCE
+
+
 def _repaired(repair: Repair, rows: Predictions) -> Repaired:
     fixed = repair.apply(rows)
+    changed = fixed.columns.outputs != rows.aligned_to(repair.like).columns.outputs
     return Repaired(
         active=repair.active,
         predicted=fixed.predicted.tolist(),
-        changed=(fixed.predicted_index != rows.aligned_to(repair.like).predicted_index).tolist(),
-        probs=np.asarray(fixed.probs).tolist(),
+        changed=changed.reshape(len(rows), -1).any(axis=1).tolist(),
+        probs=None if fixed.kind == "values" else np.asarray(fixed.probs).tolist(),
+        low=None if fixed.low is None else fixed.low.tolist(),
+        high=None if fixed.high is None else fixed.high.tolist(),
         classes=list(fixed.classes),
         ids=None if fixed.ids is None else fixed.ids.tolist(),
     )

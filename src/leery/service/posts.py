@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -12,11 +12,12 @@ from leery.errors import InputError
 from leery.labels import Delivery
 from leery.predictions import Predictions
 from leery.readers import Reader, Schema, read_labels
+from leery.readers.features import type_of
 from leery.readers.lone_row import lone_row
 
 Route: TypeAlias = Literal["predictions", "labels", "rebaseline"]
 ROUTES: tuple[Route, ...] = get_args(Route)
-# Distinct confidences in a batch. Chance repeats the order of 16 once in 10¹³ times, and a stuck model has fewer.
+# Distinct outputs in a batch. Chance repeats the order of 16 once in 10¹³ times, and a stuck model has fewer.
 _VARIED = 16
 
 
@@ -55,7 +56,9 @@ class Post:
             return _digest((self.key if self.route == "predictions" else f"{self.route}\n{self.key}").encode())
         rows = self.content
         if isinstance(rows, Predictions) and len(rows) >= _VARIED and rows.columns.ids is None:
-            return _digest(b"\n" + self.digest) if len(np.unique(rows.confidence)) >= _VARIED else None
+            shown = rows.columns.shown
+            varied = len(np.unique(np.asarray(rows.probs).max(axis=1) if shown is None else shown)) >= _VARIED
+            return _digest(b"\n" + self.digest) if varied else None
         return None
 
 
@@ -92,7 +95,13 @@ class Parser:
         if self.schema and not self.options.get("foreign") and (row := lone_row(body, self.schema)) is not None:
             return row.aligned_to(self.like), None
         reader = Reader(like=self.like, schema=self.schema, **self.options)
-        return reader.body(body), None if reader.schema == self.schema else reader.schema
+        rows = reader.body(body)
+        if reader.schema and reader.schema != self.schema and self.like.features is not None:
+            # The first body settles the schema, and may lack features that later ones have.
+            theirs = tuple((column.name, type_of(column)) for column in self.like.features)
+            reader.schema = replace(reader.schema, features=theirs)
+            rows = reader.body(body)
+        return rows, None if reader.schema == self.schema else reader.schema
 
     def _labels(self, body: bytes, random: str) -> Delivery:
         if random.lower() not in ("true", "false"):
@@ -117,4 +126,6 @@ def _decoded(body: bytes) -> Any:
     try:
         return from_json(body)
     except ValueError as error:
+        if "recursion" in str(error):
+            raise NotJson("the body is not JSON that leery reads, since it is nested over 200 deep") from None
         raise NotJson(f'the body is not JSON ({error}); send something like {{"logits": [[...]]}}') from None

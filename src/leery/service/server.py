@@ -5,6 +5,7 @@ import gc
 import logging
 import socket
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import uvicorn
@@ -17,6 +18,16 @@ from leery.service.uploads import Uploads
 SECONDS_FOR_HEADERS = 10.0
 BYTES_OF_HEADERS = 65_536
 _SECONDS_TO_FINISH = 10
+_FILES = 10_240  # the most that macOS gives
+
+
+def allow_many_files() -> None:
+    """Each model holds two, and each connection one. Many systems start a process with room for 256 or 1,024."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, _FILES if hard < 0 else min(hard, _FILES)), hard))
 
 
 def run(app: FastAPI, *, host: str, port: int) -> None:

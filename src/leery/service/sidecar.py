@@ -62,10 +62,10 @@ class Sidecar:
         learner: Learner | None = None,
     ) -> None:
         self.learner = learner
-        self.parser = Parser(reference[:_ROWS_TO_READ_LIKE], options)
+        self.parser = Parser(reference[np.arange(len(reference))[:_ROWS_TO_READ_LIKE]], options)  # a copy, not a view
         self._monitor, self._options, self._clock = monitor, _given(options), Clock()
-        self._latest_rows = min(LATEST_ROWS, _LATEST_SCORES // len(reference.classes))
-        width = len(reference.classes) + (0 if reference.embeddings is None else reference.embeddings.shape[1])
+        self._latest_rows = min(LATEST_ROWS, _LATEST_SCORES // (width := len(reference.classes) or 1))
+        width += sum(part.shape[1] for part in (reference.embeddings, reference.features) if part is not None)
         self._kept_rows = max(self._latest_rows, min(learner.window, _LATEST_SCORES // width) if learner else 0)
         with located(folder):
             self.store = Store(folder)
@@ -208,8 +208,8 @@ class Sidecar:
     def _watch(self, rows: Predictions, schema: Schema | None) -> RowsReceipt:
         received_at = time.time()
         new, events = self._clock.watch(self._monitor, rows, received_at)
-        unseen = None if not new.duplicates else new.to_bytes() if len(new) + len(new.skipped) else b""
-        self._add_to_journal(Entry(received_at, self._monitor.rows, rows.to_bytes(), unseen))
+        unseen = None if not new.duplicates else new.to_bytes(features=True) if len(new) + len(new.skipped) else b""
+        self._add_to_journal(Entry(received_at, self._monitor.rows, rows.to_bytes(features=True), unseen))
         if schema not in (None, self.parser.schema):
             self.parser = replace(self.parser, schema=schema)
             self._write_checkpoint()
@@ -288,6 +288,6 @@ def _cost(entry: Entry) -> int:
 
 def _as_if_posted(rows: Predictions) -> Predictions:
     """JSON's numbers are float64, and each type has compiled loops of its own."""
-    if rows.kind == "top":
+    if rows.kind in ("top", "values", "tags"):
         return rows
     return Predictions.from_scores(np.array(rows.scores, np.float64), kind=rows.kind, classes=rows.classes)

@@ -17,6 +17,7 @@ SECONDS_TO_ARRIVE = 60.0
 BYTES_IN_MEMORY = 256_000  # of each body. A larger one waits in a file.
 MOST_SMALL = 256  # bodies in flight: 64 MB of memory
 MOST_LARGE = 64  # 16 MB of memory, and 1 GB of disk under the default limit on size
+MOST_WAITING = 2000  # bodies in flight or in line, beyond which another is refused at once
 _SECONDS_AT_SHUTDOWN = 1.0
 _Result = TypeVar("_Result")
 
@@ -40,6 +41,8 @@ class Uploads:
             raise HTTPException(415, "the body has a Content-Encoding; send plain JSON")
         declared = int(request.headers.get("content-length", 0))
         self._check_size(declared)
+        if len(self._timers) >= MOST_WAITING:
+            raise HTTPException(503, f"{MOST_WAITING:,} posts are waiting; send this one again", {"Retry-After": "5"})
         queue = self._small if 0 < declared <= BYTES_IN_MEMORY else self._large
         turn = queue.acquire()
         await (self._within(turn, SECONDS_TO_ARRIVE, 503, "too many bodies are arriving") if queue.locked() else turn)

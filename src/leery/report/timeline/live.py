@@ -70,7 +70,7 @@ class _Why:
 
 def live_page(live: Live, about: About, *, scripts: bool = True) -> str:
     """Without `scripts` it is a twentieth of the size. The page fetches that version of itself as posts arrive."""
-    found, new = live.episode, live.timeline.intake.new_classes
+    found, new = live.episode if live.timeline.task.kind == "classification" else None, live.timeline.intake.new_classes
     context = {
         "why": found and _Why(found[1], classes_of(*found, new)[:_CLASSES], causes_of(*found)),
         "reasons": reasons,
