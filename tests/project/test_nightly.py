@@ -23,7 +23,7 @@ from leery.readers.sources import stretches
 from leery.trending import segments
 
 DAY, START = 200, np.datetime64("2024-03-01", "us")
-SEEDS = range(*map(int, os.environ.get("LEERY_NIGHTS", "0:6").split(":")))
+SEEDS = range(*map(int, os.environ.get("LEERY_NIGHTS", "0:7").split(":")))
 
 
 def day(number, rows=DAY, seed=0):
@@ -119,6 +119,10 @@ def text_ids(frame):
     return frame.with_columns(pl.format("request {}", "id").alias("id"))
 
 
+def as_regressor(frame):
+    return frame.rename({"prob": "prediction"}, strict=False).with_columns(pl.col("label") * 1.5)
+
+
 LAKES = [
     {"by": ["site"]},
     {"shape": text_ids, "every": None, "zone": "Asia/Tokyo"},
@@ -126,6 +130,7 @@ LAKES = [
     {"shape": lambda frame: frame.cast({pl.Datetime: pl.Date}), "labels": None, "zone": "America/Lima"},
     {"shape": lambda frame: frame.drop("id", strict=False) if "time" in frame else frame, "labels": None},
     {"every": "site", "by": ["predicted"]},
+    {"shape": as_regressor, "task": "regression", "by": ["site"]},
 ]
 
 
@@ -144,9 +149,9 @@ def test_any_nights_end_as_a_run_from_nothing_does(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(summing, "_BLOCK", 500)
     rng, lake = np.random.default_rng(seed), Lake(tmp_path, **LAKES[seed % len(LAKES)])
     lake.night()
-    for today in range(4, 7):
+    for today in range(4, 6):
         lake.write(f"{today:02}.{rng.choice(['parquet', 'csv'])}", day(today))
-        for _ in range(3):
+        for _ in range(4):
             surprise(lake, rng, today)
         found = outcome(lambda: lake.night().trend)
         assert_alike(found, outcome(lambda: leery.trend(lake.reference, lake.log, config=lake.config)))
@@ -229,6 +234,17 @@ def test_a_log_that_cannot_be_counted_in_parts_is_read_whole(tmp_path, monkeypat
         lake.write(name, frame)
     with pytest.raises(leery.InputError, match="comes again later with a new label"):
         lake.night()
+
+
+def test_a_model_whose_labels_are_yet_to_come_is_judged_by_its_outputs(tmp_path):
+    lake = Lake(tmp_path, days=[])
+    lake.label(day(0)[:0])
+    with pytest.raises(leery.InputError, match="the folder has no file"):
+        lake.night()
+    lake.write("00.parquet", day(0))
+    assert "no labels yet" in lake.night().trend.warnings[0]
+    lake.label(day(0))
+    assert lake.checked().trend.periods[0].labelled_rows == DAY
 
 
 def test_a_file_that_is_being_written_waits(tmp_path):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,11 @@ from leery.predictions import Predictions
 from leery.project.parts import Entangled, Job
 from leery.project.store import Store, as_array, digest, packed, software, unpacked
 from leery.project.summing import Summing
-from leery.readers import parts_of
+from leery.readers import Part, parts_of
 from leery.readers.formats.stream import LIVE
 from leery.readers.joins import ById
 from leery.readers.reader import Pass
+from leery.readers.sources import Empty
 from leery.storage import locked, replacing
 from leery.trending import Trend
 from leery.trending.counting import Counted
@@ -73,17 +75,14 @@ def night_of(
         ray: the address of a cluster whose workers read the log.
         progress: is called with each share of the work that is done.
     """
+    run = partial(_trend, reference, log, folder=folder / "sums", ray=ray, progress=progress)
     with locked(folder / "sums", wait=True):
         with noted(quiet=True) as warned:
-            reference, pieces = open_for_trend(reference, log, config)
             try:
-                summing, numbering = _in_parts(reference, log, pieces, config, folder / "sums", ray, progress)
-                found, read = concluded(summing.job.counted, numbering), summing.read
-                summing.store.sweep()
-            except Entangled as why:
-                logging.getLogger("leery").info("the whole log is read, since %s", why)
-                counted, numbering = counted_whole(reference, pieces, config)
-                found, read = concluded(counted, numbering), numbering.extent.rows
+                found, numbering, read = run(config)
+            except Empty:  # if it is the log that is empty, this is raised again
+                found, numbering, read = run(replace(config, labels=None, nonrandom_labels=None))
+                warn("there are no labels yet, so the model is judged by its outputs alone")
         times = numbering.hours.astype("datetime64[h]").tolist() or _arrivals(numbering, folder / "arrivals")
     warnings = _each_kind_once(warned)
     for words in warnings:
@@ -92,15 +91,25 @@ def night_of(
     return Night(replace(found, warnings=warnings), read, found.end or times[-1], min(gaps[-2:], default=None))
 
 
-def _in_parts(
-    reference: Predictions,
-    log: Any,
-    pieces: Log,
-    config: ModelConfig,
-    folder: Path,
-    ray: str | None,
-    progress: Callable[[float], None],
-) -> tuple[Summing, Periods]:
+def _trend(
+    reference: Any, log: Any, config: ModelConfig, *, folder: Path, ray: str | None, progress: Callable[[float], None]
+) -> tuple[Trend, Periods, int]:
+    """With its periods, and how many rows were counted."""
+    reference, pieces = open_for_trend(reference, log, config)
+    try:
+        parts, job, join = _opened(reference, log, pieces, config)
+        summing = Summing(job, join, Store(folder, _basis(job, join)), ray, progress)
+        numbering = summing.total(parts)
+        found = concluded(job.counted, numbering)
+    except Entangled as why:
+        logging.getLogger("leery").info("the whole log is read, since %s", why)
+        counted, numbering = counted_whole(reference, pieces, config)
+        return concluded(counted, numbering), numbering, numbering.extent.rows
+    summing.store.sweep()
+    return found, numbering, summing.read
+
+
+def _opened(reference: Predictions, log: Any, pieces: Log, config: ModelConfig) -> tuple[list[Part], Job, ById | None]:
     """The log's first rows settle how all of it is read, as they do for `trend`."""
     if not isinstance(pieces, Rereadable):
         raise Entangled("it is no file, table or query")
@@ -112,13 +121,15 @@ def _in_parts(
         raise Entangled("it has no rows")
     if (join := reader.join) is not None and not (isinstance(join, ById) and join.key):
         raise Entangled("its labels go by position")
-    job = Job(reader.fork(None), Counted(reference, first, config), software())
-    frame = pl.DataFrame(reference.features)
+    return parts, Job(reader.fork(None), Counted(reference, first, config), software()), join
+
+
+def _basis(job: Job, join: ById | None) -> object:
+    """All that the sums depend on, but for the log's rows and their labels."""
+    counted, reference = job.counted, job.counted.reference
+    frame, options = pl.DataFrame(reference.features), vars(counted.config) | dict.fromkeys(LABEL_FILES)
     rows = digest(as_array(reference.to_bytes()), frame.schema, frame.hash_rows().to_numpy() if frame.width else None)
-    options = vars(config) | dict.fromkeys(LABEL_FILES)
-    store = Store(folder, (rows, options, reader.schema, join and join.key, job.counted.names, job.counted.embedded))
-    summing = Summing(job, join, store, ray, progress)
-    return summing, summing.total(parts)
+    return rows, options, job.reader.schema, join and join.key, counted.names, counted.embedded
 
 
 def _arrivals(numbering: Periods, path: Path) -> list[datetime]:

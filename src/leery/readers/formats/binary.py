@@ -38,13 +38,10 @@ def parquet_tables(stream: Stream) -> Iterator[Table]:
 def in_pieces(scan: pl.LazyFrame, needs: Needs) -> Iterator[pl.DataFrame]:
     """Only the columns that are wanted by then, and only the row groups that may have some of the span."""
     scan = scan.select(pl.selectors.by_name(list(filter(needs.wants, scan.collect_schema()))))
-    some = 16 if needs.span or any(dtype.is_nested() for dtype in scan.collect_schema().dtypes()) else _SMALL_ROWS
-    if (
-        (sample := scan.head(some).collect()).height < some
-        and not needs.span
-        and sample.estimated_size() <= needs.pace.piece_bytes
-    ):
-        yield sample  # a second look would cost as much again
+    flat = not needs.span and not any(dtype.is_nested() for dtype in scan.collect_schema().dtypes())
+    sample = scan.head(_SMALL_ROWS if flat else 16).collect()
+    if flat and sample.height < _SMALL_ROWS and sample.estimated_size() <= needs.pace.piece_bytes:
+        yield sample  # it is all there is, and a second look would cost as much again
         return
     time = needs.column_for(Table.of(sample), "time") if needs.span and sample.height else None
     if time in sample.columns and sample.schema[time] in (pl.Date, pl.Datetime):
