@@ -125,7 +125,7 @@ def test_unlabelled_rows_count_for_neither_the_reference_nor_the_truth(model):
 
 def test_the_headline_needs_only_two_arrays(model):
     estimator, target = Estimator.fit(model(1000)), model(300, signal=0.5).without_labels()
-    quick = estimator.estimate_from(target.log_odds, target.predicted_index)
+    quick = estimator.estimate_of(estimator.count_cells(estimator.cells_of(target.log_odds, target.predicted_index)))
     assert quick == replace(estimator.estimate(target), methods={}, temperature=None)
 
 

@@ -300,3 +300,13 @@ def test_a_sample_whose_rows_were_numbered_afresh_is_refused(cli, traffic, refer
         sample.with_columns(id=ids).write_csv(todo)
         run = cli(*arguments, "--late-labels", todo)
         assert (run.status, "ids are not the rows'" in run.err) == (status, bool(status))
+
+
+def test_a_log_with_its_newest_rows_first_gives_the_same_events(cli, reference, stream, tmp_path):
+    rows = Predictions.from_logits(stream.logits, time=np.arange(len(stream)))
+    rows.save(tmp_path / "rising.parquet")
+    rows[::-1].save(tmp_path / "falling.parquet")
+    rising, falling = (
+        cli("watch", reference, tmp_path / f"{name}.parquet", "--json") for name in ("rising", "falling")
+    )
+    assert events_of(falling) == events_of(rising) != [] and "newest rows first" in falling.err

@@ -152,13 +152,14 @@ def test_chance_is_offered_only_for_episodes_that_look_like_it(model):
     [
         (None, False, 0),
         (with_a_gap(2000, at=700), True, 1),
+        (np.arange(2000) + 86_400 * (np.arange(2000) // 250), False, 0),
         (START + np.sort(np.random.default_rng(0).integers(10**6, size=2000)), True, 0),
         (START + np.arange(2000) + np.random.default_rng(0).integers(10, size=2000), True, 0),
         (with_a_gap(2000, at=700)[::-1], False, 0),
         (np.full(2000, START), False, 0),
         (np.where(np.arange(2000) % 50 == 1, np.datetime64("NaT"), with_a_gap(2000, at=700)), True, 1),
     ],
-    ids=["none", "a gap", "at random", "jittered", "newest first", "all the same", "some missing"],
+    ids=["none", "a gap", "mostly gaps", "at random", "jittered", "newest first", "all the same", "some missing"],
 )
 @pytest.mark.filterwarnings("ignore::leery.LeeryWarning")
 def test_the_axis_is_time_where_the_times_allow_it(time, is_time, gaps, model):

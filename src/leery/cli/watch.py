@@ -38,7 +38,10 @@ def watch(
     *,
     config: ModelConfig,
 ) -> None:
-    """Say when a stream changes, and whether that does harm. A gate that has too little to judge by exits with 4."""
+    """Say when a stream changes, and whether that does harm. A gate that has too little to judge by exits with 4.
+
+    `--labels` are the reference's. The stream's come in a column of its own, or with `--late-labels`.
+    """
     from leery.monitoring.job import Job, News
     from leery.report import check_report_path
     from leery.report.timeline import text

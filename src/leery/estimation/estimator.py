@@ -92,11 +92,6 @@ class ClassEstimator(Estimator):
             return None
         return Commonest(name=self.task.classes[at], share=share, accuracy=profile.accuracy)
 
-    @cached_property
-    def cell_classes(self) -> Ints:
-        """The predicted class of every cell. The last class stands for any that the reference never named."""
-        return np.arange(len(self.profile.calibrated)) // BINS
-
     def cells_of(self, log_odds: Floats, predicted_index: Ints) -> Ints:
         """Each row's cell, which is all that the estimator needs of its outputs."""
         return self.profile.cells_of(log_odds, predicted_index)
@@ -158,10 +153,6 @@ class ClassEstimator(Estimator):
             return guess
         found = published.estimates(self.profile.class_mix)
         return replace(guess, methods=found, temperature=published.baseline.temperature)
-
-    def estimate_from(self, log_odds: Floats, predicted_index: Ints) -> Estimate:
-        """The estimate without labels or published methods, from the only two attributes of a target that it reads."""
-        return self.estimate_of(Counts.of(self.cells_of(log_odds, predicted_index)))
 
     def _worth(self, cells: Ints) -> Floats:
         return worth_of(self.profile, cells)

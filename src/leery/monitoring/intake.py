@@ -148,8 +148,16 @@ class TimeOrder:
         self._last, self._back, self._forth, self._warned = NO_TIME, 0, 0, False
 
     def check(self, batch: Predictions) -> None:
-        if batch.time is None or self._warned:
-            return
+        if not self._warned and self.runs_backwards(batch):
+            self._warned = True
+            warn(
+                "the rows' times run backwards, so episodes will begin where they really end; send the oldest row first"
+            )
+
+    def runs_backwards(self, batch: Predictions) -> bool:
+        """Whether the stream does, once it has these rows too."""
+        if batch.time is None:
+            return False
         times = np.append(self._last, batch.time.view(np.int64))
         times = times[times != NO_TIME]
         steps = np.diff(times)
@@ -157,9 +165,4 @@ class TimeOrder:
         self._last = times[-1] if len(times) else NO_TIME
         self._back, self._forth = (self._back + back, self._forth + forth) if back >= forth else (0, 0)
         whole_days = self._forth == 0 and self._back >= 2 and len(times) > 10 * _STEPS_BACK  # many rows share each time
-        if whole_days or self._back >= max(_STEPS_BACK, 4 * self._forth):
-            self._warned = True
-            warn(
-                "the rows' times run backwards, so episodes will begin where they really end; "
-                "sort the log with its oldest row first"
-            )
+        return whole_days or self._back >= max(_STEPS_BACK, 4 * self._forth)

@@ -1,5 +1,6 @@
 """`Job`: one run of a monitor through a log or a pipe, which may be stopped at any moment and must lose nothing."""
 
+import itertools
 import logging
 import math
 import threading
@@ -9,6 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
 from leery.config import ModelConfig
 from leery.errors import InputError, located
 from leery.inputs import keywords_for, open_set
@@ -17,12 +20,13 @@ from leery.locations import Location
 from leery.monitoring import old_logs
 from leery.monitoring.episodes.events import Episode, Event, LabelReceipt
 from leery.monitoring.episodes.timeline import Timeline
+from leery.monitoring.intake import TimeOrder
 from leery.monitoring.interrupts import Stop, every
 from leery.monitoring.monitor import Monitor, read_reference, read_state
 from leery.options import LABEL_FILES
 from leery.predictions import LabelJoin, Predictions
 from leery.readers import Reader, Schema, read_labels
-from leery.readers.sources import lies_on_disk
+from leery.readers.sources import Cursor, lies_on_disk
 from leery.storage import codec
 
 SECONDS_BETWEEN_SAVES = 5.0
@@ -138,7 +142,8 @@ class Job:
         bookmark, passed, left = self.monitor.bookmark, 0, None
         if bookmark.old_logs:
             passed, left = bookmark.old_logs.seen_in(self._reader.pieces(self._stream), self._reference)
-        for whole, cursor in self._reader.since(self._stream, bookmark.cursor):
+        pieces = self._reader.since(self._stream, bookmark.cursor)
+        for whole, cursor in pieces if passed else _oldest_first(pieces):
             known, piece = old_logs.cut(whole, passed) if passed else (whole[:0], whole)
             passed, self.old_rows = passed - old_logs.covered(known), self.old_rows + len(known)
             if self.monitor.rows and len(piece) and not (self.new_rows or self.old_rows or self._reader.seen):
@@ -229,6 +234,19 @@ class Job:
         self.monitor.save(self._state)
         self._saved_at, self._unsaved, self._unsaved_events = time.monotonic(), False, False
         self._save_took = self._saved_at - started
+
+
+def _oldest_first(pieces: Iterator[tuple[Predictions, Cursor]]) -> Iterator[tuple[Predictions, Cursor]]:
+    """A log that begins with its newest rows is read whole, and sorted."""
+    for piece, cursor in itertools.islice(pieces, 1):
+        if TimeOrder().runs_backwards(piece):
+            _log.info("the log has its newest rows first, so they are watched, and numbered, in order of time")
+            parts, (*_, cursor) = zip((piece, cursor), *pieces, strict=True)
+            piece = Predictions.concat(parts)
+            order = len(piece) - 1 - np.argsort(np.asarray(piece.time)[::-1], kind="stable")
+            piece = replace(piece, columns=piece.columns[order])
+        yield piece, cursor
+    yield from pieces
 
 
 def _kind(episode: Episode) -> tuple[str, str | None]:

@@ -62,7 +62,8 @@ class Monitor:
             _log.info("the reference has no labels, so harm cannot be judged; watching for change instead")
         calibration = Calibration.of(rows, replace(config, alarm_on=mode), labelled=bool(rows.labelled.any()))
         self._begin(Tracker(calibration), intake.DoorState(), Bookmark())
-        self._asked, self._built_with, self._like = config, calibration, rows[:_ROWS_TO_READ_LIKE]
+        self._asked, self._built_with = config, calibration
+        self._like = rows[np.arange(min(len(rows), _ROWS_TO_READ_LIKE))]  # a slice would keep them all alive
 
     def update(self, batch: Any) -> list[Event]:
         """Watch the next rows, one or millions, with any labels they have. If they are refused, nothing changes.

@@ -49,12 +49,13 @@ class Changes:
         by_chance = self._whole and len(changed.readings) > 0 and changed.like_chance()
         size = changed.size() if len(changed.readings) else 0.0
         until = Moment.of(self._history.between(self.detector.back_from, self._history.steps)[0])
-        self._close(until, like_chance=by_chance, size=max(size, self.episodes.listed[-1].size))
+        findings = self._findings(estimated=self._told or not by_chance)
+        self._close(until, **findings, like_chance=by_chance, size=max(size, self.episodes.listed[-1].size))
 
     def accept(self) -> bool:
         """The stream as it is now is the new normal. Returns whether that has closed an episode."""
         if was_open := self.episodes.open is not None:
-            self._close(self._history.next, rebaselined=True)
+            self._close(self._history.next, **self._findings(), rebaselined=True)
         self.phase_from = self._history.steps
         return was_open
 
@@ -71,7 +72,7 @@ class Changes:
         return self.episodes.to_date(**self._findings() if self.episodes.open else {})
 
     def _close(self, until: Moment, **known: Any) -> None:
-        self.episodes.close(until, **self._findings(), **known)
+        self.episodes.close(until, **known)
         self.phase_from = self._history.steps
         self.detector.stand_down()
 
@@ -84,7 +85,7 @@ class Changes:
 
     @property
     def _told(self) -> bool:
-        """Whether these episodes are the alarms. If not, an open one needs no estimate until it is asked for."""
+        """Whether these episodes are the alarms. If not, one that is open or like chance is not worth an estimate."""
         return self._calibration.config.alarm_on == "change"
 
     @property

@@ -13,7 +13,7 @@ from leery.monitoring.fitted.bets import Bets
 from leery.monitoring.fitted.dependence import Dependence
 from leery.monitoring.fitted.measures import SIGNAL_NAMES, coarse_value, measure
 from leery.monitoring.fitted.ranks import BINS, Ranks
-from leery.monitoring.fitted.reference import Reference
+from leery.monitoring.fitted.reference import Reference, keys_of
 from leery.monitoring.fitted.yardstick import LossYardstick, Yardstick
 from leery.monitoring.records import READING, Records, common, layout
 from leery.predictions import Predictions
@@ -130,6 +130,7 @@ class Calibration:
         """The readings of a batch that is aligned to the reference, and has these row numbers."""
         reference, readings = self.reference, np.empty(len(rows), self.layout)
         found = measure(batch, reference.unit, spread="spread" in self.signals)
+        keys = keys_of(batch.classes, found.keys, len(reference.form.classes), len(reference.class_counts))
         kernels.take_readings(
             common(readings, READING),
             rows,
@@ -138,7 +139,7 @@ class Calibration:
             found.log_odds,
             coarse_value(found.confidence, reference.unit) if self.coarse else found.ranked,
             found.spread,
-            np.ascontiguousarray(reference.keys_of(batch, found.keys)),
+            np.ascontiguousarray(keys),
             self.ranks.group,
             self.ranks.edges.ravel(),
         )

@@ -126,10 +126,6 @@ class Reference:
         below, through = np.searchsorted(self._ordered, values), np.searchsorted(self._ordered, values, side="right")
         return (below + through) / (2 * len(self._ordered))
 
-    def keys_of(self, rows: Predictions, positions: Ints) -> Ints:
-        """The key of each row's class, from its position among the classes of these rows, aligned to `form`."""
-        return keys_of(rows.classes, positions, len(self.form.classes), len(self.class_counts))
-
     def keys_of_labels(self, labels: Labels) -> Ints:
         """The key of each label, or `UNLABELLED`, or `FOREIGN` where the model has no such class.
 

@@ -76,7 +76,7 @@ def subject(limit: Limit) -> str:
 def passed(limit: Limit) -> str:
     """What has happened, if a limit is passed."""
     if limit.kind == "margin":
-        return f"{subject(limit)} got worse by more than {limit.margin:.3g}"
+        return f"{subject(limit)} got worse by more than {float(f'{limit.margin:.3g}'):,.12g}"
     return "errors more than doubled" if limit.kind == "errors" else f"{subject(limit)} more than halved"
 
 

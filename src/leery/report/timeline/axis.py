@@ -12,6 +12,7 @@ from leery.stats.arrays import Bools, Floats
 _FEWEST_MOMENTS = 5  # with fewer different times, a chart over time would be a few upright lines
 _DISORDER = 0.02  # of the whole span: how far back a time may step, as when several workers share a log
 _LEAST_GAP = 0.003  # of the whole span, which is about three pixels
+_MOSTLY_GAPS = 0.8  # of the whole span: rows that come in several bursts would be squeezed out of sight
 _USUAL_PAUSES_IN_A_GAP = 20  # rows that come at random pause so long about once in a million
 
 
@@ -34,13 +35,16 @@ class Axis:
     def of(cls, timeline: Timeline) -> Self:
         timed = ~np.isnat(timeline.time)
         times = timeline.time[timed].astype(np.int64) / 1000
+        by_row = cls(timeline, False, 0, timeline.row.astype(float), np.zeros(len(timed), bool))
         if len(np.unique(times)) < _FEWEST_MOMENTS or timed.mean() < 0.9 or not _in_order(times):
-            return cls(timeline, False, 0, timeline.row.astype(float), np.zeros(len(timed), bool))
+            return by_row
         points = np.interp(timeline.row, timeline.row[timed], np.maximum.accumulate(times))
         start = min(points[0], _milliseconds(timeline.first_time) or points[0])
         pauses = 1000 * np.nan_to_num(timeline.gap)
         usual = np.median(pauses[pauses > 0]) if pauses.any() else 0
         after_gap = pauses > max(_LEAST_GAP * (points[-1] - start), _USUAL_PAUSES_IN_A_GAP * usual)
+        if after_gap.sum() >= _FEWEST_MOMENTS and pauses[after_gap].sum() > _MOSTLY_GAPS * (points[-1] - start):
+            return by_row
         return cls(timeline, True, start, points, after_gap)
 
     @property

@@ -250,6 +250,7 @@ def estimated(guess: Estimate) -> str:
 def _findings(about: Event | Episode) -> str:
     """The detail and the estimate, on indented lines. Outputs alone say nothing of what only labels have shown."""
     guess = None if about.signal == "labels" else about.estimate
+    guess = None if guess and guess.accuracy is None and about.reason else guess  # the reason has its figure
     lines = [about.detail, *([estimated(guess) + _positives(guess)] if guess else [])]
     return "".join(f"\n  {line}" for line in lines)
 
