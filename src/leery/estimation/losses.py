@@ -101,7 +101,7 @@ class LossEstimator(Estimator):
         for group in (*runs, used.keys() - {at for run in runs for at in run}):
             for name in self.expectation.metrics:
                 readings = {at: found for at in used if at in group and (found := used[at].reading(name))}
-                spans = pooling.pooled([*readings.values()], ordered=ordered, scale=self.reference.scale(name))
+                spans = pooling.in_proportion([*readings.values()], ordered=ordered, scale=self.reference.scale(name))
                 for at, span in zip(readings, spans, strict=True):
                     pooled[at][name] = span
         return [used[at].performance(pooled[at]) if at in used else self.no_rows for at in range(len(periods))]

@@ -21,6 +21,7 @@ from leery.stats.intervals import Z90
 # over these values, weighted by how well each explains the labels.
 _SIZES = 0.0025 * 2.0 ** np.arange(7)
 _OTHER_UNIT = 8  # the sizes are a share's. Other figures move further, and their unit is so many of a row's spread
+_LOGS = Scale(-np.inf, np.inf, 0.25)  # which makes the sizes from 1% to 64%
 _LASTING = (0.7, 0.9, 1.0)
 _DOUBTS = (0.0, 0.5, 1.0)
 _TAIL = 4  # degrees of freedom: the usual choice for a robust Student's t (Lange, Little and Taylor 1989)
@@ -56,6 +57,23 @@ def pooled(readings: Sequence[Reading], *, ordered: bool, scale: Scale = SHARE) 
         _updated(at + by, width, reading, scale) if reading.rows or abs(by) > Z90 * width else None
         for at, by, width, reading in zip(predicted, shift, spread, readings, strict=True)
     ]
+
+
+def in_proportion(readings: Sequence[Reading], *, ordered: bool, scale: Scale) -> list[Span | None]:
+    """The same for errors that grow by a factor, whose noise grows with them: by their logarithms.
+
+    The scale has one end, and those are of the distance from it. Other scales, and errors of 0, are `pooled` as usual.
+    """
+    end, sign = (scale.least, 1) if np.isfinite(scale.least) else (scale.most, -1)
+    predicted, doubt, measured, rows = np.array(readings, dtype=np.float64).reshape(-1, 4).T
+    hoped, found = sign * (predicted - end), sign * (measured - end)
+    if len(scale.ends) != 1 or not (hoped > 0).all() or not (found > 0).all():
+        return pooled(readings, ordered=ordered, scale=scale)
+    noise = np.log1p(np.divide(scale.variance(measured) / found**2, rows, out=np.zeros(len(rows)), where=rows > 0))
+    worth = np.divide(_LOGS.dispersion, noise, out=np.zeros(len(rows)), where=rows > 0)
+    logs = map(Reading, np.log(hoped), doubt / hoped, np.log(found) + noise / 2, worth)  # as for a log-normal mean
+    spans = (span and Span(*np.exp(span).tolist()) for span in pooled([*logs], ordered=ordered, scale=_LOGS))
+    return [span and Span(*(end + each for each in span.times(sign))) for span in spans]
 
 
 def alone(reading: Reading, scale: Scale = SHARE) -> Span | None:
@@ -100,7 +118,7 @@ def _filtered(errors: Floats, unexplained: Floats, level: Floats, lasts: Floats)
 def _updated(expected: float, spread: float, reading: Reading, scale: Scale) -> Span:
     """The median and the 90% interval of a figure, from a Student's t expectation and the scale's likelihood."""
     expected, rows, measured = scale.clip(expected), reading.rows, scale.clip(reading.measured)
-    error = np.sqrt((scale.variance(measured) + scale.step**2 / (rows + 1)) / (rows + 1))
+    error = np.sqrt((scale.variance(measured) + scale.step**2 / (rows + 1)) / (min(rows + 1, 2 * rows) or 1))
     edges = np.unique(np.clip(np.r_[expected + spread * _STEPS, measured + error * _STEPS], scale.least, scale.most))
     values = np.clip((edges[1:] + edges[:-1]) / 2, scale.least + 1e-12 * scale.step, scale.most - 1e-12 * scale.step)
     prior = -(_TAIL + 1) / 2 * np.log1p(((values - expected) / spread) ** 2 / (_TAIL - 1))

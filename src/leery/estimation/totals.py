@@ -69,7 +69,7 @@ class Totals:
             exact = self._figures(self._values(self.known), "labels")
             return replace(found, metrics=exact, from_labels=exact)
         own = {n: each and pooling.alone(Reading(0, 0, *each), self._scale(n)) for n, each in self._measured.items()}
-        best = {name: pooled.get(name) if selection.representative else None for name in own}
+        best = {name: self._with_tail(name, pooled.get(name)) if selection.representative else None for name in own}
         gaps = selection.gaps(())
         return replace(
             found,
@@ -120,6 +120,12 @@ class Totals:
         """Each tag's, and the labels of that tag that they are worth."""
         worth = effective(self._weights + 1) * self._selection.representative if self.rest[0] else self.counts.rows
         return recalls(self.best, worth)
+
+    def _with_tail(self, name: str, span: Span | None) -> Span | None:
+        """The unlabelled rows may have errors as wild as the reference's, of which these labels met none."""
+        if span is None or len((scale := self._scale(name)).ends) != 1:
+            return span
+        return span.with_sampling(self.counts.rows**2 / self.rest[0], scale)
 
     def _whole(self, name: str, spoken: Span | None) -> Span | None:
         """Rows that no label speaks for go by their outputs, and the range allows that they are like the others."""

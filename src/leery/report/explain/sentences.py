@@ -75,7 +75,7 @@ def _spelt(condition: Condition) -> str:
 
 
 def _of_the_fall(part: float, metric: str = "accuracy") -> str:
-    return f"more than the whole {_worsening(metric)}" if part > 1.005 else f"{part:.0%} of the {_worsening(metric)}"
+    return f"more than the whole {worsening(metric)}" if part > 1.005 else f"{part:.0%} of the {worsening(metric)}"
 
 
 @words_of.register
@@ -152,10 +152,10 @@ def _headline(why: Explanation) -> str:
     if why.fell:
         went = "fell" if metric.higher_is_better else "rose"
         return f"{metric.title[0].upper()}{metric.title[1:]} {went} from {then} to {now}"
-    return f"No {_worsening(why.metric)} shows: {metric.title} is {now}, against {then}"
+    return f"No {worsening(why.metric)} shows: {metric.title} is {now}, against {then}"
 
 
-def _worsening(metric: str) -> str:
+def worsening(metric: str) -> str:
     return "fall" if METRICS[metric].higher_is_better else "rise"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from leery.explaining import Cause, ClassChange, Fault
 from leery.report.estimate.sentences import subject
-from leery.report.explain.sentences import name_of
+from leery.report.explain.sentences import name_of, worsening
 from leery.report.numbers import about, figure
 from leery.report.trend.wording import PeriodNames, capitalised, listed
 from leery.trending import Episode, Period, Trend
@@ -28,10 +28,13 @@ def against(episode: Episode) -> str:
 
 def reasons(causes: Iterable[Cause], classes: Iterable[ClassChange]) -> list[str]:
     """The main causes of a fall, and the class that stands out most."""
-    main = [(name_of(cause), cause.part) for cause in causes if cause.part and cause.part >= _WORTH_SAYING]
-    said = [f"{words} ({f'{part:.0%}' if part < 1 else 'all'} of the fall)" for words, part in main]
+    main = [(cause, cause.part) for cause in causes if cause.part and cause.part >= _WORTH_SAYING]
+    said = [
+        f"{name_of(cause)} ({f'{part:.0%}' if part < 1 else 'all'} of the {worsening(cause.metric)})"
+        for cause, part in main
+    ]
     if main[1:]:  # their shares would add up to more than the whole, if the third made up for some of it
-        said = [", and less so ".join(words for words, _ in main)]
+        said = [", and less so ".join(name_of(cause) for cause, _ in main)]
     return said + [each.text for each in classes if each.stands_out][:1]
 
 
