@@ -159,14 +159,14 @@ class ErrorModel:
     def actual(self, outputs: Floats, labels: Floats) -> Floats:
         return value_terms(outputs[:, 0], labels.ravel(), outputs[:, 2], outputs[:, 3], self.centre)
 
-    def surprises(self, expected: Floats, actual: Floats, weights: Floats, rest: Floats) -> tuple[Floats, Floats]:
-        """The totals of rows that were expected to have the `rest`, by some labelled ones' terms; and their residuals.
+    def ratios(self, found: Floats, hoped: Floats) -> Floats:
+        """How much of a difference in what was expected carries over. Errors grow in proportion: a ratio estimator."""
+        ratios: Floats = np.divide(found, hoped, out=np.ones(len(found)), where=self.errors & (hoped > 0))
+        return ratios
 
-        Errors grow in proportion, so for those this is the ratio estimator, and for the others the difference one.
-        """
-        hoped, found = weights @ expected, weights @ actual
-        ratio = np.divide(found, hoped, out=np.ones(len(rest)), where=self.errors & (hoped > 0))
-        return found + ratio * (rest - hoped), actual - ratio * expected
+    def steadied(self, measured: Floats, expected: Floats, labels: float) -> Floats:
+        """Every label tells of every term, so none needs it."""
+        return measured
 
 
 def is_whole(values: Floats) -> bool:

@@ -43,4 +43,5 @@ def _from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
     return ranked(fields) | {"task": task, "levels": list(map(ranked, fields["levels"]))}
 
 
-FORMAT = Format("the saved estimator", 3, migrations={1: _from_version_1, 2: _from_version_2})
+# Version 3 was of classifiers alone, which it wrote as version 4 does.
+FORMAT = Format("the saved estimator", 4, migrations={1: _from_version_1, 2: _from_version_2, 3: dict})

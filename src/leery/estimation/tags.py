@@ -12,6 +12,7 @@ from leery.stats.arrays import Bools, Floats, Ints, sums
 from leery.stats.calibration import isotonic
 
 _BINS, _STEP = 80, 0.25  # of log-odds, so from −10 to 10
+_FEW = 10  # labels of a tag count as much as its probabilities do
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,14 +69,14 @@ class TagModel:
     def actual(self, outputs: Floats, labels: Floats) -> Floats:
         return tag_terms(np.hsplit(outputs, 2)[1] > 0, labels)
 
-    def surprises(self, expected: Floats, actual: Floats, weights: Floats, rest: Floats) -> tuple[Floats, Floats]:
-        """The totals of rows that were expected to have the `rest`, by some labelled ones' terms; and their residuals.
+    def ratios(self, found: Floats, hoped: Floats) -> Floats:
+        """How much of a difference in what was expected carries over: all of it."""
+        return np.ones(len(found))
 
-        It is the difference estimator. What takes a rare tag's count under 0 is taken from the other tags' instead.
-        """
-        rows, *counts = Tags.of(rest + weights @ (actual - expected))
-        kept = (each.clip(0) * max(each.sum(), 0) / (each.clip(0).sum() or 1) for each in counts)
-        return np.hstack([rows, *kept]), actual - expected
+    def steadied(self, measured: Floats, expected: Floats, labels: float) -> Floats:
+        """Totals in which a tag that so many labels seldom meet is drawn towards what was expected of it."""
+        met = labels * sum(Tags.of(np.maximum(measured, expected))[1:]) / expected[0]
+        return (expected + np.r_[1, np.tile(met / (met + _FEW), 3)] * (measured - expected)).clip(0)
 
 
 def _places(rows: Predictions) -> Ints:

@@ -83,7 +83,9 @@ class Totals:
     @cached_property
     def best(self) -> Floats:
         """Of all the rows, by their own labels alone, if those speak for them all."""
-        return self.known + self._surprises[0] if self._weights.any() else self._unspoken
+        if not self._weights.any():
+            return self._unspoken
+        return self._expectation.model.steadied(self._corrected[0], self.rest + self.hoped, self.labels_worth)
 
     @property
     def labels_worth(self) -> float:
@@ -109,7 +111,10 @@ class Totals:
             if (value := metric.of(self.best)) is not None and self.counts.labelled_rows == self.counts.rows:
                 found[name] = value, _EXACT * self.counts.rows
             elif value is not None and self._weights.any():
-                influence = self._surprises[1] @ metric.slopes(self.best / self.counts.rows)
+                # What steadying took away is given back to first order, so that it adds no bias.
+                (totals, residuals), slopes = self._corrected, metric.slopes(self.best / self.counts.rows)
+                value += float(slopes @ (totals - self.best)) / self.counts.rows
+                influence = residuals @ slopes
                 variance = self._shares @ (influence - np.average(influence, weights=self._weights)) ** 2
                 usual = self.labels_worth / max(self._expectation.noise[name].left, 1 / _MOST_WORTH)
                 value = metric.scale.clip(value)
@@ -122,10 +127,8 @@ class Totals:
         return recalls(self.best, worth)
 
     def _with_tail(self, name: str, span: Span | None) -> Span | None:
-        """The unlabelled rows may have errors as wild as the reference's, of which these labels met none."""
-        if span is None or len((scale := self._scale(name)).ends) != 1:
-            return span
-        return span.with_sampling(self.counts.rows**2 / self.rest[0], scale)
+        """The unlabelled rows may have errors as wild, or tags as rare, as any in the reference, which labels miss."""
+        return span and span.with_sampling(self.counts.rows**2 / self.rest[0], self._scale(name))
 
     def _whole(self, name: str, spoken: Span | None) -> Span | None:
         """Rows that no label speaks for go by their outputs, and the range allows that they are like the others."""
@@ -157,9 +160,13 @@ class Totals:
         return self._weights * (self._weights + 1) / self.counts.rows**2
 
     @cached_property
-    def _surprises(self) -> tuple[Floats, Floats]:
+    def _corrected(self) -> tuple[Floats, Floats]:
+        """The totals of all the rows, and each label's residual terms."""
         model, (outputs, labels) = self._expectation.model, self._expectation.kept(self.counts)
-        return model.surprises(model.expected(outputs), model.actual(outputs, labels), self._weights, self.rest)
+        expected, actual = model.expected(outputs), model.actual(outputs, labels)
+        found, hoped = self._weights @ actual, self._weights @ expected
+        ratios = model.ratios(found, hoped)
+        return self.known + found + ratios * (self.rest - hoped), actual - ratios * expected
 
     def _values(self, totals: Floats) -> dict[str, Span | None]:
         return {name: spanning(metric.of(totals)) for name, metric in self._metrics.items()}

@@ -155,5 +155,5 @@ def _themed(spec: dict[str, Any]) -> dict[str, Any]:
 def _short(value: Any) -> Any:
     value = value.item() if hasattr(value, "item") else value
     if isinstance(value, float):
-        return round(float(value), 6) if math.isfinite(value) else None
+        return round(value, 6 if abs(value) > 1e-3 else 12) if math.isfinite(value) else None
     return value

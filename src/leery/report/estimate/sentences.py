@@ -8,7 +8,7 @@ from leery.estimation.performance import Gaps
 from leery.estimation.units import Units
 from leery.metrics import METRICS
 from leery.report.estimate.signs import assumed
-from leery.report.numbers import about, figure, percent
+from leery.report.numbers import about, amount, figure, percent
 from leery.report.sentences import words_of
 
 _WITHOUT_SCORES = (
@@ -103,7 +103,8 @@ def _judged(judgement: Judgement) -> str:
     if judgement.harmed and limit.kind == "errors":
         shown += ", and twice the errors is the limit"
     if state == "unknown":
-        return f"There are signs of a fall that may well be chance: {shown}."
+        change = "a fall" if METRICS[limit.metric].higher_is_better else "harm"
+        return f"There are signs of {change} that may well be chance: {shown}."
     if state == "hurt":
         return f"Labels show harm: {shown}."
     if state == "at_risk" and judgement.figure.basis == "outputs":

@@ -50,6 +50,8 @@ def judged(trend: Trend, limit: Limit) -> Chart:
         reading += " The dotted line is what the outputs alone say."
     if any(each is not None for each in _pooled(trend, limit)):
         reading += f" Diamonds show a thin {trend.unit} taken with its neighbours, as it was judged."
+    if trend.mislabelled(periods):
+        reading += f" A {trend.unit} whose labels are in other units has no figure."
     if trend.limits[1:]:
         reading += f" A {trend.unit} that passed another limit has no dot and no shade."
     return Chart(f"{capitalised(subject(limit))} by {trend.unit}", reading, lambda: _judged(trend, limit))
@@ -95,16 +97,19 @@ def _judged(trend: Trend, limit: Limit) -> Spec:
     columns["pooled"] = _pooled(trend, limit)
     columns["here"] = here = [not period.harmed or period.judgement.limit == limit for period in periods]
     why = {"margin": "", "errors": " (twice the errors)", "class": " (half)"}[limit.kind]
-    beyond = f"harm {'below' if METRICS[metric].higher_is_better else 'above'} {figure(metric, floor)}{why}"
+    signed = METRICS[metric].signed
+    side = "below " if METRICS[metric].higher_is_better else "beyond ±" if signed else "above "
+    beyond, floors = f"harm {side}{figure(metric, floor)}{why}", [floor, -floor][: 1 + signed]
     levels = {f"reference {figure(metric, limit.usual)}": MUTED, beyond: RED}
     stroke = _palette("name", levels, symbolType="stroke", symbolDash=[4, 2], symbolSize=200, orient="bottom")
     rules = _layer("rule", strokeDash=[5, 4], encoding={"stroke": stroke}, x=None)
-    layers = [*_band(), rules | data(value=[limit.usual, floor], name=levels)]
+    layers = [*_band(), rules | data(value=[limit.usual, *floors], name=[*levels, *[beyond] * signed])]
 
-    ends = [limit.usual, floor, *columns["low"], *columns["high"], *columns["pooled"]]
+    ends = [limit.usual, *floors, *columns["low"], *columns["high"], *columns["pooled"]]
     if limit.of_class is None and any(period.labelled_rows for period in periods):
         outputs = [None if p.too_small else p.from_outputs[metric].value for p in periods]
         labels = [p.from_labels.get(metric, _NO_FIGURE).value if p.labelled_rows < p.rows else None for p in periods]
+        labels = [None if trend.mislabelled([p]) else value for value, p in zip(labels, periods, strict=True)]
         columns |= {"outputs": outputs, "labels": labels}
         ends += outputs + [value for value, p in zip(labels, periods, strict=True) if p.labelled_rows >= _FEW_LABELS]
         layers.append(_layer("line", "outputs", color=SLATE, strokeWidth=1.5, strokeDash=[1.5, 3]))
@@ -121,13 +126,14 @@ def _judged(trend: Trend, limit: Limit) -> Spec:
 
 
 def _pooled(trend: Trend, limit: Limit) -> list[float | None]:
-    judgements = (period.judgement for period in trend.periods)
-    return [each.figure.value if each.limit == limit and each.before + each.after else None for each in judgements]
+    judgements = (None if trend.mislabelled([period]) else period.judgement for period in trend.periods)
+    return [j.figure.value if j and j.limit == limit and j.before + j.after else None for j in judgements]
 
 
 def _figures(trend: Trend, metric: str, figures: list[Figure]) -> dict[str, list[Any]]:
-    """Periods that are too small to judge have no figure here, since theirs would only stretch the scale."""
-    shown = [_NO_FIGURE if period.too_small else each for period, each in zip(trend.periods, figures, strict=True)]
+    """Periods that are too small to judge, or in other units, have no figure here: it would stretch the scale."""
+    hidden = (period.too_small or trend.mislabelled([period]) for period in trend.periods)
+    shown = [_NO_FIGURE if off else each for off, each in zip(hidden, figures, strict=True)]
     gaps = [True, *(each.value is None for each in shown), True]
     return {
         "value": [each.value for each in shown],
