@@ -10,9 +10,10 @@ from sklearn import metrics as scikit
 import leery
 from leery import Predictions
 from leery.estimation import Counts, Estimate, Estimator, HarmRule
-from leery.storage import codec
+from leery.storage import Format, archive
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+KEPT = Format("counts")
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::leery.LeeryWarning")
 
 
@@ -33,7 +34,7 @@ def tags(rows, seed=0, *, sure=3.0, flipped=0.0):
     probs = 1 / (1 + np.exp(-rng.normal(-1, sure, (rows, 3))))
     truth = rng.random(probs.shape) < probs
     truth[:, 2] ^= rng.random(rows) < flipped
-    return Predictions.from_tags(probs, truth, classes="a b c".split(), threshold=[0.5, 0.3, 0.5], ids=np.arange(rows))
+    return Predictions.from_tags(probs, truth, classes=["a", "b", "c"], threshold=[0.5, 0.3, 0.5], ids=np.arange(rows))
 
 
 def some(rows, picks, chance=None, **options):
@@ -100,12 +101,12 @@ def test_a_feature_that_the_rows_lack_counts_as_usual():
 )
 def test_a_few_labels_beat_the_labels_alone_and_their_ranges_hold(make, shift):
     estimator, periods = Estimator.fit(make(3000)), [make(400, seed, **shift) for seed in range(1, 41)]
-    labelled = [some(rows, slice(50)) for rows in periods]
+    labelled = [some(rows, slice(0, None, 8)) for rows in periods]
     name, truth = main(periods[0])[0], np.array([main(rows)[1] for rows in periods])
     low, value, high = np.array(
         [each.metrics[name].span for each in estimator.assess([*map(estimator.count, labelled)])]
     ).T
-    alone = np.array([main(rows[:50])[1] for rows in periods])
+    alone = np.array([main(rows[::8])[1] for rows in periods])
     assert abs(value - truth).mean() < 0.75 * abs(alone - truth).mean()
     assert ((low <= truth) & (truth <= high)).mean() >= 0.85
     assert np.mean((high - low) / truth) < 0.5
@@ -122,12 +123,19 @@ def test_labels_of_one_kind_of_row_or_from_complaints_are_not_taken_for_a_sample
     assert "outputs are unlike the labelled rows" in noisy.measured.unspoken
 
 
+def test_labels_of_a_stretch_speak_for_the_rest_with_a_range_that_reaches_back():
+    target = values(3000, 1, spread=3)
+    found = leery.estimate(values(3000), some(target, slice(400))).measured.metrics["mae"]
+    assert found.value == pytest.approx(main(target)[1], rel=0.15) and found.low < 0.6 * found.value
+
+
 def test_a_reference_is_weighted_by_its_labels_chances():
     whole = values(8000)
     chance = np.where(whole.features["kind"] == "noisy", 0.8, 0.1)
     picks = np.flatnonzero(np.random.default_rng(1).random(len(whole)) < chance)
     usual = Estimator.fit(some(whole, picks, chance[picks])).reference.metrics["mae"]
-    assert usual.value == pytest.approx(main(whole)[1], rel=0.05)
+    errors = abs(whole.label_values - whole.predicted_values)[picks]
+    assert usual.value == pytest.approx(np.average(errors, weights=1 / chance[picks]), rel=0.02)
 
 
 @pytest.mark.parametrize("make", [values, tags])
@@ -135,14 +143,16 @@ def test_neither_pieces_nor_storing_change_anything(make, check_schema):
     estimator, target = Estimator.fit(make(1000)), some(make(900, 1), slice(0, None, 9))
     whole, again = estimator.estimate(target, rule=HarmRule()), Estimator.from_bytes(estimator.to_bytes())
     parts = [again.count(target[at], np.arange(900)[at]) for at in (slice(1), slice(1, 5), slice(5, None))]
-    (found,) = again.assess([Counts.total([codec.loads(Counts, codec.dumps(part)) for part in parts])])
+    (found,) = again.assess(
+        [Counts.total([archive.unpack(Counts, archive.pack(each, KEPT), KEPT, remedy="") for each in parts])]
+    )
     for name, figure in whole.measured.metrics.items():
         assert found.metrics[name].span == pytest.approx(figure.span)
     check_schema(whole.to_dict(), "estimate")
     assert Estimate.from_dict(whole.to_dict()) == whole
 
 
-@pytest.mark.parametrize(("task", "metric", "usual"), [("regression", "mae", 1.59), ("multilabel", "micro_f1", 0.81)])
+@pytest.mark.parametrize(("task", "metric", "usual"), [("regression", "mae", 1.34), ("multilabel", "micro_f1", 0.81)])
 def test_a_saved_estimator_opens_whole(task, metric, usual):
     estimator = Estimator.from_bytes((FIXTURES / f"estimator-4-{task}.json").read_bytes())
     found = estimator.estimate((values if task == "regression" else tags)(300).without_labels())
@@ -160,7 +170,7 @@ ODD = {
 ODD_TAGS = {
     "one row": tags(1),
     "never": Predictions.from_tags(
-        np.zeros((99, 3)), [[]] * 99, classes="a b c".split(), threshold=[0.5, 0.3, 0.5], ids=range(99)
+        np.zeros((99, 3)), [[]] * 99, classes=["a", "b", "c"], threshold=[0.5, 0.3, 0.5], ids=range(99)
     ),
     "usual": tags(200),
 }

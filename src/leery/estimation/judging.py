@@ -63,7 +63,7 @@ def _lasting(judgements: Sequence[Judgement], periods: Sequence[Performance]) ->
     for judgement, period in zip(judgements, periods, strict=True):
         labels += period.labelled_rows
         if judgement.state == "hurt" and (limit := judgement.limit):
-            foreseen = period.from_outputs[limit.metric].value if limit.kind != "class" else None
+            foreseen = period.from_outputs[limit.metric].value if limit.position is None else None
             unseen, labels = foreseen is None or limit.fall(foreseen) <= limit.margin, 0
         elif unseen and labels < FEWEST_ROWS and period.rows and not judgement.harmed:
             judgement = replace(judgement, state="at_risk", doubt="after_harm")

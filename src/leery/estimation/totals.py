@@ -18,6 +18,7 @@ from leery.estimation.performance import Performance
 from leery.estimation.pooling import Reading
 from leery.estimation.selection import Selection
 from leery.estimation.signs import Assumed, Signs
+from leery.estimation.uncovered import allowing_for_the_rest
 from leery.metrics import Basis, Figure, Span
 from leery.metrics.figures import spanning
 from leery.stats.arrays import Floats, effective
@@ -131,8 +132,11 @@ class Totals:
         return span and span.with_sampling(self.counts.rows**2 / self.rest[0], self._scale(name))
 
     def _whole(self, name: str, spoken: Span | None) -> Span | None:
-        """Rows that no label speaks for go by their outputs, and the range allows that they are like the others."""
-        metric, share = self._metrics[name], self._selection.unspoken / self.rest[0] if spoken else 1.0
+        """Rows of a kind without labels go by their outputs, and the range allows that they are like the others."""
+        metric, selection, outputs = self._metrics[name], self._selection, self._from_outputs[name]
+        if spoken and outputs:
+            spoken = allowing_for_the_rest(selection, spoken, outputs, self._scale(name))
+        share = float(selection.unlabelled @ ~selection.spoken / self.rest[0]) if spoken else 1.0
         if not share or (rest := spanning(metric.of(self._unspoken), metric.of(self.known + self.rest))) is None:
             return spoken
         rest = rest.with_sampling(self.outputs_worth(name) * (self.counts.rows / self.rest[0]) ** 2, self._scale(name))

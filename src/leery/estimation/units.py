@@ -113,11 +113,11 @@ def _conversion(before: _Stretch | None, now: _Stretch, usual_move: float) -> _C
     if abs(step) < _SMALL or abs(now.level) < abs(step) / 2:
         return None
     noise = 1.25 * model.scatter * math.sqrt(sum(1 / len(each.levels) for each in (before, now) if each))  # of medians
-    nearest = math.copysign(_FACTORS[abs(_FACTORS - abs(step)).argmin()], step)
-    common = abs(nearest - step) < 2 * max(noise, usual_move, 0.05 * abs(step))
-    multiple = float(f"{math.exp(nearest if common else step):.6g}"), 0.0
+    nearest = _FACTORS[abs(_FACTORS - abs(step)).argmin()]
+    common = abs(nearest - abs(step)) < 2 * max(noise, usual_move, 0.05 * abs(step))
+    multiple = _factor(nearest if common else step, step), 0.0
     if model.whole and not is_whole(now.labels):
-        for change in (*_TEMPERATURES, multiple):
+        for change in (*_TEMPERATURES, multiple, *((_factor(each, step), 0.0) for each in _FACTORS[_FACTORS < _LARGE])):
             if is_whole(undone := now.undone(*change).labels) and np.ptp(undone) > 1:
                 return change
 
@@ -134,3 +134,8 @@ def _conversion(before: _Stretch | None, now: _Stretch, usual_move: float) -> _C
         if abs(step) > _SURE * noise and now.undone(*multiple).errors < allowed and np.ptp(now.labels)
         else None
     )
+
+
+def _factor(size: float, step: float) -> float:
+    """Whose logarithm has this size, in the step's direction."""
+    return float(f"{math.exp(math.copysign(size, step)):.7g}")
