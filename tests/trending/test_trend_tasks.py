@@ -58,7 +58,7 @@ def test_harm_is_found_and_told_in_the_tasks_own_words(files, cli, check_schema)
         assert "Predicted against actual" in page and "Residuals" in page
         assert found["detail"]["points"]["rows"] == DAY * len(HARMED)
     else:
-        assert "label = b" in hurt and found["detail"]["tags"][0]["name"] == "b" and "By tag" in page
+        assert "label = b" in hurt and found["detail"]["tags"][0]["name"] == "b" and "By tag" in cli(*asked).out
     assert not re.findall(r"(?i)accuracy|\bclass(?:es)?\b|confidence", page + cli(*asked).out)
 
 

@@ -8,7 +8,7 @@ from leery.estimation.performance import Gaps
 from leery.estimation.units import Units
 from leery.metrics import METRICS
 from leery.report.estimate.signs import assumed
-from leery.report.numbers import about, amount, figure, percent
+from leery.report.numbers import about, figure, percent
 from leery.report.sentences import words_of
 
 _WITHOUT_SCORES = (
