@@ -236,6 +236,25 @@ def test_a_log_that_cannot_be_counted_in_parts_is_read_whole(tmp_path, monkeypat
         lake.night()
 
 
+def test_rows_that_are_alike_by_chance_all_count(tmp_path):
+    def coarse(frame):
+        return frame.with_columns(pl.col("id") % 20, pl.col("prob").round(1), pl.col("time").cast(pl.Date))
+
+    lake = Lake(tmp_path, days=[], labels=None)
+    for number in (0, 1):
+        lake.write(f"{number}.parquet", coarse(day(number)))
+    assert [period.rows for period in lake.checked().trend.periods] == [DAY, DAY]
+    assert lake.night().read == 2 * DAY
+
+
+def test_a_file_that_grows_while_it_is_read_costs_no_more(tmp_path):
+    lake = Lake(tmp_path, days=[0, 1])
+    lake.night()
+    lake.write("04.csv", day(4)[:100])
+    assert lake.night(progress=lambda _: lake.write("04.csv", day(4))).read == 100
+    assert lake.checked().read == DAY
+
+
 def test_a_model_whose_labels_are_yet_to_come_is_judged_by_its_outputs(tmp_path):
     lake = Lake(tmp_path, days=[])
     lake.label(day(0)[:0])

@@ -96,17 +96,20 @@ def _trend(
 ) -> tuple[Trend, Periods, int]:
     """With its periods, and how many rows were counted."""
     reference, pieces = open_for_trend(reference, log, config)
+    store = None
     try:
         parts, job, join = _opened(reference, log, pieces, config)
-        summing = Summing(job, join, Store(folder, _basis(job, join)), ray, progress)
-        numbering = summing.total(parts)
-        found = concluded(job.counted, numbering)
+        summing = Summing(job, join, store := Store(folder, _basis(job, join)), ray, progress)
+        numbering, counted = summing.total(parts), job.counted
+        read = summing.read
     except Entangled as why:
         logging.getLogger("leery").info("the whole log is read, since %s", why)
         counted, numbering = counted_whole(reference, pieces, config)
-        return concluded(counted, numbering), numbering, numbering.extent.rows
-    summing.store.sweep()
-    return found, numbering, summing.read
+        read = numbering.extent.rows
+    found = concluded(counted, numbering)
+    if store:
+        store.sweep()
+    return found, numbering, read
 
 
 def _opened(reference: Predictions, log: Any, pieces: Log, config: ModelConfig) -> tuple[list[Part], Job, ById | None]:
@@ -117,8 +120,8 @@ def _opened(reference: Predictions, log: Any, pieces: Log, config: ModelConfig) 
     parts, reader = parts_of(log, **asked | dict.fromkeys(LABEL_FILES)), Pass(Options(**asked), reference, live=True)
     tables = (table for part in parts for table in part.tables(reader.needs(replace(LIVE, live=False))))
     first = next((piece for table in tables for piece, _ in reader.pieces(table) if len(piece)), None)
-    if first is None:
-        raise Entangled("it has no rows")
+    if first is None or reader.schema is None:
+        raise Entangled("its first rows do not settle how to read it")
     if (join := reader.join) is not None and not (isinstance(join, ById) and join.key):
         raise Entangled("its labels go by position")
     return parts, Job(reader.fork(None), Counted(reference, first, config), software()), join

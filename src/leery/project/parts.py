@@ -40,7 +40,7 @@ class Outline:
     """What one look at a part shows, whatever comes before it and whatever labels lie apart.
 
     Attributes:
-        rows: without those that it has twice, or that were `skipped`. `labelled` of them have labels of their own.
+        rows: without those that it has `twice`, or that were `skipped`. Some are `labelled` in the log itself.
         dated: whether no row has a time of day.
         placed: whether some row lacks an id or a time, so that its place in the log stands in for them.
         keys: the least and the greatest of its ids' keys. `times` has the same of its times.
@@ -48,6 +48,7 @@ class Outline:
     """
 
     rows: int = 0
+    twice: int = 0
     skipped: int = 0
     labelled: int = 0
     dated: bool = True
@@ -128,6 +129,7 @@ class Job:
         distinct = named[np.unique(prints[named], return_index=True)[1]]
         outline = Outline(
             rows=len(keys) - len(named) + len(distinct),
+            twice=len(named) - len(distinct),
             skipped=skipped,
             labelled=int(np.count_nonzero(marks)),
             dated=are_dates(times),

@@ -81,8 +81,8 @@ class Summing:
         self.read = sum(entry.rows for entry in entries if not self.store.has(entry.counting.names[0]))
         self._do([entry.counting for entry in entries], _COUNTING)
         numbering, summed = self.job.merged([self._tree(entries)], self._cut)
-        if numbering.extent.rows + numbering.left_out != sum(entry.rows for entry in entries):
-            raise Entangled("its rows are alike by chance, or it changed while it was read")
+        if numbering.repeated_rows < sum(entry.outline.twice + len(entry.repeats) for entry in entries):
+            raise Entangled("some of its rows are alike by chance")
         if any(segments.others for segments in summed.sums.segments):
             raise Entangled("a column of `by` has too many values")
         if skipped := sum(entry.outline.skipped for entry in entries):
