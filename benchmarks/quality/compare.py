@@ -1,6 +1,6 @@
 """`leery.compare` with a few labels, beside the truth from all of them.
 
-    python -m benchmarks.quality.compare [FOLDER]... [--draws 100] [--metric NAME] [--only WAY]... [--each]
+    python -m benchmarks.quality.compare [FOLDER]... [--draws 100] [--task TASK] [--metric NAME] [--only WAY]... [--each]
 
 Prints its tables. A stream's challenger is its challenger.parquet, or else the next model that was
 fitted to the same data, as in the folders of benchmarks/data/make_streams.py. The margin is 0, so that no wrong winner
@@ -20,6 +20,9 @@ import polars as pl
 import leery
 from benchmarks.data.streams import geometric_mean, is_of_a_classifier, load_stream
 from leery import Predictions
+from leery.estimation import HarmRule
+from leery.metrics.metric import CLASSIFIERS
+from leery.metrics.terms import tag_terms, value_terms
 
 LABELS, MOST_WORTH, BATCHES = 100, 20, 10
 
@@ -31,7 +34,7 @@ class Match:
     name: str
     champion: Predictions
     challenger: Predictions
-    metric: str = "accuracy"
+    metric: str | None = None
 
     def compare(self, labels: pl.DataFrame | None = None) -> "leery.Comparison":
         """With the true labels of these ids."""
@@ -43,7 +46,9 @@ class Match:
 
     @cached_property
     def truth(self) -> pl.DataFrame:
-        return pl.DataFrame({"id": self.champion.ids, "truth": self.champion.columns.labels.to_list()})
+        rows = self.champion
+        labels = rows.columns.labels.to_list() if rows.task.kind == "classification" else rows.labels.tolist()
+        return pl.DataFrame({"id": rows.ids, "truth": labels})
 
     @cached_property
     def blind(self) -> "leery.Comparison":
@@ -80,6 +85,32 @@ def matches(root: Path) -> Iterator[Match]:
         yield Match(
             folder.name, log, Predictions.from_probs(probs.to_numpy() if probs.width == 1 else probs, ids=log.ids)
         )
+
+
+def task_matches(root: Path, task: str) -> Iterator[Match]:
+    """Of regressors, or of multi-label models."""
+    folders = sorted(root.glob("reg-*" if task == "regression" else "multi-*"))
+    outputs = {each: each / "challenger.parquet" for each in folders if (each / "challenger.parquet").exists()}
+    siblings = (list(found) for _, found in groupby(folders, lambda each: each.name.rpartition("-")[0]))
+    for folder, path in (outputs or {each[0]: each[1] / "log.parquet" for each in siblings if each[1:]}).items():
+        log = leery.read(folder / "log.parquet", labels=folder / "labels.parquet", task=task)
+        table = pl.DataFrame({"id": log.ids}).join(pl.read_parquet(path), on="id", maintain_order="left")
+        yield Match(folder.name, log, leery.read(table, task=task))
+
+
+def plain_variance(match: Match) -> float:
+    """Of the difference between the two models on some random labelled rows alone."""
+    if (task := match.champion.task.name) in CLASSIFIERS:
+        return match.gain.var() / LABELS if match.metric in (None, "accuracy") else np.nan
+    metric, labels = HarmRule(match.metric).metric_for(task), match.champion.label_values
+    terms_of = value_terms if task == "regression" else tag_terms
+    both = [terms_of(rows.predicted_values, labels) for rows in (match.champion, match.challenger)]
+    draws = np.random.default_rng(0).integers(len(labels), size=(500, LABELS))
+    found = np.array([[metric.of(terms[rows].sum(axis=0)) for terms in both] for rows in draws], float)
+    truth = np.array([metric.of(terms.sum(axis=0)) for terms in both])
+    return np.nanmean(
+        (np.diff(abs(found) if metric.signed else found) - np.diff(abs(truth) if metric.signed else truth)) ** 2
+    )
 
 
 def given(ids: np.ndarray, chance: float | None = None) -> pl.DataFrame:
@@ -119,7 +150,7 @@ def scores(match: Match, way: Callable[[Match, int], pl.DataFrame], draws: int) 
     found = [match.compare(way(match, seed)) for seed in range(draws)]
     error = np.mean([(each.difference - truth.difference) ** 2 for each in found])
     return [
-        min(MOST_WORTH, match.gain.var() / LABELS / max(error, 1e-12)) if match.metric == "accuracy" else np.nan,
+        np.minimum(MOST_WORTH, plain_variance(match) / max(error, 1e-30)),
         np.mean([each.high - each.low for each in found]),
         np.mean([each.low <= truth.difference <= each.high for each in found]),
         np.mean([each.verdict == truth.verdict for each in found]),
@@ -141,22 +172,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", nargs="*", type=Path, default=[Path("../shared/streams")])
     parser.add_argument("--draws", type=int, default=100)
-    parser.add_argument("--metric", default="accuracy")
+    parser.add_argument("--metric")
+    parser.add_argument("--task", choices=["regression", "multilabel"], help="by default, classifiers")
     parser.add_argument("--only", action="append", choices=[*WAYS, "equal"])
     parser.add_argument("--each", action="store_true", help="a line for each stream too")
     asked = parser.parse_args()
-    found = [replace(match, metric=asked.metric) for folder in asked.folders for match in matches(folder)]
+    every = (task_matches(folder, asked.task) if asked.task else matches(folder) for folder in asked.folders)
+    found = [replace(match, metric=asked.metric) for some in every for match in some]
     line = "| {} | {:.1f} | {:.3f} | {:.1%} | {:.1%} | {:.1%} |".format
     print(
         f"{len(found)} streams\n\n| Labels | Worth | Width | Range holds | Right winner | Wrong winner |\n{'|---' * 6}|"
     )
     for name, (title, way) in WAYS.items():
-        if name in (asked.only or WAYS):
+        if name in (asked.only or WAYS) and not (asked.task and name == "complaints"):
             table = np.array([scores(match, way, asked.draws) for match in found])
             for match, row in zip(found * asked.each, table, strict=False):
                 print(line(match.name, *row))
             print(line(title, geometric_mean(table[:, 0]), *table[:, 1:].mean(axis=0)), flush=True)
-    if "equal" in (asked.only or ["equal"]) and asked.metric == "accuracy":
+    if "equal" in (asked.only or ["equal"]) and not (asked.metric or asked.task):
         for rows in (20, 50):
             equal = map(Match.levelled, found)
             rate = np.mean([ever_declared(match, seed, rows) for match in equal for seed in range(asked.draws)])

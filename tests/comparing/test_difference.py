@@ -8,7 +8,8 @@ import pytest
 
 import leery
 from leery.comparing.comparisons import SURE
-from leery.comparing.contrasts import Contrast, Side
+from leery.comparing.class_contrasts import ClassContrast
+from leery.comparing.contrasts import Side
 from leery.comparing.weights import samples_of
 from leery.metrics import METRICS, Metric, metrics_of
 from tests.twins import by_scikit_learn, costs_for
@@ -41,7 +42,7 @@ def test_the_influence_is_what_a_changed_label_does(models, name):
     pair = models(1000, 3)
     sides = Side(-1, pair.old.argmax(axis=1), pair.old), Side(1, pair.new.argmax(axis=1), pair.new)
     contrast, labels = (
-        Contrast(METRICS[name], sides, None, costs_for(3) if name == "cost" else None),
+        ClassContrast(METRICS[name], sides, None, costs_for(3) if name == "cost" else None),
         np.eye(3)[pair.truth],
     )
     influence, moved = contrast.influence(labels), []

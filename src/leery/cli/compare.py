@@ -12,17 +12,19 @@ from leery.config import PERIODS, ModelConfig
 from leery.errors import InputError
 
 _GATE = "Exit with 3 unless the challenger is this or better, and with 4 if that is undecided."
+_METRIC = "What to compare them by, such as f1. By default accuracy, or cost if that is given, mae or micro_f1."
+_MARGIN = "A difference of up to this is the same. By default 0.01, or for a loss a hundredth of the champion's."
 _TABLE = (
     "Write the --sample here, or else every disagreement: as CSV or Parquet, or a sample as .json for Label Studio."
 )
 
 
-@with_config("by", *PERIODS, "seed", labels_of="champion")
+@with_config("costs", "by", *PERIODS, "seed", labels_of="champion")
 def compare(
     champion: Annotated[str, typer.Argument(help="Predictions of the model in service.", show_default=False)],
     challenger: Annotated[str, typer.Argument(help="The new model's, for the same rows.", show_default=False)],
-    metric: Annotated[str, typer.Option(metavar="NAME", help="What to compare them by, such as f1.")] = "accuracy",
-    margin: Annotated[float, typer.Option(metavar="X", help="A difference of up to this is the same.")] = 0.01,
+    metric: Annotated[str | None, typer.Option(metavar="NAME", help=_METRIC)] = None,
+    margin: Annotated[float | None, typer.Option(metavar="X", help=_MARGIN)] = None,
     sample: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Pick the N rows most worth labelling.")
     ] = None,
@@ -69,7 +71,7 @@ def compare(
         tell(f"Wrote {output}")
     if table and sample:
         todo = match.sample(sample, seed=config.seed, keep=kept(keep), blind=blind)
-        write_sample(todo, table, [name for name in match.pair.classes if name is not None])
+        write_sample(todo, table, [name for name in match.pair.classes if name is not None], match.task)
         if len(todo):
             tell("Then give it to this command as one more --labels, beside those of any earlier rounds.")
     elif table:

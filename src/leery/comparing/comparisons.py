@@ -10,13 +10,17 @@ import polars as pl
 
 from leery import readers
 from leery.comparing import parts
+from leery.comparing.classes import ClassPair
 from leery.comparing.contrasts import Contrast, Side
 from leery.comparing.evidence import Evidence, worth_of
-from leery.comparing.pairs import OUTCOMES, Pair
+from leery.comparing.pairs import MODELS, OUTCOMES, Pair
 from leery.comparing.results import Comparison, Example, Verdict
+from leery.comparing.tags import TagPair
+from leery.comparing.values import ValuePair
 from leery.comparing.weights import samples_of
 from leery.config import HARM, PERIODS, READING, ModelConfig
 from leery.errors import InputError, listing
+from leery.estimation.details import Points
 from leery.inputs import open_set
 from leery.metrics import Figure, Metric, Span
 from leery.predictions import Predictions
@@ -24,6 +28,7 @@ from leery.stats.arrays import Floats
 from leery.stats.intervals import Z90
 
 SURE = 2.42  # standard errors: Pocock's boundary, which equal models cross one time in ten over twenty looks
+_PAIRS: dict[str, type[Pair]] = {"classification": ClassPair, "regression": ValuePair, "multilabel": TagPair}
 _MARGIN = 0.01
 _FEWEST_ASKED = 20
 _EXAMPLES = 10  # of each outcome
@@ -34,7 +39,8 @@ def compare(champion: Any, challenger: Any, *, keep: Sequence[str] = (), config:
     """Whether the challenger is better than the champion on the rows that both have, joined by id.
 
     Each may be `Predictions`, a data frame or a path. Labels, for any rows or none, may be beside either or apart.
-    By default the metric is accuracy, and a difference of up to 0.01 is the same.
+    By default the metric is accuracy, `mae` or `micro_f1`. A difference of up to 0.01 is the same, or for a loss, such
+    as `mae` or `cost`, one of a hundredth of the champion's. For `bias`, the difference is in its size.
 
     Args:
         keep: columns of inputs to show beside the examples.
@@ -47,10 +53,9 @@ def compare(champion: Any, challenger: Any, *, keep: Sequence[str] = (), config:
     """
     old, new = _opened(champion, challenger, config)
     metric = config.rule.metric_for(old.spec.task.name)
-    margin = _MARGIN if config.margin is None else float(config.margin)
     if metric.scored and not all(rows.spec.complete or len(rows.classes) == 2 for rows in (old, new)):
         raise InputError(f"{metric.title} needs every class's score from both models; choose another metric")
-    pair = Pair.of(old, new)
+    pair = _PAIRS[old.task.kind].of(old, new)
     contrast = pair.contrast(metric, config.costs)
     worth = worth_of(pair, contrast)
     samples = samples_of(pair, worth)
@@ -59,10 +64,22 @@ def compare(champion: Any, challenger: Any, *, keep: Sequence[str] = (), config:
     usual, sure = found.figure(Z90).span, found.figure(SURE).span
     if usual is None or sure is None:
         raise InputError(f"{metric.title} is undefined for one of the models on these rows; choose another metric")
+    size = contrast.size(evidence.labels) if contrast.bounded or not metric.relative or pair.labelled.any() else 0
+    margin = float(f"{_MARGIN * size:.3g}" if config.margin is None else config.margin)
     verdict, disagreements = _verdict(sure, metric, margin), pair.disagreements()
     reach = max(abs(sure.value), margin - abs(sure.value))
     needed = _rounded_up(evidence.labels_for(reach / SURE, found)) if verdict == "undecided" else 0
+    segments = {column: parts.by_segment(pair, evidence, contrast, column) for column in config.by}
+    points, distance = {}, None
+    if isinstance(pair, ValuePair):
+        segments.setdefault("prediction", parts.by_prediction(pair, evidence, contrast))
+        distance, known = float(abs(pair.challenger.predicted - pair.champion.predicted).mean()), pair.labelled
+        sides = zip(MODELS, pair.sides, strict=True)
+        points = {name: Points.of(side.predicted[known], pair.labels[known]) for name, side in sides if known.any()}
     return Comparison(
+        task=old.task.kind,
+        distance=distance,
+        points=points,
         verdict=verdict,
         metric=metric.name,
         margin=margin,
@@ -85,7 +102,7 @@ def compare(champion: Any, challenger: Any, *, keep: Sequence[str] = (), config:
         only_champion_classes=pair.own_classes[0],
         only_challenger_classes=pair.own_classes[1],
         classes=parts.by_class(pair, evidence),
-        segments={column: parts.by_segment(pair, evidence, contrast, column) for column in config.by},
+        segments=segments,
         periods=parts.by_period(pair, evidence, contrast, config),
         examples=_examples(pair, disagreements, keep),
         pair=pair,
@@ -108,7 +125,9 @@ def _opened(champion: Any, challenger: Any, config: ModelConfig) -> list[Predict
                 if error.role not in columns or ("champion", error.role) in lacking:
                     raise
                 lacking.add((name, error.role))
-        config = replace(config, labels=None, nonrandom_labels=None)
+        config = replace(config, labels=None, nonrandom_labels=None, task=opened[0].task.kind)
+    if opened[0].task.kind != opened[1].task.kind:
+        raise InputError(f"the champion is {opened[0].task.noun}, and the challenger {opened[1].task.noun}")
     return opened
 
 
@@ -117,16 +136,19 @@ def _verdict(sure: Span, metric: Metric, margin: float) -> Verdict:
         return "same"
     if sure.low <= 0 <= sure.high:
         return "undecided"
-    return "worse" if metric.fall(0, sure.value) > 0 else "better"
+    return "better" if (sure.value > 0) == metric.higher_is_better else "worse"
 
 
 def _alone(pair: Pair, side: Side, contrast: Contrast, samples: list[Floats]) -> Figure | None:
     """One model's own metric, if labels speak for all the rows that bear on it."""
     if not (pair.labelled & ~pair.differ).any() and not pair.differ.all():
         return None
-    own = replace(contrast, sides=(side._replace(sign=1),))
+    own = contrast.alone(side)
     evidence = Evidence.of(pair, samples, worth_of(pair, own))
-    return None if evidence.unspoken.any() else evidence.on(own).figure(Z90)
+    if evidence.unspoken.any():
+        return None
+    found = evidence.on(own).figure(Z90)
+    return Figure.of(found.span, found.basis, contrast.metric.scale)
 
 
 def _rounded_up(labels: float) -> int:

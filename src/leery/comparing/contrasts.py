@@ -1,142 +1,89 @@
-"""A difference in any metric as a function of the labels, and how much each label moves it.
+"""`Contrast`: a difference in a metric as a function of the labels, and how much each label moves it.
 
-Labels are a matrix here, rows × classes, so that a row without one can be shared out among the classes.
+Labels are a matrix here, with a row for each row, so that one which is not known can be shared out among its likely
+values. Each task says what the columns are.
 """
 
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from leery.metrics import Confusion, Metric, Ranking, Sums
-from leery.metrics.terms import gaps_by_bin, score_losses
-from leery.stats.arrays import Bools, Floats, Ints, sums
-from leery.stats.calibration import bins_of
-
-_STEP = 0.01  # of a row: small enough to give a slope, and large enough to show among ten million
-_KNOTS = 25  # scores at which a ranking's slope is taken
-_ROUNDING = 1e-5  # an influence that varies by less than this share of the largest does not vary
+from leery.metrics import Metric
+from leery.stats.arrays import Bools, Floats, Ints
 
 
 def mean_under(labels: Floats, values: Floats) -> Floats:
-    """By row: the sum over classes of the one times the other."""
+    """By row: the sum over columns of the one times the other."""
     found: Floats = np.einsum("rk,rk->r", labels, values)
     return found
 
 
 class Side(NamedTuple):
-    """A model's decisions and probabilities, and the sign with which its metric counts."""
+    """A model's decisions or numbers, its probabilities or intervals, and the sign with which its metric counts."""
 
     sign: int
-    predicted: Ints
-    probs: Floats
+    predicted: Any
+    scores: Floats
 
     @property
     def confidence(self) -> Floats:
-        return self.probs[np.arange(len(self.probs)), self.predicted]
+        """A classifier's."""
+        return self.scores[np.arange(len(self.scores)), self.predicted]
 
 
 @dataclass(frozen=True, eq=False)
-class Contrast:
-    """The sum of some models' signed metrics. `positive` is the position of a binary task's positive class."""
+class Contrast(ABC):
+    """The sum of some models' signed metrics. It is `bounded` unless a label can be any number."""
+
+    bounded: ClassVar[bool] = True
 
     metric: Metric
     sides: tuple[Side, ...]
-    positive: int | None = None
-    costs: Floats | None = None
 
-    def among(self, rows: Ints) -> "Contrast":
-        return replace(self, sides=tuple(Side(sign, said[rows], probs[rows]) for sign, said, probs in self.sides))
+    def among(self, rows: Ints) -> Self:
+        return replace(self, sides=tuple(Side(sign, said[rows], scores[rows]) for sign, said, scores in self.sides))
 
+    def alone(self, side: Side) -> Self:
+        """One model's own metric."""
+        return replace(self, sides=(side._replace(sign=1),))
+
+    @abstractmethod
     def value(self, labels: Floats) -> float:
         """NaN where the metric is undefined."""
-        return sum(side.sign * self._metric(self._sums(side, labels)) for side in self.sides)
 
+    def shown(self, values: Floats) -> Floats:
+        """What some values come to. Sums leave a little rounding, which must not pass for a difference."""
+        return values.round(12) + 0.0
+
+    def size(self, labels: Floats) -> float:
+        """That of which margins are shares: 1, or the first model's loss."""
+        is_loss = self.metric.relative and not self.metric.higher_is_better
+        return self.alone(self.sides[0]).value(labels) if is_loss else 1.0
+
+    @abstractmethod
     def influence(self, labels: Floats) -> Floats:
-        """Rows × classes: what it would add to the value if that row had that label, to first order."""
-        slopes = self._ranking_slopes if self.metric.ranks else self._confusion_slopes
-        slopes = self._loss_slopes if self.metric.relative else self._gap_slopes if self.metric.needs_labels else slopes
-        slope = np.sum([side.sign * slopes(side, labels) for side in self.sides], axis=0)
-        found: Floats = slope - mean_under(labels, slope)[:, None]
-        size = mean_under(found, found)
-        found[size <= _ROUNDING**2 * size.max()] = 0
-        return found
+        """The value's slopes, about these labels."""
 
-    def extreme(self, labels: Floats, influence: Floats, free: Bools, sign: int, rounds: int = 3) -> float:
-        """The highest value that labels for the `free` rows could give, or with a negative `sign` the lowest.
+    @abstractmethod
+    def surprises(self, influence: Floats, labels: Floats, guess: Floats) -> tuple[Floats, Floats]:
+        """By row, to first order: how far its label moves the value from the guess, and the variance of that."""
 
-        It is exact for a mean over rows, such as accuracy. For other metrics it is searched for, uphill.
-        """
+    def ends(self, labels: Floats, influence: Floats, free: Bools) -> list[float]:
+        """The lowest and the highest value that labels for the `free` rows could give."""
+        return [self._extreme(labels, influence, free, sign) for sign in (-1, 1)]
+
+    def _extreme(self, labels: Floats, influence: Floats, free: Bools, sign: int, rounds: int = 3) -> float:
+        """It is exact for a mean over rows, such as accuracy. For other metrics it is searched for, uphill."""
         rows, pushed = np.flatnonzero(free & (mean_under(influence, influence) > 0)), labels.copy()
-        steepest = (sign * influence[rows]).argmax(axis=1)
-        pushed[rows] = np.eye(labels.shape[1])[steepest]
-        expected, found = self.value(labels) + influence[rows, steepest].sum(), self.value(pushed)
+        pushed[rows] = self._best(sign * influence[rows])
+        expected, found = self.value(labels) + np.vdot(pushed - labels, influence), self.value(pushed)
         if rounds > 1 and not (np.isnan(found) or np.isclose(found, expected)):
-            return sign * max(sign * found, sign * self.extreme(pushed, self.influence(pushed), free, sign, rounds - 1))
+            further = self._extreme(pushed, self.influence(pushed), free, sign, rounds - 1)
+            return sign * max(sign * found, sign * further)
         return float(expected if np.isnan(found) else found)
 
-    def _metric(self, of: Sums) -> float:
-        return np.nan if (value := self.metric.value(of)) is None else value
-
-    def _sums(self, side: Side, labels: Floats) -> Sums:
-        size, right = labels.shape[1], labels[np.arange(len(labels)), side.predicted]
-        actual = np.einsum("rk->k", labels)
-        confusion = Confusion(sums(side.predicted, None, size), sums(side.predicted, right, size), actual)
-        rankings = (Ranking.of(side.probs[:, k], labels[:, k], 1 - labels[:, k]) for k in self._ranked(labels))
-        if self.metric.relative:
-            return Sums(confusion, self.positive, losses={self.metric.name: float(np.vdot(labels, self._losses(side)))})
-        gaps = gaps_by_bin(side.confidence, right) if self.metric.needs_labels else None
-        return Sums(confusion, self.positive, tuple(rankings), gaps=gaps)
-
-    def _losses(self, side: Side) -> Floats:
-        """Rows × classes: what a row loses if it has that label."""
-        if self.costs is not None:
-            return self.costs.T[side.predicted]
-        return score_losses(side.probs, binary=self.positive is not None)[self.metric.name]
-
-    def _loss_slopes(self, side: Side, labels: Floats) -> Floats:
-        return self._losses(side) / len(labels)
-
-    def _gap_slopes(self, side: Side, labels: Floats) -> Floats:
-        """One more right row narrows the gap of a bin that is too confident, and widens that of any other."""
-        slopes, rows = np.zeros(labels.shape), np.arange(len(labels))
-        gaps = gaps_by_bin(side.confidence, labels[rows, side.predicted])
-        slopes[rows, side.predicted] = np.where(gaps[bins_of(side.confidence)] > 0, -1, 1) / len(labels)
-        return slopes
-
-    def _ranked(self, labels: Floats) -> list[int]:
-        """The classes that some model scores, and that half a row or more is expected in and out of."""
-        if not self.metric.ranks:
-            return []
-        actual = labels.sum(axis=0)
-        classes = range(len(actual)) if self.positive is None else [self.positive]
-        scored = (k for k in classes if any(side.probs[:, k].any() for side in self.sides))
-        return [k for k in scored if 0.5 <= actual[k] <= len(labels) - 0.5]
-
-    def _confusion_slopes(self, side: Side, labels: Floats) -> Floats:
-        """A label adds to its class's rows, and to its right ones if the model predicts that class."""
-        now, steps = self._sums(side, labels), _STEP * np.eye(labels.shape[1])
-        predicted, right, actual = now.confusion
-        more = (Sums(Confusion(predicted, right, actual + step), self.positive) for step in steps)
-        righter = (Sums(Confusion(predicted, right + step, actual), self.positive) for step in steps)
-        by_actual, by_right = self._slopes(now, more), self._slopes(now, righter)
-        slopes = np.tile(by_actual, (len(labels), 1))
-        slopes[np.arange(len(labels)), side.predicted] += by_right[side.predicted]
-        return slopes
-
-    def _ranking_slopes(self, side: Side, labels: Floats) -> Floats:
-        """A label turns a negative into a positive, in its own class's ranking."""
-        now, slopes = self._sums(side, labels), np.zeros(labels.shape)
-        for k, ranking in zip(self._ranked(labels), now.rankings, strict=True):
-            along = np.sum([(each.cumsum() - each / 2) / each.sum() for each in ranking[:2]], axis=0)
-            knots = np.unique(np.minimum(along.searchsorted(np.linspace(0, 2, _KNOTS)), len(along) - 1))
-            steps = (_STEP * (np.arange(len(along)) == knot) for knot in knots)
-            turned = (Ranking(ranking.positives + step, ranking.negatives - step) for step in steps)
-            at_knots = self._slopes(replace(now, rankings=(ranking,)), (replace(now, rankings=(r,)) for r in turned))
-            places = np.unique(side.probs[:, k], return_inverse=True)[1]
-            slopes[:, k] = np.interp(along, along[knots], at_knots)[places] / len(now.rankings)
-        return slopes
-
-    def _slopes(self, now: Sums, stepped: Iterable[Sums]) -> Floats:
-        return np.nan_to_num(np.subtract([self._metric(each) for each in stepped], self._metric(now)) / _STEP)
+    def _best(self, influence: Floats) -> Floats:
+        """The labels that raise the value most, where a label is one of the columns."""
+        return np.eye(influence.shape[1])[influence.argmax(axis=1)]

@@ -1,7 +1,8 @@
-"""`Pair`: two models' answers for the same rows, over the same classes."""
+"""`Pair`: two models' answers for the same rows. Each task has its own kind."""
 
 import logging
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,41 +10,39 @@ import numpy as np
 import polars as pl
 
 from leery.comparing.contrasts import Contrast, Side
-from leery.errors import InputError, listing, located, warn
-from leery.labels import FOREIGN, NO_ID, UNLABELLED, Labels, Strays, merged_chance
+from leery.errors import InputError, listing, warn
+from leery.labels import NO_ID, merged_chance
 from leery.labels.keys import keys_of
 from leery.metrics import Metric
-from leery.metrics.costs import cost_matrix
 from leery.periods.columns import column_of
 from leery.predictions import Predictions
-from leery.predictions.combining import in_order_of
 from leery.stats.arrays import Bools, Floats, Ints
 
+MODELS = ("champion", "challenger")
 OUTCOMES = ("broken", "fixed", "neither", "unlabelled")
 _MOST_SCORES = 50_000_000  # rows × classes; several such arrays are held at once
 
 
-@dataclass(frozen=True, eq=False)
-class Pair:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pair(ABC):
     """The rows that both models have, in the champion's order.
 
     Attributes:
         rows: the champion's, with the times and features of either model.
-        classes: the champion's, then the challenger's others, and last None if some label is a class of neither.
-        labels: as positions in `classes`, or `UNLABELLED`. `label_names` has them as they were given.
+        labels: laid out as the sides' `predicted` are. They mean nothing where a row is not `labelled`.
+        classes: or tags: the champion's, then the challenger's others. None stands for a label that is of neither.
         own_classes: those that only the champion has, and those that only the challenger has.
     """
 
     rows: Predictions
     ids: pl.Series
-    classes: tuple[str | None, ...]
-    positive: int | None
     champion: Side
     challenger: Side
-    labels: Ints
-    label_names: Labels
+    labelled: Bools
+    labels: Any
     chance: Floats
-    own_classes: tuple[tuple[str, ...], ...]
+    classes: tuple[str | None, ...] = ()
+    own_classes: tuple[tuple[str, ...], ...] = ((), ())
 
     @classmethod
     def of(cls, champion: Predictions, challenger: Predictions) -> Self:
@@ -55,8 +54,8 @@ class Pair:
                 f"challenger's like {listing(other_ids[:2])}; run both on the same rows, with the same ids"
             )
         ours, theirs = np.sort(ours), theirs[ours.argsort()]
-        old, new = _named(champion, challenger)[ours], _named(challenger, champion)[theirs]
-        if set(old.classes).isdisjoint(new.classes):
+        old, new = cls._named(champion, challenger)[ours], cls._named(challenger, champion)[theirs]
+        if old.classes and set(old.classes).isdisjoint(new.classes):
             raise InputError(
                 f"the models have no class in common ({listing(old.classes)} and {listing(new.classes)}); "
                 "give both the same class names"
@@ -64,31 +63,22 @@ class Pair:
         known = tuple(dict.fromkeys(old.classes + new.classes))
         if len(ours) * len(known) > _MOST_SCORES:
             raise InputError(f"there are over {_MOST_SCORES:,} scores, rows × classes; compare a sample of the rows")
-        names, chance = _labels(old, new, known)
-        labels = names.index_in(known)
-        classes = (*known, None) if (labels == FOREIGN).any() else known
-        positive = old.positive or new.positive
+        own, other = (np.full(len(old), np.nan) if rows.chance is None else rows.chance for rows in (old, new))
+        labelled = old.labelled | new.labelled
         return cls(
             rows=_with_inputs_of(new, old),
             ids=ids[ours].alias("id"),
-            classes=classes,
-            positive=known.index(positive) if positive and len(known) == 2 else None,
-            champion=_side(-1, old, classes),
-            challenger=_side(1, new, classes),
-            labels=np.where(labels == FOREIGN, len(known), labels),
-            label_names=names,
-            chance=chance,
+            labelled=labelled,
+            chance=np.where(labelled, merged_chance(other, own), np.nan),
             own_classes=tuple(tuple(name for name in known if name not in rows.classes) for rows in (new, old)),
+            **cls._own_fields(old, new, known),
         )
 
     @property
-    def labelled(self) -> Bools:
-        return np.not_equal(self.labels, UNLABELLED)
-
-    @property
     def differ(self) -> Bools:
-        """Where the models decide otherwise."""
-        return np.not_equal(self.champion.predicted, self.challenger.predicted)
+        """Where the models answer otherwise."""
+        differ: Bools = (self.champion.predicted != self.challenger.predicted).reshape(len(self.rows), -1).any(axis=1)
+        return differ
 
     @property
     def sides(self) -> tuple[Side, Side]:
@@ -99,19 +89,34 @@ class Pair:
         """Each row's place in time, or else in the log."""
         return np.arange(len(self.rows)) if self.rows.time is None else self.rows.time.argsort(kind="stable").argsort()
 
+    @abstractmethod
     def contrast(self, metric: Metric, costs: Any) -> Contrast:
-        """The challenger's metric minus the champion's. An error on a label of no class costs the most that one can."""
-        if metric.name != "cost":
-            return Contrast(metric, self.sides, self.positive)
-        matrix = cost_matrix(costs, tuple(name for name in self.classes if name is not None), self.positive)
-        return Contrast(metric, self.sides, self.positive, np.pad(matrix, (0, self.classes.count(None)), "maximum"))
+        """The challenger's metric minus the champion's."""
+
+    @abstractmethod
+    def guess(self, weights: Floats | None = None) -> Floats:
+        """The labels that the outputs suggest, as a contrast takes them, after a fit to any weighted labels."""
+
+    @abstractmethod
+    def known(self) -> Floats:
+        """The labelled rows' own, in the same form."""
+
+    @abstractmethod
+    def strata(self, side: Side) -> Iterator[Ints]:
+        """The kinds of row, by what a model says of them, among which people may label unevenly."""
+
+    @abstractmethod
+    def loss(self, side: Side) -> Any:
+        """How wrong a model is on each labelled row."""
+
+    @abstractmethod
+    def written(self, values: Any) -> pl.Series:
+        """Answers or labels, as people read them."""
 
     def answers(self) -> pl.DataFrame:
         """Each row's position and id, and what each model says of it."""
-        names, table = pl.Series(self.classes), {"id": self.ids}
-        for name, side in zip(("champion", "challenger"), self.sides, strict=True):
-            table |= {name: names[side.predicted], f"{name}_confidence": pl.Series(side.confidence)}
-        return pl.DataFrame(table).with_row_index("row")
+        said = {name: self.written(side.predicted) for name, side in zip(MODELS, self.sides, strict=True)}
+        return pl.DataFrame({"id": self.ids} | said).with_row_index("row")
 
     def inputs(self, keep: Sequence[str], rows: pl.Series) -> pl.DataFrame:
         """The features that `keep` names."""
@@ -119,11 +124,49 @@ class Pair:
         return pl.DataFrame([column_of(self.rows, name, "keep")[rows] for name in names])
 
     def disagreements(self) -> pl.DataFrame:
-        """By outcome, and then with the challenger's most confident first."""
-        outcome = np.select([*(self.labels == side.predicted for side in self.sides), self.labelled], [0, 1, 2], 3)
-        label = pl.when(pl.Series(self.labelled)).then(pl.Series(self.label_names.names)[self.label_names.codes])
-        table = self.answers().with_columns(outcome=pl.Series(OUTCOMES)[outcome], label=label).filter(self.differ)
-        return table.sort("outcome", -pl.col("challenger_confidence"), maintain_order=True)
+        """By outcome, and then with the most striking first."""
+        change = np.where(self.labelled, self.loss(self.challenger) - self.loss(self.champion), 0)
+        outcome = pl.Series(OUTCOMES)[np.select([change > 0, change < 0, self.labelled], [0, 1, 2], 3)]
+        table = self.answers().with_columns(outcome=outcome, label=pl.when(pl.Series(self.labelled)).then(self._label))
+        order = np.argsort(-self._striking(change), kind="stable")
+        return table[order[self.differ[order]]].sort("outcome", maintain_order=True)
+
+    @property
+    def _label(self) -> pl.Series:
+        return self.written(self.labels)
+
+    def _striking(self, change: Floats) -> Floats:
+        """By how much the loss has changed or, without a label, how far apart the answers are."""
+        apart = abs(1.0 * self.champion.predicted - self.challenger.predicted).reshape(len(change), -1).sum(axis=1)
+        return np.where(self.labelled, abs(change), apart)
+
+    @staticmethod
+    def _named(rows: Predictions, other: Predictions) -> Predictions:
+        return rows
+
+    @classmethod
+    @abstractmethod
+    def _own_fields(cls, old: Predictions, new: Predictions, classes: tuple[str, ...]) -> dict[str, Any]:
+        """The sides and the labels, and any fields of the task's own."""
+
+
+def standing(old: Predictions, new: Predictions, values: Any) -> Ints:
+    """Given the labels of one model and then of the other: the place among those of the one that stands for each row.
+
+    The champion's stand, since it is given the labels that lie apart.
+    """
+    size = len(old)
+    differ = (values[:size] != values[size:]).reshape(size, -1).any(axis=1)
+    if conflicts := np.count_nonzero(differ & old.labelled & new.labelled):
+        warn(
+            f"{conflicts:,} rows have one label beside the champion and another beside the challenger; the first stands"
+        )
+    places: Ints = np.arange(size) + size * ~old.labelled
+    return places
+
+
+def fifths(values: Floats) -> Ints:
+    return np.quantile(values, [0.2, 0.4, 0.6, 0.8]).searchsorted(values)
 
 
 def _ids(champion: Predictions, challenger: Predictions) -> list[pl.Series]:
@@ -141,47 +184,6 @@ def _ids(champion: Predictions, challenger: Predictions) -> list[pl.Series]:
             raise InputError(f"the {name} has the id {again[0]!r} on two different rows; give each row its own")
         found.append(ids)
     return found
-
-
-def _named(rows: Predictions, other: Predictions) -> Predictions:
-    """Columns without names take the other model's, if it has as many."""
-    nameless = [each.spec.naming in ("counted", "lone") for each in (rows, other)]
-    if nameless != [True, False] or len(rows.classes) != len(other.classes):
-        return rows
-    classes = in_order_of(other.spec, lone=rows.spec.naming == "lone")
-    labels = rows.columns.labels and rows.columns.labels.spelt_as(classes, positions=True)
-    positive = rows.positive and classes[rows.classes.index(rows.positive)]
-    return rows.with_spec(classes=classes, positive=positive).with_columns(labels=labels)
-
-
-def _side(sign: int, rows: Predictions, classes: tuple[str | None, ...]) -> Side:
-    """What the model does not say about, as in a log of winners, is spread evenly over its classes."""
-    columns, own = np.array([classes.index(name) for name in rows.classes]), rows.probs
-    probs = np.zeros((len(rows), len(classes)), np.float64 if own is None else own.dtype)
-    if own is None:
-        probs[:, columns] = (1 - rows.confidence[:, None]) / max(1, len(columns) - 1)
-        probs[np.arange(len(rows)), columns[rows.predicted_index]] = rows.confidence
-    else:
-        probs[:, columns] = own
-    return Side(sign, columns[rows.predicted_index], probs)
-
-
-def _labels(champion: Predictions, challenger: Predictions, classes: tuple[str, ...]) -> tuple[Labels, Floats]:
-    """Those of either model, with their chances. The champion's stand, since it is given the labels that lie apart."""
-    size, models = len(champion), (champion, challenger)
-    both = Labels.join([rows.columns.labels or Labels.missing(size) for rows in models])
-    both = both.spelt_as(classes, positions=False)
-    ours, theirs = both.index_in(classes).reshape(2, size)
-    if conflicts := np.count_nonzero((ours != theirs) & (ours != UNLABELLED) & (theirs != UNLABELLED)):
-        warn(
-            f"{conflicts:,} rows have one label beside the champion and another beside the challenger; the first stands"
-        )
-    labels, strays = both[np.arange(size) + size * (ours == UNLABELLED)], Strays()
-    strays.add(labels, classes)
-    with located("the labels"):
-        strays.check(classes, sound=bool((labels.index_in(classes) >= 0).any()))
-    own, other = (np.full(size, np.nan) if rows.chance is None else rows.chance for rows in models)
-    return labels, np.where((ours == UNLABELLED) & (theirs == UNLABELLED), np.nan, merged_chance(other, own))
 
 
 def _with_inputs_of(other: Predictions, rows: Predictions) -> Predictions:

@@ -8,10 +8,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from leery.comparing.pairs import Pair
+from leery.comparing.pairs import MODELS, Pair
 from leery.config import ModelConfig
 from leery.errors import InputError
+from leery.estimation.details import Points
 from leery.metrics import Basis, Figure
+from leery.predictions.task import TaskKind
 from leery.sampling import draw, for_labelling
 from leery.stats.arrays import Floats
 from leery.storage.codec import to_plain
@@ -22,12 +24,12 @@ Verdict: TypeAlias = Literal["better", "worse", "same", "undecided"]
 
 @dataclass(frozen=True)
 class Part:
-    """A class, a segment or a period.
+    """A class, a tag, a segment or a period.
 
     Attributes:
         rows: for a class, those that belong to it, which is a guess unless all have labels.
-        difference: in the metric; for a class, in the number of its rows that are predicted rightly.
-        much_worse: whether it has lost more than 0.05, beyond chance among all the parts.
+        difference: in the metric; for a class or a tag, in the number of rows that are right about it.
+        much_worse: whether it has lost more than 0.05, or a quarter of a loss, beyond chance among all the parts.
     """
 
     name: str | None
@@ -37,17 +39,20 @@ class Part:
     much_worse: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Example:
-    """A row on which the models disagree. `inputs` has the columns that were to be kept, as text."""
+    """A row on which the models disagree. `inputs` has the columns that were to be kept, as text.
+
+    It is `broken` if the challenger is more wrong than the champion: by its class, its error, or its wrong tags.
+    """
 
     id: int | str
     outcome: Literal["broken", "fixed", "neither", "unlabelled"]
-    label: str | None
-    champion: str
-    champion_confidence: float
-    challenger: str
-    challenger_confidence: float
+    label: str | float | None
+    champion: str | float
+    champion_confidence: float | None = None
+    challenger: str | float
+    challenger_confidence: float | None = None
     inputs: dict[str, str | None]
 
 
@@ -76,10 +81,13 @@ class ComparisonRecord(Worded):
         outcomes: how many disagreements the challenger has `broken` or `fixed`, `neither` gets right, or are
             `unlabelled`.
         only_champion: how many rows the challenger lacks, which are left out. So for `only_challenger`.
-        segments: by column, its values.
+        classes: or tags.
+        segments: by column, its values. Regressors also have fifths of the `prediction`.
+        distance: between two regressors' predictions, on average. `points` has some of each one's labelled rows.
     """
 
     format: Literal[1] = 1
+    task: TaskKind
     verdict: Verdict
     metric: str
     margin: float
@@ -106,6 +114,8 @@ class ComparisonRecord(Worded):
     segments: dict[str, tuple[Part, ...]]
     periods: tuple[Part, ...]
     examples: tuple[Example, ...]
+    distance: float | None
+    points: dict[str, Points]
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -126,13 +136,15 @@ class Comparison(ComparisonRecord, Drawn):
         """
         if not isinstance(rows, Integral) or rows < 1:
             raise InputError(f"rows is {rows!r}; give a whole number from 1 up")
-        pair, models = self.pair, ("champion", "challenger")
+        pair, by = self.pair, ["kind"] if self.task == "regression" else MODELS
         # Each round has its own offsets. The order is stirred, or the picks could fall in step with a cycle in the log.
         rng = np.random.default_rng([ModelConfig(seed=seed).seed, int(pair.labelled.sum())])
         places = pair.places + rng.normal(size=len(self.worth)) * len(self.worth) / rows
         candidates = pair.answers().with_columns(worth=self.worth, place=places)
-        picks = draw(candidates.filter(~pair.labelled & (self.worth > 0)).sort("place"), rows, rng, by=models)
-        return for_labelling(picks, answers=models, inputs=pair.inputs(keep, picks["row"]), blind=blind)
+        if self.task == "regression":  # numbers seldom repeat, so the picks are spread by which model says more
+            candidates = candidates.with_columns(kind=pl.col("challenger") > pl.col("champion"))
+        picks = draw(candidates.filter(~pair.labelled & (self.worth > 0)).sort("place"), rows, rng, by=by)
+        return for_labelling(picks, answers=MODELS, inputs=pair.inputs(keep, picks["row"]), blind=blind)
 
     def to_frame(self) -> pl.DataFrame:
         """Every row on which the models disagree, with its `outcome`: those that the challenger breaks come first."""

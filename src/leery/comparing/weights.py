@@ -24,7 +24,7 @@ def samples_of(pair: Pair, worth: Floats) -> list[Floats]:
     """
     chance = pair.chance.copy()
     unstated = pair.labelled & np.isnan(chance)
-    wrong = (pair.labels != pair.champion.predicted)[unstated & ~pair.differ]
+    wrong = pair.loss(pair.champion)[unstated & ~pair.differ & (pair.rows.task.kind == "classification")]
     if len(wrong) >= _FEWEST_WRONG and wrong.mean() >= _ALWAYS_WRONG and not pair.labelled.all():
         warn("the labels show nearly only errors, even where the models agree, so they are taken for complaints")
         chance[unstated] = 1
@@ -65,7 +65,5 @@ def weigh(pair: Pair, samples: list[Floats], worth: Floats) -> tuple[Floats, Boo
 
 def _strata(pair: Pair) -> list[Ints]:
     """People label disagreements, what one model flags, what it is unsure of, or one stretch of the log."""
-    strata: list[Ints] = [pair.differ * 1]
-    for side in pair.sides:
-        strata += [side.predicted, np.quantile(side.confidence, [0.2, 0.4, 0.6, 0.8]).searchsorted(side.confidence)]
-    return [*strata, pair.places * STRETCHES // len(pair.rows)]
+    by_outputs = (each for side in pair.sides for each in pair.strata(side))
+    return [pair.differ * 1, *by_outputs, pair.places * STRETCHES // len(pair.rows)]

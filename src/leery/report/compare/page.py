@@ -6,8 +6,10 @@ from typing import Any
 from leery.comparing import Comparison
 from leery.metrics import METRICS
 from leery.report.about import About
-from leery.report.compare.sentences import between, name_of, signed, unit_of
+from leery.report.compare.sentences import between, measure_of, name_of, signed, unit_of
 from leery.report.compare.tables import Breakdown, breakdowns
+from leery.report.estimate.drawing import error_charts
+from leery.report.numbers import amount
 from leery.report.page import render
 from leery.report.style import GREEN, GRID, INK, MUTED, RED, SLATE, WIDTH, Chart, data
 
@@ -16,16 +18,19 @@ _MOST_DRAWN, _ROW = 40, 22
 
 def html(match: Comparison, about: About | None = None) -> str:
     context = {"charts": charts(match), "breakdowns": breakdowns(match), "signed": signed, "between": between}
-    return render("compare/page.html", about=about, match=match, name_of=name_of, **context)
+    return render("compare/page.html", about=about, match=match, name_of=name_of, amount=amount, **context)
 
 
 def charts(match: Comparison) -> dict[str, Chart]:
-    """The difference, and then each breakdown's, in their order."""
+    """The difference, then each breakdown's in their order, and then a regressor's errors."""
     reading = "The thick line is the 90% range, and the thin one decides. " * (match.sure_low != match.low)
     reading += "A range that lies within the grey margin means that the models are the same."
-    title = f"Challenger minus champion: {METRICS[match.metric].title}{unit_of(match.metric).replace(' ', ', ')}"
+    title = f"Challenger minus champion: {measure_of(match.metric)}{unit_of(match.metric).replace(' ', ', ')}"
     found = {"difference": Chart(title, reading, lambda: _whole(match))}
-    return found | {f"by {each.heading} {n}": _breakdown(each) for n, each in enumerate(breakdowns(match))}
+    found |= {f"by {each.heading} {n}": _breakdown(each) for n, each in enumerate(breakdowns(match))}
+    if match.points:
+        found |= error_charts(match.points["challenger"], match.points["champion"], "challenger", before="champion")
+    return found
 
 
 def _whole(match: Comparison) -> dict[str, Any]:

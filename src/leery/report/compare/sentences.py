@@ -6,11 +6,16 @@ from typing import Any
 from leery.comparing import ComparisonRecord, Part, Summary
 from leery.errors import listing
 from leery.metrics import METRICS
-from leery.report.numbers import about
+from leery.report.numbers import about, amount
 from leery.report.sentences import words_of
 
 _MOST_WARNINGS = 5
 _FIRST_BATCH = 100
+_OUTCOMES = {
+    "classification": "Of the {:,} disagreements with labels, the challenger fixes {:,} and breaks {:,}.",
+    "regression": "Of {:,} rows with labels, the challenger is closer on {:,} and further off on {:,}.",
+    "multilabel": "Of {:,} disagreements with labels, the challenger has fewer wrong tags on {:,} and more on {:,}.",
+}
 _LEADS = {
     "better": "The challenger is better",
     "worse": "The challenger is worse",
@@ -27,6 +32,8 @@ def signed(metric: str | None, value: float | None) -> str:
     """
     if value is None:
         return "–"
+    if metric and METRICS[metric].relative and value:
+        return "+" * (value > 0) + amount(value)
     scale, places = (1, 0) if metric is None else (100, 1) if METRICS[metric].percent else (1, 3)
     small = metric is not None and 0 < abs(value * scale) < 10**-places
     return f"{value * scale:+,.{places + small}f}" if value else "0"
@@ -37,8 +44,16 @@ def between(metric: str | None, low: float | None, high: float | None) -> str:
     return "" if low == high else f"{signed(metric, low)} to {signed(metric, high)}"
 
 
+def measure_of(metric: str) -> str:
+    return "the size of the " * METRICS[metric].signed + METRICS[metric].title
+
+
 def unit_of(metric: str) -> str:
     return " points" if METRICS[metric].percent else ""
+
+
+def kind_of(match: ComparisonRecord, *, many: bool = False) -> str:
+    return (("tag", "tags") if match.task == "multilabel" else ("class", "classes"))[many]
 
 
 def name_of(part: Part) -> str:
@@ -54,7 +69,7 @@ def _(match: ComparisonRecord) -> dict[str, Any]:
 
 
 def _headline(match: ComparisonRecord) -> str:
-    metric, lead = match.metric, f"{_LEADS[match.verdict]}: the difference in {METRICS[match.metric].title}"
+    metric, lead = match.metric, f"{_LEADS[match.verdict]}: the difference in {measure_of(match.metric)}"
     ends = between(metric, match.low, match.high)
     if match.basis == "outputs" and ends:
         return f"{lead} could be anything from {ends}{unit_of(metric)}."
@@ -74,8 +89,8 @@ def _warnings(match: ComparisonRecord) -> Iterator[str]:
         return
     for part in match.classes:
         if part.much_worse:
-            among = f", of its {part.rows:,}" if match.labelled_rows == match.rows else ""
-            yield f"The class {name_of(part)} gets much worse: {lost(part, None, ' rows right')}{among}."
+            among = f", of its {part.rows:,}" * (match.labelled_rows == match.rows and match.task == "classification")
+            yield f"The {kind_of(match)} {name_of(part)} gets much worse: {lost(part, None, ' rows right')}{among}."
     for column, parts in (*match.segments.items(), ("The period", match.periods)):
         for part in parts:
             if part.much_worse:
@@ -88,10 +103,15 @@ def _findings(match: ComparisonRecord) -> Iterator[str]:
     if match.champion and match.challenger:
         old, new = (about(metric, each) for each in (match.champion, match.challenger))
         yield f"The champion's {METRICS[metric].title} is {old}, and the challenger's {new}."
-    yield f"They disagree on {match.disagreements:,} of {match.rows:,} rows ({match.disagreements / match.rows:.1%})."
+    if match.distance is None:
+        share = match.disagreements / match.rows
+        yield f"They disagree on {match.disagreements:,} of {match.rows:,} rows ({share:.1%})."
+    else:
+        yield f"On {match.rows:,} rows, their predictions are {amount(match.distance)} apart on average."
     if labelled := match.disagreements - outcomes["unlabelled"]:
-        fixed, broken = outcomes["fixed"], outcomes["broken"]
-        yield f"Of the {labelled:,} disagreements with labels, the challenger fixes {fixed:,} and breaks {broken:,}."
+        yield _OUTCOMES[match.task].format(labelled, outcomes["fixed"], outcomes["broken"])
+    if METRICS[metric].needs_labels and not match.labelled_rows:
+        yield f"Outputs alone cannot tell {METRICS[metric].title}."
     if match.unspoken and match.labelled_rows:
         yield (
             f"No label speaks for {match.unspoken:,} rows that bear on the difference, since the labels are no "
@@ -110,7 +130,8 @@ def _findings(match: ComparisonRecord) -> Iterator[str]:
         "challenger": match.only_challenger_classes,
     }.items():
         if classes:
-            yield f"Only the {model} has the {'classes' if classes[1:] else 'class'} {listing(classes)}."
+            kind = kind_of(match, many=len(classes) > 1)
+            yield f"Only the {model} has the {kind} {listing(classes)}."
 
 
 def _advice(match: ComparisonRecord, warnings: list[str]) -> str:

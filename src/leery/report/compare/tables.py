@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from leery.comparing import Comparison, Part
 from leery.metrics import METRICS
-from leery.report.compare.sentences import unit_of
+from leery.report.compare.sentences import kind_of, measure_of, unit_of
 
 
 class Breakdown(NamedTuple):
@@ -20,14 +20,12 @@ class Breakdown(NamedTuple):
 
 def breakdowns(match: Comparison) -> list[Breakdown]:
     """Those that labels say something about. Classes and segments come worst first, and periods latest first."""
-    metric = METRICS[match.metric]
-    measure = f"{metric.title}{unit_of(match.metric).replace(' ', ', ')}"
-    found = [Breakdown("class", _shown(match.classes), None, "rows right")]
+    upwards = 1 if METRICS[match.metric].higher_is_better else -1
+    measure = f"{measure_of(match.metric)}{unit_of(match.metric).replace(' ', ', ')}"
+    found = [Breakdown(kind_of(match), _shown(match.classes), None, "rows right")]
     for column, parts in match.segments.items():
-        worst = sorted(
-            _shown(parts), key=lambda each: (not each.much_worse, metric.fall(each.difference.value or 0, 0))
-        )
-        found.append(Breakdown(column, worst, match.metric, measure))
+        worst = sorted(_shown(parts), key=lambda each: (not each.much_worse, upwards * (each.difference.value or 0)))
+        found.append(Breakdown(column, _shown(parts) if column == "prediction" else worst, match.metric, measure))
     found.append(Breakdown("period", _shown(match.periods[::-1]), match.metric, measure))
     return [each for each in found if any(part.difference.value for part in each.parts)]
 

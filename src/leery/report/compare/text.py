@@ -18,11 +18,11 @@ def print_comparison(match: Comparison, console: Console) -> None:
     for heading, parts, metric, measure in breakdowns(match):
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
         table.add_column(plain(heading), overflow="fold")
-        for column in ("disagreements", measure, "90% range"):
+        for column in ("rows" if match.task == "regression" else "disagreements", measure, "90% range"):
             table.add_column(column, justify="right")
         for part in parts[:_MOST_PARTS]:
-            found = part.difference
-            figures = f"{part.disagreements:,}", signed(metric, found.value), between(metric, found.low, found.high)
+            found, count = part.difference, part.rows if match.task == "regression" else part.disagreements
+            figures = f"{count:,}", signed(metric, found.value), between(metric, found.low, found.high)
             table.add_row(plain(name_of(part)), *figures, style="red" if part.much_worse else "")
         if more := parts[_MOST_PARTS:]:
             table.add_row(f"{len(more):,} more", style="dim")
