@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import leery
-from leery.comparing.comparisons import SURE
 from leery.comparing.class_contrasts import ClassContrast
+from leery.comparing.comparisons import SURE
 from leery.comparing.contrasts import Side
 from leery.comparing.weights import samples_of
 from leery.metrics import METRICS, Metric, metrics_of

@@ -1,7 +1,5 @@
 """Regressors and multi-label models."""
 
-import json
-
 import numpy as np
 import polars as pl
 import pytest
@@ -81,7 +79,9 @@ def test_a_model_is_the_same_as_itself(models):
 def test_the_units_do_not_matter():
     picks = leery.compare(*regressors()[:2]).sample(60)
     plain, tiny = (compared(*regressors(unit), picks) for unit in (1, 1e-14))
-    assert (tiny.low, tiny.high, tiny.margin) == pytest.approx(1e-14 * np.r_[plain.low, plain.high, plain.margin], abs=0)
+    assert (tiny.low, tiny.high, tiny.margin) == pytest.approx(
+        1e-14 * np.r_[plain.low, plain.high, plain.margin], abs=0
+    )
     assert compared(*regressors()).margin == pytest.approx(compared(*regressors()).champion.value / 100, rel=0.01)
 
 
@@ -103,7 +103,9 @@ def test_a_segment_that_gets_much_worse_is_named():
 def test_each_tag_gains_the_rows_that_the_challenger_gets_right():
     old, new, truth = taggers()
     gained = (new.predicted_values == truth).sum(axis=0) - (old.predicted_values == truth).sum(axis=0)
-    assert {part.name: part.difference.value for part in compared(old, new, truth).classes} == dict(zip("abc", gained))
+    assert {part.name: part.difference.value for part in compared(old, new, truth).classes} == dict(
+        zip("abc", gained, strict=True)
+    )
 
 
 def test_models_of_two_tasks_are_refused():
@@ -112,7 +114,7 @@ def test_models_of_two_tasks_are_refused():
 
 
 @pytest.mark.parametrize(("task", "words"), [("regression", "Predicted against actual"), ("multilabel", "By tag")])
-def test_the_round_trip_on_the_command_line(leery_cli, tmp_path, task, words):
+def test_the_round_trip_on_the_command_line(cli, tmp_path, task, words):
     *models, truth = regressors() if task == "regression" else taggers()
     files, todo = [tmp_path / "old.csv", tmp_path / "new.csv"], tmp_path / "todo.csv"
     for rows, path in zip(models, files, strict=True):
@@ -120,12 +122,12 @@ def test_the_round_trip_on_the_command_line(leery_cli, tmp_path, task, words):
         names = ["prediction"] if task == "regression" else [f"prob_{tag}" for tag in "abc"]
         pl.DataFrame(outputs, schema=names).with_columns(id=IDS).write_csv(path)
     command = ["compare", *files, "--task", task, "--fail-unless", "better"]
-    assert leery_cli(*command, "--sample", 200, "--table", todo).code == 4
+    assert cli(*command, "--sample", 200, "--table", todo).status == 4
     picks = pl.read_csv(todo)
     labels = truth[picks["id"]]
     if task == "multilabel":
         labels = ["; ".join(np.compress(each, list("abc"))) or "none" for each in labels]
     picks.with_columns(label=pl.Series(labels)).write_csv(todo)
-    run = leery_cli(*command, "--labels", todo, "--json", "-o", tmp_path / "page.html")
-    assert (run.code, json.loads(run.out)["labelled_rows"]) == (0, 200)
+    run = cli(*command, "--labels", todo, "--json", "-o", tmp_path / "page.html")
+    assert (run.status, run.json["labelled_rows"]) == (0, 200)
     assert words in (tmp_path / "page.html").read_text()

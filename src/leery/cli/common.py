@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -67,6 +67,37 @@ def inputs_of(config: Reading, **sets: str) -> dict[str, str]:
         part = "labels" if name == "log" else f"{name} labels"
         files |= {part if number == 1 else f"{part} {number}": str(path) for number, path in enumerate(paths, 1)}
     return files
+
+
+def checked_inputs(
+    config: Reading, page: Path | None, table: Path | None = None, *more: Path | None, **sets: str
+) -> dict[str, str]:
+    """What `inputs_of` gives, once it is sure that the outputs can be written and will overwrite none of those."""
+    from leery.report import check_report_path
+    from leery.report.tables import check_table_path
+
+    check_report_path(page)
+    if table:
+        check_table_path(table)
+    files = inputs_of(config, **sets)
+    protect(files.values(), page, table, *more)
+    return files
+
+
+def write_page(result: Any, path: Path | None, files: dict[str, str]) -> None:
+    from leery.report import save_report
+
+    if path:
+        save_report(result, path, files=files)
+        tell(f"Wrote {path}")
+
+
+def write_table(frame: Callable[[], Any], path: Path | None) -> None:
+    from leery.report.tables import save_table
+
+    if path:
+        save_table(frame(), path)
+        tell(f"Wrote {path}")
 
 
 def protect(inputs: Iterable[str | Path], *outputs: Path | None) -> None:

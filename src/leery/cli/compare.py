@@ -5,7 +5,17 @@ from typing import Annotated, Literal
 
 import typer
 
-from leery.cli.common import CANNOT_TELL, GATE_FAILED, Json, Output, inputs_of, print_json, protect, tell
+from leery.cli.common import (
+    CANNOT_TELL,
+    GATE_FAILED,
+    Json,
+    Output,
+    checked_inputs,
+    print_json,
+    tell,
+    write_page,
+    write_table,
+)
 from leery.cli.flags import with_config
 from leery.cli.sample import Blind, Keep, kept, write_sample
 from leery.config import PERIODS, ModelConfig
@@ -44,38 +54,31 @@ def compare(
     from rich.console import Console
 
     from leery import comparing
-    from leery.report import check_report_path, save_report
     from leery.report.compare.text import print_comparison
     from leery.report.labelling import check_sample_path
-    from leery.report.tables import check_table_path, save_table
 
     if sample and not table:
         raise InputError("--sample needs a file to write to; add --table todo.csv")
     if blind and not sample:
         raise InputError("--blind is about the rows to label; add --sample N")
-    files = inputs_of(config, champion=champion, challenger=challenger)
-    protect(files.values(), output, table)
-    check_report_path(output)
+    files = checked_inputs(
+        config, output, *((None, table) if sample else (table,)), champion=champion, challenger=challenger
+    )
     if table:
         check_sample_path(table)  # which may hold somebody's labels
-    if table and not sample:
-        check_table_path(table)
 
     match = comparing.compare(champion, challenger, metric=metric, margin=margin, keep=kept(keep), config=config)
     if as_json:
         print_json(match.to_dict(), indent=2)
     else:
         print_comparison(match, Console())
-    if output:
-        save_report(match, output, files=files)
-        tell(f"Wrote {output}")
+    write_page(match, output, files)
     if table and sample:
         todo = match.sample(sample, seed=config.seed, keep=kept(keep), blind=blind)
         write_sample(todo, table, [name for name in match.pair.classes if name is not None], match.task)
         if len(todo):
             tell("Then give it to this command as one more --labels, beside those of any earlier rounds.")
-    elif table:
-        save_table(match.to_frame(), table)
-        tell(f"Wrote {table}")
+    else:
+        write_table(match.to_frame, table)
     if fail_unless and match.verdict not in (fail_unless, "better"):
         raise typer.Exit(CANNOT_TELL if match.verdict == "undecided" else GATE_FAILED)

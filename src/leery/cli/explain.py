@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import leery
-from leery.cli.common import Json, Output, inputs_of, print_json, protect, tell
+from leery.cli.common import Json, Output, checked_inputs, print_json, write_page
 from leery.cli.flags import with_config
 from leery.config import PERIODS, ModelConfig
 
@@ -28,14 +28,9 @@ def explain(
     """
     from rich.console import Console
 
-    from leery.report import check_report_path, save_report
     from leery.report.explain.text import print_explanation
 
-    check_report_path(output)
-    files = inputs_of(config, reference=reference, log=log)
-    protect(files.values(), output)
+    files = checked_inputs(config, output, reference=reference, log=log)
     why = leery.explain(reference, log, period=period, config=config)
     print_json(why, indent=2) if as_json else print_explanation(why, Console())
-    if output:
-        save_report(why, output, files=files)
-        tell(f"Wrote {output}")
+    write_page(why, output, files)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import leery
-from leery.cli.common import Json, Output, inputs_of, print_json, protect, tell
+from leery.cli.common import Json, Output, checked_inputs, print_json, tell, write_page, write_table
 from leery.cli.flags import with_config
 from leery.config import DECISIONS, PERIODS, ModelConfig
 
@@ -31,24 +31,14 @@ def repair(
     """
     from rich.console import Console
 
-    from leery.report import check_report_path, save_report
     from leery.report.repair.text import print_replay
-    from leery.report.tables import check_table_path, save_table
 
-    check_report_path(output)
-    if table:
-        check_table_path(table)
-    files = inputs_of(config, reference=reference, log=log)
-    protect(files.values(), output, table, save)
+    files = checked_inputs(config, output, table, save, reference=reference, log=log)
 
     replay = leery.repair(reference, log, config=config)
     print_json(replay.record, indent=2) if as_json else print_replay(replay.record, Console())
     if save:
         replay.repair.save(save)
         tell(f"Wrote {save}")
-    if table:
-        save_table(replay.rows, table)
-        tell(f"Wrote {table}")
-    if output:
-        save_report(replay, output, files=files)
-        tell(f"Wrote {output}")
+    write_table(lambda: replay.rows, table)
+    write_page(replay, output, files)

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from leery.cli.common import CANNOT_TELL, GATE_FAILED, Json, Output, inputs_of, print_json, protect, tell
+from leery.cli.common import (
+    CANNOT_TELL,
+    GATE_FAILED,
+    Json,
+    Output,
+    checked_inputs,
+    print_json,
+    tell,
+    write_page,
+    write_table,
+)
 from leery.cli.flags import as_typed, with_config
 from leery.config import HARM, PERIODS, ModelConfig
 from leery.errors import InputError
@@ -42,23 +52,15 @@ def trend(
     and `predicted`.
     """
     from leery import trending
-    from leery.report import check_report_path
-    from leery.report.tables import check_table_path, save_table
     from leery.report.trend.summary import why_unknown
 
     if last and not fail_on_harm:
         raise InputError("--last says how many periods --fail-on-harm looks at; give both, or neither")
-    check_report_path(output)
-    if table:
-        check_table_path(table)
-    files = inputs_of(config, reference=reference, log=log)
-    protect(files.values(), output, table)
+    files = checked_inputs(config, output, table, reference=reference, log=log)
 
     result = trending.trend(reference, log, config=config)
     show(result, files, output, as_json, (reference, log, *as_typed(context, *HARM)))
-    if table:
-        save_table(result.to_frame(), table)
-        tell(f"Wrote {table}")
+    write_table(result.to_frame, table)
     if fail_on_harm and result.harmed(last or 1):
         raise typer.Exit(GATE_FAILED)
     if fail_on_harm and result.state == "unknown":
@@ -72,7 +74,6 @@ def show(
     """Print a trend before writing its page, so that a bad path does not cost the result."""
     from rich.console import Console
 
-    from leery.report import save_report
     from leery.report.trend.text import print_trend
 
     advised = replace(result, sample_arguments=typed or result.sample_arguments)
@@ -80,6 +81,4 @@ def show(
         print_json(result.to_dict(), indent=2)
     else:
         print_trend(advised, Console())
-    if output:
-        save_report(advised, output, files=files)
-        tell(f"Wrote {output}")
+    write_page(advised, output, files)
