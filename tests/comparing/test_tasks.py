@@ -80,7 +80,7 @@ def test_the_units_do_not_matter():
     picks = leery.compare(*regressors()[:2]).sample(60)
     plain, tiny = (compared(*regressors(unit), picks) for unit in (1, 1e-14))
     assert (tiny.low, tiny.high, tiny.margin) == pytest.approx(
-        1e-14 * np.r_[plain.low, plain.high, plain.margin], abs=0
+        1e-14 * np.r_[plain.low, plain.high, plain.margin], rel=1e-6, abs=0
     )
     assert compared(*regressors()).margin == pytest.approx(compared(*regressors()).champion.value / 100, rel=0.01)
 

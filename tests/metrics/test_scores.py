@@ -1,7 +1,5 @@
 """Cost, log loss, the Brier score and ECE through the verbs."""
 
-import json
-
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -9,6 +7,7 @@ from sklearn import metrics as theirs
 
 import leery
 from leery import InputError, Predictions
+from tests.twins import by_scikit_learn
 
 pytestmark = pytest.mark.filterwarnings("ignore::leery.LeeryWarning")
 COSTS = {"fn": 50, "fp": 1}
@@ -70,7 +69,7 @@ def test_outputs_alone_never_give_ece():
     first, second = leery.trend(rows_of(0, 3000), log, every=1000, metric="ece").periods
     assert first.metrics["ece"].value < 0.05 and first.from_outputs["ece"].value is None
     assert (second.metrics["ece"].value, second.state) == (None, "unknown")
-    assert "Outputs alone cannot tell ECE" in json.dumps(second.judgement.reason)
+    assert "Outputs alone cannot tell ECE" in second.judgement.reason
 
 
 @pytest.mark.parametrize(("every", "labelled"), [(60, 1), (1000, 0.02)])
@@ -81,3 +80,17 @@ def test_the_noise_in_ece_is_no_harm_and_a_real_gap_is(every, labelled):
 
     assert "hurt" not in states(0)
     assert np.isin(states(3), ["hurt", "at_risk"]).mean() > 0.8
+
+
+@pytest.mark.parametrize("name", ["log_loss", "brier", "ece", "average_precision"])
+def test_a_repair_is_measured_by_its_probabilities(name):
+    reference, first, second = rows_of(0, 2000), rows_of(1, 600, shift=2), rows_of(2, 600, shift=2)
+    reference, first, second = (rows.with_columns(features=None) for rows in (reference, first, second))
+    repair = leery.Repair(reference, metric=name)
+    repair.update(first)
+    repair = leery.Repair.from_bytes(repair.to_bytes())
+    raw, fixed = (by_scikit_learn(name, rows.probs, second.label_index) for rows in (second, repair.apply(second)))
+    replay = leery.repair(reference, Predictions.concat([first, second]), every=600, metric=name)
+    effect = replay.record.periods[1].effect
+    assert (effect.raw, effect.repaired) == pytest.approx((raw, fixed), abs=1e-5)
+    assert (effect.gain.low > 0) == (name != "average_precision")  # a shift changes no ranking

@@ -292,7 +292,7 @@ def test_a_threshold_is_not_moved_to_game_a_metric():
 @pytest.mark.parametrize(
     ("classes", "options", "words"),
     [
-        (2, {"metric": "roc_auc"}, "does not judge decisions"),
+        (2, {"metric": "cost"}, "say what errors cost"),
         (2, {"costs": {"fn": "dear"}}, "no number"),
         (2, {"costs": {"fn": -1}}, "from 0 up"),
         (2, {"costs": {"fn": 0, "fp": 0}}, "more than another"),

@@ -56,7 +56,8 @@ class ClassContrast(Contrast):
     def _losses(self, side: Side) -> Floats:
         """Rows × classes: what a row loses if it has that label."""
         if self.costs is not None:
-            return self.costs.T[side.predicted]
+            costs: Floats = self.costs.T[side.predicted]
+            return costs
         return score_losses(side.scores, binary=self.positive is not None)[self.metric.name]
 
     def _loss_slopes(self, side: Side, labels: Floats) -> Floats:

@@ -30,7 +30,8 @@ class Side(NamedTuple):
     @property
     def confidence(self) -> Floats:
         """A classifier's."""
-        return self.scores[np.arange(len(self.scores)), self.predicted]
+        confidence: Floats = self.scores[np.arange(len(self.scores)), self.predicted]
+        return confidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,4 +87,4 @@ class Contrast(ABC):
 
     def _best(self, influence: Floats) -> Floats:
         """The labels that raise the value most, where a label is one of the columns."""
-        return np.eye(influence.shape[1])[influence.argmax(axis=1)]
+        return np.eye(influence.shape[1]).take(influence.argmax(axis=1), axis=0)

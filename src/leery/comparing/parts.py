@@ -65,7 +65,7 @@ def by_prediction(pair: ValuePair, evidence: Evidence, contrast: Contrast) -> tu
     """Fifths of the rows, by the mean of the two predictions."""
     middle = pair.middle
     members = (rows for _, rows in sorted(groups(pl.Series(fifths(middle)))))
-    named = [(" to ".join(_plain(end(middle[rows])) for end in (np.min, np.max)), rows) for rows in members]
+    named = [(" to ".join(_plain(float(end(middle[rows]))) for end in (np.min, np.max)), rows) for rows in members]
     return _judged(list(_within(pair, evidence, contrast, named)))
 
 

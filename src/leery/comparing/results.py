@@ -13,7 +13,7 @@ from leery.config import ModelConfig
 from leery.errors import InputError
 from leery.estimation.details import Points
 from leery.metrics import Basis, Figure
-from leery.predictions.task import TaskKind
+from leery.options import TaskKind
 from leery.sampling import draw, for_labelling
 from leery.stats.arrays import Floats
 from leery.storage.codec import to_plain

@@ -80,6 +80,11 @@ class Metric:
         """A function of the totals of some terms. It is plain arithmetic, so that it also takes complex columns."""
         return cls(name, title, lambda _: None, formula=formula, percent=percent, **options)
 
+    @property
+    def of_probs(self) -> bool:
+        """Whether it reads a classifier's probabilities, and not its decisions alone."""
+        return self.scored or self.needs_labels
+
     def of(self, totals: Floats) -> float | None:
         """The value of a metric of terms, or None where it is undefined."""
         value = float(self._at(np.asarray(totals, np.float64)))

@@ -110,7 +110,7 @@ def _against_the_rest(scores: Floats, own: Bools, weights: Floats) -> Ranking:
         hits, misses, squares = (
             sums(place, weights * each, len(distinct)) for each in (own, ~own, own * (weights - 1))
         )
-        return Ranking(hits, misses, squares / np.maximum(hits, 1))
+        return Ranking(hits, misses, np.maximum(squares, 0) / np.maximum(hits, 1))
     distinct, rows = np.unique(scores, return_counts=True)  # twice as quick, since a plain sort keeps no order
     positives = sums(np.searchsorted(distinct, np.sort(scores[own])), None, len(distinct))
     return Ranking(positives, rows - positives)

@@ -11,12 +11,15 @@ from leery.errors import InputError
 from leery.estimation import HarmRule
 from leery.metrics import Confusion, Sums, metric_named
 from leery.metrics.costs import cost_matrix
-from leery.metrics.terms import tag_terms, value_terms
+from leery.metrics.sums import rankings
+from leery.metrics.terms import gaps_by_bin, score_losses, tag_terms, value_terms
+from leery.predictions import Predictions
 from leery.predictions.task import Task
 from leery.stats.arrays import Floats
 from leery.stats.intervals import Z90
 
 COVERAGE = 0.9
+_GROUPS = 30  # of the jackknife, whose error is then known to within an eighth
 _DRAWS = 200  # of the bootstrap for each end of a range, which place it to within a sixth of a standard error
 
 
@@ -58,7 +61,7 @@ class Effect:
 
 @dataclass(frozen=True, eq=False)
 class Aim:
-    """A metric of decisions, or else their mean cost. Only an aim that the user has `stated` may move a threshold.
+    """A metric, such as the mean of some `costs`. Only one of decisions, `stated` by the user, may move a threshold.
 
     `coverage` is the share of labels that a regressor's interval is to hold.
     """
@@ -77,10 +80,9 @@ class Aim:
             task.require("classification", by="a cost")
             return cls(task, "cost", cost_matrix(costs, task.classes, task.positive), stated=True)
         name = HarmRule(metric=metric).metric_for(task.name).name
-        aim = cls(task, name, None, metric is not None, coverage or COVERAGE)
-        if not aim.judges_decisions:
-            raise InputError(f"{metric} does not judge decisions, so a repair cannot aim at it; give another, or costs")
-        return aim
+        if name == "coverage":
+            raise InputError("a repair keeps to --coverage by itself, and cannot aim at it; give another metric")
+        return cls(task, name, None, metric is not None and not metric_named(name).of_probs, coverage or COVERAGE)
 
     @property
     def sign(self) -> int:
@@ -88,11 +90,13 @@ class Aim:
         return 1 if metric_named(self.metric).higher_is_better else -1
 
     @property
-    def judges_decisions(self) -> bool:
-        """False for a metric of scores, such as ROC AUC, or of an interval."""
-        if self.task.kind != "classification":
-            return self.metric != "coverage"
-        return not np.isnan(self.value(np.arange(2), np.arange(2), np.ones(2)))
+    def of_probs(self) -> bool:
+        """Whether it judges the probabilities, as log loss does, and not the decisions."""
+        return metric_named(self.metric).of_probs
+
+    def answers(self, rows: Predictions) -> NDArray[Any]:
+        """What is judged of some rows."""
+        return np.asarray(rows.probs, np.float64) if self.of_probs else rows.predicted_values
 
     @property
     def is_one_sided(self) -> bool:
@@ -105,7 +109,9 @@ class Aim:
             return float(
                 np.average(np.vstack([self.costs, self.costs.max(axis=0)])[labels, decisions], weights=weights)
             )
-        if self.task.kind == "classification":
+        if self.of_probs:
+            value = metric_named(self.metric).value(self._sums(labels, decisions, weights))
+        elif self.task.kind == "classification":
             confusion = Confusion.of(decisions, labels, len(self.task.classes) + 1, weights)
             value = metric_named(self.metric).value(Sums(confusion, self.task.positive))
         else:
@@ -123,10 +129,11 @@ class Aim:
         (raw, repaired), gain = self._values(rows), self.gain(rows)
         if np.isnan(gain):
             return None
-        low, high, error = (
-            self._bootstrap(rows) if self.task.kind == "classification" else self._first_order(rows, gain)
-        )
-        found = Gain(gain, gain, gain) if idle else Gain(gain, min(gain, low), max(gain, high))
+        if self.task.kind != "classification":
+            low, high, error = self._first_order(rows, gain)
+        else:
+            low, high, error = self._jackknife(rows, gain) if self.of_probs else self._bootstrap(rows)
+        found = Gain(gain, gain, gain) if idle and not gain else Gain(gain, min(gain, low), max(gain, high))
         return Effect(len(rows.labels), raw, repaired, found, error)
 
     def _bootstrap(self, rows: Decided) -> tuple[float, float, float]:
@@ -148,6 +155,27 @@ class Aim:
         unseen = np.square(slopes[1:]).max() / 2 if self.task.kind == "multilabel" else 0
         reach = Z90 * float(np.sqrt(np.square(influences[1] - influences[0]).sum() + unseen))
         return gain - reach, gain + reach, float(np.linalg.norm(influences[0]))
+
+    def _jackknife(self, rows: Decided, gain: float) -> tuple[float, float, float]:
+        """The same from leaving out each of a few groups of rows, for probabilities."""
+        group, groups = np.arange(len(rows.labels)) % _GROUPS, min(_GROUPS, len(rows.labels))
+        raw, repaired = np.transpose(
+            [self._values(rows._replace(weights=rows.weights * (group != k))) for k in range(groups)]
+        )
+        error, reach = (float(np.nanstd(each)) * (groups - 1) ** 0.5 for each in (raw, Z90 * (repaired - raw)))
+        return gain - reach, gain + reach, error
+
+    def _sums(self, labels: NDArray[Any], probs: Floats, weights: Floats) -> Sums:
+        predicted, positive = probs.argmax(axis=1), self.task.positive
+        confusion = Confusion.of(predicted, labels, len(self.task.classes) + 1, weights)
+        if metric_named(self.metric).ranks:
+            scores = probs if positive is None else probs[:, [positive]]
+            return Sums(confusion, positive, rankings(scores, labels, weights, positive))
+        losses = {
+            name: float(weights @ each)
+            for name, each in score_losses(probs, labels, binary=positive is not None).items()
+        }
+        return Sums(confusion, positive, (), losses, gaps_by_bin(probs.max(axis=1), predicted == labels, weights))
 
     def _terms(self, labels: NDArray[Any], decisions: NDArray[Any]) -> Floats:
         if self.task.kind == "multilabel":

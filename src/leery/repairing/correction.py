@@ -68,6 +68,8 @@ class Correction:
         if rule is None and aim.costs is not None:  # these probabilities are calibrated, so Bayes' rule needs no proof
             rule = Rule(-aim.costs)
         before, after = resting(raw) if resting else lessons["raw"], rule(probs) if rule else own
+        if aim.of_probs:
+            before, after = raw.astype(np.float64), probs.astype(np.float64)
         gains = (aim.gain(Decided(labels, before, after, judged * recent(worth, each))) for each in trial.evident[0])
         return cls(None, resting) if all(gain < 0 for gain in gains) else cls(trial.layer, rule)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from leery.labels.keys import NO_ID, NO_TIME, keys_of, search
 from leery.predictions import Predictions
 from leery.predictions.repeats import fingerprints
-from leery.repairing.aims import Decided
+from leery.repairing.aims import Aim, Decided
 from leery.stats.arrays import Floats, Ints
 
 SCORED = 100_000  # the latest labels, which measure the gain, and which are known if they come again
@@ -35,11 +35,11 @@ class Memory:
     lessons: np.ndarray
 
     @classmethod
-    def of(cls, reference: Predictions, inputs: Floats, weights: Floats) -> Self:
+    def of(cls, reference: Predictions, inputs: Floats, weights: Floats, aim: Aim) -> Self:
         """With some labelled rows of the reference as the oldest lessons."""
         lessons = _lessons(reference, inputs, _worth(weights))
         lessons["key"], lessons["time"], lessons["block"] = NO_ID, NO_TIME, np.arange(-len(lessons), 0) // _BLOCK
-        return cls(_scores(reference[:0]), lessons)
+        return cls(_scores(reference[:0], aim), lessons)
 
     def corrected(self, rows: Predictions, weights: Floats) -> tuple[Self, Ints]:
         """With the present labels of those of these rows that it knows; and the places of the others.
@@ -57,10 +57,12 @@ class Memory:
                     table[name][found] = values[known[places]]
         return replace(self, scores=scores, lessons=lessons), new
 
-    def scored(self, rows: Predictions, fixed: Predictions, weights: Floats, *, idle: bool, interval: int) -> Self:
+    def scored(
+        self, rows: Predictions, fixed: Predictions, weights: Floats, aim: Aim, *, idle: bool, interval: int
+    ) -> Self:
         """With some more rows, as they were and as they were `fixed`."""
-        scores = _scores(rows)
-        scores["repaired"], scores["weight"], scores["idle"] = fixed.predicted_values, weights, idle
+        scores = _scores(rows, aim)
+        scores["repaired"], scores["weight"], scores["idle"] = aim.answers(fixed), weights, idle
         if rows.kind == "values":
             scores["interval"], scores["low"], scores["high"] = interval, fixed.low, fixed.high
         return replace(self, scores=np.concatenate([self.scores, scores])[-SCORED:])
@@ -109,21 +111,23 @@ def _worth(weights: Floats) -> Floats:
     return weights * weights.sum() / (weights @ weights) if len(weights) else weights
 
 
-def _table(rows: Predictions, answers: tuple[str, ...], more: list[Any]) -> np.ndarray:
-    """With each row's key, label and raw decision. The fields for `answers` hold a class, a number or some tags."""
-    raw = rows.predicted_values
-    kind = "i4" if raw.dtype.kind == "i" else raw.dtype
-    table = np.zeros(len(rows), [("key", "i8"), *((name, kind, raw.shape[1:]) for name in answers), *more])
-    table["key"], table["label"], table["raw"] = _keys(rows), labels_of(rows), raw
+def _table(rows: Predictions, answers: dict[str, NDArray[Any]], more: list[Any]) -> np.ndarray:
+    """With each row's key and label, and its `answers`: a class, a number, some tags or some probabilities."""
+    columns = {"label": labels_of(rows)} | answers
+    fields = ((name, "i4" if each.dtype.kind == "i" else each.dtype, each.shape[1:]) for name, each in columns.items())
+    table = np.zeros(len(rows), [("key", "i8"), *fields, *more])
+    for name, each in (columns | {"key": _keys(rows)}).items():
+        table[name] = each
     return table
 
 
-def _scores(rows: Predictions) -> np.ndarray:
-    return _table(rows, ("label", "raw", "repaired"), _SCORE + _OF_AN_INTERVAL * (rows.kind == "values"))
+def _scores(rows: Predictions, aim: Aim) -> np.ndarray:
+    answers = dict.fromkeys(("raw", "repaired"), aim.answers(rows))
+    return _table(rows, answers, _SCORE + _OF_AN_INTERVAL * (rows.kind == "values"))
 
 
 def _lessons(rows: Predictions, inputs: Floats, worth: Floats) -> np.ndarray:
-    lessons = _table(rows, ("label", "raw"), [*_LESSON, ("inputs", "f4", inputs.shape[1:])])
+    lessons = _table(rows, {"raw": rows.predicted_values}, [*_LESSON, ("inputs", "f4", inputs.shape[1:])])
     lessons["time"] = NO_TIME if rows.time is None else rows.time.view(np.int64)
     lessons["worth"], lessons["inputs"] = worth, inputs
     return lessons

@@ -71,7 +71,7 @@ class Repair:
             warn(f"a threshold of 0 or 1 would make {aim.metric} perfect, so it is not moved; give costs to move it")
         vectors = Vectors.fit(rows[spaced(len(rows), _REFERENCE_ROWS)])
         known, weights = labelled_among(rows)
-        usual = aim.value(labels_of(known), known.predicted_values, weights) if len(known) else np.nan
+        usual = aim.value(labels_of(known), aim.answers(known), weights) if len(known) else np.nan
         some = spaced(len(known), _REFERENCE_SCORES // max(len(rows.classes), 1))
         resting = _rule_for(aim, known[some], weights[some])
         some = spaced(len(known), _REFERENCE_LESSONS)
@@ -82,7 +82,7 @@ class Repair:
             vectors=vectors,
             resting=resting,
             correction=Correction(rule=resting),
-            memory=Memory.of(known[some], inputs_of(known[some], vectors), weights[some]),
+            memory=Memory.of(known[some], inputs_of(known[some], vectors), weights[some], aim),
         )
         if rows.kind == "values":  # for its first interval
             self.refit()
@@ -166,7 +166,7 @@ class Repair:
             now = state.correction
             idle, interval = not (now.active or now.rule), now.interval.number if now.interval else -1
             memory = memory.scored(
-                known[new], now(known[new], state.vectors), weights[new], idle=idle, interval=interval
+                known[new], now(known[new], state.vectors), weights[new], state.aim, idle=idle, interval=interval
             )
             some = new[spaced(len(new), AT_ONCE)]
             memory = memory.taught(known[some], inputs_of(known[some], state.vectors), weights[some])

@@ -85,7 +85,7 @@ def repair(reference: Any, log: Any, *, config: ModelConfig) -> Replay:
         raw = rows[at]
         fixed, (known, weights) = learner.apply(raw), labelled_among(raw)
         tried = fixed[np.flatnonzero(raw.labelled)[: len(known)]]
-        scored.append(Decided(labels_of(known), known.predicted_values, tried.predicted_values, weights))
+        scored.append(Decided(labels_of(known), learner.aim.answers(known), learner.aim.answers(tried), weights))
         intervals.append(_intervals(tried, unrepaired.apply(known), weights))
         tables.append(_table(slot, raw, fixed, place[at]))
         periods.append(_period(slot, tables[-1], learner, scored[-1], intervals[-1]))

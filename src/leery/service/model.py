@@ -60,7 +60,7 @@ def _learner_for(reference: Predictions, config: ModelConfig) -> Learner | None:
     aim = Aim(
         reference.task, HarmRule(metric=config.metric).metric_for(reference.task.name).name, costs=None, stated=True
     )
-    metric = config.metric if aim.judges_decisions and not aim.is_one_sided else None
+    metric = config.metric if not (aim.of_probs or aim.is_one_sided or aim.metric == "coverage") else None
     outputs = reference.with_columns(features=None, embeddings=None)
     return Learner(Repair(outputs, metric=metric, costs=config.costs), config.label_window)
 
