@@ -1,6 +1,7 @@
 """`leery.compare` with a few labels, beside the truth from all of them.
 
-    python -m benchmarks.quality.compare [FOLDER]... [--draws 100] [--task TASK] [--metric NAME] [--only WAY]... [--each]
+    python -m benchmarks.quality.compare [FOLDER]... [--draws 100] [--task TASK] [--metric NAME] [--only WAY]...
+        [--each]
 
 Prints its tables. A stream's challenger is its challenger.parquet, or else the next model that was
 fitted to the same data, as in the folders of benchmarks/data/make_streams.py. The margin is 0, so that no wrong winner

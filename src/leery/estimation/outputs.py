@@ -151,7 +151,8 @@ def loss_by_cell(profile: Profile, view: Outlook, cells: Ints, rows: Any, accura
     classes, calibrated = cells // BINS, profile.calibrated[cells]
     now, usual = (sums(classes, rows * (1 - each), profile.size) for each in (accuracy, calibrated))
     likely = np.maximum(0, 1 - (1 - calibrated) * (now / np.maximum(usual, 1e-12))[classes])
-    best, worst = (scaled(likely, view.accuracy[classes], end[classes]) for end in (view.high, view.lowest))
+    lowest = np.minimum(view.low, view.lowest)
+    best, worst = (scaled(likely, view.accuracy[classes], end[classes]) for end in (view.high, lowest))
     ends = np.array([best, likely, worst])
     return {name: profile.scoring.expected(name, cells, ends) for name in profile.scoring.dispersion}
 
