@@ -82,6 +82,7 @@ def test_numbers_read_the_same_beside_their_rows_and_apart(tmp_path, suffix):
         "prediction,label\n1234.5,-1\n-2,2000.25\n3,\n",
         "Prediction;Actual\n1234,5;-1\n-2;2000,25\n3;NA\n",
         "predicted_price;y\n1.234,5;−1\n-2;2.000,25\n3;?\n",
+        "prediction;label\n1 234,5;-1\n-2;2 000,25\n3;\n",
         'yhat,y_true\n"1,234.5",-1.0\n-2,"2,000.25"\n3,NaN\n',
         "forecast,label\n[1234.5],-1\n[-2],2.00025e3\n[3],unsure\n",
     ],
@@ -111,6 +112,11 @@ def test_what_is_no_number_is_named(tmp_path, line, message):
         from_text(tmp_path, f"prediction,label\n1,2\n3,4\n{line}\n", task="regression")
 
 
+def test_a_spreadsheets_total_is_no_row(tmp_path):
+    with pytest.raises(InputError, match=r"row 12 \(line 14\) has the total of 'prediction'"):
+        from_text(tmp_path, "id,prediction\n" + "7,1.5\n" * 12 + "Total,18\n", task="regression")
+
+
 def test_a_label_map_says_what_stands_for_no_number(tmp_path):
     text, label_map = "prediction,label\n1,2\n3,-999\n5,lost\n6,free\n", {"-999": "", "lost": "", "free": 0}
     np.testing.assert_array_equal(
@@ -125,6 +131,11 @@ def test_columns_called_low_and_high_are_an_interval_only_if_they_lie_around_the
     assert prices.low is None and prices.features.columns == ["low", "high"]
     named = {"predicted": "p50", "low": "p5", "high": "p95"}
     assert leery.read({"p5": [1], "p50": [2], "p95": [3]}, task="regression", columns=named).low.tolist() == [1]
+
+
+def test_a_regressor_may_have_a_feature_called_confidence():
+    log = {"prediction": [10.5, 20.5], "confidence": [0.9, 0.8]}
+    assert leery.read(log, task="regression", features=True).features.columns == ["confidence"]
 
 
 def test_an_empty_cell_is_no_label_unless_the_user_says_that_it_means_no_tags(tmp_path):

@@ -75,7 +75,7 @@ def mapped(labels: Labels, label_map: Mapping[Any, Any]) -> Labels:
         names = [new.get(name_of(item), item) for item in cell]
         return json.dumps(dict(zip(names, cell.values(), strict=True)) if isinstance(cell, dict) else names)
 
-    return labels.renamed(rename)
+    return labels.renamed(rename) if new or "None" in labels.names else labels
 
 
 def from_decisions(decided: Bools, tags: Names) -> Labels:
@@ -140,7 +140,7 @@ def _cell(text: str, tags: Names) -> Cell:
         text = text.removeprefix('{"choices":').removesuffix("}").strip()
     if inside := _BRACKETED.fullmatch(text):
         with suppress(ValueError, RecursionError):
-            if (cell := json.loads(text)) and not any(isinstance(item, list | dict) for item in cell):
+            if (cell := json.loads(text)) and {list, dict}.isdisjoint(map(type, cell)):
                 return cell  # type: ignore[no-any-return]
         if re.search("""(^|[\\s,])['"]""", text := inside[1]):
             return [single or double or bare for single, double, bare in _ITEM.findall(text)]
@@ -157,18 +157,26 @@ def _is_empty(text: str) -> bool:
 
 
 def _are_marks(cell: list[Any]) -> bool:
-    return all(not isinstance(item, str) and (item in (0, 1) or is_blank(name_of(item))) for item in cell)
+    return all(not isinstance(item, str) and (item in (0, 1) or is_blank(name_of(item))) for item in {*cell})
 
 
 def _marked(cell: dict[str, Any], tags: Names) -> list[str] | None:
     """The tags that are marked 1. None if no tag is marked at all."""
-    names = Labels.of([name if name in tags else AFFIX.sub("", name) for name in cell]).spelt_as(tags, positions=True)
-    marks = dict(zip(names.to_list(), (name_of(mark).casefold() for mark in cell.values()), strict=True))
-    if all(map(_is_empty, marks.values())):
+    if not {list, dict}.isdisjoint(map(type, cell.values())):
+        raise InputError(f"the label {str(cell)[:60]} is a record of records or lists; list the tags that apply")
+    words = {mark: name_of(mark).casefold() for mark in {*cell.values()}}
+    if all(map(_is_empty, words.values())):
         return None
-    if unmarked := [tag for tag in tags if marks.get(tag) not in MARKS]:
+    marks = dict(zip(_tags_named((*cell,), tags), map(MARKS.get, map(words.__getitem__, cell.values())), strict=True))
+    if unmarked := [tag for tag in tags if marks.get(tag) is None]:
         raise InputError(
             f"a label has neither 0 nor 1 for {listing(unmarked)}; give every tag one or the other in a labelled row, "
             "and leave them all empty in any other"
         )
-    return [tag for tag, mark in marks.items() if MARKS.get(mark)]
+    return [tag for tag, mark in marks.items() if mark]
+
+
+@lru_cache(maxsize=4)
+def _tags_named(columns: Names, tags: Names) -> list[str]:
+    names = Labels.of([name if name in tags else AFFIX.sub("", name) for name in columns])
+    return names.spelt_as(tags, positions=True).to_list()

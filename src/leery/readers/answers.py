@@ -23,7 +23,7 @@ def labels_in(table: Table, names: Sequence[str], task: TaskKind, label_map: Map
     if task == "regression":
         return _numbers_in(table, names[0], label_map)
     if names[1:]:
-        column = pl.DataFrame({name: cells.as_text(table[name]) for name in names}).to_struct()
+        column = pl.DataFrame({name: _spelt(cells.names(table[name])) for name in names}).to_struct()
     if column.dtype.is_nested():  # as JSON, which Polars writes only for a record
         text = column.to_frame("_").to_struct().struct.json_encode()
         column = text.str.strip_prefix('{"_":').str.strip_suffix("}")
@@ -48,6 +48,10 @@ def holds_marks(column: pl.Series) -> bool:
         return False
     used = cells.without_missing(cells.names(column.head(cells.SAMPLE_ROWS)), ()).used()
     return all(name.casefold() in ("", *tags.MARKS) for name in used)
+
+
+def _spelt(labels: Labels) -> pl.Series:
+    return pl.Series(labels.names, dtype=pl.String).gather(labels.codes)
 
 
 def _numbers_in(table: Table, name: str, label_map: Mapping[Any, Any]) -> Labels:

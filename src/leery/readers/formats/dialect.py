@@ -20,7 +20,7 @@ _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier wins
 _SAMPLE_ROWS = 50
 _BLANK_LINES = 10_000
 _LIST = re.compile(r"\s*\[ ?-?\d[^\], ]*[, ][^\]]*\]\s*")
-_FRACTION = re.compile(r"-?(?:0|\d+(?:[.,]\d{3})*(?![.,]\d{3}$))([.,])\d+")  # whose mark cannot stand between thousands
+_FRACTION = re.compile(r"-?(?:0|\d+(?:\W\d{3})*(?![.,]\d{3}$))([.,])\d+")  # whose mark cannot stand between thousands
 _NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 _OPEN_QUOTE = "has a quotation mark that is not closed properly; mend or drop that row"
 

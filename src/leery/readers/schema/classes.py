@@ -155,7 +155,8 @@ def _pair_among(schema: Schema, view: View, scored: str) -> Names:
         return pair
     raise InputError(
         f"it has one score per row, as a binary model gives, but its labels are {listing(sort_names(seen))}; name "
-        "the two classes with --classes NEGATIVE,POSITIVE or, if the score is the winner's, --column predicted=NAME"
+        "the two classes with --classes NEGATIVE,POSITIVE or, if the score is the winner's, --column predicted=NAME. "
+        "For a regressor, say --task regression"
     )
 
 

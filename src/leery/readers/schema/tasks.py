@@ -27,6 +27,7 @@ _BOUND = rf"({_OF_THE_MODEL}|y|ci|pi|interval)?(%s)(bound)?"
 _BOUNDS = {"low": re.compile(_BOUND % "lo|low|lower"), "high": re.compile(_BOUND % "hi|high|upper")}
 _MANY_VALUES = 10  # among labels beside one score a row, which a binary model's cannot have
 _LARGEST_LOGIT = 50
+_FEWEST_SUMMED = 10  # rows; among fewer, the last may be the sum of the others by chance
 
 
 class OtherTask(InputError):
@@ -61,6 +62,13 @@ def regression_layout(view: View) -> Schema:
                 "call a regressor's prediction, or name them with --column predicted=NAME"
             )
         (predicted,) = numeric
+    values = answers.quantities(view.table, predicted)
+    if (
+        not view.table.typed
+        and len(values) > _FEWEST_SUMMED
+        and np.isclose(values[:-1].sum(), values[-1] or 1, 1e-6, 0)
+    ):
+        raise InputError(f"{view.table.place(len(values) - 1)} has the total of {predicted!r}; delete that row")
     return Schema(shape="columns", kind="values", scores=(predicted, *_interval(view, predicted)))
 
 
@@ -84,7 +92,7 @@ def _looks_like(view: View) -> tuple[TaskKind, str] | None:
     groups = [each for each in by_column.groups(view) if each.outputs]
     named = [name for name in view.free if outputs_named(name) or role_of(name) == "confidence"]
     scored = bool(named) or any(each.scores[1:] for each in groups)
-    predicted = None if scored else _prediction(view)
+    predicted = None if scored and view.task != "regression" else _prediction(view)
     if predicted and (why := _why_quantities(view, predicted)):
         return "regression", why
 
