@@ -90,6 +90,7 @@ def test_a_change_of_units_is_a_data_fault_and_spoils_no_other_period(days, ongo
     assert (fault.column, fault.kind, fault.factor, fault.ongoing) == ("label", "units", 100, ongoing)
     assert fault.periods == tuple(found.periods[at].name for at in days)
     assert [at for at, each in enumerate(found.periods) if each.harmed] == list(days)
+    assert [episode.span for episode in found.episodes] == [days]
     assert "data fault" in found.summary.headline and "retrain" not in found.summary.advice
 
 

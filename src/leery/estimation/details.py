@@ -47,12 +47,17 @@ class TagFigures:
 
 def by_tag(names: tuple[str, ...], reference: Floats, totals: Totals) -> tuple[TagFigures, ...]:
     """The tag whose errors grew most is first. `reference` has the reference's totals."""
-    counts, worth = totals.counts, totals.labels_worth or totals.outputs_worth("micro_f1")
+    counts = totals.counts
     basis: Basis = "labels" if counts.labelled_rows == counts.rows else "both" if counts.labelled_rows else "outputs"
 
     def figure(value: float | None, whole: float) -> Figure:
         span = None if value is None else Span(value, value, value)
-        return Figure.of(span if basis == "labels" else span and span.with_sampling(whole * worth), basis)
+        if span and totals.labels_worth:
+            span = span.with_sampling(whole * totals.labels_worth)
+        elif span and basis != "labels":  # a rare tag's figures drift further, though less than its few rows suggest
+            drift = whole**0.5 / totals.outputs_worth("macro_f1")
+            span = span.with_sampling(whole / (1 / counts.rows + 1 / reference[0] + drift))
+        return Figure.of(span, basis)
 
     found, (then, now) = [], (np.column_stack(Tags.of(each / each[0])[1:]) for each in (reference, totals.best))
     for name, before, after in zip(names, then.tolist(), now.tolist(), strict=True):

@@ -9,6 +9,7 @@ labels show it, allowing for every limit, period and segment that was looked at.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,10 @@ def judge(
     changed = [period.moved for period in periods] if changed is None else changed
     if not limits or not periods:
         return [_unjudged(period, None) for period in periods]
+    runs = [list(run) for _, run in groupby(range(len(periods)), lambda at: periods[at].mislabelled)]
+    if runs[1:]:
+        parts = (slice(run[0], run[-1] + 1) for run in runs)
+        return [each for at in parts for each in judge(periods[at], limits, changed=changed[at], beside=beside)]
     main, *classes = limits
     # The main limit takes half of the chance that is allowed, and the classes share the other half.
     tried = [_Trial(periods, main, beside * (2 if classes else 1))]

@@ -98,13 +98,15 @@ class LossEstimator(Estimator):
         used = {at: Totals(self.expectation, self.selection(each)) for at, each in enumerate(periods) if each.rows}
         runs = [each.span for each in self.units(periods)] if ordered and len(used) > 1 else []
         pooled: dict[int, dict[str, Span | None]] = {at: {} for at in used}
-        for group in (*runs, used.keys() - {at for run in runs for at in run}):
+        faulty = {at for run in runs for at in run}
+        for group in (*runs, used.keys() - faulty):
             for name in self.expectation.metrics:
                 readings = {at: found for at in used if at in group and (found := used[at].reading(name))}
                 spans = pooling.in_proportion([*readings.values()], ordered=ordered, scale=self.reference.scale(name))
                 for at, span in zip(readings, spans, strict=True):
                     pooled[at][name] = span
-        return [used[at].performance(pooled[at]) if at in used else self.no_rows for at in range(len(periods))]
+        found = (used[at].performance(pooled[at]) if at in used else self.no_rows for at in range(len(periods)))
+        return [replace(each, mislabelled=True) if at in faulty else each for at, each in enumerate(found)]
 
     def estimate(
         self, target: Predictions | Iterable[Predictions], *, rule: HarmRule | None = None, methods: bool = True

@@ -55,6 +55,7 @@ class Performance(Worded):
         unpredicted: the positions of the classes that no row was predicted as.
         departure: from 0, where the outputs look like the reference's up to their class mix, to 1, where they do not.
         moved: whether the outputs plainly differ from the reference's, in class mix or otherwise.
+        mislabelled: whether a regressor's labels are in other units, so that they say nothing of other periods.
         signs: what the outputs showed, and what was assumed. `reason` says it in words.
         drawn: how the labels were taken to be picked: at `random`, by their `chance`, or by the rows' `outputs`.
         unspoken_share: of the rows, those that no label speaks for, if there are labels. `gaps` says which, and
@@ -74,6 +75,7 @@ class Performance(Worded):
     unpredicted: tuple[int, ...] = ()
     departure: float = 0.0
     moved: bool = False
+    mislabelled: bool = False
     signs: Signs | None = None
     reason: str = field(init=False)
     drawn: Drawn = "random"

@@ -24,6 +24,7 @@ from leery.metrics.figures import spanning
 from leery.stats.arrays import Floats, effective
 from leery.stats.intervals import Z90
 
+_REACH = 3.0  # a departure of a third of the rows adds as much drift again
 _MOVED = 0.1  # a departure that is worth telling of
 _MOST_WORTH = 4.0  # the expectation may have broken, so no label is worth more than so many bare ones
 _EXACT = 1000  # what each label is worth where every row has one
@@ -94,10 +95,10 @@ class Totals:
         return float(1 / self._shares.sum()) if self._weights.any() else 0.0
 
     def outputs_worth(self, name: str) -> float:
-        """The same of the outputs. Beyond sampling, a figure drifts, and by a row's spread for a whole departure."""
-        noise = self._expectation.noise[name]
+        """The same of the outputs. Beyond sampling a figure drifts, and further as they depart from the reference's."""
+        noise, drift = self._expectation.noise[name], self._expectation.model.drift
         sampling = max(noise.left, 1 / _MOST_WORTH) / self.counts.rows + 1 / self._expectation.totals[0]
-        return float(1 / (sampling + noise.strays + self._expectation.model.drift**2 + self._departure**2))
+        return float(1 / (sampling + noise.strays + drift**2 * (1 + (_REACH * self._departure) ** 2)))
 
     @cached_property
     def _from_outputs(self) -> dict[str, Span | None]:

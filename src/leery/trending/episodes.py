@@ -71,7 +71,7 @@ def episodes_in(
     segment: str | None = None,
 ) -> Iterator[Episode]:
     """Of the periods, or of one segment's parts of them, by position. Causes take the `tally` that they came from."""
-    runs = list(_runs(judged, main))
+    runs = list(_runs(judged, performances, main))
     awaited = next((each.awaits_labels for each in reversed(list(judged.values())) if each.state != "unknown"), False)
     for run in runs:
         harmed = {at: judged[at].judgement for at in run if judged[at].harmed}
@@ -109,10 +109,10 @@ def counts_in(tally: Tally, slots: Sequence[Slot]) -> Counts:
     return Counts.total([tally.counts[slot.number] for slot in slots if slot.number in tally.counts])
 
 
-def _runs(judged: Mapping[int, Judged], main: Limit) -> Iterator[list[int]]:
+def _runs(judged: Mapping[int, Judged], performances: Sequence[Performance], main: Limit) -> Iterator[list[int]]:
     def is_down(at: int) -> bool:
         return judged[at].harmed or (judged[at].judgement.fall or 0) > main.margin / 2
 
     known = (at for at, each in judged.items() if each.state != "unknown" and not each.awaits_labels)
-    runs = (list(run) for _, run in groupby(known, is_down))
+    runs = (list(run) for _, run in groupby(known, lambda at: (is_down(at), performances[at].mislabelled)))
     return (run for run in runs if any(judged[at].harmed for at in run))

@@ -69,23 +69,24 @@ class Inquiry:
 
         given = [slot.name for slot in slots], faults, new_classes
         why, found = self.excerpt.finding(Explanation, [slot.number for slot in slots], given, explain), None
-        if pressing and episode.state == "hurt" and why.fell and trend.task == "classification":
+        if pressing and episode.state == "hurt" and why.fell:
             numbers, names = zip(*((slot.number, slot.name) for slot in self.slots[: episode.last + 1]), strict=True)
             kind: Any = Remedies | None
             found = self.excerpt.finding(
-                kind, numbers, (names, episode.first), lambda: self._remedies(episode, numbers)
+                kind, numbers, (names, episode.first), lambda: self._remedies(trend, episode, numbers)
             )
         return replace(episode, explanation=why, causes=why.causes if why.fell else (), remedies=found)
 
-    def _remedies(self, episode: Episode, numbers: Sequence[int]) -> Remedies | None:
+    def _remedies(self, trend: Trend, episode: Episode, numbers: Sequence[int]) -> Remedies | None:
         kept, _ = self.excerpt.within(numbers, labelled=True)
         names = [feature.name for feature in self.features.features]
         rows, period = kept.rows, kept.period
         rows = rows.with_columns(
             features=pl.DataFrame(rows.features).select(by_name(names)).rechunk() if names else None
         )
-        order = np.lexsort([rows.log_odds, times_of(rows)])  # so that the order of the log's pieces does not matter
+        order = np.lexsort([_key(rows), times_of(rows)])  # so that the order of the log's pieces does not matter
         used = {at: rows[order[period[order] == number]] for at, number in enumerate(numbers) if number in period}
+        used = {at: each for at, each in used.items() if not trend.mislabelled([trend.periods[at]])}
         used = {at: each for at, each in used.items() if Selection(self.whole.counts[numbers[at]]).representative}
         weights = [self._weights(each, self.whole.counts[numbers[at]]) for at, each in used.items()]
         return remedies(self.reference, list(used.values()), weights, [at in episode.span for at in used])
@@ -109,3 +110,10 @@ class Inquiry:
             values = (found.values[slot.number] if slot.number >= 0 else np.nan for slot in self.slots)
             known = tuple(None if np.isnan(value) else float(value) for value in values)
             yield Lead(feature=name, statistic=found.name, reference=float(found.reference), values=known)
+
+
+def _key(rows: Predictions) -> Floats:
+    """A number from each row's outputs that few others share."""
+    if rows.task.kind == "classification":
+        return rows.log_odds
+    return rows.predicted_values if rows.task.kind == "regression" else np.asarray(rows.probs).sum(axis=1)

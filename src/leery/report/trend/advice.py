@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from leery.errors import hidden
+from leery.metrics import METRICS
 from leery.report.repair.sentences import gained
 from leery.report.trend.wording import PeriodNames, listed
 from leery.sampling import labels_to_settle
@@ -11,13 +12,13 @@ from leery.trending import Episode, Period, Trend
 
 _BY_CAUSE = {
     "class_mix": "Retrain with the new mix of classes.",
-    "bias": "Check that labels are measured as before. If they are, run `leery repair`, and retrain on recent rows.",
+    "bias": "Check that labels are measured as before. If they are, correct the predictions, or retrain.",
     "input_mix": "Check that the new kinds of rows belong in the model's traffic, and if so train on some.",
     "same_inputs": "Check whether labels are still given in the same way. If they are, retrain on recent rows.",
 }
 _NOW_AND_THEN = 100  # labels, where nothing is in doubt: enough to show a fall of about ten points
 _SURE = 6  # standard errors: a guard's cost grows with the fall, which is then known to within about a quarter
-_SLIGHT = 0.01  # a gain of accuracy that is not worth a repair
+_SLIGHT = 0.01  # a gain that is not worth a repair; for an error, as a share of it
 
 
 def advice(trend: Trend) -> str:
@@ -94,12 +95,15 @@ def _remedies(episode: Episode) -> str:
     found, why = episode.remedies, episode.explanation
     if found is None or why is None:
         return ""
+    metric, gain = METRICS[why.metric], gained(why.metric, found)
     if found.gain.low > 0:
-        repair = f"would have won {gained('accuracy', found)} of accuracy"
-    elif found.gain.high < _SLIGHT:
+        repair = f"would have won {gain} of {metric.title}"
+    elif found.gain.high < _SLIGHT * (why.then.value or 0 if metric.relative else 1):
         repair = "would not have helped"
     else:
-        repair = f"may not have helped, at {gained('accuracy', found)}"
+        repair = f"may not have helped, at {gain}"
+    if why.task != "classification":
+        return f"In that episode `leery repair` {repair}."
     if episode.labelled_rows < episode.rows and why.fall < _SURE * found.error:
         guard = "there are too few labels to say how many rows `leery guard` would have had to reject"
     elif found.rejected is None:
