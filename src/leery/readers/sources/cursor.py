@@ -99,7 +99,7 @@ def prints_of(table: Table, columns: tuple[str, ...], time: str | None) -> Ints:
         column = table[name]
         if name == time:
             bits = times.parsed(column, None, None).view(np.int64)
-        elif cells.holds_lists(column):
+        elif not column.dtype.is_numeric() and cells.holds_lists(column):
             bits = cells.lists(column, None)[0].astype(np.float32).view(np.int32).sum(axis=1, dtype=np.int64)
         else:
             numbers = cells.numbers(column).astype(np.float64)

@@ -128,11 +128,14 @@ class Files:
             last = just_before([*before, table], table.start + count)
             return replace(cursor, marks=tuple(marks_after(last, ends=ends and count == table.rows)))
 
-        for table, following in pairwise(chain(tables, [None])):
-            assert table is not None
-            yield table, partial(after, recent, table, following is None)
-            recent = just_before([*recent, table], end_of(table))
-            self._marks = marks_after(recent, ends=False)
+        try:
+            for table, following in pairwise(chain(tables, [None])):
+                assert table is not None
+                yield table, partial(after, recent, table, following is None)
+                recent = just_before([*recent, table], end_of(table))
+        except Damaged:
+            self._marks = marks_after(recent, ends=False) if recent else self._marks
+            raise
         self._marks = marks_after(recent, ends=True)
 
     def _carried_on(self, path: File, head: list[Table]) -> tuple[Mark, list[Table], Iterator[Table]] | None:

@@ -105,6 +105,8 @@ def digest_of(tables: list[Table], columns: tuple[str, ...]) -> str:
 
 def _plain(cell: Any) -> Any:
     """The same for the same value, whichever type the rows around it gave its column."""
+    if isinstance(cell, float):
+        return cell
     if isinstance(cell, dict):
         return sorted((str(key), plain) for key, item in cell.items() if (plain := _plain(item)) != "") or ""
     if isinstance(cell, list):
