@@ -1,5 +1,6 @@
 """`ModelConfig`: one model's options. Flags, Python keywords and the sidecar all make one."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from leery.errors import InputError, listing
-from leery.options import READING, Check, Reading, one_of, option
+from leery.options import READING, Check, Reading, flag_of, one_of, option
 
 if TYPE_CHECKING:
     from leery.estimation import HarmRule
@@ -24,6 +25,9 @@ HARM = ("metric", "margin", "costs")
 DECISIONS = ("metric", "costs", "coverage")
 PERIODS = ("every", "zone")
 MONITORING = ("alarm_on", *HARM, "false_alarm_every", "tolerance", "signals", "label_window", "seed")
+
+_VALUE = r"'[^']*'|[\w:-]*(?:=|,\w)(?:\S*(?:\w|\.\.\.))?|[\d.]*\d|%s|regression|multilabel|logits|(?:log)?probs"
+_FLAG = re.compile(rf"`[^`]*`|(?<![\w-])(--[a-z-]+)(?:[ =]({_VALUE})(?!\w))?")
 
 
 def _between(low: float, high: float, what: str, kept_as: Any = round) -> Check:
@@ -161,3 +165,30 @@ class ModelConfig(Reading):
         return HarmRule(
             metric="cost" if self.metric is None and self.costs is not None else self.metric, margin=self.margin
         )
+
+
+def as_keys(message: str) -> str:
+    """With the flags that it advises spelt as leery.toml takes them. A command in backticks is left as it is.
+
+    >>> as_keys("say --task regression, --column time=NAME or --skip-bad")
+    'say `task = "regression"`, `columns = { time = "NAME" }` or `skip_bad = true`'
+    """
+    keys = {flag_of(name): name for name in ModelConfig.__dataclass_fields__}
+
+    def spelt(found: re.Match[str]) -> str:
+        if not (key := keys.get(found[1])):
+            return found[0]
+        value = "true" if key in ("skip_bad", "foreign") else found[2] and _as_toml(found[2].strip("'"))
+        return f"`{key} = {value}`" if value else f"`{key}`"
+
+    return _FLAG.sub(spelt, message)
+
+
+def _as_toml(typed: str) -> str:
+    if "=" in typed:
+        pairs = (pair.partition("=") for pair in re.split(",(?=[^,]*=)", typed))
+        keyed = (f"{key if key.isidentifier() else _as_toml(key)} = {_as_toml(value)}" for key, _, value in pairs)
+        return f"{{ {', '.join(keyed)} }}"
+    if "," in typed:
+        return f"[{', '.join(map(_as_toml, typed.split(',')))}]"
+    return typed if re.fullmatch(r"-?\d+(\.\d+)?", typed) else f'"{typed}"'

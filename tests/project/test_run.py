@@ -2,7 +2,9 @@
 
 import json
 import shlex
+import sqlite3
 import tomllib
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -11,8 +13,10 @@ import polars as pl
 import pytest
 
 import leery
+from leery.config import as_keys
 from leery.metrics import METRICS
 from leery.project import runs
+from leery.storage import locked
 
 TRICK = "@channel <b>`x`</b>"
 
@@ -199,16 +203,95 @@ def test_when_a_log_is_silent(here, days, ago, key, silent):
     assert bool(leery.run().silent) == silent
 
 
-def test_the_advised_command_runs(cli, here, days):
-    days("...").drop("label").rename({"prob": "my score"}).write_parquet("well.parquet")
+def test_the_advised_command_runs_from_another_folder_and_its_labels_count(cli, here, days, monkeypatch):
+    log = days("...").rename({"prob": "my score"})
+    log.drop("label").write_parquet("well.parquet")
     pl.DataFrame({"id": [0, 1, 2], "label": ["yes", "no", "no"]}).write_csv("few labels.csv")
     pl.read_parquet("reference.parquet").rename({"prob": "my score"}).write_parquet("reference.parquet")
-    options = 'columns = { scores = "my score" }\nlabel_map = { yes = 1, no = 0 }\nskip_bad = true\nmargin = 0.1'
+    options = 'columns = { scores = "my score" }\nlabel_map = { yes = 1, no = 0 }\nmargin = 0.1\nby = "site"'
     write(well=f'labels = "few labels.csv"\n{options}')
-    command = leery.run().standings["well"].command
-    assert "--labels 'few labels.csv'" in command
-    assert cli(*shlex.split(command)[1:]).status == 0
-    assert Path("todo.csv").exists()
+    Path("desk").mkdir(), monkeypatch.chdir("desk")
+    _, *words = shlex.split(leery.run("../leery.toml").standings["well"].command)
+    assert words[:3] == ["sample", "../leery.toml", "well"]
+    assert "Then list todo.csv among the labels of well in ../leery.toml" in cli(*words).err
+    todo = pl.read_csv("todo.csv").drop("label").join(log.select("id", "label"), on="id")
+    todo.write_csv("todo.csv")
+    write(here, well=f'labels = ["few labels.csv", "desk/todo.csv"]\n{options}')
+    assert leery.run("../leery.toml").to_frame()["labelled_rows"].sum() == 3 + len(todo) > 3
+
+
+def test_other_commands_take_a_model_and_a_flag_takes_the_place_of_its_key(cli, here):
+    write(ill='by = "site"\nmargin = 0.1')
+    files = ["reference.parquet", "ill.parquet"]
+    for command, more in ("trend", ["--by", "site", "--margin", "0.1"]), ("explain", []), ("repair", []):
+        flags = ["--every", "2d", "--json"]
+        assert cli(command, "leery.toml", "ill", *flags).json == cli(command, *files, *flags, *more).json
+    assert "there is no model 'il'; the nearest is 'ill'" in cli("trend", "leery.toml", "il").err
+
+
+def test_advice_and_errors_name_keys_and_not_flags(cli, here, days):
+    days("..xx").with_columns(label=pl.when(pl.col("id") % 2 == 0).then("label")).write_parquet("ill.parquet")
+    days("..").drop("time").write_parquet("well.parquet")
+    write(ill="", well="")
+    found = leery.run(output="pages")
+    assert '`columns = { time = "NAME" }`' in found.errors["well"]
+    assert "give them as `nonrandom_labels`." in found.standings["ill"].advice
+    assert not any("--nonrandom" in page.read_text() for page in Path("pages").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("flags", "keys"),
+    [
+        ("--column scores=A,B,... (or", '`columns = { scores = ["A", "B", "..."] }` (or'),
+        (
+            "--column id= or --column labels:id=NAME.",
+            '`columns = { id = "" }` or `columns = { "labels:id" = "NAME" }`.',
+        ),
+        ("--classes=-1,1 or --classes, or", "`classes = [-1, 1]` or `classes`, or"),
+        ("(--cost fn=50,fp=1)", "(`costs = { fn = 50, fp = 1 }`)"),
+        ("--threshold 0.35. --positive says", "`threshold = 0.35`. `positive` says"),
+        ("--time-format '%d/%m %H:%M'", '`time_format = "%d/%m %H:%M"`'),
+        ("--label-map =none; --outputs logprobs", '`label_map = { "" = "none" }`; `outputs = "logprobs"`'),
+        ("without --last: `leery sample --every 1d`", "without --last: `leery sample --every 1d`"),
+    ],
+)
+def test_flags_as_keys(flags, keys):
+    assert as_keys(flags) == keys
+
+
+@pytest.mark.parametrize(
+    ("labels", "count"),
+    [('{ uri = "sqlite:///y.db", query = "select * from y" }', 0), ('"y.csv"', 0), ('"y"', 0), ('["y", "one.csv"]', 1)],
+)
+def test_a_model_is_judged_before_its_first_label(cli, here, days, labels, count):
+    days("..").drop("label").write_parquet("well.parquet")
+    with closing(sqlite3.connect("y.db")) as database:
+        database.execute("create table y (id integer, label integer)")
+    Path("y.csv").write_text("id,label\n"), Path("one.csv").write_text("id,label\n7,1\n"), Path("y").mkdir()
+    write(well=f"labels = {labels}")
+    done = cli("run", "--json")
+    assert (done.status, "labels given are empty" in done.err) == (0, not count)
+    assert sum(period["labelled_rows"] for period in done.json["models"]["well"]["periods"]) == count
+
+
+def test_a_silent_log_is_the_news_and_the_next_step(here, inbox, days):
+    days("....", ago=9).drop("label").write_parquet("well.parquet")
+    write(top=f'notify = ["{inbox.url()}"]', well="")
+    leery.run(output="pages")
+    _, what, _, advice = inbox.posts[0][1]["message"].splitlines()
+    assert what.startswith("What: The log has been silent for 9 days, since")
+    assert advice == "What to do: Check what writes the log."
+    assert "silent for 9 days" in Path("pages/well.html").read_text()
+
+
+def test_a_run_keeps_a_models_turn_until_it_has_told_of_it(here, monkeypatch):
+    def tell(*_):
+        with locked("leery-state/run/ill"):
+            return []
+
+    monkeypatch.setattr(runs.Notifier, "tell", tell)
+    write(ill="")
+    assert "in use by another run" in leery.run().undelivered[0]
 
 
 def test_init_writes_a_short_file_that_runs_as_trend_did(cli, here):
@@ -248,6 +331,9 @@ def test_the_demo(cli, tmp_path, monkeypatch):
     states = {name: each["summary"]["state"] for name, each in record["models"].items()}
     assert states == {"post-codes": "steady", "house-numbers": "hurt", "forms": "at_risk", "flights": "at_risk"}
     assert list(record["silent"]) == ["flights"]
+    assert {each["first"] for each in record["models"]["house-numbers"]["episodes"]} == {
+        13
+    }  # the day of the photographs
     assert {path.stem for path in Path("leery-demo").glob("*.html")} == {"index", *states}
     Path("leery.toml").write_text("# mine")
     assert "is not the demo's" in cli("demo", "--project", "-o", ".").err

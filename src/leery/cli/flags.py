@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -45,7 +46,7 @@ _TYPED: dict[str, tuple[Any, str]] = {
 def with_config(*names: str, labels_of: str = "reference") -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command flags for these options and for reading. It receives them as its keyword `config`.
 
-    A `--labels` without a NAME is for the set `labels_of`.
+    A `--labels` without a NAME is for the set `labels_of`. A `reference` and a `log` may be leery.toml and a model.
     """
     flags = [_parameter(name) for name in (*names, *READING)]
 
@@ -53,6 +54,10 @@ def with_config(*names: str, labels_of: str = "reference") -> Callable[[Callable
         @wraps(command)
         def run(**arguments: Any) -> None:
             config = _parsed({flag.name: arguments.pop(flag.name) for flag in flags}, labels_of)
+            if arguments.get("log") and str(arguments["reference"]).endswith(".toml"):
+                arguments["reference"], arguments["log"], config = _model(
+                    arguments["reference"], arguments["log"], config
+                )
             command(**arguments, config=config)
 
         own = [each for each in inspect.signature(command).parameters.values() if each.name != "config"]
@@ -63,8 +68,18 @@ def with_config(*names: str, labels_of: str = "reference") -> Callable[[Callable
     return decorate
 
 
+def _model(file: str, name: str, flags: ModelConfig) -> tuple[Location, Location | None, ModelConfig]:
+    """The reference, log and options of one model of a leery.toml. A flag takes the place of its key."""
+    from leery.project.file import load_project
+
+    model = load_project(file).model(name, needs_log=True)
+    given = {key: value for key, value in vars(flags).items() if value != getattr(ModelConfig, key, None)}
+    return model.reference, model.log, replace(model.config, **given | {"sets": {**model.config.sets, **flags.sets}})
+
+
 def as_typed(context: typer.Context, *more: str) -> Iterator[str]:
-    """The words of the reading flags that were given, and of any `more`, for a command that goes on from this one."""
+    """The two arguments, the reading flags that were given, and any `more`, for a command that goes on from this."""
+    yield from filter(None, map(context.params.get, ("reference", "log")))
     for name in (*READING, *more):
         given = context.params[name]
         if given is True:

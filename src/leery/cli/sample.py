@@ -61,8 +61,11 @@ def sample(
     write_sample(todo, output, task.classes, task.kind)
     if not todo.is_empty():
         filled = "export.json" if output.suffix.lower() == ".json" else str(output)
-        words = [reference, log, *as_typed(context, *PERIODS, *HARM), "--labels", filled]
-        tell(f"Then run: leery trend {shlex.join(words)}")
+        first, second, *flags = as_typed(context, *PERIODS, *HARM)
+        if first.endswith(".toml"):
+            tell(f"Then list {filled} among the labels of {second} in {first}, and run: leery run {shlex.quote(first)}")
+        else:
+            tell(f"Then run: leery trend {shlex.join([first, second, *flags, '--labels', filled])}")
 
 
 def kept(keep: list[str] | None) -> list[str]:

@@ -24,8 +24,10 @@ from leery.errors import InputError
 if TYPE_CHECKING:
     from leery.trending import Trend
 
-Reference = Annotated[str, typer.Argument(help="In-domain predictions, with labels.", show_default=False)]
-Log = Annotated[str, typer.Argument(help="Later predictions, in any order.", show_default=False)]
+Reference = Annotated[
+    str, typer.Argument(help="In-domain predictions, with labels. Or leery.toml.", show_default=False)
+]
+Log = Annotated[str, typer.Argument(help="Later predictions. Or the name of its model.", show_default=False)]
 _GATE = "Exit with 3 if the latest stretch that has enough rows is at risk or hurt, and with 4 if it cannot be judged."
 
 
@@ -59,7 +61,7 @@ def trend(
     files = checked_inputs(config, output, table, reference=reference, log=log)
 
     result = trending.trend(reference, log, config=config)
-    show(result, files, output, as_json, (reference, log, *as_typed(context, *HARM)))
+    show(result, files, output, as_json, tuple(as_typed(context, *HARM)))
     write_table(result.to_frame, table)
     if fail_on_harm and result.harmed(last or 1):
         raise typer.Exit(GATE_FAILED)

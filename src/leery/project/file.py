@@ -72,10 +72,12 @@ class Project:
         """Apprise URLs, with any ${NAME} left in."""
         return tuple(dict.fromkeys(_as_list(self.tables[name].get("notify", []))))
 
-    def model(self, name: str) -> Model:
-        table = self.tables[name]
+    def model(self, name: str, *, needs_log: bool = False) -> Model:
         with located(self.path.name):
-            _check_keys(table, KEYS)
+            _check_known("model", [name], self.tables)
+            _check_known("key", table := self.tables[name], KEYS)
+            if needs_log and "log" not in table:
+                raise InputError('the key log is missing; name the later predictions, such as "logs/"')
             if "reference" not in table:
                 raise InputError('the key reference is missing; name labelled predictions, such as "test.parquet"')
             given = {key: self._value(key, value) for key, value in table.items() if key != "notify"}
@@ -113,7 +115,7 @@ def load_project(path: str | os.PathLike[str] = "leery.toml") -> Project:
     """Read the file. It is refused only for a mistake that lies outside its models, or in their names or `notify`."""
     with located(path):
         defaults = _parsed(Path(path))
-        _check_keys(defaults, ("models", *KEYS))
+        _check_known("key", defaults, ("models", *KEYS))
         models = defaults.pop("models", None)
         if not (isinstance(models, dict) and models and all(isinstance(each, dict) for each in models.values())):
             raise InputError("each model needs a table of its own, as [models.NAME], with a reference and a log")
@@ -156,11 +158,11 @@ def _depth(value: Any) -> int:
     return 0 if inside is None else 1 + max(map(_depth, inside), default=0)
 
 
-def _check_keys(keys: Iterable[str], known: Collection[str]) -> None:
-    for key in keys:
-        if key not in known:
-            (nearest,) = get_close_matches(key[:60].lower(), known, n=1, cutoff=0)
-            raise InputError(f"there is no key {listing([key])}; the nearest is {nearest!r}")
+def _check_known(what: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            (nearest,) = get_close_matches(name[:60].lower(), known, n=1, cutoff=0)
+            raise InputError(f"there is no {what} {listing([name])}; the nearest is {nearest!r}")
 
 
 def _check_names(names: Collection[str]) -> None:

@@ -16,16 +16,17 @@ import msgspec
 import polars as pl
 import polars.selectors as cs
 
+from leery.config import as_keys
 from leery.errors import InputError, LeeryWarning, brief, hidden
 from leery.progress import progress
-from leery.project.arguments import arguments_of
 from leery.project.file import Model, Project, load_project
 from leery.project.nightly import night_of
 from leery.project.notices import Notifier
 from leery.report import save_report
-from leery.report.project.sentences import count_of, silence
+from leery.report.project.sentences import count_of
 from leery.report.project.standing import Standing
 from leery.running.cluster import connected
+from leery.storage import locked
 from leery.storage.codec import to_plain
 from leery.trending import Trend
 
@@ -115,22 +116,25 @@ def run(
     folder = None if output is None else Path(output)
     if folder and (folder.is_file() or folder.suffix == ".html"):
         raise InputError(f"{folder} names a file; give a folder, for index.html and a page for each model")
-    found, notifier = Run(), Notifier(project.state / "notices.json")
+    found = Run()
     with ExitStack() as stack, progress("Judging models", len(project.names)) as advance:
         with _apart(found, "Ray") as unreached:  # which is every model's failure, and is told as that
             if ray is not None:
                 stack.enter_context(connected(ray))
         for name in project.names:
-            with _apart(found, name) as failures:
-                if unreached:
-                    raise InputError(*unreached)
-                _judge(found, project, name, folder, ray, advance)
-            if name not in found.standings:
-                found.errors[name] = failures.pop()
-                found.standings[name] = Standing.failed(name, found.errors[name])
-                advance(1)
-            with _apart(found, name) as crashes:
-                failures += notifier.tell(found.standings[name], project.notify(name) if notify else ())
+            with ExitStack() as turn:  # which lasts until it is told, or a slower run could tell of an older state
+                with _apart(found, name) as failures:
+                    if unreached:
+                        raise InputError(*unreached)
+                    turn.enter_context(locked(project.state / "run" / name, wait=True))
+                    _judge(found, project, name, folder, ray, advance)
+                if name not in found.standings:
+                    found.errors[name] = failures.pop()
+                    found.standings[name] = Standing.failed(name, found.errors[name])
+                    advance(1)
+                with _apart(found, name) as crashes:
+                    urls = project.notify(name) if notify else ()
+                    failures += Notifier(project.state / "notices.json").tell(found.standings[name], urls)
             found.undelivered += [f"{name}: {each}" for each in failures + crashes]
     if folder:
         with _apart(found, "index.html") as failures:
@@ -142,23 +146,24 @@ def run(
 def _judge(
     found: Run, project: Project, name: str, folder: Path | None, ray: str | None, advance: Callable[[float], None]
 ) -> None:
-    model = project.model(name)
-    if model.log is None:
-        raise InputError(f'{project.path.name}: the key log is missing; name the later predictions, such as "logs/"')
+    model = project.model(name, needs_log=True)
     night = night_of(model.reference, model.log, model.config, project.state / "run" / name, ray=ray, progress=advance)
-    trend = replace(night.trend, sample_arguments=tuple(arguments_of(model)))
-    standing, now = Standing.of(name, trend), datetime.now(UTC)
-    if night.latest and _is_silent(model, night.latest, night.usual_gap, now):
-        found.silent[name], standing = night.latest, replace(standing, silence=silence(night.latest, now))
+    file = project.path.relative_to(Path.cwd()) if project.path.is_relative_to(Path.cwd()) else project.path
+    trend = replace(night.trend, sample_arguments=(str(file), name))
+    standing = Standing.of(name, trend)
+    if night.latest and _is_silent(model, night.latest, night.usual_gap):
+        found.silent[name], standing = night.latest, standing.silent_since(night.latest)
     found.trends[name], found.standings[name] = night.trend, standing
     if folder:
         files = {"reference": str(model.reference), "log": str(model.log)}
-        save_report(trend, folder / f"{name}.html", model=name, files=files)
+        notes = filter(None, (standing.silence, *map(as_keys, trend.warnings)))
+        save_report(replace(trend, warnings=tuple(notes)), folder / f"{name}.html", model=name, files=files)
         found.standings[name] = replace(standing, link=f"{quote(name)}.html")
 
 
-def _is_silent(model: Model, latest: datetime, usual_gap: timedelta | None, now: datetime) -> bool:
+def _is_silent(model: Model, latest: datetime, usual_gap: timedelta | None) -> bool:
     """By default, after twice the longest wait that the log often has, so that a weekend is no silence."""
+    now = datetime.now(UTC)
     if (until := model.config.until) and until.replace(tzinfo=UTC) < now:
         return False  # its latest rows were not asked for
     usual = max(2 * (usual_gap or timedelta()) / timedelta(days=1), _SILENT_DAYS)
@@ -167,16 +172,16 @@ def _is_silent(model: Model, latest: datetime, usual_gap: timedelta | None, now:
 
 @contextmanager
 def _apart(found: Run, name: str) -> Iterator[list[str]]:
-    """Keep the message of any failure in the block, and give its warnings again under a model's name."""
+    """Keep the message of any failure in the block, and give its warnings again under a model's name, in keys."""
     failures: list[str] = []
     with warnings.catch_warnings(record=True, action="always", category=LeeryWarning) as caught:
         try:
             yield failures
         except InputError as error:
-            failures.append(str(error))
+            failures.append(as_keys(str(error)))
         except (Exception, pl.exceptions.PanicException) as error:
             logging.getLogger("leery").error(hidden(traceback.format_exc()))
             failures.append(f"leery crashed with {type(error).__name__}: {brief(error)}")
             found.crashed = True
     for message, category in dict.fromkeys((str(each.message), each.category) for each in caught):
-        warnings.warn(hidden(f"{name}: {message}"), category, stacklevel=4)
+        warnings.warn(hidden(f"{name}: {as_keys(message)}"), category, stacklevel=4)

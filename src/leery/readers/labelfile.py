@@ -1,6 +1,7 @@
 """Labels that come apart from the predictions."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from leery.errors import InputError, listing, located
+from leery.errors import InputError, listing, located, warn
 from leery.labels import Delivery, Labels, convert, tags
 from leery.locations import Location
 from leery.options import OF_LABELS, Options, TaskKind
@@ -61,8 +62,11 @@ class LabelFile:
     @classmethod
     def of(cls, options: Options) -> Self | None:
         """The labels that these options give apart, if they give any."""
-        wanted = options.labels_apart and not options.foreign
-        return cls(options.labels, options.nonrandom_labels, options) if wanted else None
+        if options.labels_apart and not options.foreign:
+            with suppress(Empty):
+                return cls(options.labels, options.nonrandom_labels, options)
+            warn("the labels given are empty so far")
+        return None
 
     def for_task(self, task: TaskKind) -> Self:
         """As the labels of this task, which saved predictions may show only once they are opened."""
@@ -189,10 +193,12 @@ def _is_a_path(given: Any) -> bool:
 
 def _tables_of(source: Any, task: TaskKind | None) -> list[Table]:
     found, needs = [], Needs(WHOLE, tagged=task == "multilabel")
-    for table in (table for each in label_sources(source) for table in tables(each, needs)):
-        with located(table.file or "labels"):
-            table.refuse_faults()
-            found.append(studio.as_labels(table, task))
+    for each in label_sources(source):
+        with suppress(Empty):  # a folder that waits for its first file
+            for table in tables(each, needs):
+                with located(table.file or "labels"):
+                    table.refuse_faults()
+                    found.append(studio.as_labels(table, task))
     return [table for table in found if table.rows > 1 or any(table[name].to_list() != [[]] for name in table.names)]
 
 

@@ -7,6 +7,7 @@ from typing import Self
 
 from fastapi import HTTPException, Request
 
+from leery.config import as_keys
 from leery.errors import InputError, hidden, listing
 from leery.project.file import Project
 from leery.project.notices import Notifier
@@ -44,7 +45,7 @@ class Fleet:
                 config = replace(given.config, labels=None, nonrandom_labels=None, since=None, until=None)  # the log's
                 fleet.models[name] = Model(given.reference, folder, config, guard=given.guard, name=name, log=given.log)
             except Exception as error:
-                fleet.failures[name] = hidden(str(error) if isinstance(error, InputError) else repr(error))
+                fleet.failures[name] = hidden(as_keys(str(error)) if isinstance(error, InputError) else repr(error))
                 _log.warning(f"{name} is not served: {fleet.failures[name]}")
             if urls := project.notify(name):
                 fleet.notices[name] = Notifier(folder / "notices.json"), urls

@@ -20,7 +20,7 @@ class Episode:
     """A run of periods that holds harm. Periods are given by their positions.
 
     It goes on through those that cannot be judged, and those that are more than half the margin down, since many of
-    them are spared only by chance.
+    them are spared only by chance. At its ends it keeps only those that are nearer to the harm than to the reference.
 
     Attributes:
         segment: the name of the one that it is confined to, or None for all rows.
@@ -110,9 +110,16 @@ def counts_in(tally: Tally, slots: Sequence[Slot]) -> Counts:
 
 
 def _runs(judged: Mapping[int, Judged], performances: Sequence[Performance], main: Limit) -> Iterator[list[int]]:
-    def is_down(at: int) -> bool:
-        return judged[at].harmed or (judged[at].judgement.fall or 0) > main.margin / 2
+    def fall(at: int) -> float:
+        return judged[at].judgement.fall or 0
+
+    def kind(at: int) -> tuple[bool, bool]:
+        return judged[at].harmed or fall(at) > main.margin / 2, performances[at].mislabelled
 
     known = (at for at, each in judged.items() if each.state != "unknown" and not each.awaits_labels)
-    runs = (list(run) for _, run in groupby(known, lambda at: (is_down(at), performances[at].mislabelled)))
-    return (run for run in runs if any(judged[at].harmed for at in run))
+    for _, group in groupby(known, kind):
+        run = list(group)
+        if harmed := [at for at in run if judged[at].harmed]:
+            first = min([harmed[0], *(at for at in run if fall(at) > fall(harmed[0]) / 2)])
+            last = max([harmed[-1], *(at for at in run if fall(at) > fall(harmed[-1]) / 2)])
+            yield [at for at in run if first <= at <= last]

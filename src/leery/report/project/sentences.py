@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 
 from leery.errors import hidden
+from leery.estimation import HARMED
 from leery.report.about import unrooted
 from leery.report.project.standing import Standing
 from leery.report.terminal import plain
@@ -45,26 +46,21 @@ def count_of(standings: Sequence[Standing]) -> str:
     return f"{counted(len(standings), 'model')}: {listed(parts, len(parts))}."
 
 
-def silence(latest: datetime, now: datetime) -> str:
-    hours = (now - latest) // timedelta(hours=1)
-    wait = counted(hours // 24, "day") if hours >= 48 else counted(hours, "hour")
-    return f"The log has been silent for {wait}, since {latest:%Y-%m-%d %H:%M %Z}. Check what writes it."
-
-
 def notice(standing: Standing, news: Sequence[str]) -> tuple[str, str]:
     """A title, and a body that says what, since when, where and what to do. Some services show only the body."""
     title = f"{standing.name} {', and '.join(_NEWS[each] for each in news)}"
+    since = f"{datetime.now(UTC):%Y-%m-%d %H:%M %Z}" if standing.state == "failed" else standing.since
     lines = {
-        "Log": standing.silence,
         "What": unrooted(standing.headline),
-        "Since": standing.since,
-        "Where": standing.where or ("in all rows" if standing.state in ("hurt", "at_risk") else ""),
-        "What to do": standing.advice.replace("`", ""),
+        "Since": since,
+        "Where": standing.where or ("in all rows" if standing.state in HARMED else ""),
+        "Log": standing.silence,
     }
+    if list(news) == ["silent"]:
+        lines = {"What": standing.silence, "Until then": lines["What"]}
+    lines["What to do"] = standing.advice.replace("`", "")
     said = [f"{topic}: {inert(hidden(words))}" for topic, words in lines.items() if words]
-    command = unrooted(standing.command)
-    said.append("The model's page has the command." if command[_LONGEST:] else command)
-    return f"leery: {title}", "\n".join([f"{title}.", *said]).strip()
+    return f"leery: {title}", "\n".join([f"{title}.", *said, unrooted(standing.command)]).strip()
 
 
 def inert(words: str) -> str:

@@ -1,14 +1,15 @@
 """How one model stands, in a few words: what the overview shows of it, and what a notice tells."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 from typing import Literal, Self
 
-from leery.estimation import State
+from leery.estimation import HARMED, State
 from leery.report.estimate.sentences import subject
 from leery.report.trend.episodes import account
-from leery.report.trend.wording import PeriodNames, listed
+from leery.report.trend.wording import PeriodNames, counted, listed
 from leery.stats.arrays import Range
 from leery.trending import Trend
 
@@ -70,7 +71,7 @@ class Standing:
         if advice.endswith("`"):
             words, _, arguments = advice.removesuffix("`").rpartition(": `leery ")
             advice, command = f"{words}.", f"leery {arguments}"
-        whole = next((each for each in trend.current if not each.segment), None)
+        whole = next((each for each in trend.current if not each.segment and trend.harmed()), None)
         hurt = [each for each in trend.current if each.segment and each.state == "hurt"]
         first = whole.first if whole else hurt[0].first if hurt else _start_of_state(trend)
         limit, drawn = whole.limit if whole else trend.limits[0], trend.periods[-_MOST_DRAWN:]
@@ -96,10 +97,19 @@ class Standing:
             ),
         )
 
+    def silent_since(self, latest: datetime) -> Self:
+        """Advice on the last rows is of no use then, unless they showed harm."""
+        hours = (datetime.now(UTC) - latest) // timedelta(hours=1)
+        wait = counted(hours // 24, "day") if hours >= 48 else counted(hours, "hour")
+        silence = f"The log has been silent for {wait}, since {latest:%Y-%m-%d %H:%M %Z}."
+        if self.state in HARMED or self.harmed_segment:
+            return replace(self, silence=silence, advice=f"Check what writes the log. {self.advice}")
+        return replace(self, silence=silence, advice="Check what writes the log.", command="")
+
     @property
     def marks(self) -> list[str]:
         """The state, and any other finding that needs a person, the worst first."""
-        in_part = self.harmed_segment and self.state not in ("hurt", "at_risk")
+        in_part = self.harmed_segment and self.state not in HARMED
         return sorted([self.state, *["segment"] * in_part, *["silent"] * bool(self.silence)], key=_WORST_FIRST.index)
 
 

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
+from leery.config import as_keys
 from leery.errors import hidden
 from leery.metrics import METRICS
 from leery.report.repair.sentences import gained
@@ -27,7 +28,8 @@ def advice(trend: Trend) -> str:
         return "Check where those labels come from. Put them in the predictions' units, and run this again."
     faulty = dict.fromkeys(fault.column for fault in trend.faults if fault.ongoing)
     mend = f"Check how {listed(faulty)} {'reach' if len(faulty) > 1 else 'reaches'} the model." if faulty else ""
-    return f"{mend} {_next_step(trend)}".strip() or "Nothing."
+    words = f"{mend} {_next_step(trend)}".strip() or "Nothing."
+    return as_keys(words) if trend.sample_arguments[0].endswith(".toml") else words
 
 
 def in_doubt(trend: Trend) -> Period:
@@ -67,7 +69,7 @@ def _while_fine(trend: Trend) -> str:
         return "Outputs cannot show that the right answers have changed. " + _label(trend, lately, "now and then")
     if not trend.rules_out_harm(trend.limits[0]):
         return _label(trend, lately, "to narrow the range")
-    if trend.reference.commonest:
+    if trend.reference.commonest and trend.metric == "accuracy":
         return "Check that the model does what it is for, by a --metric such as recall."
     return "Nothing is urgent." if trend.state == "changed" and not trend.faults else ""
 
