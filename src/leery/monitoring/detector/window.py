@@ -107,8 +107,7 @@ class LabelWindow:
 
     def between(self, first: int, stop: int) -> Records:
         """A copy of the rows of these steps, which are still kept."""
-        whole = self.rows.view((np.void, self.rows.itemsize))  # NumPy would copy records field by field
-        return np.concatenate([whole[part] for part in self._parts(first, stop)]).view(self.rows.dtype)
+        return np.concatenate([_whole(self.rows)[part] for part in self._parts(first, stop)]).view(self.rows.dtype)
 
     def labelled(self, first: int, stop: int) -> Ints:
         """Those of these steps, which are still kept, that have labels."""
@@ -144,12 +143,17 @@ class LabelWindow:
     def refill(self, kept: Records, steps: int, *, spare: int = 0) -> None:
         """The inverse of `kept`, once `extent` is as it was."""
         self.rows = np.zeros(min(2 * (len(kept) + spare), self.size + CHUNK), self.rows.dtype)
-        np.put(self.rows, np.arange(self.oldest(steps), steps) % len(self.rows), kept)
+        _whole(self.rows)[np.arange(self.oldest(steps), steps) % len(self.rows)] = _whole(kept)
 
     def _parts(self, first: int, stop: int) -> tuple[slice, slice]:
         start = first % len(self.rows)
         end = start + max(stop - first, 0)
         return slice(start, end), slice(0, max(end - len(self.rows), 0))
+
+
+def _whole(rows: Records) -> Records:
+    """As plain bytes, since NumPy would copy records field by field."""
+    return rows.view((np.void, rows.itemsize))
 
 
 @inner()
