@@ -11,16 +11,15 @@ from operator import methodcaller
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-import polars as pl
 
 from leery.errors import warn
 from leery.explaining.excerpts import Excerpt, Kept
-from leery.labels.keys import keys_of, search
+from leery.labels.keys import NO_TIME
 from leery.periods import Periods
 from leery.periods.cuts import ByRows, Cut, cut_by
 from leery.periods.logs import Survey
 from leery.periods.tallies import Start, zone_of
-from leery.predictions.repeats import marks_of
+from leery.project.matching import Lines, repeats_in
 from leery.project.parts import NONE, Drawn, Entangled, Job, Outline, Prints, Summed, Task
 from leery.project.store import Made, Store, digest
 from leery.readers import Part
@@ -44,7 +43,7 @@ class _Step(NamedTuple):
 
 @dataclass
 class _Entry:
-    """What is known of one part. `inputs` stands for its rows and their labels, and `counting` is filled in last."""
+    """What is known of one part. `inputs` is a digest of its rows and of their `labels` that lie apart."""
 
     part: Part
     indexing: _Step
@@ -68,7 +67,7 @@ class Summing:
     ) -> None:
         self.job, self.store, self.read = job, store, 0
         self._join, self._ray, self._progress = join, ray, progress
-        self._lines = None if join is None else _Lines(join)
+        self._lines = None if join is None else Lines(join)
 
     def total(self, parts: Sequence[Part]) -> Periods:
         """The log's periods. The job's `counted` then holds their sums."""
@@ -138,7 +137,7 @@ class Summing:
 
         def find(block: list[int]) -> dict[int, Made[Ints]]:
             earlier = sorted({rival for at in block for rival in rivals(at).tolist()})
-            found = _repeats({at: prints(at) for at in block}, ((at, prints(at)) for at in earlier))
+            found = repeats_in({at: prints(at) for at in block}, ((at, prints(at)) for at in earlier))
             return {at: Made(repeats, []) for at, repeats in found.items()}
 
         shared = ((at, earlier) for at in range(len(entries)) if len(earlier := rivals(at)))
@@ -177,7 +176,8 @@ class Summing:
 
         config = self.job.counted.config
         cut = cut_by(config.every, zone_of(config), survey)
-        if isinstance(cut, ByRows) and not all(each.outline.times[1] < 0 for each in entries) and survey().is_shuffled:
+        timed = any(entry.outline.times[1] != NO_TIME for entry in entries)
+        if isinstance(cut, ByRows) and timed and survey().is_shuffled:
             raise Entangled("its periods go by rows, and those are not in order of time")
         return cut
 
@@ -194,7 +194,7 @@ class Summing:
         """Where it makes no difference, a part is counted as if it came first, so those before it may come and go."""
         start = entry.start
         if not (entry.outline.placed or isinstance(self._cut, ByRows)):
-            start = Start(dated=start.dated or not entry.outline.dated)
+            start = Start(dated=start.dated and entry.outline.dated)
         names = tuple(self.store.name(what, entry.inputs, self._cut, start) for what in ("sums", "excerpt"))
         return _Step(names, lambda: methodcaller("count", self._task(entry), self._cut, start, among))
 
@@ -204,8 +204,8 @@ class Summing:
         while len(level) > 1:
             branches: list[list[tuple[str, Any]]] = [[]]
             for node in level:
-                ends = len(branches[-1]) > 1 and int(branches[-1][-1][0], 16) % _BRANCHES == 0
-                branches += [[]] * ends
+                if len(branches[-1]) > 1 and int(branches[-1][-1][0], 16) % _BRANCHES == 0:
+                    branches.append([])
                 branches[-1].append(node)
             level = [self._branch(*zip(*each, strict=True)) for each in branches]
         return level[0][1]()
@@ -219,54 +219,6 @@ def _made(call: Callable[[Job], tuple[Any, ...]], job: Job) -> list[Made[Any]]:
     """Any warnings go with the first record."""
     made = Made.by(lambda: call(job))
     return [Made(record, [] if at else made.warnings) for at, record in enumerate(made.record)]
-
-
-def _repeats(parts: dict[int, Prints], earlier: Iterator[tuple[int, Prints]]) -> dict[int, Ints]:
-    """For each part, by position, the fingerprints that one before it has too. `earlier` ones come in order."""
-    prints = np.unique(np.concatenate([each.prints for each in parts.values()]))
-    first, marks, found = np.full(len(prints), max(parts)), np.zeros(len(prints), np.int64), {}
-    for at, other in earlier:
-        theirs, ours = search(prints, other.prints)
-        theirs, ours = theirs[first[ours] > at], ours[first[ours] > at]
-        first[ours], marks[ours] = at, other.marks[theirs] if len(other.marks) else 0
-    for at, own in parts.items():
-        again = first[places := prints.searchsorted(own.prints)] < at
-        if len(own.marks) and (again & (own.marks != 0) & (own.marks != marks[places])).any():
-            raise Entangled("a row comes again with a new label")
-        found[at] = own.prints[again]
-    return found
-
-
-class _Lines:
-    """The labels that lie apart, in the order of their ids' keys. A stamp of some changes when any of them does."""
-
-    def __init__(self, join: ById) -> None:
-        self._order = (keys := keys_of(join.delivery.ids)).argsort(kind="stable")
-        self._join, self._keys, lines = join, keys[self._order], join.delivery[self._order]
-        turn = np.arange(len(keys)) - self._keys.searchsorted(self._keys)  # among the labels of one id
-        told = [self._keys, turn, marks_of(lines.labels), lines.chance, lines.labelled_at.view(np.int64)]
-        hashes = pl.DataFrame([*told, *([] if lines.confidence is None else [lines.confidence])]).hash_rows()
-        self._hashes, self._given = hashes.to_numpy(), lines.labels.given
-        self._before = np.append(np.uint64(0), self._hashes.cumsum())
-
-    def among(self, keys: Ints) -> Ints:
-        """The positions of those that have any of these sorted keys."""
-        start, stop = self._between(keys[0], keys[-1]) if len(keys) else (0, 0)
-        return start + search(keys, self._keys[start:stop])[0]
-
-    def join_of(self, lines: Ints) -> ById:
-        return ById(self._join.delivery[self._order[lines]], self._join.key)
-
-    def stamp_of(self, lines: Ints) -> tuple[int, int]:
-        """With how many are not blank."""
-        return int(self._hashes[lines].sum()), int(np.count_nonzero(self._given[lines]))
-
-    def stamp_between(self, least: int, greatest: int) -> int:
-        start, stop = self._between(least, greatest)
-        return (int(self._before[max(start, stop)]) - int(self._before[start])) % 2**64
-
-    def _between(self, least: int, greatest: int) -> tuple[int, int]:
-        return int(self._keys.searchsorted(least)), int(self._keys.searchsorted(greatest, "right"))
 
 
 class _StoredExcerpt(Excerpt):
