@@ -31,13 +31,13 @@ def standing_of(name: str, timeline: Timeline, *, silence: float | None) -> Stan
 
 
 def _spark(timeline: Timeline) -> Spark:
-    """Each stretch at its worst point. Labels overrule the outputs here too, or a hurt model's line would be flat."""
+    """Each stretch at its worst point. Where labels show harm they are drawn, since the outputs may show none."""
     limit = timeline.limits[0]
     metric, figures = limit.metric, timeline.estimates[limit.metric].copy()
     for group in timeline.measured:
         if found := group.metrics.get(metric):
             first, last = timeline.row.searchsorted([group.first_row, group.last_row])
-            figures[first : last + 1] = found.value, found.low, found.high
+            figures[first + np.flatnonzero(timeline.states[first : last + 1] == "hurt")] = found.value, found.low, found.high
     severity = np.array([STATES.index(state) if state != "unknown" else -1 for state in timeline.states])
     stretches = np.array_split(np.arange(len(figures)), min(len(figures), _MOST_DRAWN))
     points = [max(stretch[::-1], key=lambda point: severity[point]) for stretch in stretches]
