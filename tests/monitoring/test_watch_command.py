@@ -77,6 +77,10 @@ def test_a_rerun_carries_on_in_a_grown_log_and_starts_over_in_a_rotated_one(cli,
 
     log.write_text(HEADER + lines(stream[400:]))
     run = cli("watch", reference, log, *arguments)
+    assert run.status == 2 and "were watched in another file" in run.err
+
+    log.write_text(HEADER + lines(stream[400:] + 1))  # other logits, with the same probabilities
+    run = cli("watch", reference, log, *arguments)
     assert [event["episode"] for event in events_of(run)] == [2, 2] and "counts as row 2,000" in run.err
     assert Monitor.load(tmp_path / "state").rows == 3600
 

@@ -176,6 +176,18 @@ def test_a_shard_that_is_being_written_waits_and_an_old_broken_one_is_refused(tm
     assert job.run(write(late, frame(0, 5)).parent) == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.usefixtures("small_pieces")
+def test_a_packed_shard_that_was_read_in_part_goes_on_where_it_broke_off(tmp_path):
+    job, late = Job(), write(tmp_path / "0.csv.gz", frame(0, 1000))
+    whole = late.read_bytes()
+    late.write_bytes(whole[: len(whole) // 4]), write(tmp_path / "1.csv", frame(1000, 1005))
+    with pytest.warns(LeeryWarning, match="0.csv.gz is cut short"):
+        ids = job.run(tmp_path)
+    assert 5 < len(ids) < 1000
+    late.write_bytes(whole)
+    assert sorted(ids + job.run(tmp_path)) == list(range(1005))
+
+
 def test_only_marks_of_files_that_are_gone_are_forgotten(tmp_path, monkeypatch):
     monkeypatch.setattr("leery.readers.sources.files.MOST_GONE", 1)
     job = Job()
