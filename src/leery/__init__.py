@@ -1,7 +1,8 @@
-"""leery tells you when a classifier's confidence stops meaning anything.
+"""leery tells you when a model's confidence stops meaning anything, why, and what to do about it.
 
-`audit` a model for blind spots, watch a live stream with a `Monitor`, and `estimate` accuracy
-without labels. All three work on `Predictions`: a model's outputs, from any framework.
+`audit` a model before release. Follow it in service with `trend`, `estimate` or a `Monitor`, and `sample` the rows that
+are most worth labelling. Then `explain` a fall, `Repair` it, and `compare` a new model with the old. All of them work
+on `Predictions`: the outputs of a classifier, a regressor or a multi-label model, from any framework.
 """
 
 from importlib import import_module
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from leery import words
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 words.writer = lambda: import_module("leery.report")
 

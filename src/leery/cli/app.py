@@ -50,7 +50,7 @@ def _print_version(wanted: bool) -> None:
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """Tells you when a classifier's confidence stops meaning anything."""
+    """Tells you when a model's confidence stops meaning anything, why, and what to do."""
 
 
 class _Notes(logging.Handler):
