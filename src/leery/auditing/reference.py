@@ -11,7 +11,7 @@ from leery.auditing.separating import ranked_scores
 from leery.auditing.tally import Tally, ends
 from leery.auditing.verdicts import Damage, damage
 from leery.config import ModelConfig
-from leery.estimation import Estimator, HarmRule, Performance
+from leery.estimation import ClassEstimator, Estimator, HarmRule, Performance
 from leery.predictions import Predictions, Sweep
 from leery.stats.calibration import reliability
 from leery.stats.intervals import wilson
@@ -35,7 +35,8 @@ class Reference:
                 rows, sweeps=telling, seed=config.seed, methods=sweeps is not None, costs=config.costs
             )
         self.estimator, self.tally = fitted, Tally.of(rows, fitted.reference if fitted else None, sampled=True)
-        self._assessor = fitted and replace(fitted, levels=())  # a set's figures must not depend on the other sets
+        # A set's figures must not depend on the other sets.
+        self._assessor = replace(fitted, levels=()) if isinstance(fitted, ClassEstimator) else None
         self._limits = rule.limits(fitted, strict=rule != HarmRule()) if fitted else ()
         self.labelling = None if rows.labelled.all() else labelling(self._performance(rows))
 

@@ -74,7 +74,8 @@ def _model(file: str, name: str, flags: ModelConfig) -> tuple[Location, Location
 
     model = load_project(file).model(name, needs_log=True)
     given = {key: value for key, value in vars(flags).items() if value != getattr(ModelConfig, key, None)}
-    return model.reference, model.log, replace(model.config, **given | {"sets": {**model.config.sets, **flags.sets}})
+    given["sets"] = {**model.config.sets, **flags.sets}
+    return model.reference, model.log, replace(model.config, **given)
 
 
 def as_typed(context: typer.Context, *more: str) -> Iterator[str]:

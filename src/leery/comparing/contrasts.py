@@ -87,4 +87,5 @@ class Contrast(ABC):
 
     def _best(self, influence: Floats) -> Floats:
         """The labels that raise the value most, where a label is one of the columns."""
-        return np.eye(influence.shape[1]).take(influence.argmax(axis=1), axis=0)
+        best: Floats = np.eye(influence.shape[1])[influence.argmax(axis=1)]
+        return best

@@ -105,8 +105,8 @@ class LossEstimator(Estimator):
                 spans = pooling.in_proportion([*readings.values()], ordered=ordered, scale=self.reference.scale(name))
                 for at, span in zip(readings, spans, strict=True):
                     pooled[at][name] = span
-        found = (used[at].performance(pooled[at]) if at in used else self.no_rows for at in range(len(periods)))
-        return [replace(each, mislabelled=True) if at in faulty else each for at, each in enumerate(found)]
+        figures = (used[at].performance(pooled[at]) if at in used else self.no_rows for at in range(len(periods)))
+        return [replace(each, mislabelled=True) if at in faulty else each for at, each in enumerate(figures)]
 
     def estimate(
         self, target: Predictions | Iterable[Predictions], *, rule: HarmRule | None = None, methods: bool = True
@@ -135,7 +135,8 @@ class LossEstimator(Estimator):
     def labels_by_class(self, counts: Counts) -> Ints:
         assert counts.totals is not None
         known = Tags.of(counts.totals[2])
-        return np.rint(known.tp + known.fn).astype(np.int64)
+        labels: Ints = np.rint(known.tp + known.fn).astype(np.int64)
+        return labels
 
     def points(self, counts: Counts) -> Points | None:
         """Of a regressor, if any rows have labels."""

@@ -139,8 +139,9 @@ class ErrorModel:
 
     def implied(self, outputs: Floats) -> Floats:
         """The label to expect. The tilt ends where the reference's predictions do."""
-        within: Floats = outputs[:, 0].clip(*self.edges[[0, -1]])
-        return outputs[:, 0] - self.bias - self.tilt * (within - self.centre)
+        within = outputs[:, 0].clip(*self.edges[[0, -1]])
+        label: Floats = outputs[:, 0] - self.bias - self.tilt * (within - self.centre)
+        return label
 
     def levels(self, outputs: Floats, labels: Floats) -> Floats:
         """The logarithm of each label's size, over the one to expect. A label of 0 has none, in any units."""

@@ -76,7 +76,8 @@ class TagModel:
     def steadied(self, measured: Floats, expected: Floats, labels: float) -> Floats:
         """Totals in which a tag that so many labels seldom meet is drawn towards what was expected of it."""
         met = labels * sum(Tags.of(np.maximum(measured, expected))[1:]) / expected[0]
-        return (expected + np.r_[1, np.tile(met / (met + _FEW), 3)] * (measured - expected)).clip(0)
+        trust: Floats = np.r_[1, np.tile(met / (met + _FEW), 3)]
+        return np.maximum(expected + trust * (measured - expected), 0)
 
 
 def _places(rows: Predictions) -> Ints:

@@ -5,6 +5,7 @@ or a new mix of tags. What is left of the fall is on the same inputs.
 """
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -34,7 +35,8 @@ def causes(both: Comparison) -> tuple[Cause, ...]:
         strangers = both.cost_of_strangers(weights, np.where(both.spoilt, losses, left) - after)
         found = completed(both.fall, {"input_mix": input_mix + strangers, "bias": max(float(gain), 0.0)})
         bias = Errors(*weights @ terms_of(now.rows)).signed
-        side = None if abs(bias) < gain / 2 else "high" if bias > 0 else "low"  # or an offset is little of it
+        # None where an offset is little of the gain
+        side: Literal["high", "low"] | None = None if abs(bias) < gain / 2 else "high" if bias > 0 else "low"
         return tuple(replace(each, side=side) if each.name == "bias" else each for each in found)
     lost = terms_of(now.rows) @ -metric.slopes(moved @ terms)
     strangers = both.cost_of_strangers(weights, lost)

@@ -282,7 +282,8 @@ class Categories(Feature):
         own = values.cast(self._common, strict=False).to_physical()
         if own.null_count() == 0:
             return own.to_numpy().astype(np.int16) + (_VALUES + _SHARED_BINS)
-        bins = np.nan_to_num(own.to_numpy() + (_VALUES + _SHARED_BINS), nan=_FAULTS.index("missing")).astype(np.int16)
+        places = own.to_numpy() + (_VALUES + _SHARED_BINS)
+        bins: Ints = np.nan_to_num(places, nan=_FAULTS.index("missing")).astype(np.int16)
         if len(other := (own.is_null() & values.is_not_null()).arg_true().to_numpy()):
             bins[other] = values[other].hash().to_numpy() % _SHARED_BINS + _VALUES
         return bins

@@ -37,11 +37,8 @@ def _spark(timeline: Timeline) -> Spark:
     for group in timeline.measured:
         if found := group.metrics.get(metric):
             first, last = timeline.row.searchsorted([group.first_row, group.last_row])
-            figures[first + np.flatnonzero(timeline.states[first : last + 1] == "hurt")] = (
-                found.value,
-                found.low,
-                found.high,
-            )
+            hurt = first + np.flatnonzero(timeline.states[first : last + 1] == "hurt")
+            figures[hurt] = found.value, found.low, found.high
     severity = np.array([STATES.index(state) if state != "unknown" else -1 for state in timeline.states])
     stretches = np.array_split(np.arange(len(figures)), min(len(figures), _MOST_DRAWN))
     points = [max(stretch[::-1], key=lambda point: severity[point]) for stretch in stretches]
