@@ -19,10 +19,10 @@ from leery.explaining.groups import Grouper, described
 from leery.explaining.movements import Numbers, is_free_text, kind_of
 from leery.explaining.records import Condition, Explanation, Fault, Group
 from leery.explaining.slices import slices_of
-from leery.explaining.variation import order_of
 from leery.guarding.familiarity import FEWEST_ROWS
 from leery.periods import Slot
 from leery.predictions import Predictions
+from leery.predictions.ordering import order_of
 from leery.stats.arrays import Bools, Floats
 
 

@@ -18,6 +18,7 @@ from leery.explaining.differences import Difference, Kind, Movement
 from leery.explaining.records import FaultKind
 from leery.explaining.variation import Variation, shares_of
 from leery.periods.columns import as_numbers, as_text, commonest
+from leery.predictions.ordering import is_a_clock
 from leery.stats.arrays import Bools, Floats, Ints
 
 _ROUNDING = 1e-6  # a spread this small, beside the numbers that it comes from, is none
@@ -350,7 +351,7 @@ class Movements:
 def kind_of(reference: pl.Series, order: Ints) -> type[Numbers | Categories] | None:
     """None for dates, years and counters, which always move, and for lists, which have no bins."""
     if reference.dtype.is_numeric():
-        return None if reference.name.lower() == "year" or _is_a_counter(reference, order) else Numbers
+        return None if is_a_clock(reference, order) else Numbers
     if reference.dtype == pl.String and _spells_quantities(as_text(reference).drop_nulls().unique()):
         return Numbers
     return Categories if reference.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null) else None
@@ -360,12 +361,6 @@ def is_free_text(column: pl.Series) -> bool:
     """Whether its values are mostly phrases that occur once, as tweets are."""
     some = column.head(10_000).drop_nulls() if column.dtype == pl.String else pl.Series(dtype=pl.String)
     return 2 * int((some.is_unique() & some.str.contains(r"\s|.{40}")).sum()) > len(some)
-
-
-def _is_a_counter(column: pl.Series, order: Ints) -> bool:
-    values, later = column.to_numpy(), order > order.max() / 2
-    rises = later.any() and values[~later].max() <= values[later].min()  # which spares most columns the sorting
-    return bool(rises) and column[np.lexsort([values, order])].is_sorted() and column.n_unique() > len(column) / 2
 
 
 def _spells_quantities(values: pl.Series) -> bool:

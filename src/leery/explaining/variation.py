@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from leery.predictions import Predictions
-from leery.stats.arrays import Floats, Ints
+from leery.stats.arrays import Floats
 
 _NEGLIGIBLE = 0.05  # added to every limit, or any change at all would count in a period with enough rows
 
@@ -57,23 +56,6 @@ class Variation:
         """What sampling alone seldom exceeds: the distance's mean, and about three standard deviations."""
         shares = shares_of(self.total)
         return np.sqrt(1 / rows + 1 / others) * (np.sqrt(shares * (1 - shares) / math.tau).sum() + 1)
-
-
-def order_of(reference: Predictions) -> Ints:
-    """For each row, how many came before it: by their times, or else in the file.
-
-    A file that was sorted by class, confidence, prediction or label does not tell, so its rows count as simultaneous.
-    """
-    if reference.time is not None and len(np.unique(reference.time)) > 1:
-        return np.sort(reference.time).searchsorted(reference.time)
-    if reference.task.kind == "classification":
-        keys, classes = [reference.confidence], [reference.label_index[reference.labelled], reference.predicted_index]
-    else:
-        keys, classes = [reference.predicted_values, reference.label_values[reference.labelled]], []
-    steps = (np.diff(each).round(6) for each in keys if each.ndim == 1)
-    by_value = any(each.any() and ((each >= 0).all() or (each <= 0).all()) for each in steps)
-    by_class = any(0 < np.count_nonzero(np.diff(each)) < len(np.unique(each)) for each in classes)
-    return np.arange(len(reference)) * (not (by_value or by_class))
 
 
 def shares_of(counts: Floats) -> Floats:

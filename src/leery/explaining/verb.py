@@ -15,11 +15,11 @@ from leery.explaining.explainer import Explainer
 from leery.explaining.faults import faults_in, label_faults
 from leery.explaining.movements import Movements
 from leery.explaining.records import Explanation
-from leery.explaining.variation import order_of
 from leery.inputs import open_inputs
 from leery.periods import Periods, Slot, Tally, bare, columns_named
 from leery.periods.columns import shared_features
 from leery.predictions.doubts import warn_about_labels
+from leery.predictions.ordering import order_of
 
 
 @ModelConfig.takes(*PERIODS, "ignore", "seed", *READING)

@@ -16,6 +16,7 @@ from leery.guarding.scoring import Scorer, Scores
 from leery.guarding.thresholds import threshold_for_accuracy, threshold_for_share
 from leery.options import Reading
 from leery.predictions import Predictions
+from leery.predictions.ordering import is_a_clock, order_of
 from leery.stats.arrays import Floats
 from leery.stats.softmax import softmax
 from leery.storage import Format, archive, codec, replacing
@@ -81,7 +82,7 @@ class Guard:
             )
         reference.task.require("classification", by="a guard")
         _check_reference(reference, for_accuracy=accuracy is not None)
-        self._example = example_of(reference)
+        self._example, reference = example_of(reference), _without_clocks(reference)
         share = self.reject or USUAL_REJECT
         self._scorer, scores = Scorer.fit(reference, reject=share, seed=seed)
         if self.accuracy is None:
@@ -236,6 +237,15 @@ def _check_reference(reference: Predictions, *, for_accuracy: bool) -> None:
             "the reference's labelled rows were picked with unequal chances, so their accuracy is not the model's; "
             "label a plain random sample, or set reject instead"
         )
+
+
+def _without_clocks(reference: Predictions) -> Predictions:
+    """A year or a counter would make every later row unfamiliar."""
+    if reference.features is None:
+        return reference
+    order = order_of(reference)
+    kept = [column.name for column in reference.features if not is_a_clock(column, order)]
+    return reference.with_columns(features=reference.features[kept] if kept else None)
 
 
 def example_of(reference: Predictions) -> Predictions:

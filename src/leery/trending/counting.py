@@ -11,10 +11,10 @@ from leery.estimation import Counts, Estimator
 from leery.explaining import Excerpt
 from leery.explaining.excerpts import Offered
 from leery.explaining.movements import Histograms, Movements
-from leery.explaining.variation import order_of
 from leery.periods import Tally, bare, columns_named
 from leery.periods.columns import column_of, shared_features
 from leery.predictions import Predictions
+from leery.predictions.ordering import order_of
 from leery.stats.arrays import Ints
 from leery.trending.segments import LABEL, PREDICTED, Segments, SegmentSums, predicted
 
