@@ -18,12 +18,13 @@ COMMAND = typer.main.get_command(app)
 MADE = "<!-- Made by `make reference`, from the code. -->"
 
 MEMBERS = {
-    "Predictions": "from_logits from_probs from_scores from_top concat kind classes threshold positive logits probs "
-    "confidence log_odds predicted labels labelled correct ids time features embeddings chance with_labels distinct "
-    "relabelled as_foreign without_labels aligned_to save",
+    "Predictions": "from_logits from_probs from_scores from_top from_values from_tags concat kind classes threshold "
+    "positive logits probs confidence log_odds predicted low high labels labelled correct ids time features embeddings "
+    "chance with_labels distinct relabelled as_foreign without_labels aligned_to save",
     "Sweep": "at save",
     "Audit": "fails failures objections",
     "Trend": "state harmed to_frame",
+    "Run": "trends errors silent harmed to_frame",
     "Monitor": "update add_labels rebaseline state reason performance labelled alarming episode timeline rows skipped "
     "signals alarm_on save load snapshot restore",
     "Repair": "update apply active threshold effect labels signals like save load",
