@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
@@ -64,6 +65,9 @@ def _plain(_: str, costs: Any) -> Any:
         return {name_of(key): _plain(_, each) for key, each in costs.items()}
     costs = costs.to_numpy() if hasattr(costs, "to_numpy") else costs
     costs = costs.tolist() if hasattr(costs, "tolist") else costs
+    if isinstance(costs, str):  # as a flag or a variable gives a number
+        with suppress(ValueError):
+            return int(costs) if costs.isdecimal() else float(costs)
     return [_plain(_, each) for each in costs] if isinstance(costs, list | tuple) else costs
 
 

@@ -10,7 +10,9 @@ from urllib.parse import quote, unquote
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PASSWORD = re.compile(
-    r"://[^\s:/@?]{0,200}:([^\s/?]{1,2000})@|[?&](?:\w{0,20}password|token|sig)=([^\s&'\"]+)", re.IGNORECASE
+    r"://[^\s:/@?]{0,200}:([^\s/?]{1,2000})@"
+    r"|[?&][\w-]{0,30}(?:password|pwd|token|secret|key|credential|sig|signature)=([^\s&'\"]+)",
+    re.IGNORECASE,
 )
 _KEYS = re.compile(r"(AWS|AZURE|GOOGLE)_.*(KEY|KEY_ID|SECRET|TOKEN)|PGPASSWORD")
 _SHORTEST_SECRET = 4  # or a variable that is 1 would be found in every number

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import leery
 from leery.config import MONITORING, ModelConfig
 from leery.options import Options
-from leery.project.file import KEYS, MOST_BYTES, MOST_MODELS, OPTIONS, load_project
+from leery.project.file import KEYS, MOST_BYTES, MOST_MODELS, OPTIONS, load_project, notify_in
 from leery.project.starting import _toml
 
 MODEL = '[models.fraud]\nreference = "r.parquet"\nlog = "logs/"\n'
@@ -95,6 +95,7 @@ def test_a_bom_and_crlf_change_nothing(load):
         ('metirc = "f1"', "no key 'metirc'; the nearest is 'metric'"),
         ('label-map = { a = "b" }', "the nearest is 'label_map'"),
         ("Cost = { fn = 5 }", "the nearest is 'costs'"),
+        ('columns = { lable = "y" }', "columns: there is no role 'lable'; the nearest is 'label'"),
         ('skip_bad = "no"', "skip_bad cannot be 'no'"),
         ("by = 3", "by cannot be 3"),
         ("by = [3]", "by cannot be"),
@@ -196,3 +197,12 @@ def test_any_text_gives_models_or_a_clear_error(load, at, cut, put):
 @pytest.mark.parametrize("key", OPTIONS)
 def test_the_type_of_every_option_can_be_checked(key):
     assert msgspec.convert(OPTIONS[key].default, OPTIONS[key].type) == OPTIONS[key].default
+
+
+@settings(max_examples=100)
+@given(st.text("[]{}=.,\"'\n#$\\a1", max_size=8) | st.binary(max_size=6).map(lambda junk: junk.decode("latin-1")))
+def test_the_urls_are_found_whatever_lies_between_them(tmp_path_factory, junk):
+    path = tmp_path_factory.getbasetemp() / "refused.toml"
+    lines = ["notify = [", "  'a://[::1]/b', # not \"c://\"]", "]", junk, '# notify = "d://"', ' notify="${E}"']
+    path.write_bytes("\r\n".join(lines).encode("latin-1"))
+    assert notify_in(path) == ("a://[::1]/b", "${E}")

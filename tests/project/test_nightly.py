@@ -261,7 +261,7 @@ def test_a_model_whose_labels_are_yet_to_come_is_judged_by_its_outputs(tmp_path)
     with pytest.raises(leery.InputError, match="the folder has no file"):
         lake.night()
     lake.write("00.parquet", day(0))
-    assert "no labels yet" in lake.night().trend.warnings[0]
+    assert "labels given are empty" in lake.night().trend.warnings[0]
     lake.label(day(0))
     assert lake.checked().trend.periods[0].labelled_rows == DAY
 

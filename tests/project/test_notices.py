@@ -8,6 +8,7 @@ from pathlib import Path
 
 import markdown
 import pytest
+from apprise import Apprise
 
 from leery.project.notices import Notifier
 from leery.report.project.sentences import inert
@@ -103,6 +104,23 @@ def test_what_failed_is_sent_later_in_order_and_to_that_url_alone(notifier, inbo
     assert inbox.titles("down") == inbox.titles("up") == ["fraud is hurt", "fraud no longer shows harm"]
 
 
+def test_a_notice_that_a_kill_may_have_doubled_says_so(notifier, inbox, monkeypatch):
+    def killed(*arguments, **keywords):
+        send(*arguments, **keywords)
+        raise KeyboardInterrupt
+
+    send = Apprise.notify
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Apprise, "notify", killed)
+        notifier.tell(standing("hurt"), [inbox.url()])
+    for state in ("hurt", "hurt", "steady"):
+        inbox.down = {"team"}  # a refusal is no reason to doubt
+        notifier.tell(standing(state), [inbox.url()])
+        inbox.down = set()
+        notifier.tell(standing(state), [inbox.url()])
+    assert ["may be a repeat" in post["message"] for _, post in inbox.posts] == [False, True, False]
+
+
 def test_many_at_once_tell_each_model_once(notifier, inbox):
     with ThreadPoolExecutor(6) as pool:
         failures = pool.map(lambda name: Notifier(notifier.path).tell(standing("hurt", name), [inbox.url()]), "aaabbb")
@@ -148,6 +166,12 @@ def test_users_text_pings_nobody_in_any_format(notifier, inbox, form):
     ((_, post),) = inbox.posts
     assert post["message"].count("everyone") == 4
     assert not re.search(r"@[\w&]|!channel|!here", post["message"])
+
+
+@pytest.mark.parametrize("name", ["X-Amz-Signature", "X-Amz-Credential", "api_key", "sslpassword", "client_secret"])
+def test_no_secret_in_a_urls_parameters_is_told(notifier, inbox, name):
+    notifier.tell(Standing.failed("a", f"cannot read https://host/log.csv?v=1&{name}=s3cret"), [inbox.url()])
+    assert "s3cret" not in inbox.posts[0][1]["message"]
 
 
 def test_figures_are_left_as_they_are():

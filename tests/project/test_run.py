@@ -4,6 +4,7 @@ import json
 import shlex
 import sqlite3
 import tomllib
+import warnings
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -299,10 +300,12 @@ def test_init_writes_a_short_file_that_runs_as_trend_did(cli, here):
     log.drop("label").write_parquet('a "log".parquet')
     log.select("id", truth="label").write_csv("labels.csv")
     arguments = ["reference.parquet", 'a "log".parquet', "--labels", "labels.csv", "--column", "labels:label=truth"]
+    arguments += ["--cost", "fn=50,fp=0.5"]
     assert cli("init", *arguments).status == 0
     text = Path("leery.toml").read_text()
     assert len(text.splitlines()) < 20
     assert '# by = ["site"]' in text
+    assert "costs = { fn = 50, fp = 0.5 }" in text
     assert list(cli("run", "--json").json["models"].values()) == [cli("trend", *arguments, "--json").json]
 
     Path("leery.toml").write_text(text.replace("\n# by", "\nby").replace("\n# metric", "\nmetric"))
@@ -355,3 +358,40 @@ def test_init_finds_the_task_and_the_overview_uses_its_metric(cli, tmp_path, mon
     (model,) = cli("run", "--json", "-o", "pages").json["models"].values()
     assert model["metric"] == metric
     assert f"{METRICS[metric].title} by period" in Path("pages/index.html").read_text()
+
+
+@pytest.mark.parametrize("mistake", ["every = 1d", 'evry = "1d"', '[models."a/b"]'])
+def test_a_file_that_is_refused_is_told_once_and_takes_the_overviews_place(cli, here, inbox, mistake):
+    notify = f'notify = [  # the team\n  "{inbox.url()}",\n]'
+    for broken in (True, True, False, True):
+        write(top=f"{notify}\n{mistake * broken}", well="")
+        assert cli("run", "-o", "pages", "--table", "all.csv").status == 2 * broken
+        assert ("not judged" in Path("pages/index.html").read_text()) == broken
+    assert inbox.titles() == ["leery.toml cannot be judged"] * 2
+
+
+def test_the_page_of_a_model_that_now_fails_says_so(here):
+    write(well="")
+    leery.run(output="pages")
+    Path("well.parquet").unlink()
+    leery.run(output="pages")
+    assert "there is no such file" in Path("pages/well.html").read_text()
+
+
+def test_harm_does_not_end_because_its_labels_are_gone(here, inbox, days):
+    days("..xx").drop("label").write_parquet("ill.parquet")
+    write(top=f'notify = ["{inbox.url()}"]', ill='labels = "y.csv"')
+    for rows in (1600, 0, 0, 1600):
+        days("..xx").select("id", "label").head(rows).write_csv("y.csv")
+        with warnings.catch_warnings(action="ignore"):
+            assert ("labels gives none" in leery.run().standings["ill"].headline) == (not rows)
+    assert inbox.titles() == ["ill is hurt", "ill has lost its labels"]
+
+
+def test_a_row_dated_in_the_future_hides_no_silence(here, days):
+    log = days("....", ago=9)
+    pl.concat([log, log[:1].with_columns(pl.col("id") - 1, pl.col("time") + timedelta(999))]).write_parquet(
+        "well.parquet"
+    )
+    write(well="")
+    assert timedelta() <= log["time"].max() - leery.run().silent["well"] < timedelta(hours=1)

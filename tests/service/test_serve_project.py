@@ -162,4 +162,5 @@ def test_a_standing_follows_the_labels_and_knows_a_streams_pauses(reference, mod
     monitor.add_labels(**labels)
     one, three = (standing_of("pets", monitor.timeline, silence=timedelta(n).total_seconds()) for n in (1, 3))
     assert (one.silence, three.silence) == ("", "No row has come for 3 days.")
+    assert not standing_of("pets", monitor.timeline, silence=timedelta(3).total_seconds(), silent_after_days=4).silence
     assert (one.state, one.since[:7], one.spark.values[-1] < one.spark.floor) == ("hurt", "2026-01", True)

@@ -38,16 +38,16 @@ def run(
     from leery.project.file import load_project
     from leery.report.tables import check_table_path, save_table
 
-    project = load_project(file)
     if table:
         check_table_path(table)
         inputs: list[Path | None] = []
-        for name in project.names:
-            with suppress(InputError):  # which the run reports
-                inputs += [each.path for each in project.model(name).sources]
+        with suppress(InputError):  # which the run reports
+            for name in (project := load_project(file)).names:
+                with suppress(InputError):
+                    inputs += [each.path for each in project.model(name).sources]
         protect(filter(None, inputs), table)
     logging.getLogger("leery").setLevel(logging.WARNING)  # how each of many files was read would bury the rest
-    result = runs.run(project, output=output, ray=ray, notify=notify)
+    result = runs.run(file, output=output, ray=ray, notify=notify)
     show(result, output, as_json)
     if table:
         save_table(result.to_frame(), table)

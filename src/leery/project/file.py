@@ -5,6 +5,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from pathlib import Path
@@ -15,7 +16,7 @@ import msgspec
 from leery.config import ModelConfig
 from leery.errors import InputError, expanded, listing, located
 from leery.locations import Location
-from leery.options import LABEL_FILES
+from leery.options import LABEL_FILES, OF_LABELS, ROLES
 
 MOST_BYTES, MOST_MODELS, MOST_DEPTH = 1_000_000, 1000, 10
 
@@ -27,6 +28,7 @@ KEYS = ("reference", "log", "reference_labels", "guard", "notify", "silent_after
 _NAME = re.compile(r"\w([\w .-]{0,48}[\w-])?")  # 50 letters of four bytes each still make a file's name
 _TAKEN = re.compile(r"index|(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.I)  # the overview, and Windows' devices
 _LONG_KEY = re.compile(r"""(\.[ \t]*+([\w-]++|"([^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){30}""")  # parsed in square time
+_NOTIFY = re.compile(r"""^[ \t]*+(notify[ \t]*+=[ \t]*+(\[("[^"]*+"|'[^']*+'|#.*+|[\s,])*+\]|.*+))""", re.MULTILINE)
 _TOO_DEEP = f"it has tables or lists more than {MOST_DEPTH} deep; no option needs that"
 
 
@@ -65,8 +67,7 @@ class Project:
 
     @property
     def state(self) -> Path:
-        """The folder, beside the file, for all that is kept from one run to the next."""
-        return self.path.with_name(f"{self.path.stem}-state")
+        return state_of(self.path)
 
     def notify(self, name: str) -> tuple[str, ...]:
         """Apprise URLs, with any ${NAME} left in."""
@@ -97,10 +98,12 @@ class Project:
                 if type(value) not in (int, float) or not value > 0:
                     raise InputError("give a number of days above 0, or inf for a log that may rest for ever")
                 return value
-            value = _filled(value)
+            if key == "columns" and isinstance(value, dict):
+                _check_known("role", value, (*ROLES, *OF_LABELS))
+            filled = _filled(value)
         option = OPTIONS[key].metadata
         try:
-            checked = option["check"](key, value) if option["check"] else value
+            checked = option["check"](key, filled) if option["check"] else filled
             return msgspec.convert(checked, OPTIONS[key].type, strict=False)  # a variable gives a number as text
         except (TypeError, msgspec.ValidationError):
             raise InputError(f"{key} cannot be {value!r:.60}. {option['help']}") from None
@@ -125,6 +128,21 @@ def load_project(path: str | os.PathLike[str] = "leery.toml") -> Project:
         if not all(isinstance(url, str) for table in tables.values() for url in _as_list(table.get("notify", []))):
             raise InputError('notify takes Apprise URLs in quotes, such as ["${SLACK_URL}"]')
     return Project(Path(path).absolute(), tables)
+
+
+def notify_in(path: Path) -> tuple[str, ...]:
+    """The URLs of a file that was refused, as far as each `notify` can be read by itself."""
+    urls = []
+    with suppress(OSError), path.open("rb") as file:
+        for statement, *_ in _NOTIFY.findall(file.read(MOST_BYTES).decode("utf-8-sig", errors="replace")):
+            with suppress(ValueError, RecursionError):
+                urls += [] if _LONG_KEY.search(statement) else _as_list(tomllib.loads(f"{statement}\n")["notify"])
+    return tuple(dict.fromkeys(url for url in urls if isinstance(url, str) and url))
+
+
+def state_of(path: Path) -> Path:
+    """The folder, beside a leery.toml, for all that is kept from one run to the next."""
+    return path.absolute().with_name(f"{path.stem}-state")
 
 
 def is_name(name: str) -> bool:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -26,13 +25,13 @@ from leery.readers import Part, parts_of
 from leery.readers.formats.stream import LIVE
 from leery.readers.joins import ById
 from leery.readers.reader import Pass
-from leery.readers.sources import Empty
 from leery.storage import locked, replacing
 from leery.trending import Trend
 from leery.trending.counting import Counted
 from leery.trending.trends import concluded, counted_whole, noted, open_for_trend
 
 _MOST_ARRIVALS = 100  # that are remembered: a few months of nights
+_AHEAD = timedelta(days=1)  # as far as a local time can be. A row dated later must not hide that the log is silent.
 
 
 @dataclass(frozen=True)
@@ -75,20 +74,18 @@ def night_of(
         ray: the address of a cluster whose workers read the log.
         progress: is called with each share of the work that is done.
     """
-    run = partial(_trend, reference, log, folder=folder / "sums", ray=ray, progress=progress)
     with locked(folder / "sums", wait=True):
         with noted(quiet=True) as warned:
-            try:
-                found, numbering, read = run(config)
-            except Empty:  # if it is the log that is empty, this is raised again
-                found, numbering, read = run(replace(config, labels=None, nonrandom_labels=None))
-                warn("there are no labels yet, so the model is judged by its outputs alone")
+            found, numbering, read = _trend(reference, log, config, folder=folder / "sums", ray=ray, progress=progress)
         times = numbering.hours.astype("datetime64[h]").tolist() or _arrivals(numbering, folder / "arrivals")
     warnings = _each_kind_once(warned)
     for words in warnings:
         warn(words)
+    due = datetime.now(UTC) + _AHEAD
+    times = [each for each in (time.replace(tzinfo=UTC) for time in times) if each <= due]
+    latest = found.end if found.end and found.end <= due else max(times, default=None)
     gaps = sorted(later - earlier for earlier, later in pairwise(times))
-    return Night(replace(found, warnings=warnings), read, found.end or times[-1], min(gaps[-2:], default=None))
+    return Night(replace(found, warnings=warnings), read, latest, min(gaps[-2:], default=None))
 
 
 def _trend(

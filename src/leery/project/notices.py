@@ -1,13 +1,13 @@
 """Notices through Apprise: each URL hears of each change in a model once.
 
-A notice is written down before it is sent, and struck off after. So none is lost, and only a kill between the sending
-and the striking off can double one.
+A notice is written down before it is sent, and struck off after. So none is lost. After a kill between the two,
+nobody can know whether it arrived, so it is sent again and says that it may be a repeat.
 """
 
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 FORMAT = Format("the record of notices")
 _MOST_UNSENT = 10  # for one model and URL, so that a service that comes back is not flooded
 _TROUBLES = ("failed", "unknown", "silent")
+_REPEAT = "\nThis may be a repeat: leery was stopped while it sent it."
 _TONES = {"hurt": "failure", "none": "success"}
 
 
@@ -42,16 +43,20 @@ class Told:
     harm: Literal["none", "segment", "at_risk", "hurt"] = "none"
     troubles: list[str] = field(default_factory=list)
     unsent: list[Notice] = field(default_factory=list)
+    labelled: bool = False
 
     def learn(self, standing: Standing) -> None:
-        """Add one notice, if anything is news. Harm has not ended while a model cannot be judged."""
+        """Add one notice, if anything is news. Harm has not ended while a model is not judged, or lacks its labels."""
         before, state = self.harm, standing.state
         passing = standing.spark is not None and set(standing.spark.states[-2:]) != {"unknown"}  # one period in doubt
+        lost = self.labelled and standing.labelled is False and before != "none"
+        self.labelled = self.labelled if lost or state == "failed" else bool(standing.labelled)
         if state == "hurt" or state == "at_risk":
             self.harm = "hurt" if before == "hurt" else state  # labels lag, so a hurt model's next period is at risk
-        elif state not in ("failed", "unknown"):
+        elif state not in ("failed", "unknown") and not lost:
             self.harm = "segment" if standing.harmed_segment else "none"
         troubles = [mark for mark in standing.marks if mark in _TROUBLES and not (mark == "unknown" and passing)]
+        troubles += ["labels"] * lost
         news = [self.harm] * (self.harm != before) + [each for each in troubles if each not in self.troubles]
         self.troubles = sorted({*troubles, *self.troubles}) if state == "failed" else troubles
         if news:
@@ -76,6 +81,13 @@ class Notifier:
                 failures.append(str(error))
         return failures
 
+    def forget(self, name: str) -> None:
+        """Drop what was told under a name, so that its next trouble is news."""
+        with locked(self.path, wait=True):
+            record = self._load()
+            if (others := {key: told for key, told in record.items() if key.rpartition(" ")[0] != name}) != record:
+                self._save(others)
+
     def _tell(self, standing: Standing, url: str) -> None:
         record = self._load()
         key = f"{standing.name} {sha256(url.encode()).hexdigest()[:16]}"  # as spelt, so a secret can be renewed
@@ -87,10 +99,13 @@ class Notifier:
         service = _service(url)  # also on a quiet night, so that a bad URL shows before it is needed
         while told.unsent:
             first = told.unsent[0]
-            if not service.notify(first.body, first.title, first.tone, body_format="text"):
-                raise InputError("a notice could not be sent, and will be tried again; `apprise -v -b hi URL` says why")
-            del told.unsent[0]
+            told.unsent[0] = replace(first, body=first.body.removesuffix(_REPEAT) + _REPEAT)
             self._save(record)
+            sent = service.notify(first.body, first.title, first.tone, body_format="text")
+            told.unsent[:1] = [] if sent else [first]
+            self._save(record)
+            if not sent:
+                raise InputError("a notice could not be sent, and will be tried again; `apprise -v -b hi URL` says why")
 
     def _load(self) -> dict[str, Told]:
         try:

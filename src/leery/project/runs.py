@@ -5,7 +5,7 @@ import os
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -17,9 +17,9 @@ import polars as pl
 import polars.selectors as cs
 
 from leery.config import as_keys
-from leery.errors import InputError, LeeryWarning, brief, hidden
+from leery.errors import InputError, LeeryWarning, brief, hidden, warn
 from leery.progress import progress
-from leery.project.file import Model, Project, load_project
+from leery.project.file import Model, Project, load_project, notify_in, state_of
 from leery.project.nightly import night_of
 from leery.project.notices import Notifier
 from leery.report import save_report
@@ -31,6 +31,7 @@ from leery.storage.codec import to_plain
 from leery.trending import Trend
 
 _SILENT_DAYS = 2  # a daily export is up to a day old when all is well
+_NOTICES = "notices.json"
 _FAILURE = {"type": "object", "required": ["error"], "properties": {"error": {"type": "string"}}}
 
 
@@ -97,7 +98,7 @@ class Run:
 
 
 def run(
-    project: str | os.PathLike[str] | Project = "leery.toml",
+    project: str | os.PathLike[str] = "leery.toml",
     *,
     output: str | os.PathLike[str] | None = None,
     ray: str | None = None,
@@ -105,18 +106,39 @@ def run(
 ) -> Run:
     """Judge every model of a leery.toml, reading only what is new since the last run.
 
-    A model that fails is in the result's `errors`, and does not stop the others.
+    A model that fails is in the result's `errors`, and does not stop the others. A mistake in the file that lies
+    outside its models is told and shown as such a failure is, and then raised.
 
     Args:
         output: a folder for index.html and a page for each model.
         ray: the address of a Ray cluster, to sum the logs on its workers.
         notify: False sends no notices, and leaves them to the next run.
     """
-    project = project if isinstance(project, Project) else load_project(project)
     folder = None if output is None else Path(output)
     if folder and (folder.is_file() or folder.suffix == ".html"):
         raise InputError(f"{folder} names a file; give a folder, for index.html and a page for each model")
-    found = Run()
+    try:
+        loaded = load_project(path := Path(project))
+    except InputError as error:
+        if path.is_file():
+            _refused(path, str(error), folder, notify)
+        raise
+    return _run(loaded, folder, ray, notify)
+
+
+def _refused(path: Path, message: str, folder: Path | None, notify: bool) -> None:
+    """Nobody may be reading the terminal, and last night's page must not stand as if all were well."""
+    standing = Standing.failed(path.name, message)
+    for failure in Notifier(state_of(path) / _NOTICES).tell(standing, notify_in(path) if notify else ()):
+        warn(failure)
+    if folder:
+        save_report(Run(standings={path.name: standing}), folder / "index.html")
+
+
+def _run(project: Project, folder: Path | None, ray: str | None, notify: bool) -> Run:
+    found, notifier = Run(), Notifier(project.state / _NOTICES)
+    with suppress(InputError):  # which telling of the first model will meet too
+        notifier.forget(project.path.name)
     with ExitStack() as stack, progress("Judging models", len(project.names)) as advance:
         with _apart(found, "Ray") as unreached:  # which is every model's failure, and is told as that
             if ray is not None:
@@ -134,7 +156,9 @@ def run(
                     advance(1)
                 with _apart(found, name) as crashes:
                     urls = project.notify(name) if notify else ()
-                    failures += Notifier(project.state / "notices.json").tell(found.standings[name], urls)
+                    failures += notifier.tell(found.standings[name], urls)
+                    if folder and name in found.errors and (page := folder / f"{name}.html").is_file():
+                        save_report(Run(standings={name: found.standings[name]}), page)  # for those with a bookmark
             found.undelivered += [f"{name}: {each}" for each in failures + crashes]
     if folder:
         with _apart(found, "index.html") as failures:
@@ -151,6 +175,9 @@ def _judge(
     file = project.path.relative_to(Path.cwd()) if project.path.is_relative_to(Path.cwd()) else project.path
     trend = replace(night.trend, sample_arguments=(str(file), name))
     standing = Standing.of(name, trend)
+    if model.config.labels_apart:
+        labelled = any(period.labelled_rows for period in trend.periods)
+        standing = replace(standing, labelled=True) if labelled else standing.without_labels()
     if night.latest and _is_silent(model, night.latest, night.usual_gap):
         found.silent[name], standing = night.latest, standing.silent_since(night.latest)
     found.trends[name], found.standings[name] = night.trend, standing
@@ -184,4 +211,4 @@ def _apart(found: Run, name: str) -> Iterator[list[str]]:
             failures.append(f"leery crashed with {type(error).__name__}: {brief(error)}")
             found.crashed = True
     for message, category in dict.fromkeys((str(each.message), each.category) for each in caught):
-        warnings.warn(hidden(f"{name}: {as_keys(message)}"), category, stacklevel=4)
+        warnings.warn(hidden(f"{name}: {as_keys(message)}"), category, stacklevel=5)

@@ -32,6 +32,7 @@ _KEYS = {
     "by": (["country"], "judge each value of these columns apart"),
     "metric": ("f1", "judge by this alone, and with margin = X, call a fall of X harm"),
 }
+_LONG_LINE = 60  # letters, after which a comment would not be seen
 _MOST_SEGMENTS = 20  # values of a column that is worth suggesting for `by`
 
 
@@ -54,7 +55,7 @@ def first_text(path: Path, sources: tuple[str, str] | None, config: ModelConfig)
     lines = [f"[models.{_key(name)}]"]
     for key in dict.fromkeys([*_KEYS, *table]):
         line = f"{key} = {_toml(table[key])}" if key in table else f"# {key} = {_toml(examples[key])}"
-        lines.append(f"{line:<36}  # {_KEYS[key][1]}" if key in _KEYS else line)
+        lines.append(f"{line:<36}  # {_KEYS[key][1]}" if key in _KEYS and len(line) < _LONG_LINE else line)
     return "\n".join([_HEAD, *lines, ""])
 
 

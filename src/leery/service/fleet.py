@@ -30,6 +30,7 @@ class Fleet:
     models: dict[str, Model] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     notices: dict[str, tuple[Notifier, tuple[str, ...]]] = field(default_factory=dict)
+    silent_after_days: dict[str, float | None] = field(default_factory=dict)
 
     @classmethod
     def of(cls, project: Project, state: Path) -> Self:
@@ -44,6 +45,7 @@ class Fleet:
                 given = project.model(name)
                 config = replace(given.config, labels=None, nonrandom_labels=None, since=None, until=None)  # the log's
                 fleet.models[name] = Model(given.reference, folder, config, guard=given.guard, name=name, log=given.log)
+                fleet.silent_after_days[name] = given.silent_after_days
             except Exception as error:
                 fleet.failures[name] = hidden(as_keys(str(error)) if isinstance(error, InputError) else repr(error))
                 _log.warning(f"{name} is not served: {fleet.failures[name]}")
@@ -61,7 +63,8 @@ class Fleet:
         if (model := self.models.get(name)) is None:
             return Standing.failed(name, self.failures[name])
         monitor, clock = model.sidecar.current()
-        standing = standing_of(name, monitor.timeline, silence=clock.silence)
+        days = self.silent_after_days.get(name)
+        standing = standing_of(name, monitor.timeline, silence=clock.silence, silent_after_days=days)
         return replace(standing, link=f".{model.tally.prefix}/")
 
     def model_for(self, request: Request) -> Model:

@@ -28,6 +28,7 @@ _COUNTED_BACK = re.compile(r"\.(\d{1,5})(\.[a-z]\w*)?")  # logrotate's .1 is new
 _JOB = re.compile(r"part-.*?([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})")  # Spark starts each job at part-00000
 _BACKUPS = (".old", ".bak", ".prev")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_DATE_KEYS = {"y": "year", "m": "month", "d": "day"}  # or the year of y=2026/m=01 would pass for the label
 _WILD = {r"\*\*/": "(.*/)?", r"\*": "[^/]*", r"\?": "[^/]", r"\[!": "[^", r"\[": "[", r"\]": "]", r"\-": "-"}
 
 
@@ -119,8 +120,10 @@ def _oldest_first(files: list[_Path], written: Callable[[_Path], float]) -> list
 def _with_keys(files: list[_Path], depth: int) -> dict[_Path, Keys]:
     """From folders such as region=east, below some depth. A key is an integer if it is one in all of them."""
     found = [dict(part.split("=", 1) for part in path.parent.parts[depth:] if "=" in part) for path in files]
-    keys = {}
+    keys, is_dated = {}, all(re.fullmatch(r"\d{4}", each.get("y", "")) for each in found)
     for key in dict.fromkeys(key for each in found for key in each):
         values = [None if each.get(key, _NO_VALUE) == _NO_VALUE else unquote(each[key]) for each in found]
-        keys[unquote(key)] = cells.integers_or_text(pl.Series(values, dtype=pl.String))
+        keys[unquote(_DATE_KEYS.get(key, key) if is_dated else key)] = cells.integers_or_text(
+            pl.Series(values, dtype=pl.String)
+        )
     return {path: {key: column[at : at + 1] for key, column in keys.items()} for at, path in enumerate(files)}

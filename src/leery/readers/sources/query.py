@@ -73,7 +73,8 @@ class Query:
             own = sorted(sums[key] for key in sums if (starts[key] if starts.get(key) in cuts else None) == low)
             where = self._where + self._between(low, high, undated=low is None)
             name = f"{self._name} (from {low})" if low else self._name
-            parts.append(Part(name, digest(self._names, where, own), partial(_tables_of, self._location, where)))
+            stamp = digest(self._location.query, self._names, where, own)
+            parts.append(Part(name, stamp, partial(_tables_of, self._location, where)))
         return parts
 
     def _sums_by_day(self) -> dict[str | None, tuple[int, int]]:

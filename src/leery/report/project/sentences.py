@@ -32,6 +32,7 @@ _NEWS = {
     "failed": "cannot be judged",
     "unknown": "has too little to be judged by",
     "silent": "has a log that has gone silent",
+    "labels": "has lost its labels",
 }
 _LONGEST = 400  # letters of one line, so that a notice fits the 2,000 that Discord takes
 _LOOKALIKES = dict(zip("*`~[]\\|<_", "∗'∼［］∖∣＜ˍ", strict=True))

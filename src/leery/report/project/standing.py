@@ -45,6 +45,7 @@ class Standing:
         command: one that follows the `advice`, ready to copy.
         silence: a sentence, if the log has gone silent. The state is then as of its last rows.
         harmed_segment: whether labels show harm in some segment, whatever the state of all rows is.
+        labelled: whether its source of labels gives any, if it has one.
         link: to the model's own page.
     """
 
@@ -57,12 +58,13 @@ class Standing:
     command: str = ""
     silence: str = ""
     harmed_segment: bool = False
+    labelled: bool | None = None
     link: str = ""
     spark: Spark | None = None
 
     @classmethod
     def failed(cls, name: str, message: str) -> Self:
-        advice = "Mend that, and run leery again. Until then, nothing is watching this model."
+        advice = "Mend that, and start leery again. Until then, nothing is being watched here."
         return cls(name=name, state="failed", headline=message, advice=advice)
 
     @classmethod
@@ -105,6 +107,11 @@ class Standing:
         if self.state in HARMED or self.harmed_segment:
             return replace(self, silence=silence, advice=f"Check what writes the log. {self.advice}")
         return replace(self, silence=silence, advice="Check what writes the log.", command="")
+
+    def without_labels(self) -> Self:
+        headline = f"Its source of labels gives none, so only its outputs are judged. {self.headline}"
+        advice = f"If labels should have come by now, check what writes them. {self.advice}"
+        return replace(self, headline=headline, advice=advice, labelled=False)
 
     @property
     def marks(self) -> list[str]:

@@ -13,12 +13,15 @@ SECONDS_OF_SILENCE = 900  # at the least, as on the live page and in the rule Le
 _MOST_DRAWN = 60
 
 
-def standing_of(name: str, timeline: Timeline, *, silence: float | None) -> Standing:
-    """`silence` is the seconds since its last row came. It counts from twice a pause that the stream has often had."""
+def standing_of(
+    name: str, timeline: Timeline, *, silence: float | None, silent_after_days: float | None = None
+) -> Standing:
+    """`silence` is the seconds since its last row. By default it counts from twice a pause that it has often had."""
     state, usual_pause = timeline.state, np.sort([0, 0, 0, *timeline.gap])[-3]
     episodes = timeline.harms if state in HARMED else timeline.changes
     since = [text.moment(it.since_time) if it.since_time else f"row {it.since:,}" for it in episodes if it.end is None]
-    quiet = timedelta(seconds=silence) if silence and silence > max(SECONDS_OF_SILENCE, 2 * usual_pause) else None
+    allowed = 86_400 * silent_after_days if silent_after_days else max(SECONDS_OF_SILENCE, 2 * usual_pause)
+    quiet = timedelta(seconds=silence) if silence and silence > allowed else None
     return Standing(
         name=name,
         state=state,
