@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ class Learner:
     def restore(self, stored: bytes | None, monitor: Monitor) -> None:
         """To the checkpoint that the monitor is at. A repair for other costs or another metric is dropped."""
         blank, kept = Repair.from_bytes(self._blank), Repair.from_bytes(stored or self._blank)
-        carries_on = stored is not None and codec.dumps(kept.aim) == codec.dumps(blank.aim)
+        carries_on = stored is not None and codec.dumps(astuple(kept.aim)) == codec.dumps(astuple(blank.aim))
         self.repair = kept if carries_on else blank
         self._taken = _marks(monitor.kept_labels()[0]) if carries_on else np.empty(0, np.int64)
         self._fitted_on = -_WORTH_A_FIT

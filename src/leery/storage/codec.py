@@ -1,7 +1,8 @@
 """The one codec: records go to and from JSON by their types, and their JSON Schemas come from the same types.
 
 A record is a dataclass with annotated fields. NaN and infinity are written as null. An array is written as a list,
-except in an `archive`, which keeps its bytes.
+except in an `archive`, which keeps its bytes. A field that a stored record lacked has its default, and is not written
+again, so equal records need not have equal JSON.
 """
 
 from collections.abc import Callable
