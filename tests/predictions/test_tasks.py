@@ -96,7 +96,7 @@ def test_an_empty_list_is_a_label_and_a_missing_one_is_not(labels):
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        ([[1, np.nan, 0], [0, 0, 0], [0, 0, 1]], "neither 0 nor 1 for 'gold'"),
+        ([[1, np.nan, 0], [0, 0, 0], [0, 0, 1]], "neither 0 nor 1, for 'gold'"),
         ([[1, 0, 0, 0]] * 3, "one with 3 values"),
         (["oil", "None", "gold"], "may mean no tags or no label"),
     ],

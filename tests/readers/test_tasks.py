@@ -96,6 +96,10 @@ def test_three_digits_after_a_comma_go_by_the_files_other_marks(tmp_path):
     assert from_text(tmp_path, 'prediction,label\n"1,250",1\n', task="regression").predicted.tolist() == [1250]
     with pytest.raises(InputError, match="before thousands or decimals"):
         leery.read([{"prediction": "1,250"}], task="regression")
+    for text in ("prediction;label\n14.515;1\n", "prediction\tlabel\n14,515\t1\n"):
+        with pytest.raises(InputError, match="before thousands or decimals"):
+            from_text(tmp_path, text, task="regression")
+    assert from_text(tmp_path, "prediction;label\n14.515;0.5\n", task="regression").predicted.tolist() == [14.515]
 
 
 @pytest.mark.parametrize(
@@ -146,9 +150,69 @@ def test_an_empty_cell_is_no_label_unless_the_user_says_that_it_means_no_tags(tm
     assert rows.labels.tolist() == [["gold", "oil"], [], ["gold"]]
 
 
+@pytest.mark.parametrize("place", ["beside", "by id", "in order"])
+def test_empty_cells_where_the_model_expects_no_tags_are_asked_about(place):
+    marks = np.random.default_rng(0).random((100, 2)) < 0.4
+    log = pl.DataFrame(0.1 + 0.7 * marks, schema=["prob_oil", "prob_gold"]).with_row_index("id")
+    joined = pl.Series("label", ["|".join(np.array(["oil", "gold"])[row]) for row in marks])
+
+    def read(labels, **options):
+        both = log.with_columns(labels)
+        apart = {"beside": None, "by id": both["id", "label"].reverse(), "in order": labels}[place]
+        return leery.read(both if apart is None else log, labels=apart, task="multilabel", **options)
+
+    with pytest.raises(InputError, match="mostly where the model expects few tags"):
+        read(joined)
+    assert read(joined, label_map={"": "none"}).labelled.all()
+    assert (read(joined, label_map={"": ""}).labelled == marks.any(axis=1)).all()
+    assert read(joined.replace("", "none").scatter(range(50), None)).labelled.sum() == 50
+
+
+def test_a_line_for_each_tag_is_not_taken_for_corrections():
+    log = {"id": [7, 8], "prob_oil": [0.9, 0.2], "prob_gold": [0.8, 0.1]}
+    with pytest.raises(InputError, match="the id 7 has several lines of labels with one tag each"):
+        leery.read(log, task="multilabel", labels={"id": [7, 7, 8], "label": ["oil", "gold", "oil"]})
+    corrected = leery.read(log, task="multilabel", labels={"id": [7, 7, 8], "label": ["oil", "[gold]", "oil"]})
+    assert corrected.labels.tolist() == [["gold"], ["oil"]]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "{'oil': True, 'gold': False, 'grain': True}",
+        "[np.str_('oil'), np.str_('grain')]",
+        "[np.True_, np.False_, np.True_]",
+        "[ True False  True]",
+        "[1. 0. 1.]",
+        "['oil' 'grain']",
+        "{oil,grain}",
+    ],
+)
+def test_tags_as_programs_print_them(cell):
+    assert Predictions.from_tags([[0.1, 0.2, 0.3]], [cell], classes=TAGS).labels.tolist() == [["grain", "oil"]]
+
+
+def test_columns_for_the_model_and_for_the_truth_of_each_tag(tmp_path):
+    rows = from_text(tmp_path, "oil_pred,gold_pred,oil_true,gold_true\n0.9,0.8,t,f\n0.1,0.3,N,Y\n", task="multilabel")
+    assert (rows.classes, rows.labels.tolist()) == (("oil", "gold"), [["oil"], ["gold"]])
+
+
+@pytest.mark.parametrize(
+    "header", ["predicted_price,price", "price_pred,actual_price", "Predicted,Observed", "score,y_actual"]
+)
+def test_a_regressors_labels_are_named_after_what_it_predicts(tmp_path, header):
+    rows = from_text(tmp_path, f"age,{header}\n40,1.5,2\n50,2.5,3\n", task="regression", features=True)
+    assert (rows.predicted.tolist(), rows.labels.tolist(), rows.features.columns) == ([1.5, 2.5], [2, 3], ["age"])
+
+
+def test_a_feature_is_not_taken_for_predictions_that_cannot_be_read():
+    with pytest.raises(InputError, match="no predictions were found"):
+        leery.read({"prediction": ["tensor(1.5)"], "age": [40], "label": [2]}, task="regression")
+
+
 def test_a_tag_without_its_column_of_marks_is_refused():
     log = {"id": [1], "prob_a": [0.9], "prob_b": [0.8], "prob_c": [0.1]}
-    with pytest.raises(InputError, match="neither 0 nor 1 for 'c'"):
+    with pytest.raises(InputError, match="mark 'a', 'b', but not 'c'"):
         leery.read(log, task="multilabel", labels={"id": [1], "a": [1], "b": [0]})
 
 

@@ -1,6 +1,7 @@
 """Labels that are no class of the model: a new class, no answer, or in doubt."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -96,4 +97,4 @@ def _likelier(name: str, classes: tuple[str, ...]) -> str | None:
 
 
 def _letters(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name[:100].casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name[:100]).casefold())

@@ -1,5 +1,6 @@
 """A multi-label model's labels. Each set of tags is one name among `Labels`: its sorted list, in JSON."""
 
+import ast
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -18,12 +19,15 @@ from leery.stats.arrays import Bools, Ints
 Cell: TypeAlias = list[Any] | dict[str, Any] | None
 """What one label says: a list of tags or of marks, a mark for each tag by name, or nothing."""
 
-MARKS = {"0": False, "1": True, "false": False, "true": True, "no": False, "yes": True}
+MARKS = dict.fromkeys(("0", "false", "f", "no", "n"), False) | dict.fromkeys(("1", "true", "t", "yes", "y"), True)
 AFFIX = re.compile(r"^(labels?|y|y_true|true|actual|target|tag|is|has)[_. ]|[_. ](label|true|actual)$", re.I)
 """What stands beside its tag in the name of a column of marks."""
 
 _NO_TAGS = ("none", "no tags", "No tags", "set()", "character(0)")
 _BRACKETED = re.compile(r"(?s)c?[\[({](.*)[\])}]")  # as Python, NumPy, R and PostgreSQL write lists
+_RECORD = re.compile(r"""\{\s*('[^']*'|"[^"]*"|\d+)\s*:""")
+_SCALAR = re.compile(r"\bnp\.(?:\w+\(([^()]*)\)|(True|False)_)")  # as NumPy 2 prints one in a list
+_TRUTHS = {"0": 0, "1": 1, "False": 0, "True": 1, "FALSE": 0, "TRUE": 1}
 _ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,]+)""")
 _DELIMITERS = (r"\|", ";", ",", r"[|;,\s]", r"[|;,\n]")  # the first that gives known tags, or else the last
 
@@ -50,7 +54,8 @@ def tag_sets(labels: Labels, tags: Names) -> Labels:
     >>> tag_sets(written([["b", "a"], "A; b", [], "none", None, ""]), ("a", "b")).to_list()
     ['["a", "b"]', '["a", "b"]', '[]', '[]', '', '']
     """
-    cells = [_cell(name, tags) for name in labels.names]
+    known = {*tags, *map(str.casefold, tags)}
+    cells = [_cell(name, known) for name in labels.names]
     lists = [cell for cell in cells if isinstance(cell, list)]
     if tags[1:] and all(len(cell) == len(tags) and _are_marks(cell) for cell in lists):
         cells = [dict(zip(tags, cell, strict=True)) if isinstance(cell, list) else cell for cell in cells]
@@ -69,13 +74,23 @@ def mapped(labels: Labels, label_map: Mapping[Any, Any]) -> Labels:
     new = {name_of(old): name_of(name) for old, name in label_map.items()}
 
     def rename(text: str) -> str:
-        cell = _cell(text := new.get(text, text) if text in ("", "None") else text, ())
+        cell = _cell(text := new.get(text, text) if text in ("", "None") else text, set())
         if cell is None or new.keys().isdisjoint(map(name_of, cell)):
             return text
         names = [new.get(name_of(item), item) for item in cell]
         return json.dumps(dict(zip(names, cell.values(), strict=True)) if isinstance(cell, dict) else names)
 
     return labels.renamed(rename) if new or "None" in labels.names else labels
+
+
+def are_joined(labels: Labels) -> bool:
+    """Whether labels, as they were `written`, are bare text, in which no row says that it has no tags."""
+    return not any(name in _NO_TAGS or _BRACKETED.fullmatch(name) for name in labels.names)
+
+
+def are_single(labels: Labels) -> bool:
+    """Whether labels, as they were `written`, are bare text with one tag at most."""
+    return not any(re.search(r"^c?[\[({]|[|;,\n]", name) for name in labels.names)
 
 
 def from_decisions(decided: Bools, tags: Names) -> Labels:
@@ -104,8 +119,10 @@ def one_by_one(labels: Labels) -> Labels:
 
 @lru_cache(maxsize=4)
 def _marks_of(names: Names, tags: Names) -> Bools:
-    sets = [{*json.loads(name or "[]")} for name in names]
-    return np.array([[tag in each for tag in tags] for each in sets], dtype=bool).reshape(len(names), len(tags))
+    marks, column = np.zeros((len(names), len(tags)), dtype=bool), {tag: at for at, tag in enumerate(tags)}
+    for row, name in enumerate(names):
+        marks[row, [column[tag] for tag in json.loads(name or "[]") if tag in column]] = True
+    return marks
 
 
 def _distinct_rows(values: Any) -> tuple[Ints, Ints]:
@@ -126,10 +143,10 @@ def _name(tags: Iterable[str] | None) -> str:
     return "" if tags is None else json.dumps(sorted({*tags} - {""}))
 
 
-def _cell(text: str, tags: Names) -> Cell:
-    """Only text in quotes is sure to be a name, and no mark of 0 or 1."""
-    if text in tags or text in _NO_TAGS:
-        return [text] if text in tags else []
+def _cell(text: str, known: set[str]) -> Cell:
+    """Only text in quotes is sure to be a name, and no mark of 0 or 1. The tags are `known` in lower case too."""
+    if text in known or text in _NO_TAGS:
+        return [text] if text in known else []
     if text == "None":
         raise InputError(
             "the label 'None' may mean no tags or no label; say which with --label-map None=none or --label-map None="
@@ -138,18 +155,30 @@ def _cell(text: str, tags: Names) -> Cell:
         return None
     if text.startswith('{"choices":'):  # as Label Studio's tables have several
         text = text.removeprefix('{"choices":').removesuffix("}").strip()
-    if inside := _BRACKETED.fullmatch(text):
-        with suppress(ValueError, RecursionError):
-            if (cell := json.loads(text)) and {list, dict}.isdisjoint(map(type, cell)):
-                return cell  # type: ignore[no-any-return]
+    if inside := _BRACKETED.fullmatch(text := _SCALAR.sub(r"\1\2", text)):
+        if cell := _parsed(text):
+            return cell
         if re.search("""(^|[\\s,])['"]""", text := inside[1]):
             return [single or double or bare for single, double, bare in _ITEM.findall(text)]
-    known = {tag.casefold() for tag in tags}
     for delimiter in _DELIMITERS:
         items = [*filter(None, map(name_of, re.split(delimiter, text)))]
-        if all(item.casefold() in known or item.isdecimal() for item in items):
+        if all(item.casefold() in known or item.isdecimal() or item in _TRUTHS for item in items):
             break
-    return [int(item) if item in ("0", "1") else item for item in items]
+    return [item if item in known and not item.isdecimal() else _TRUTHS.get(item, item) for item in items]
+
+
+def _parsed(text: str) -> Cell:
+    """JSON, or a record as Python prints it. Python would take NumPy's ['a' 'b'] for one tag."""
+    cell: Any = None
+    for parse in (json.loads, ast.literal_eval) if _RECORD.search(text) else (json.loads,):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            cell = cell or parse(text)
+    items = cell.values() if isinstance(cell, dict) else cell or ()
+    if not all(isinstance(item, str | int | float | None) for item in items) or (not cell and _RECORD.search(text)):
+        raise InputError(
+            f"the label {text[:60]!r} is neither a list of tags nor a record of marks; list the tags' names"
+        )
+    return {str(tag): mark for tag, mark in cell.items()} if isinstance(cell, dict) else cell and [*cell]
 
 
 def _is_empty(text: str) -> bool:
@@ -162,21 +191,24 @@ def _are_marks(cell: list[Any]) -> bool:
 
 def _marked(cell: dict[str, Any], tags: Names) -> list[str] | None:
     """The tags that are marked 1. None if no tag is marked at all."""
-    if not {list, dict}.isdisjoint(map(type, cell.values())):
-        raise InputError(f"the label {str(cell)[:60]} is a record of records or lists; list the tags that apply")
     words = {mark: name_of(mark).casefold() for mark in {*cell.values()}}
     if all(map(_is_empty, words.values())):
         return None
-    marks = dict(zip(_tags_named((*cell,), tags), map(MARKS.get, map(words.__getitem__, cell.values())), strict=True))
-    if unmarked := [tag for tag in tags if marks.get(tag) is None]:
+    marks = dict(zip(_tags_named((*cell,), tags), map(words.__getitem__, cell.values()), strict=True))
+    if unmarked := [tag for tag in tags if marks[tag] not in MARKS]:
         raise InputError(
-            f"a label has neither 0 nor 1 for {listing(unmarked)}; give every tag one or the other in a labelled row, "
-            "and leave them all empty in any other"
+            f"a label has {marks[unmarked[0]][:60]!r}, which is neither 0 nor 1, for {listing(unmarked)}; give every "
+            "tag one or the other in a labelled row, and leave them all empty in any other"
         )
-    return [tag for tag, mark in marks.items() if mark]
+    return [tag for tag, mark in marks.items() if MARKS.get(mark)]
 
 
 @lru_cache(maxsize=4)
 def _tags_named(columns: Names, tags: Names) -> list[str]:
     names = Labels.of([name if name in tags else AFFIX.sub("", name) for name in columns])
-    return names.spelt_as(tags, positions=True).to_list()
+    spelt = names.spelt_as(tags, positions=True).to_list()
+    if lacking := sorted({*tags}.difference(spelt)):
+        raise InputError(
+            f"the labels mark {listing(columns)}, but not {listing(lacking)}; give each tag a 0 or 1 under its own name"
+        )
+    return spelt

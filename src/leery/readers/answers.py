@@ -35,10 +35,10 @@ def quantities(table: Table, name: str) -> Floats:
     column = table[name]
     if cells.holds_lists(column.head(cells.FIRST_ROWS)) and cells.usual_length(column) == 1:
         return cells.lists(column, 1)[0].ravel()
-    if column.dtype in (pl.String, pl.Object) and table.typed:
-        for row in cells.as_text(column).str.contains(r"^\W*[1-9]\d{0,2},\d{3}\s*$").arg_true()[:1]:
-            problem = f"is {column[row]!r}, whose comma may stand before thousands or decimals; give a plain number"
-            raise table.bad_row(row, problem, name)
+    if column.dtype in (pl.String, pl.Object) and (mark := table.doubtful_mark):
+        for row in cells.as_text(column).str.contains(rf"^\W*[1-9]\d{{0,2}}[{mark}]\d{{3}}\s*$").arg_true()[:1]:
+            problem = f"is {column[row]!r}, whose {mark!r} may stand before thousands or decimals; write it with no "
+            raise table.bad_row(row, f"{problem}mark between thousands, and with two or four decimals", name)
     return cells.numbers(features.tidied(column, table) if column.dtype == pl.String else column)
 
 

@@ -21,7 +21,9 @@ SAMPLE_ROWS = 1000  # show how its values are spread
 MISSING = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"])
 _FEW_ROWS = 200  # Python is quicker than Polars' queries up to here
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*")
-_WHOLE = re.compile(r"-?\d+,00?|-?\d\.\d+[eE]\+0\d")  # as a spreadsheet or numpy.savetxt writes a whole number
+_WHOLE = re.compile(
+    r"-?\d+,00?|-?\d\.\d+[eE]\+0\d|\d[eE]\+00"
+)  # as a spreadsheet or numpy.savetxt writes a whole number
 _ITEM = r"[^\s,;\[\]]+"  # of a list as JSON, Python or NumPy prints it
 _LIST = r"(?s)^\s*(\[.*\]|[^\[,]*,.*[.,eE].*)\s*$"  # or without its brackets, unless that could be a decimal comma
 

@@ -5,26 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from leery.errors import InputError
-from leery.labels import Labels
 from leery.predictions import Predictions
 from leery.readers import cells
 from leery.readers.extract import tags_logged
 from leery.readers.formats.table import Table
 from leery.readers.schema import Schema
-from leery.stats.arrays import Floats, Ints
+from leery.stats.arrays import Bools, Floats, Ints
+
+_SURE = 3  # standard errors
 
 
 def doubts_in(rows: Predictions, table: Table, schema: Schema, *, strict: bool) -> Iterator[tuple[str, str]]:
     """Each with its column. If `strict`, decisions that a threshold would explain are refused."""
     if schema.predicted and not schema.decided and (doubt := _other_decisions(rows, table, schema.predicted, strict)):
         yield schema.predicted, doubt
-    if (
-        schema.label
-        and rows.kind == "tags"
-        and cells.is_plain(table[schema.label])
-        and (doubt := empty_tags(rows.columns.labels))
-    ):
-        yield schema.label, doubt
     if schema.time and (rows.time is None or np.isnat(rows.time).any()):
         unread = _kept(rows, table)[slice(None) if rows.time is None else np.isnat(rows.time)]
         if example := cells.first_given(table[schema.time].gather(unread)):
@@ -34,15 +28,20 @@ def doubts_in(rows: Predictions, table: Table, schema: Schema, *, strict: bool) 
         yield schema.embedding[0], "lacks a whole vector in some rows, so it is left out"
 
 
-def empty_tags(labels: Labels | None) -> str | None:
-    """Text that joins a row's tags is empty if there are none. So empty cells are suspect unless others say "none"."""
-    used = [] if labels is None else labels.used()
-    if "" not in used or "[]" in used or not any(used):
-        return None
-    return (
-        "has empty cells, which count as unlabelled, and no label without tags; if they mean that no tag applies, "
-        "write none in them, or say --label-map =none"
+def empty_tags(rows: Predictions, empty: Bools) -> str:
+    """Text that joins a row's tags is empty if there are none, and so is a cell that nobody has filled in.
+
+    It is refused if the model expects far fewer tags in the `empty` rows than in the labelled ones.
+    """
+    expected = np.asarray(rows.probs).sum(axis=1)
+    blank, filled = expected[empty], expected[rows.labelled]
+    remedy = (
+        "if they mean that no tag applies, write none in them, or say --label-map =none (label_map={'': 'none'}). "
+        "If they are unlabelled, say --label-map ="
     )
+    if filled.mean() - blank.mean() > _SURE * expected.std() * np.sqrt(1 / len(blank) + 1 / len(filled)):
+        raise InputError(f"the labels have empty cells, mostly where the model expects few tags; {remedy}")
+    return f"the labels have empty cells, which count as unlabelled, and no label without tags; {remedy}"
 
 
 def _other_decisions(rows: Predictions, table: Table, column: str, strict: bool) -> str | None:

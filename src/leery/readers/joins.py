@@ -9,21 +9,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leery.errors import InputError, LeeryWarning, listing, warn
+from leery.errors import InputError, LeeryWarning, listing
 from leery.labels import Delivery, LabelCounts, Labels, SampleCheck
 from leery.labels.classes import positions_as_names
 from leery.options import Options
 from leery.predictions import LabelJoin, Predictions, Task
 from leery.predictions.joining import Met
 from leery.readers import cells
-from leery.readers.doubts import empty_tags
 from leery.readers.formats.stream import LIVE
 from leery.readers.formats.table import Table
 from leery.readers.joinkey import ids_in, key_of
 from leery.readers.labelfile import LabelFile
 from leery.readers.schema import Schema, View
 from leery.readers.sources import Empty, lies_on_disk, tables
-from leery.stats.arrays import Floats
+from leery.stats.arrays import Bools, Floats
 
 _ONE_EACH = "give one per row, under a header called label, or give both files a column of ids (--column id=NAME)"
 
@@ -76,8 +75,6 @@ class ById:
             classes or positions_as_names(schema.width or 0) if schema.kind == "tags" else classes, kind=view.task
         )
         if self._join is None:
-            if schema.kind == "tags" and (doubt := empty_tags(task.labels_of(self.labels))):
-                warn(f"the column of labels {doubt}")
             self._join = LabelJoin(replace(self.delivery, labels=cells.without_missing(self.labels, classes)))
         own = None if own is None else cells.without_missing(own, classes)
         numbered = schema.naming == "named" and (schema.width or 0) > 1  # elsewhere, `extract` must see the numbers
@@ -89,6 +86,11 @@ class ById:
         ids = rows.columns.ids if self.key else pl.Series(np.delete(ids_in(table, None).to_numpy(), rows.skipped))
         self._sample.compare(ids, rows.columns.shown, binary=len(rows.classes) == 2)
         return replace(rows, label_counts=self._join.note(rows.spec, rows.columns))
+
+    def left_blank(self, table: Table) -> Bools:
+        """The rows of a table that have a line among the labels, with nothing in it."""
+        blank = self.delivery.ids.filter(~self.labels.given).cast(pl.String)
+        return ids_in(table, self.key).cast(pl.String).is_in(blank.implode()).fill_null(False).to_numpy()
 
     def met(self) -> Met:
         """For a part of a log, in place of `finish`."""

@@ -19,7 +19,7 @@ from leery.readers.formats.table import Table
 from leery.readers.keywords import NAMES, is_index, is_key, keyword, role_of
 from leery.readers.schema import View
 from leery.readers.sources import Empty, tables
-from leery.stats.arrays import Bools, Floats
+from leery.stats.arrays import Bools, Floats, Ints
 
 _DEFUSED = r"^'('*\s*[=+\-@])"  # how leery's own tables keep a spreadsheet from taking text for a formula
 _WHEN = ("labelledat", "labeledat", "annotatedat", "updatedat")
@@ -92,6 +92,8 @@ class LabelFile:
             if self._views[0].task == "classification":
                 studio.refuse_several(labels[voters.is_not_null().to_numpy()])
             labels = labels.without(studio.outvoted(ids, labels, voters, when))
+        elif self._views[0].task == "multilabel" and tags.are_single(labels):
+            self._refuse_line_a_tag(ids, labels)
         found = Delivery.of(ids, labels, self.chance(), labelled_at=self._originals_first(ids, when))
         if not self.is_sample:
             return found
@@ -100,14 +102,26 @@ class LabelFile:
             raise InputError("the sample's ids just count its lines; give it with the ids that it was written with")
         return replace(found, confidence=confidence)
 
+    def _files(self) -> Ints:
+        """Which file each line is in."""
+        files = np.unique([view.table.file for view in self._views], return_inverse=True)[1]
+        return np.repeat(files, [view.table.rows for view in self._views])
+
+    def _refuse_line_a_tag(self, ids: pl.Series, labels: Labels) -> None:
+        """A table of pairs would pass for corrections, and leave each row its last tag."""
+        lines = pl.DataFrame({"id": ids, "file": self._files(), "tag": labels.codes}).filter(labels.given).unique()
+        if len(again := lines.filter(pl.len().over("id", "file") > 1)):
+            raise InputError(
+                f"the id {again['id'].min()!r} has several lines of labels with one tag each, which may be its tags or "
+                "corrections; give a row's tags on one line, as a|b or none, and a correction as a list, such as [a]"
+            )
+
     def _originals_first(self, ids: pl.Series, when: times.Times) -> times.Times | None:
         """Where one file has a row's label both with a time and without, the one without has never been updated."""
         if np.isnat(when).all():
             return None
-        files = [view.table.file for view in self._views]
-        file = np.repeat(np.unique(files, return_inverse=True)[1], [view.table.rows for view in self._views])
         earliest = pl.col("when").min().over("id", "file") - pl.duration(microseconds=1)
-        lines = pl.DataFrame({"id": ids, "file": file, "when": when})
+        lines = pl.DataFrame({"id": ids, "file": self._files(), "when": when})
         return lines.select(pl.col("when").fill_null(earliest)).to_series().to_numpy()
 
     def labels(self, key: str | None) -> Labels:

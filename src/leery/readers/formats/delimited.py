@@ -25,7 +25,8 @@ def delimited_tables(stream: Stream) -> Iterator[Table]:
             text, line = text.split(b"\n", dialect.start)[-1], line + dialect.start
         table, held = _parse(text, dialect, line, last=stream.ended and not stream.live)
         stream.put_back(held)
-        yield replace(table, titled=dialect.titled, typed=False, decimal_comma=dialect.decimal_comma)
+        table = replace(table, decimal_comma=dialect.decimal_comma, doubtful_mark=dialect.doubtful_mark)
+        yield replace(table, titled=dialect.titled, typed=False)
     if held:
         warn_half_written("the last row ends inside a quoted cell")
 

@@ -21,6 +21,7 @@ _SAMPLE_ROWS = 50
 _BLANK_LINES = 10_000
 _LIST = re.compile(r"\s*\[ ?-?\d[^\], ]*[, ][^\]]*\]\s*")
 _FRACTION = re.compile(r"-?(?:0|\d+(?:\W\d{3})*(?![.,]\d{3}$))([.,])\d+")  # whose mark cannot stand between thousands
+_MILLIONS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}\1\d{3}")  # with another group it could be an IP address
 _NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 _OPEN_QUOTE = "has a quotation mark that is not closed properly; mend or drop that row"
 
@@ -57,6 +58,7 @@ class Dialect(NamedTuple):
     titled: bool
     start: int
     decimal_comma: bool
+    doubtful_mark: str
 
 
 def records_in(lines: list[bytes], separator: str) -> Iterator[Record]:
@@ -111,13 +113,23 @@ def find_dialect(text: bytes, *, last: bool) -> Dialect | None:
     above = records[at - 1]
     if not titled and at and 2 * len(above.filled) >= width and not lines[above.start].startswith(b"#"):
         first, titled = above, True  # decimal commas may have cut its rows' cells in two; the rows will say so
-    marks = Counter(match[1] for cells in body for cell in cells if (match := _FRACTION.fullmatch(cell.strip())))
-    if separator == ";" and not marks:  # which is used where a comma stands before decimals, even three
-        marks[","] = sum(re.fullmatch(r"-?\d+,\d+", cell) is not None for cells in body for cell in cells)
+    spelling = _marks_in([cell.strip() for cells in body for cell in cells], separator)
     if titled:
         titles = [first.filled[0].removeprefix("# "), *first.filled[1:]] if first.filled else []
-        return Dialect(separator, column_names(titles), True, first.stop, marks[","] > marks["."])
-    return Dialect(separator, column_names(range(len(first.filled))), False, first.start, marks[","] > marks["."])
+        return Dialect(separator, column_names(titles), True, first.stop, *spelling)
+    return Dialect(separator, column_names(range(len(first.filled))), False, first.start, *spelling)
+
+
+def _marks_in(cells: list[str], separator: str) -> tuple[bool, str]:
+    """Whether numbers have a decimal comma and, if none shows that, the mark that is unusual with this separator."""
+    marks = Counter(match[1] for match in map(_FRACTION.fullmatch, cells) if match)
+    if not marks and separator != ",":
+        marks = Counter("," if match[1] == "." else "." for match in map(_MILLIONS.fullmatch, cells) if match)
+    if marks or separator == ",":
+        return marks[","] > marks["."], ""
+    if separator == ";":  # which is used where a comma stands before decimals, even three
+        return any(re.fullmatch(r"-?\d+,\d+", cell) for cell in cells), "."
+    return False, ","
 
 
 def _sample(lines: list[bytes], separator: str) -> list[Record]:

@@ -37,6 +37,8 @@ def table_of(source: Any, like: Predictions | None = None, *, tagged: bool = Fal
     if hasattr(source, "label_ids") and hasattr(source, "predictions"):  # from Trainer.predict
         logits = source.predictions[0] if isinstance(source.predictions, tuple) else source.predictions
         return columns_table({"logits": logits, "labels": source.label_ids})
+    if hasattr(source, "toarray"):  # a sparse matrix, as scikit-learn has for tags
+        return array_table(source.toarray())
     if hasattr(source, "iloc") and source.ndim == 2:  # a frame of pandas
         return _table(source.columns, [column for _, column in source.items()], len(source))
     if isinstance(source, str | bytes) or not isinstance(source, Iterable) or getattr(source, "ndim", 1) == 0:

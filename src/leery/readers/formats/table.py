@@ -47,6 +47,7 @@ class Table:
         lines: each row's line in a text file.
         titled: False if the columns had no names, and theirs only count them.
         typed: False if the format has only text, as CSV does. Its numbers may then have a `decimal_comma`.
+        doubtful_mark: the mark, if any, that could stand for thousands as well as decimals in 1,234 or 1.234.
         classes: class names that came beside the columns.
         header: what `Predictions.save` noted.
         file: where the rows came from.
@@ -61,6 +62,7 @@ class Table:
     titled: bool = True
     typed: bool = True
     decimal_comma: bool = False
+    doubtful_mark: str = ","
     classes: Sequence[Any] | None = None
     header: Header | None = None
     file: str = ""

@@ -25,6 +25,7 @@ from leery.readers import cells
 from leery.readers.rankings import Listed, natural_order, spelt_like
 from leery.readers.schema.outputs import outputs_of, outputs_of_listed
 from leery.readers.schema.record import Schema
+from leery.readers.schema.tasks import tags_named
 from leery.readers.schema.view import View
 from leery.stats.arrays import Floats
 
@@ -191,7 +192,7 @@ def _of_tags(schema: Schema, view: View) -> Schema:
         schema = replace(schema, classes=view.given_classes or view.every_class or Listed(columns).classes)
     else:
         width = len(columns) if schema.shape == "columns" else len(view.every_class) or cells.usual_length(columns[0])
-        schema = _in_order(replace(schema, width=width), view, _column_classes(schema.classes, width, view))
+        schema = _in_order(replace(schema, width=width), view, _column_classes(tags_named(schema.classes), width, view))
     threshold = header.thresholds if header and view.options.threshold is None else view.options.threshold
     thresholds = checked_thresholds(schema.classes or positions_as_names(schema.width or 0), threshold)
     return replace(

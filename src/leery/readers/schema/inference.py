@@ -13,7 +13,7 @@ from leery.readers.schema.classes import with_classes
 from leery.readers.schema.dating import with_time
 from leery.readers.schema.layouts import find_layout
 from leery.readers.schema.record import ROLES, Schema
-from leery.readers.schema.tasks import refuse_other_task, regression_layout, with_marks
+from leery.readers.schema.tasks import refuse_other_task, regression_layout, with_marks, with_named_label
 from leery.readers.schema.view import View
 
 
@@ -24,7 +24,7 @@ def infer(view: View) -> Schema:
         schema = with_roles(regression_layout(view), view)
     else:
         schema = with_classes(with_roles(find_layout(view), view), view)
-        schema = with_marks(schema, view) if schema.kind == "tags" else schema
+        schema = with_roles(schema, view) if schema.kind == "tags" else schema  # now that the tags are known
     embedding = view.chosen("embedding")
     schema = replace(
         schema,
@@ -55,7 +55,8 @@ def with_roles(schema: Schema, view: View) -> Schema:
             continue
         if not (known and view.table.has(known)) and (name := view.column(role, besides=schema.scores)):
             schema = with_time(schema, view, name) if role == "time" else replace(schema, **{role: name})  # type: ignore[arg-type]
-    return with_marks(schema, view) if schema.kind == "tags" else schema
+    schema = with_marks(schema, view) if schema.kind == "tags" else schema
+    return with_named_label(schema, view) if schema.kind in ("tags", "values") else schema
 
 
 def fits(schema: Schema, table: Table) -> bool:

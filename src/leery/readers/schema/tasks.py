@@ -7,6 +7,7 @@ import numpy as np
 
 from leery.errors import InputError, listing
 from leery.labels import tags
+from leery.labels.classes import Names
 from leery.options import TaskKind
 from leery.predictions.checks import in_unit_range, sound_probs
 from leery.predictions.task import NOUNS
@@ -22,9 +23,12 @@ _OF_THE_MODEL = r"(y?(pred(icted|ictions?)?|hat)|forecast|estimate)"
 _PREDICTED = (
     re.compile(r"forecast|estimate|outputs?|(predicted|prediction)value", re.I),
     re.compile(rf"{_OF_THE_MODEL}[_ .].+|.+[_ .]{_OF_THE_MODEL}", re.I),  # predicted_price
+    re.compile(r"scores?|fitted", re.I),
 )
-_BOUND = rf"({_OF_THE_MODEL}|y|ci|pi|interval)?(%s)(bound)?"
-_BOUNDS = {"low": re.compile(_BOUND % "lo|low|lower"), "high": re.compile(_BOUND % "hi|high|upper")}
+_MODELS_AFFIX = re.compile(rf"^{_OF_THE_MODEL}[_ .]|[_ .]{_OF_THE_MODEL}$", re.I)
+_BOUND = rf"({_OF_THE_MODEL}|y|ci|pi|interval)?(%s)(bound)?(\d\d)?"
+_BOUNDS = {"low": re.compile(_BOUND % "lo|low|lower|lwr"), "high": re.compile(_BOUND % "hi|high|upper|upr")}
+_TRUE = "(true|actual|observed)"
 _MANY_VALUES = 10  # among labels beside one score a row, which a binary model's cannot have
 _LARGEST_LOGIT = 50
 _FEWEST_SUMMED = 10  # rows; among fewer, the last may be the sum of the others by chance
@@ -55,13 +59,13 @@ def refuse_other_task(view: View) -> None:
 def regression_layout(view: View) -> Schema:
     """The prediction, and after it the bounds of its interval, if it has one."""
     if (predicted := _prediction(view)) is None:
-        numeric = [name for name in view.free if not (role_of(name) or names_rows(name)) and _is_numeric(view, name)]
-        if len(numeric) != 1 or (view.like is not None and view.names != numeric):
+        others = [name for name in view.free if role_of(name) not in ("label", "time") and not names_rows(name)]
+        if len(others) != 1 or (view.names != others if view.like is not None else not _is_numeric(view, others[0])):
             raise InputError(
                 f"no predictions were found among the columns {listing([*view.names, *view.table.paths], most=20)}; "
                 "call a regressor's prediction, or name them with --column predicted=NAME"
             )
-        (predicted,) = numeric
+        (predicted,) = others
     values = answers.quantities(view.table, predicted)
     if (
         not view.table.typed
@@ -70,6 +74,27 @@ def regression_layout(view: View) -> Schema:
     ):
         raise InputError(f"{view.table.place(len(values) - 1)} has the total of {predicted!r}; delete that row")
     return Schema(shape="columns", kind="values", scores=(predicted, *_interval(view, predicted)))
+
+
+def with_named_label(schema: Schema, view: View) -> Schema:
+    """With labels that are named after what is predicted, as actual_price or price is beside predicted_price."""
+    if schema.labels or view.chosen("label") is not None:
+        return schema
+    outputs = last_key(schema.scores[0])
+    own = re.escape(keyword(_MODELS_AFFIX.sub("", outputs))) if _MODELS_AFFIX.search(outputs) else "y"
+    what = "tags" if schema.kind == "tags" else f"({own}|y|values?|)"
+    for pattern in (f"{_TRUE}{what}|{what}{_TRUE}", *([own] if schema.kind == "values" else [])):
+        for name in view.free:
+            if name not in schema.scores and re.fullmatch(pattern, keyword(name)):
+                return replace(schema, label=name)
+    return schema
+
+
+def tags_named(classes: Names | None) -> Names | None:
+    """Without what says that columns such as pred_oil and pred_gold are the model's."""
+    if classes and all(map(_MODELS_AFFIX.search, classes)):
+        return tuple(_MODELS_AFFIX.sub("", name) for name in classes)
+    return classes
 
 
 def with_marks(schema: Schema, view: View) -> Schema:
@@ -175,5 +200,6 @@ def _is_numeric(view: View, name: str) -> bool:
 
 
 def _first_numbers(view: View, name: str, rows: int = cells.SAMPLE_ROWS) -> Floats:
-    values = answers.quantities(replace(view.table, columns={name: view.table[name].head(rows)}, typed=False), name)
+    top = replace(view.table, columns={name: view.table[name].head(rows)}, typed=False, doubtful_mark="")
+    values = answers.quantities(top, name)
     return values[np.isfinite(values)]
