@@ -1,6 +1,7 @@
 """A regressor's and a multi-label model's logs and labels, as people keep them."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -166,6 +167,15 @@ def test_empty_cells_where_the_model_expects_no_tags_are_asked_about(place):
     assert read(joined, label_map={"": "none"}).labelled.all()
     assert (read(joined, label_map={"": ""}).labelled == marks.any(axis=1)).all()
     assert read(joined.replace("", "none").scatter(range(50), None)).labelled.sum() == 50
+
+
+def test_empty_text_is_in_doubt_in_python_too_and_none_is_not():
+    marks = np.random.default_rng(0).random((100, 1)) < 0.5
+    rows = Predictions.from_tags(0.1 + 0.7 * marks, classes=["oil"], ids=range(100))
+    for label in (partial(Predictions.from_tags, rows.probs, classes=["oil"]), partial(rows.with_labels, range(100))):
+        with pytest.raises(InputError, match="mostly where the model expects few tags"):
+            label(np.where(marks[:, 0], "oil", ""))
+        assert label(np.where(marks[:, 0], "oil", None)).labelled.sum() == marks.sum()
 
 
 def test_a_line_for_each_tag_is_not_taken_for_corrections():

@@ -23,6 +23,7 @@ MARKS = dict.fromkeys(("0", "false", "f", "no", "n"), False) | dict.fromkeys(("1
 AFFIX = re.compile(r"^(labels?|y|y_true|true|actual|target|tag|is|has)[_. ]|[_. ](label|true|actual)$", re.I)
 """What stands beside its tag in the name of a column of marks."""
 
+_UNLABELLED = "unlabelled"  # no answer, where an empty text would be in doubt
 _NO_TAGS = ("none", "no tags", "No tags", "set()", "character(0)")
 _BRACKETED = re.compile(r"(?s)c?[\[({](.*)[\])}]")  # as Python, NumPy, R and PostgreSQL write lists
 _RECORD = re.compile(r"""\{\s*('[^']*'|"[^"]*"|\d+)\s*:""")
@@ -74,7 +75,9 @@ def mapped(labels: Labels, label_map: Mapping[Any, Any]) -> Labels:
     new = {name_of(old): name_of(name) for old, name in label_map.items()}
 
     def rename(text: str) -> str:
-        cell = _cell(text := new.get(text, text) if text in ("", "None") else text, set())
+        if text in ("", "None") and text in new:
+            text = new[text] or _UNLABELLED
+        cell = _cell(text, set())
         if cell is None or new.keys().isdisjoint(map(name_of, cell)):
             return text
         names = [new.get(name_of(item), item) for item in cell]
@@ -83,9 +86,9 @@ def mapped(labels: Labels, label_map: Mapping[Any, Any]) -> Labels:
     return labels.renamed(rename) if new or "None" in labels.names else labels
 
 
-def are_joined(labels: Labels) -> bool:
-    """Whether labels, as they were `written`, are bare text, in which no row says that it has no tags."""
-    return not any(name in _NO_TAGS or _BRACKETED.fullmatch(name) for name in labels.names)
+def blanks_in_doubt(labels: Labels) -> bool:
+    """Whether labels, as they were `written`, are bare text, where an empty one may be a row's tags joined together."""
+    return "" in labels.names and not any(name in _NO_TAGS or _BRACKETED.fullmatch(name) for name in labels.names)
 
 
 def are_single(labels: Labels) -> bool:
@@ -135,7 +138,7 @@ def _distinct_rows(values: Any) -> tuple[Ints, Ints]:
 def _text(cell: Any) -> Any:
     cell = cell.tolist() if hasattr(cell, "tolist") else [*cell] if isinstance(cell, tuple | set | frozenset) else cell
     if not isinstance(cell, list | dict):
-        return cell
+        return cell if isinstance(cell, str) or name_of(cell) else _UNLABELLED
     return json.dumps(cell, default=lambda item: item.item() if hasattr(item, "item") else name_of(item))
 
 

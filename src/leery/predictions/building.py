@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from leery.errors import InputError, listing, warn
-from leery.labels import FOREIGN, UNLABELLED, Labels, convert
+from leery.labels import FOREIGN, UNLABELLED, Labels, convert, tags
 from leery.labels.classes import checked_names, obvious_positive, positions_as_names, sort_names
 from leery.predictions import checks, inputs
 from leery.predictions.columns import Columns
@@ -100,6 +100,10 @@ def from_tags(probs: Any, classes: Any, threshold: Any, **extras: Any) -> Built:
     scores, names, naming, _ = _table_of(probs, "tags", classes)
     spec = Spec("tags", names, naming, thresholds=checked_thresholds(names, threshold))
     sound = np.asarray(checks.in_unit_range(scores).all(axis=1))
+    if extras["labels"] is not None:
+        labels = extras["labels"] = tags.written(extras["labels"])
+        if len(labels) == len(scores) and tags.blanks_in_doubt(labels):
+            checks.doubt_empty_tags(scores, sound & spec.task.labels_of(labels).given, sound & ~labels.given)
     return _checked(spec, Columns(scores=scores, predicted_values=tags_given(spec, scores)), sound, scores, **extras)
 
 

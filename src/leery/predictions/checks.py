@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leery.errors import InputError
+from leery.errors import InputError, warn
 from leery.stats.arrays import Bools, Floats, row_blocks
 
 SLACK = 0.01
@@ -11,6 +11,7 @@ SLACK = 0.01
 _TELLING_ROWS = 30
 _LOOK_LIKE_PROBS = "so they look like probabilities; call them probs (from_probs, --outputs probs)"
 _WIDEST_ROUNDING = 0.1
+_SURE = 4  # standard errors, since every piece of a log is looked at
 _OVERSHOOT = 1e-3  # how far rounding may carry one probability past 0 or 1
 
 
@@ -77,6 +78,24 @@ def refuse_probs_as_logits(logits: Floats) -> None:
     finite = ~np.isnan(logits).any(axis=1)
     if finite.any() and sound_probs(logits)[finite].all():
         raise InputError(f"these logits are all non-negative and sum to 1, {_LOOK_LIKE_PROBS}")
+
+
+def doubt_empty_tags(probs: Floats, labelled: Bools, empty: Bools) -> None:
+    """Text that joins a row's tags is empty if there are none, and so is a cell that nobody has filled in.
+
+    It is refused if the model expects far fewer tags in the `empty` rows than in the labelled ones.
+    """
+    if not (empty.any() and labelled.any()):
+        return
+    expected = probs.sum(axis=1)
+    error = expected[empty | labelled].std() * np.sqrt(1 / empty.sum() + 1 / labelled.sum())
+    remedy = (
+        "if they mean that no tag applies, write none in them, or say --label-map =none. If not, say --label-map = "
+        "or, in Python, give None"
+    )
+    if expected[labelled].mean() - expected[empty].mean() > _SURE * error:
+        raise InputError(f"the labels have empty cells, mostly where the model expects few tags; {remedy}")
+    warn(f"the labels have empty cells, which count as unlabelled, and no label without tags; {remedy}")
 
 
 def fault_in(what: str, values: Floats, row: int) -> RowError:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from leery.errors import InputError, listing, warn
-from leery.labels import Delivery, LabelCounts, LabelLedger, Labels, convert
+from leery.labels import Delivery, LabelCounts, LabelLedger, Labels, convert, tags
 from leery.predictions.building import NO_ROWS
+from leery.predictions.checks import doubt_empty_tags
 from leery.predictions.columns import Columns
 from leery.predictions.repeats import fingerprints, several
 from leery.predictions.spec import Spec
@@ -43,6 +44,7 @@ class LabelJoin:
         self._noted, self._rows = LabelCounts(), 0
         self._takers: list[tuple[Ints, Ints]] = []  # the keys and fingerprints of the rows that have taken a label
         self._example: Any = None
+        self._blank = NO_ROWS  # the keys whose empty labels may mean no tags
 
     def look_up(
         self, ids: "pl.Series", own: Labels | None, chance: Floats | None, task: Task, *, positions: bool
@@ -51,6 +53,8 @@ class LabelJoin:
         if not self._entered and len(ids):
             self._ledger.add(task.spelt(self._delivery, positions=positions))
             self._entered, self._example = True, ids[0]
+            if task.kind == "multilabel" and tags.blanks_in_doubt(labels := self._delivery.labels):
+                self._blank = self._ledger.keys_of(self._delivery.ids.filter(~labels.given))
         own = None if own is None else task.labels_of(own).spelt_as(task.classes, positions=positions)
         labels, chance = self._ledger.onto(self._ledger.keys_of(ids), own, chance)
         return task.labels_of(Labels.missing(len(ids))) if labels is None else labels, chance
@@ -68,6 +72,9 @@ class LabelJoin:
             rows = np.flatnonzero(columns.labels.given)
             keys = self._ledger.keys_of(columns.ids.gather(rows))
             self._takers.append((keys, fingerprints(spec, columns, rows, keys)))
+            if spec.kind == "tags" and len(self._blank):
+                empty = ~columns.labels.given & np.isin(self._ledger.keys_of(columns.ids), self._blank)
+                doubt_empty_tags(np.asarray(columns.scores), columns.labels.given, empty)
         counts, self._noted = self._ledger.counts - self._noted, self._ledger.counts
         return counts
 

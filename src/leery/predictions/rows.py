@@ -176,7 +176,7 @@ class Predictions:
 
         Args:
             labels: for each row a list of tags, text with `,` `;` or `|` between them, or a 0 or 1 for every tag. An
-                empty list is a label, and so is the text `none`. None or an empty text means unlabelled.
+                empty list is a label, and so is the text `none`. None means unlabelled, and an empty text is in doubt.
             classes: the tags.
             threshold: the probability from which a tag is given: one for all, one for each, or a mapping for some.
         """
@@ -391,7 +391,8 @@ class Predictions:
             random: False if the rows were labelled because of how they turned out, as with complaints. Each label then
                 speaks for its own row alone.
         """
-        labels = None if labels is None else self.task.labels_of(labels)
+        if labels is not None:
+            labels = tags.written(labels) if self.kind == "tags" else self.task.labels_of(labels)
         join = LabelJoin(Delivery.of(ids, labels, chance, labelled_at=labelled_at, random=random))
         labelled = self.labelled_from(join)
         join.report()

@@ -10,9 +10,7 @@ from leery.readers import cells
 from leery.readers.extract import tags_logged
 from leery.readers.formats.table import Table
 from leery.readers.schema import Schema
-from leery.stats.arrays import Bools, Floats, Ints
-
-_SURE = 3  # standard errors
+from leery.stats.arrays import Floats, Ints
 
 
 def doubts_in(rows: Predictions, table: Table, schema: Schema, *, strict: bool) -> Iterator[tuple[str, str]]:
@@ -26,22 +24,6 @@ def doubts_in(rows: Predictions, table: Table, schema: Schema, *, strict: bool) 
             yield schema.time, f"has times such as {example!r} that are unreadable or could mean two dates, {remedy}"
     if schema.embedding and len(rows) and rows.embeddings is None:
         yield schema.embedding[0], "lacks a whole vector in some rows, so it is left out"
-
-
-def empty_tags(rows: Predictions, empty: Bools) -> str:
-    """Text that joins a row's tags is empty if there are none, and so is a cell that nobody has filled in.
-
-    It is refused if the model expects far fewer tags in the `empty` rows than in the labelled ones.
-    """
-    expected = np.asarray(rows.probs).sum(axis=1)
-    blank, filled = expected[empty], expected[rows.labelled]
-    remedy = (
-        "if they mean that no tag applies, write none in them, or say --label-map =none (label_map={'': 'none'}). "
-        "If they are unlabelled, say --label-map ="
-    )
-    if filled.mean() - blank.mean() > _SURE * expected.std() * np.sqrt(1 / len(blank) + 1 / len(filled)):
-        raise InputError(f"the labels have empty cells, mostly where the model expects few tags; {remedy}")
-    return f"the labels have empty cells, which count as unlabelled, and no label without tags; {remedy}"
 
 
 def _other_decisions(rows: Predictions, table: Table, column: str, strict: bool) -> str | None:

@@ -22,7 +22,7 @@ from leery.readers.joinkey import ids_in, key_of
 from leery.readers.labelfile import LabelFile
 from leery.readers.schema import Schema, View
 from leery.readers.sources import Empty, lies_on_disk, tables
-from leery.stats.arrays import Bools, Floats
+from leery.stats.arrays import Floats
 
 _ONE_EACH = "give one per row, under a header called label, or give both files a column of ids (--column id=NAME)"
 
@@ -86,11 +86,6 @@ class ById:
         ids = rows.columns.ids if self.key else pl.Series(np.delete(ids_in(table, None).to_numpy(), rows.skipped))
         self._sample.compare(ids, rows.columns.shown, binary=len(rows.classes) == 2)
         return replace(rows, label_counts=self._join.note(rows.spec, rows.columns))
-
-    def left_blank(self, table: Table) -> Bools:
-        """The rows of a table that have a line among the labels, with nothing in it."""
-        blank = self.delivery.ids.filter(~self.labels.given).cast(pl.String)
-        return ids_in(table, self.key).cast(pl.String).is_in(blank.implode()).fill_null(False).to_numpy()
 
     def met(self) -> Met:
         """For a part of a log, in place of `finish`."""

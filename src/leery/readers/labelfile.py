@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing, located, warn
-from leery.labels import Delivery, Labels, convert, tags
+from leery.labels import UNLABELLED, Delivery, Labels, convert, tags
 from leery.locations import Location
 from leery.options import OF_LABELS, Options, TaskKind
 from leery.readers import answers, cells, studio, times
@@ -109,7 +109,8 @@ class LabelFile:
 
     def _refuse_line_a_tag(self, ids: pl.Series, labels: Labels) -> None:
         """A table of pairs would pass for corrections, and leave each row its last tag."""
-        lines = pl.DataFrame({"id": ids, "file": self._files(), "tag": labels.codes}).filter(labels.given).unique()
+        lines = pl.DataFrame({"id": ids, "file": self._files(), "tag": labels.codes})
+        lines = lines.filter(labels.index_in(()) != UNLABELLED).unique()
         if len(again := lines.filter(pl.len().over("id", "file") > 1)):
             raise InputError(
                 f"the id {again['id'].min()!r} has several lines of labels with one tag each, which may be its tags or "

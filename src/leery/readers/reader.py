@@ -10,13 +10,12 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, listing, located, warn
-from leery.labels import Labels, tags
 from leery.options import Options
 from leery.predictions import Predictions
 from leery.predictions.combining import refuse_labels_in_doubt
 from leery.readers import cells, times
 from leery.readers.batches import unbatched
-from leery.readers.doubts import doubts_in, empty_tags
+from leery.readers.doubts import doubts_in
 from leery.readers.extract import extract
 from leery.readers.formats.span import Span
 from leery.readers.formats.stream import Needs, Pace
@@ -218,21 +217,7 @@ class Pass:
             if column not in self._doubted:
                 self._doubted.add(column)
                 warn(f"column {column!r} {doubt}")
-        if rows.kind == "tags" and not header:
-            self._doubt_empty_tags(self.join.labels if self.join else labels, rows, table)
         return self.join.noted(rows, table) if self.join else rows
-
-    def _doubt_empty_tags(self, written: Labels | None, rows: Predictions, table: Table) -> None:
-        """Once, in the first table that has both empty labels and others."""
-        if written is None or "" in {*self._doubted, *(self._options.label_map or ())} or "" not in written.names:
-            return
-        empty = ~rows.labelled
-        if isinstance(self.join, ById):
-            empty &= np.delete(self.join.left_blank(table), rows.skipped)
-        if empty.any() and rows.labelled.any():
-            self._doubted.add("")
-            if tags.are_joined(written):
-                warn(empty_tags(rows, empty))
 
     def _about_labels(self, view: View, schema: Schema, rows: Predictions) -> str:
         if rows.spec.foreign:

@@ -23,7 +23,6 @@ _OF_THE_MODEL = r"(y?(pred(icted|ictions?)?|hat)|forecast|estimate)"
 _PREDICTED = (
     re.compile(r"forecast|estimate|outputs?|(predicted|prediction)value", re.I),
     re.compile(rf"{_OF_THE_MODEL}[_ .].+|.+[_ .]{_OF_THE_MODEL}", re.I),  # predicted_price
-    re.compile(r"scores?|fitted", re.I),
 )
 _MODELS_AFFIX = re.compile(rf"^{_OF_THE_MODEL}[_ .]|[_ .]{_OF_THE_MODEL}$", re.I)
 _BOUND = rf"({_OF_THE_MODEL}|y|ci|pi|interval)?(%s)(bound)?(\d\d)?"
@@ -164,6 +163,8 @@ def _prediction(view: View) -> str | None:
     }
     ranks = [[name for name, key in keys.items() if keyword(key) == word] for word in (*NAMES["predicted"], NAMELESS)]
     ranks += [[name for name, key in keys.items() if pattern.fullmatch(key)] for pattern in _PREDICTED]
+    if view.task == "regression":  # these do not suggest one
+        ranks.append([name for name, key in keys.items() if keyword(key) in ("score", "fitted")])
     for rank in ranks:
         if (found := [name for name in rank if _is_numeric(view, name)])[1:] and view.task == "regression":
             raise InputError(
