@@ -17,7 +17,7 @@ from leery.readers.formats.stores import scanning
 from leery.readers.formats.stream import Needs, Stream
 from leery.readers.formats.table import Anchor, Table
 
-_SMALL_ROWS = 1 << 14
+_BATCH_ROWS = 1 << 14
 
 
 def parquet_tables(stream: Stream) -> Iterator[Table]:
@@ -36,25 +36,37 @@ def parquet_tables(stream: Stream) -> Iterator[Table]:
 
 
 def in_pieces(scan: pl.LazyFrame, needs: Needs) -> Iterator[pl.DataFrame]:
-    """Only the columns that are wanted by then, and only the row groups that may have some of the span."""
+    """Only the columns that are wanted by then, and only the row groups that may have some of the span.
+
+    Each look at a scan decodes a whole page of every column, so pieces are put together from the batches of one look.
+    """
     scan = scan.select(pl.selectors.by_name(list(filter(needs.wants, scan.collect_schema()))))
-    flat = not needs.span and not any(dtype.is_nested() for dtype in scan.collect_schema().dtypes())
-    sample = scan.head(_SMALL_ROWS if flat else 16).collect()
-    if flat and sample.height < _SMALL_ROWS and sample.estimated_size() <= needs.pace.piece_bytes:
-        yield sample  # it is all there is, and a second look would cost as much again
-        return
+    held, step, done = pl.DataFrame(schema=scan.collect_schema()), _BATCH_ROWS, 0
+    if needs.span or any(dtype.is_nested() for dtype in held.dtypes):
+        sample = scan.head(16).collect()
+        scan = _in_span(scan, sample, needs)
+        step = min(step, needs.pace.rows_in_a_piece(sample.height, sample.estimated_size()))
+    for batch in scan.collect_batches(chunk_size=step):
+        held = held.vstack(batch) if held.height else batch
+        rows = needs.pace.rows_in_a_piece(held.height, held.estimated_size())
+        while held.height >= rows:
+            yield held.head(rows).rechunk()
+            held, done = held.slice(rows), done + rows
+            if not all(map(needs.wants, held.columns)):
+                yield from filter(len, in_pieces(scan.slice(done), needs))
+                return
+    if held.height or not done:
+        yield held.rechunk()
+
+
+def _in_span(scan: pl.LazyFrame, sample: pl.DataFrame, needs: Needs) -> pl.LazyFrame:
     time = needs.column_for(Table.of(sample), "time") if needs.span and sample.height else None
     if time in sample.columns and sample.schema[time] in (pl.Date, pl.Datetime):
         column, (since, after) = pl.selectors.by_name(time).as_expr(), needs.span.days
         low, high = (pl.lit(day).cast(sample.schema[time]) for day in (since, after))
         scan = scan.filter(column >= low) if since else scan
         scan = scan.filter(column < high) if after else scan
-    rows = needs.pace.rows_in_a_piece(sample.height, sample.estimated_size())
-    yield (first := scan.head(rows).collect())
-    if first.height == rows:
-        names = list(filter(needs.wants, first.columns))
-        rest = scan.select(pl.selectors.by_name(names)).slice(rows)
-        yield from rest.collect_batches(chunk_size=needs.pace.rows_in_a_piece(rows, first[names].estimated_size()))
+    return scan
 
 
 def npy_tables(stream: Stream) -> Iterator[Table]:
