@@ -41,9 +41,11 @@ class Lines:
         self._before = np.append(np.uint64(0), self._hashes.cumsum())
 
     def among(self, keys: Ints) -> Ints:
-        """The positions of those that have any of these sorted keys."""
-        start, stop = self._between(keys[0], keys[-1]) if len(keys) else (0, 0)
-        return start + search(keys, self._keys[start:stop])[0]
+        """The positions of those that have any of these sorted keys. The time goes by the keys alone."""
+        firsts = np.unique(search(self._keys, keys)[1])
+        counts = self._keys.searchsorted(self._keys[firsts], "right") - firsts
+        lines: Ints = np.repeat(firsts + counts - counts.cumsum(), counts) + np.arange(counts.sum())
+        return lines
 
     def join_of(self, lines: Ints) -> ById:
         return ById(self._join.delivery[self._order[lines]], self._join.key)
@@ -53,8 +55,5 @@ class Lines:
         return int(self._hashes[lines].sum()), int(np.count_nonzero(self._given[lines]))
 
     def stamp_between(self, least: int, greatest: int) -> int:
-        start, stop = self._between(least, greatest)
+        start, stop = int(self._keys.searchsorted(least)), int(self._keys.searchsorted(greatest, "right"))
         return (int(self._before[max(start, stop)]) - int(self._before[start])) % 2**64
-
-    def _between(self, least: int, greatest: int) -> tuple[int, int]:
-        return int(self._keys.searchsorted(least)), int(self._keys.searchsorted(greatest, "right"))

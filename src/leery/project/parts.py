@@ -16,7 +16,7 @@ from leery.periods.logs import Survey, are_dates, times_of
 from leery.periods.tallies import Start, Walked
 from leery.predictions import Predictions
 from leery.predictions.joining import Met
-from leery.predictions.repeats import fingerprints, marks_of
+from leery.predictions.repeats import fingerprints, marks_of, repeated
 from leery.project.store import as_array, software
 from leery.readers import Part
 from leery.readers.formats import Damaged
@@ -126,7 +126,7 @@ class Job:
             return Outline(cut_short=True), NONE, Prints(NONE, NONE)
         keys, times, prints, marks = map(np.concatenate, zip(*found, strict=True))
         named, sought = np.flatnonzero(keys != NO_ID), np.sort(np.concatenate(asked))
-        distinct = named[np.unique(prints[named], return_index=True)[1]]
+        distinct = named[~repeated(prints[named], np.sort(prints[named]))]
         outline = Outline(
             rows=len(keys) - len(named) + len(distinct),
             twice=len(named) - len(distinct),
@@ -137,7 +137,8 @@ class Job:
             keys=_ends(np.r_[keys[named], sought]),
             times=_ends(times.view(np.int64)),
         )
-        return outline, sought, Prints(prints[distinct], marks[distinct] if marks.any() else NONE)
+        prints = prints[distinct]
+        return outline, sought, Prints(np.sort(prints), marks[distinct][prints.argsort()] if marks.any() else NONE)
 
     def survey(self, task: Task) -> tuple[Survey]:
         return (Survey.of(self._pieces(task, bare=True), labels=True),)
