@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from leery.estimation import MARGIN, Counts, Estimator
 from leery.estimation.cells import BINS
@@ -120,7 +120,7 @@ def _changes(
 ) -> tuple[ClassChange, ...]:
     """Any name beyond the task's own is that of the new labels."""
     lost = _lost(then, now, fall.size) if now else predicted - then.shares.predicted
-    chance = -float(ndtri(0.025 / len(names)))  # in standard errors, for two figures of each class
+    chance = -NormalDist().inv_cdf(0.025 / len(names))  # in standard errors, for two figures of each class
 
     def change(at: int) -> ClassChange:
         confusions = now.errors[at].most_common(_NAMED) if now else []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import sparse
+import scipy  # which loads its parts when they are first used
 
 from leery.explaining.records import Condition
 from leery.stats.arrays import Bools, Floats, Ints
@@ -44,7 +44,7 @@ class Grid:
             passing.append(np.array(list(conditions.values())))
         self.column = np.repeat(np.arange(len(columns)), list(map(len, passing)))
         self.size = sum(each.shape[1] for each in passing)
-        self._passing = sparse.csr_array(sparse.block_diag(list(map(sparse.coo_array, passing)), dtype=float))
+        self._passing = scipy.sparse.block_diag(list(map(scipy.sparse.coo_array, passing)), "csr", float)
         self._ones, self._passed = np.ones(_BLOCK * len(columns)), dict[int, Ints]()
 
     def by_condition(self, values: Floats | Bools, rows: Ints) -> Floats:
@@ -57,7 +57,7 @@ class Grid:
         for some in np.split(rows, range(_BLOCK, len(rows), _BLOCK)):
             starts = np.arange(len(some) + 1, dtype=np.int32) * width
             table = self._ones[: len(some) * width], self.bins.take(some, axis=0).ravel(), starts
-            sums += sparse.csc_array(table, (self.size, len(some))) @ values.take(some, axis=0)
+            sums += scipy.sparse.csc_array(table, (self.size, len(some))) @ values.take(some, axis=0)
         return sums
 
     def by_bins(self, values: Floats) -> Floats:

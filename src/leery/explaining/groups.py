@@ -11,8 +11,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
-from scipy.special import nbdtrc
+import scipy
 
 from leery.errors import located
 from leery.explaining.excerpts import Kept
@@ -71,7 +70,8 @@ class Grouper:
         """If nothing changed, the rows of the log that come before the k-th of the reference are negative binomial."""
         theirs = self.familiarity.neighbours
         nearer = np.count_nonzero(_distances(anchors, anchors) < radius[:, None], axis=1) - 1
-        crowded: Bools = nbdtrc(nearer - 1, theirs.k, len(theirs.kept) / (len(theirs.kept) + among)) < _BY_CHANCE
+        share = len(theirs.kept) / (len(theirs.kept) + among)
+        crowded: Bools = scipy.special.nbdtrc(nearer - 1, theirs.k, share) < _BY_CHANCE
         return crowded
 
 
@@ -80,7 +80,7 @@ def _joined(anchors: Floats, vectors: Floats, radius: Floats) -> Ints:
     between = _distances(anchors, anchors)
     near = np.partition(between, _NEIGHBOURS, axis=1)[:, _NEIGHBOURS] + 1e-2  # above the rounding of equal vectors
     linked = (between <= near[:, None]) & (between <= _STRETCH * near)
-    _, group = sparse.csgraph.connected_components(sparse.csr_array(linked), directed=False)
+    _, group = scipy.sparse.csgraph.connected_components(scipy.sparse.csr_array(linked), directed=False)
     joined = np.full(len(vectors), -1)
     for block in blocks(len(vectors)):
         distances = _distances(vectors[block], anchors)

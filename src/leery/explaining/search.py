@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import rel_entr
+import scipy
 
 from leery.estimation import MARGIN
 from leery.estimation.harm import WORSE_BY
@@ -132,9 +132,10 @@ class Search:
         whole, tried, scores = Totals(*(among @ self.terms)), dict[Conditions, float](), dict[Conditions, float]()
         parents, extended = {Conditions()}, {Conditions()}
         for _ in range(1 + _ROUNDS):
-            for parent in sorted(parents, key=sorted):
-                sums = Totals(*summed.by_condition(parent, among).T)
-                evidence, material = self._evidence(sums, whole)
+            in_turn = sorted(parents, key=sorted)
+            sums = np.array([summed.by_condition(parent, among) for parent in in_turn])
+            found = self._evidence(Totals(*sums.reshape(-1, len(whole)).T.copy()), whole)
+            for parent, evidence, material in zip(in_turn, *np.reshape(found, (2, -1, len(self._costs))), strict=True):
                 order = np.argsort(self._costs / 2 - evidence, kind="stable")
                 order = order[evidence[order] > 0]
                 each_column = order[np.unique(self.grid.column[order], return_index=True)[1]]
@@ -259,7 +260,7 @@ def apart(slices: list[Ints]) -> Iterator[int]:
 
 
 def _divergence(share: Floats, other: Floats) -> Floats:
-    divergence: Floats = rel_entr(share, other) + rel_entr(1 - share, 1 - other)
+    divergence: Floats = scipy.special.rel_entr(share, other) + scipy.special.rel_entr(1 - share, 1 - other)
     return divergence
 
 
