@@ -22,10 +22,11 @@ def bins_of(log_odds: Floats) -> Ints:
     >>> LOG_ODDS[bins_of(np.array([0.0, 3.0]))].round(1)
     array([0., 3.])
     """
-    place = np.arcsinh(np.minimum(log_odds, LOG_ODDS[-1]), dtype=np.float32)
+    odds = np.clip(log_odds, LOG_ODDS[0], LOG_ODDS[-1]).astype(np.float32)
+    place = np.log(odds + np.sqrt(odds * odds + 1))  # arsinh, which NumPy's own takes four times as long for
     place -= _FIRST
     place *= 1 / _STEP
-    bins: Ints = np.maximum(place, 0, out=place).astype(np.int32)
+    bins: Ints = place.astype(np.int32)
     return bins
 
 
