@@ -19,7 +19,7 @@ _BUFFER = 640  # values at a time, so that the buffers stay in the fastest cache
 _BLOCK_ROWS = 256  # likewise
 ROUNDER = 1.5 * 2.0**52 + 1023  # adding this leaves the nearest integer, as an exponent, in a float's low bits
 LOG2_E = 1 / math.log(2)
-_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(12))  # of 2**f
+_SERIES = np.array([math.log(2) ** power / math.factorial(power) for power in range(12)])  # of 2**f
 
 
 @inner()

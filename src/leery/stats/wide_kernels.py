@@ -18,7 +18,7 @@ _LOWEST = -WIDEST_GAP * LOG2_E
 
 # (2**f − 1) / f from −½ to ½. At Chebyshev's points, eight terms give 2**f to 11 digits, and exactly 1 at 0.
 _FIT = np.polynomial.Chebyshev.interpolate(lambda f: np.expm1(f * math.log(2)) / f, 7, [-0.5, 0.5])
-_SERIES: tuple[float, ...] = tuple(np.asarray(_FIT.convert(kind=np.polynomial.Polynomial).coef, np.float64))
+_SERIES = np.asarray(_FIT.convert(kind=np.polynomial.Polynomial).coef, np.float64)
 
 
 @intrinsic
