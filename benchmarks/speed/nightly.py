@@ -6,11 +6,13 @@
 `models` times a first run and the next night's, with their pages, beside NannyML. Each model has a file a day for 100
 days. One model in five was harmed for a week, long ago, and one in ten is harmed now.
 `files` times one model's first run and next night's, on a tenth of the files and on all.
+The logs take 130 bytes a row. With `--data FOLDER` they are kept there, and not made again.
 """
 
 import argparse
 import json
 import os
+import shutil
 import sys
 import tempfile
 from contextlib import redirect_stderr, redirect_stdout
@@ -39,6 +41,8 @@ def write_model(folder: Path, files: range, rows: int, files_a_day: float, harme
     """More files of so many `rows`, and their labels. On the `harmed` days, the model is wrong about a fifth."""
     import polars as pl
 
+    if (folder / "labels" / f"from-{files.start}.parquet").exists():
+        return
     (folder / "log").mkdir(parents=True, exist_ok=True)
     (folder / "labels").mkdir(exist_ok=True)
     rows_a_year, labels = round(365 * rows * files_a_day), []
@@ -51,6 +55,14 @@ def write_model(folder: Path, files: range, rows: int, files_a_day: float, harme
         label = pl.when(wrong).then(1 - pl.col("label")).otherwise("label")
         labels.append(frame.select("id", label=label).gather_every(LABEL_EVERY))
     pl.concat(labels).write_parquet(folder / "labels" / f"from-{files.start}.parquet")
+
+
+def start_over(folder: Path, files: int) -> None:
+    """Take back an earlier benchmark's state, and the next night's files, which are numbered from `files` on."""
+    shutil.rmtree(folder / "leery-state", ignore_errors=True)
+    for path in folder.glob("*/*/*-*.parquet"):
+        if int(path.stem.partition("-")[2]) >= files:
+            path.unlink()
 
 
 def timed(folder: Path, names: list[str], what: str) -> peers.Job:
@@ -69,6 +81,7 @@ def timed(folder: Path, names: list[str], what: str) -> peers.Job:
 def models(count: int, rows: int, peer_count: int, folder: Path) -> None:
     harm = {0: range(30, 37), 5: range(30, 37), 9: range(DAYS - 7, DAYS + 1)}
     names, runs = [f"model-{at}" for at in range(count)], []
+    start_over(folder, DAYS)
     for what, days in (("first run", range(DAYS)), ("next night", range(DAYS, DAYS + 1))):
         for at, name in enumerate(names):
             write_model(folder / name, days, rows // DAYS, 1, harm.get(at % 10, range(0)))
@@ -85,6 +98,7 @@ def models(count: int, rows: int, peer_count: int, folder: Path) -> None:
 
 def files(rows: int, count: int, folder: Path) -> None:
     for some in (count // 10, count):
+        start_over(folder / str(some), some)
         for what, numbers in (("first run", range(some)), ("next night", range(some, some + -(-some // DAYS)))):
             write_model(folder / str(some) / "model", numbers, rows // count, some / DAYS)
             timed(folder / str(some), ["model"], f"{some * (rows // count):,} rows, {what}")
@@ -97,12 +111,15 @@ def main() -> None:
     parser.add_argument("--peer-models", type=int, default=1, help="NannyML's time on these is scaled to all")
     parser.add_argument("--rows", type=int, help="of a model; by default 1M for `models` and 100M for `files`")
     parser.add_argument("--files", type=int, default=1000)
+    parser.add_argument("--data", type=Path, metavar="FOLDER")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = args.rows or (10**6 if args.what == "models" else 10**8)
+        folder = (args.data or Path(scratch)) / f"{args.what}-{rows}"
         if args.what == "models":
-            models(args.models, args.rows or 10**6, args.peer_models, Path(folder))
+            models(args.models, rows, args.peer_models, folder)
         else:
-            files(args.rows or 10**8, args.files, Path(folder))
+            files(rows, args.files, folder.with_name(f"{folder.name}-{args.files}"))
 
 
 if __name__ == "__main__":

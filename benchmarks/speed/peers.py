@@ -21,6 +21,7 @@ REQUIREMENTS = {
 }
 NO_USAGE_REPORTS = {"NML_DISABLE_USAGE_LOGGING": "1", "DO_NOT_TRACK": "1"}
 HOME = Path(os.environ.get("LEERY_PEERS", Path(tempfile.gettempdir()) / f"leery-peers-{os.getuid()}"))
+WITH_BYTECODE = {"PYTHONPYCACHEPREFIX": str(HOME / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}  # as after installing
 
 # A child's peak memory starts at its parent's, so a small process stands between us and the job.
 _MEASURE = """
@@ -56,11 +57,11 @@ def python_of(peer: str) -> Path:
 
 
 def run(peer: str, script: Path, *args: object) -> Job:
-    """Run `script` with `args` under `peer`'s interpreter."""
+    """Run `script` with `args` under `peer`'s interpreter. The first run of any module also compiles its bytecode."""
     command = [sys.executable, "-c", _MEASURE, python_of(peer), script, *map(str, args)]
     paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]  # so that a job can import `benchmarks`
     started = time.perf_counter()
-    environment = os.environ | NO_USAGE_REPORTS | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    environment = os.environ | NO_USAGE_REPORTS | WITH_BYTECODE | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
     done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True)
     wall_seconds = time.perf_counter() - started
     *_, output, usage = done.stdout.splitlines()
