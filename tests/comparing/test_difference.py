@@ -220,3 +220,17 @@ def test_a_few_labels_that_all_point_one_way_decide_nothing(models):
 def test_no_label_stands_for_very_many_rows(models):
     match = models(classes=3).compare(metric="roc_auc")
     assert match.worth.min() > 0.2 * match.worth.mean()
+
+
+@pytest.mark.parametrize("name", ["ece", "average_precision"])
+def test_each_models_own_figure_has_a_range_and_agrees_with_the_difference(models, name):
+    pair = models(2000)
+    match = pair.compare(np.random.default_rng(0).choice(2000, 300, replace=False), metric=name)
+    assert match.challenger.value - match.champion.value == pytest.approx(match.difference)
+    for found, probs in ((match.champion, pair.old), (match.challenger, pair.new)):
+        assert found.low < by_scikit_learn(name, probs, pair.truth) < found.high
+
+
+def test_every_row_bears_on_a_difference_in_ece(models):
+    """Both models are too unsure, so their slopes cancel wherever they agree."""
+    assert (models(500).compare(metric="ece").worth > 0).all()

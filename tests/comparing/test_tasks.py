@@ -85,6 +85,12 @@ def test_the_units_do_not_matter():
     assert compared(*regressors()).margin == pytest.approx(compared(*regressors()).champion.value / 100, rel=0.01)
 
 
+def test_the_margin_is_a_share_of_the_error_also_where_the_models_agree():
+    old, _, truth = regressors()
+    match = compared(old, old, truth, leery.compare(*regressors()[:2]).sample(200))
+    assert match.margin == pytest.approx(abs(old.predicted - truth).mean() / 100, rel=0.25)
+
+
 def test_labels_of_one_stretch_do_not_speak_for_the_rest():
     old, new, truth = regressors()
     match = compared(old, new, truth, pl.DataFrame({"id": IDS[:150], "chance": np.nan}))

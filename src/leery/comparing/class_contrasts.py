@@ -13,6 +13,7 @@ from leery.stats.calibration import bins_of
 
 _STEP = 0.01  # of a row: small enough to give a slope, and large enough to show among ten million
 _KNOTS = 25  # scores at which a ranking's slope is taken
+_WRONG_SIGNS = 0.25  # of the variance that a row gives one model's ECE is left in the difference, at least
 _ROUNDING = 1e-5  # an influence that varies by less than this share of the largest does not vary
 
 
@@ -38,7 +39,12 @@ class ClassContrast(Contrast):
 
     def surprises(self, influence: Floats, labels: Floats, guess: Floats) -> tuple[Floats, Floats]:
         centred = influence - mean_under(guess, influence)[:, None]
-        return mean_under(labels - guess, influence), mean_under(guess, centred**2)
+        variance = mean_under(guess, centred**2)
+        if self.metric.needs_labels:  # ECE's slopes cancel where two gaps have one sign, but those signs are guesses
+            first, last = self.sides[0], self.sides[-1]
+            right, differ = guess[np.arange(len(guess)), first.predicted], (first.scores != last.scores).any(axis=1)
+            variance = np.maximum(variance, _WRONG_SIGNS * differ * right * (1 - right) / len(guess) ** 2)
+        return mean_under(labels - guess, influence), variance
 
     def _metric(self, of: Sums) -> float:
         return np.nan if (value := self.metric.value(of)) is None else value

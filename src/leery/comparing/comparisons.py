@@ -64,7 +64,9 @@ def compare(champion: Any, challenger: Any, *, keep: Sequence[str] = (), config:
     usual, sure = found.figure(Z90).span, found.figure(SURE).span
     if usual is None or sure is None:
         raise InputError(f"{metric.title} is undefined for one of the models on these rows; choose another metric")
-    size = contrast.size(evidence.labels) if contrast.bounded or not metric.relative or pair.labelled.any() else 0
+    own = _own_figures(pair, contrast, samples, usual.value)
+    labels = Evidence.of(pair, samples, np.ones(len(worth))).labels if metric.relative else evidence.labels
+    size = contrast.size(labels) if contrast.bounded or not metric.relative or pair.labelled.any() else 0
     margin = float(f"{_MARGIN * size:.3g}" if config.margin is None else config.margin)
     verdict, disagreements = _verdict(sure, metric, margin), pair.disagreements()
     reach = max(abs(sure.value), margin - abs(sure.value))
@@ -89,8 +91,8 @@ def compare(champion: Any, challenger: Any, *, keep: Sequence[str] = (), config:
         sure_low=sure.low,
         sure_high=sure.high,
         basis=found.basis,
-        champion=_alone(pair, pair.champion, contrast, samples),
-        challenger=_alone(pair, pair.challenger, contrast, samples),
+        champion=own[0],
+        challenger=own[1],
         labels_needed=min(needed, int(np.count_nonzero(worth * ~pair.labelled))),
         rows=len(pair.rows),
         labelled_rows=int(pair.labelled.sum()),
@@ -137,6 +139,16 @@ def _verdict(sure: Span, metric: Metric, margin: float) -> Verdict:
     if sure.low <= 0 <= sure.high:
         return "undecided"
     return "better" if (sure.value > 0) == metric.higher_is_better else "worse"
+
+
+def _own_figures(pair: Pair, contrast: Contrast, samples: list[Floats], difference: float) -> list[Figure | None]:
+    """The difference is known far better than either model's own metric, so those two are moved to agree with it."""
+    old, new = (_alone(pair, side, contrast, samples) for side in pair.sides)
+    if not (old and old.span and new and new.span) or contrast.metric.signed:
+        return [old, new]
+    spans, gap = (old.span, new.span), (new.span.value - old.span.value - difference) / 2
+    moved = (Span(*(end + by for end in span)) for span, by in zip(spans, (gap, -gap), strict=True))
+    return [Figure.of(span, old.basis, contrast.metric.scale) for span in moved]
 
 
 def _alone(pair: Pair, side: Side, contrast: Contrast, samples: list[Floats]) -> Figure | None:

@@ -6,7 +6,7 @@ values. Each task says what the columns are.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -36,12 +36,15 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Contrast(ABC):
-    """The sum of some models' signed metrics. It is `bounded` unless a label can be any number."""
-
-    bounded: ClassVar[bool] = True
+    """The sum of some models' signed metrics."""
 
     metric: Metric
     sides: tuple[Side, ...]
+
+    @property
+    def bounded(self) -> bool:
+        """Whether its `ends` are sure. A number may be any size, and ECE turns wherever a bin's gap changes sign."""
+        return "regression" not in self.metric.tasks and not self.metric.needs_labels
 
     def among(self, rows: Ints) -> Self:
         return replace(self, sides=tuple(Side(sign, said[rows], scores[rows]) for sign, said, scores in self.sides))
@@ -73,7 +76,8 @@ class Contrast(ABC):
 
     def ends(self, labels: Floats, influence: Floats, free: Bools) -> list[float]:
         """The lowest and the highest value that labels for the `free` rows could give."""
-        return [self._extreme(labels, influence, free, sign) for sign in (-1, 1)]
+        found = [self.value(labels), *(self._extreme(labels, influence, free, sign) for sign in (-1, 1))]
+        return [min(found), max(found)]
 
     def _extreme(self, labels: Floats, influence: Floats, free: Bools, sign: int, rounds: int = 3) -> float:
         """It is exact for a mean over rows, such as accuracy. For other metrics it is searched for, uphill."""

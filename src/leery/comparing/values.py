@@ -23,8 +23,6 @@ _STRETCHED = (0.5, 2, 8, 64)  # from midway, in gaps between the two: where labe
 class ValueContrast(Contrast):
     """Two biases differ by what the predictions do, and their sizes follow from one of them. So that is the value."""
 
-    bounded = False
-
     def value(self, labels: Floats) -> float:
         values = [self.metric.of(self._totals(side, labels)) for side in self._counted]
         return float(np.array(values, float) @ [side.sign for side in self._counted])
