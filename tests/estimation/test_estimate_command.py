@@ -27,6 +27,7 @@ def test_text_shows_the_truth_only_where_there_are_labels(cli, model, saved):
     labelled = cli("estimate", reference, saved("target", target), "--threshold", 0.7).out
     assert all(word in labelled for word in ("90% range", "true, on 500 rows", "Precision", "Recall", "COT"))
     assert f"{target.correct.mean():.1%}" in cli("estimate", reference, saved("target", target)).out
+    assert cli("estimate", reference, saved("target", target), "--cost", "fn=50").out.startswith("Mean cost is")
     assert "true" not in cli("estimate", reference, saved("target", target.without_labels())).out
 
 

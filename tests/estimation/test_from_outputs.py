@@ -55,13 +55,13 @@ def test_the_range_allows_that_raised_confidence_is_at_chance(model, scale, clas
 
 @pytest.mark.parametrize(("classes", "margin"), [(2, 2.0), (10, 3.0)])
 @pytest.mark.parametrize("scale", [0.3, 0.5, 2])
-def test_the_range_allows_for_a_recalibration_that_changes_no_decision(model, classes, margin, scale):
+def test_a_recalibration_that_changes_no_decision_is_no_harm(model, classes, margin, scale):
     options = {"classes": classes, "margin": margin}
     guess = estimate(model(6000, **options), model(3000, scale=scale, **options))
     assert guess.departure == 1
     assert holds(guess)
-    if scale > 1:
-        assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.02)
+    assert guess.accuracy == pytest.approx(guess.true_accuracy, abs=0.02)
+    assert guess.state == "changed" and ("recalibrated" in guess.reason) == (scale < 1)
 
 
 @pytest.mark.parametrize(("classes", "margin"), [(2, 2.0), (4, 2.5), (10, 3.0)])

@@ -82,6 +82,16 @@ def test_outputs_alone_show_a_move_to_harder_rows(make, shift):
     assert (found.state, leery.estimate(make(4000), make(4000, 2).without_labels()).state) == ("at_risk", "steady")
 
 
+def test_outputs_alone_show_intervals_that_have_become_too_narrow():
+    reference, rows = values(3000), values(1000, 1)
+    for reach, state in ((3, "steady"), (0.5, "at_risk")):
+        ends = rows.predicted - reach, rows.predicted + reach
+        target = Predictions.from_values(rows.predicted, None, *ends, features=rows.features)
+        guess = leery.estimate(reference, target, metric="coverage")
+        truth = np.mean(abs(rows.predicted - rows.labels) <= reach)
+        assert (guess.metrics["coverage"].value, guess.state) == (pytest.approx(truth, abs=0.06), state)
+
+
 def test_features_that_tell_nothing_of_the_errors_earn_no_trust():
     noise = pl.DataFrame(np.random.default_rng(5).random((1500, 40)))
     reference = values(1500, noisy=0).with_columns(features=noise)
@@ -201,6 +211,11 @@ def test_counts_that_are_no_longer_whole_show_a_small_conversion():
     doubled = values(2000, 1, spread=20, convert=lambda labels: (labels * 2.20462).round())
     assert [each.factor for each in leery.estimate(reference, converted).units] == [2.20462]
     assert leery.estimate(reference, doubled).units == ()
+
+
+def test_whole_numbers_tell_a_hundredth_from_a_sixtieth():
+    target = values(2000, 1, spread=20, convert=lambda labels: (1.4 * labels).round() / 100)
+    assert [each.factor for each in leery.estimate(values(2000, spread=20, convert=np.round), target).units] == [0.01]
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,15 @@ def test_a_sample_of_which_only_the_errors_were_filled_in_is_noticed_and_is_not_
     assert estimate(reference, labelled(rows, picked, chance=np.full(ROWS, 0.1))[0]).measured.gaps is None
 
 
+def test_labels_on_another_models_disagreements_convict_nobody_though_they_leave_a_gap_in_time(model):
+    reference, rows, rng = model(5000, margin=2), model(20_000, margin=2), np.random.default_rng(0)
+    disputed = (rng.random(20_000) < np.where(rows.correct, 0.05, 0.3)) & (np.arange(20_000) > 4000)
+    target, truth = labelled(rows, disputed & (rng.random(20_000) < 0.3), chance=np.full(20_000, 0.3))
+    with pytest.warns(LeeryWarning, match="cannot both be right"):
+        guess = estimate(reference, target)
+    assert guess.state != "hurt" and guess.measured.high > truth - 0.03
+
+
 def test_an_unchanged_model_is_seldom_hurt_in_any_of_many_periods_with_a_few_labels(model):
     rng, options = np.random.default_rng(0), {"classes": 4, "margin": 1.8}
     estimator = Estimator.fit(model(4000, **options), methods=False)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from leery.errors import InputError, located
-from leery.estimation import assessing, landmarks, outputs
+from leery.estimation import assessing, landmarks, outputs, temperatures
 from leery.estimation.base import Estimator
 from leery.estimation.cells import BINS, bins_of
 from leery.estimation.counts import Counts, Labelled, chances_of, times_of
@@ -43,6 +43,7 @@ class ClassEstimator(Estimator):
     Attributes:
         ranked: the reference's values of the metrics that rank rows.
         unscaled: with `scaled`, what the published methods need.
+        tempered: quantiles of the reference's log-odds at higher temperatures.
     """
 
     tasks = ("binary", "multiclass")
@@ -55,6 +56,7 @@ class ClassEstimator(Estimator):
     scaled: Baseline | None
     seed: int
     unspoken_share: float = 0.0
+    tempered: Floats | None = None
 
     @classmethod
     def _fit(cls, reference: Predictions, sweeps: Mapping[str, Sweep], seed: int, methods: bool, costs: Any) -> Self:
@@ -71,6 +73,7 @@ class ClassEstimator(Estimator):
             unscaled=Baseline.of(rows, None),
             scaled=Baseline.of(rows, temperature_of(rows, seed)) if methods and rows.spec.complete else None,
             seed=seed,
+            tempered=temperatures.tempered(reference),
         )
         levels = tuple(bare._levels(reference, sweeps))
         counts, matrix = (
@@ -141,7 +144,7 @@ class ClassEstimator(Estimator):
     def outlook(self, counts: Counts) -> Outlook:
         """What the outputs alone suggest, in the detail that `assess` sums up."""
         shift = self._comparer.compare(counts)
-        match = landmarks.nearest(self.profile, self.ranked, self.levels, counts, shift)
+        match = landmarks.nearest(self.profile, self.ranked, self.levels, self._warmer, counts, shift)
         return outputs.outlook(self.profile, counts, shift, match, self.ranked)
 
     def estimate(
@@ -217,6 +220,10 @@ class ClassEstimator(Estimator):
                     rows.check_labels()
                     counts = self.count(rows)
                     yield Level.of(str(name), level, counts, self._confusion(counts.labelled), self._ranked(counts))
+
+    @cached_property
+    def _warmer(self) -> Floats | None:
+        return None if self.tempered is None else temperatures.at_temperatures(self.tempered)
 
     @cached_property
     def _comparer(self) -> Comparer:

@@ -1,7 +1,8 @@
 """Landmarks: shifted outputs whose accuracy is known, and which a target may turn out to resemble.
 
-They are the reference with another class mix, and the levels of any sweeps. The study shows that equal confidence does
-not mean equal accuracy, so the whole distribution of confidence must agree, and the shares of predicted classes too.
+They are the reference with another class mix or at a higher temperature, and the levels of any sweeps. The study shows
+that equal confidence does not mean equal accuracy, so the whole distribution of confidence must agree, and the shares
+of predicted classes too.
 """
 
 import math
@@ -11,6 +12,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
+from leery.estimation import temperatures
 from leery.estimation.cells import BINS
 from leery.estimation.counts import Counts
 from leery.estimation.profile import Profile, accuracy_by_class
@@ -21,6 +23,8 @@ from leery.stats.arrays import Floats, sums
 # Each pair is a ramp: at the first figure a target is wholly taken for a landmark, and at the second not at all.
 _ALIKE = (0.12, 0.24)  # the distance to the landmark, as a share of the distance to the reference
 _MIX_ALIKE = (0.04, 0.1)  # the share of the divergence that the class mix may have left unexplained
+_LIKE_CHANCE = (1.0, 1.5)  # the distance to a temperature, over what chance gives
+_EVIDENCE = (5.0, 1.0)  # log Bayes factors that Kass and Raftery (1995) call very strong, and barely worth a mention
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +54,7 @@ class Match(NamedTuple):
     For a sweep, `level` is the nearest, and `slack` is how far the accuracy may be from this.
     """
 
-    kind: Literal["class_mix", "sweep"]
+    kind: Literal["class_mix", "temperature", "sweep"]
     weight: float
     accuracy: Floats
     ranked: dict[str, float]
@@ -59,9 +63,17 @@ class Match(NamedTuple):
 
 
 def nearest(
-    profile: Profile, ranked: dict[str, float], levels: Sequence[Level], counts: Counts, shift: Shift
+    profile: Profile,
+    ranked: dict[str, float],
+    levels: Sequence[Level],
+    warmer: Floats | None,
+    counts: Counts,
+    shift: Shift,
 ) -> Match | None:
-    """The landmark that the target is most like, if it is much more like that than like the reference."""
+    """The landmark that the target is most like, if it is much more like that than like the reference.
+
+    `warmer` is the reference `at_temperatures`.
+    """
     if not shift.significant:
         return None
     matches, left = [], shift.unexplained
@@ -69,9 +81,19 @@ def nearest(
         mass = profile.count * shift.class_mix[profile.label] / profile.class_mix[profile.label]
         confusion = Confusion.of(profile.predicted, profile.label, profile.size, mass)
         matches.append(Match("class_mix", weight, accuracy_by_class(confusion), ranked))
+    if warmer is not None and shift.same_classes and shift.rank < 0.5:
+        matches.append(Match("temperature", _as_recalibrated(profile, warmer, counts), profile.usual_accuracy, ranked))
     if levels:
         matches.append(_among_levels(profile, levels, counts))
     return max((match for match in matches if match.weight > 0), key=lambda match: match.weight, default=None)
+
+
+def _as_recalibrated(profile: Profile, warmer: Floats, counts: Counts) -> float:
+    """A model that has begun to guess can look much the same, and to miss that would be the worse fault."""
+    bins, usual = _cumulative(counts), profile.table.sum(axis=0) / profile.rows
+    distance, by_chance, evidence = temperatures.fit(warmer, usual, bins, 1 / (1 / counts.rows + 1 / profile.rows))
+    alike = _ramp(distance / (float(abs(bins - usual.cumsum()).max()) + 1e-9), _ALIKE)
+    return alike * _ramp(distance / by_chance, _LIKE_CHANCE) * _ramp(evidence, _EVIDENCE)
 
 
 def _among_levels(profile: Profile, levels: Sequence[Level], counts: Counts) -> Match:

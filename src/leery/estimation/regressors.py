@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from leery.estimation.outputs import scaled
 from leery.metrics.terms import Errors, value_terms
 from leery.predictions import Predictions
 from leery.stats.arrays import Floats, Ints, sums
@@ -25,6 +26,7 @@ _FOLDS = 5
 _MOST_VALUES = 30  # of a column of text; the others count as one
 _MOST_ROWS = 20_000  # that the factors are fitted on, which is ample for a few hundred of them
 _LEAST = 0.05  # of the usual error: no row is trusted to have less
+_SHARES = np.linspace(0, 1, 51)
 _PLAIN = (pl.Boolean, pl.String, pl.Categorical, pl.Enum)
 
 
@@ -67,7 +69,8 @@ class ErrorModel:
         usual: the reference's mean absolute error. A row's is `base` and `gain` times the product of its `factors`.
         squares: the squared error, over the square of the expected one.
         bias: the mean error at the mean prediction, which is `centre`. It grows with the prediction by `tilt`.
-        covered: the reference's coverage, if it has intervals.
+        covered: the reference's coverage, if it has intervals. Then it has `misses` too: quantiles of the label less
+            the prediction, in expected errors. By those its intervals would hold a share, `held`, of the labels.
         edges: the least prediction, the deciles, and the greatest.
         level: the median that the reference's `levels` had before it was taken off, and `scatter`, their deviation.
         whole: whether its labels are whole numbers.
@@ -93,6 +96,8 @@ class ErrorModel:
     level: float = 0.0
     scatter: float = 0.0
     whole: bool = False
+    misses: Floats | None = None
+    held: float = 0.0
 
     @classmethod
     def fit(cls, rows: Predictions, weights: Floats) -> Self:
@@ -118,7 +123,11 @@ class ErrorModel:
             covered=float(seen.covered / seen.bounded) if seen.bounded else None,
             edges=np.r_[least, np.quantile(predicted, np.arange(1, 10) / 10), np.nextafter(most, np.inf)],
         )
-        levels = fitted.levels(np.column_stack([predicted, base + gain * product]), labels)
+        outputs = fitted.outputs_of(rows)
+        if seen.bounded and usual:
+            fitted = replace(fitted, misses=np.quantile(-error / outputs[:, 1], _SHARES))
+            fitted = replace(fitted, held=float(np.nansum(weights * fitted._within(outputs)) / seen.bounded))
+        levels = fitted.levels(outputs, labels)
         low, level, high = np.quantile(levels, [0.16, 0.5, 0.84]).tolist() if len(levels) else (0.0, 0.0, np.inf)
         return replace(fitted, level=level, scatter=min((high - low) / 2, 1e3), whole=is_whole(labels))
 
@@ -153,7 +162,7 @@ class ErrorModel:
         (predicted, size, low, _), implied = outputs.T, self.implied(outputs)
         signed, label, squared = predicted - implied, implied - self.centre, self.squares * size**2
         bounded = ~np.isnan(low) & (self.covered is not None)
-        label_squared, covered = label**2 + squared - signed**2, bounded * (self.covered or 0.0)
+        label_squared, covered = label**2 + squared - signed**2, bounded * self._coverage(outputs)
         terms = Errors(np.ones(len(size)), size, squared, signed, label, label_squared, covered, bounded)
         return np.column_stack(terms)
 
@@ -168,6 +177,18 @@ class ErrorModel:
     def steadied(self, measured: Floats, expected: Floats, labels: float) -> Floats:
         """Every label tells of every term, so none needs it."""
         return measured
+
+    def _coverage(self, outputs: Floats) -> Floats | float:
+        """The reference's, and more or less as a row's interval is wide or narrow for its expected error."""
+        if self.misses is None or self.covered is None or not 0 < self.held < 1:
+            return self.covered or 0.0
+        return scaled(np.nan_to_num(self._within(outputs)), self.held, self.covered)
+
+    def _within(self, outputs: Floats) -> Floats:
+        assert self.misses is not None
+        low, high = np.interp((outputs[:, 2:] - outputs[:, :1]) / outputs[:, 1:2], self.misses, _SHARES).T
+        within: Floats = high - low
+        return within
 
 
 def is_whole(values: Floats) -> bool:

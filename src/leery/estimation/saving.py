@@ -34,7 +34,7 @@ def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
-    """Version 2 had ROC AUC as its one metric that ranks rows, and no task. Its `tempered` is not needed."""
+    """Version 2 had ROC AUC as its one metric that ranks rows, and no task."""
 
     def ranked(record: dict[str, Any]) -> dict[str, Any]:
         return record | {"ranked": {} if record["roc_auc"] is None else {"roc_auc": record["roc_auc"]}}
@@ -43,5 +43,9 @@ def _from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
     return ranked(fields) | {"task": task, "levels": list(map(ranked, fields["levels"]))}
 
 
-# Version 3 was of classifiers alone, which it wrote as version 4 does.
-FORMAT = Format("the saved estimator", 4, migrations={1: _from_version_1, 2: _from_version_2, 3: dict})
+def _from_version_3(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 3 was of classifiers alone. If it was `tempered`, that was at six lower temperatures too."""
+    return fields | {"tempered": fields.get("tempered") and fields["tempered"][6:]}
+
+
+FORMAT = Format("the saved estimator", 4, migrations={1: _from_version_1, 2: _from_version_2, 3: _from_version_3})

@@ -66,6 +66,11 @@ class Selection:
         return float(1 - stated.sum() / rows) if plainly else 0.0
 
     @property
+    def too_few(self) -> bool:
+        """Whether the labels are `short` by more than a stretch without any explains."""
+        return self.short > (self.out_of_time and self.out_of_time + 1 - _REPRESENTED)
+
+    @property
     def uncovered(self) -> float:
         return max(self.out_of_time, self.short)
 
@@ -92,7 +97,7 @@ class Selection:
         if not self._stated.any():
             return Gaps(not_random=True)
         stated = float(self._stated.sum()) + self.counts.labelled_rows
-        conflict = bool(self.short and not self.out_of_time) or stated > _MOST_ROUNDS * self.counts.rows
+        conflict = self.too_few or stated > _MOST_ROUNDS * self.counts.rows
         if not self.unspoken and not conflict:
             return None
         without, spoken = self.counts.cells[~self.spoken], self.counts.cells[self.spoken]

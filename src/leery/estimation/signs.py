@@ -9,7 +9,17 @@ from leery.estimation.states import FEWEST_ROWS
 WORTH_SAYING = 0.02
 
 Assumed: TypeAlias = Literal[
-    "fewer_flags", "class_mix", "sweep", "broken", "few_rows", "moved", "a_little", "nothing", "errors", "tags"
+    "fewer_flags",
+    "class_mix",
+    "temperature",
+    "sweep",
+    "broken",
+    "few_rows",
+    "moved",
+    "a_little",
+    "nothing",
+    "errors",
+    "tags",
 ]
 
 

@@ -12,6 +12,7 @@ from leery.stats.arrays import Bools, Floats, Ints, sums
 from leery.stats.calibration import isotonic
 
 _BINS, _STEP = 80, 0.25  # of log-odds, so from −10 to 10
+_RAREST = 0.01  # a reference has too few errors to show that one is less likely
 _FEW = 10  # labels of a tag count as much as its probabilities do
 
 
@@ -62,6 +63,12 @@ class TagModel:
     def loss(self, outputs: Floats, labels: Floats) -> Floats:
         wrong: Floats = abs(np.hsplit(outputs, 2)[1] - labels).sum(axis=1)
         return wrong
+
+    def surprise(self, outputs: Floats, labels: Floats) -> Floats:
+        """The log loss of each row's wrong tags."""
+        likely, given = np.hsplit(outputs, 2)
+        lost: Floats = (abs(given - labels) * -np.log(np.maximum(abs(given - likely), _RAREST))).sum(axis=1)
+        return lost
 
     def expected(self, outputs: Floats) -> Floats:
         return self.actual(outputs, np.hsplit(outputs, 2)[0])

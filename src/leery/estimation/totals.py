@@ -52,6 +52,7 @@ class Totals:
         """Given what pooling made of the readings."""
         counts, selection, outputs = self.counts, self._selection, self._figures(self._from_outputs, "outputs")
         assumed: Assumed = "errors" if self._expectation.errors else "tags"
+        moved = self._departure > _MOVED
         found = Performance(
             rows=counts.rows,
             labelled_rows=counts.labelled_rows,
@@ -59,8 +60,8 @@ class Totals:
             from_outputs=outputs,
             effective_rows=dict.fromkeys(outputs, float(counts.rows)),
             departure=self._departure,
-            moved=self._departure > _MOVED,
-            signs=Signs(assumed=assumed, trust=self._expectation.model.trust, uncovered=self._departure),
+            moved=moved,
+            signs=Signs(assumed=assumed, trust=self._expectation.model.trust, uncovered=self._departure * moved),
         )
         if not counts.labelled_rows:
             borrowed = {name: each for name, each in self._figures(pooled, "both").items() if each.span}

@@ -16,7 +16,7 @@ def allowing_for_the_rest(selection: Selection, figure: Span, outputs: Span, sca
     if not share:
         return figure
     uncorrected = value + share * (outputs.value - value)
-    if selection.short and not selection.out_of_time:
+    if selection.too_few:
         # Labels that are too few for their chances may be those of the errors alone, with none left among the rest.
         perfect = scale.most if scale == SHARE else scale.clip(0)
         faultless = value + selection.short * (perfect - value)

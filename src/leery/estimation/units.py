@@ -81,9 +81,13 @@ class _Stretch:
     def undone(self, factor: float, offset: float = 0) -> "_Stretch":
         return replace(self, labels=(self.labels - offset) / factor)
 
+    def made_whole_by(self, change: _Change) -> bool:
+        undone = self.undone(*change).labels
+        return self.model.whole and not is_whole(self.labels) and is_whole(undone) and bool(np.ptp(undone) > 1)
+
     def continues(self, level: float, change: _Change) -> bool:
-        """Whether it is nearer to a level once the change is undone."""
-        return abs(self.undone(*change).level - level) < abs(self.level - level)
+        """Whether it is whole, or nearer to a level, once the change is undone."""
+        return self.made_whole_by(change) or abs(self.undone(*change).level - level) < abs(self.level - level)
 
 
 def changes_of_units(model: ErrorModel, labelled: Sequence[tuple[Floats, Floats]]) -> Iterator[Units]:
@@ -117,8 +121,9 @@ def _conversion(before: _Stretch | None, now: _Stretch, usual_move: float) -> _C
     common = abs(nearest - abs(step)) < 2 * max(noise, usual_move, 0.05 * abs(step))
     multiple = _factor(nearest if common else step, step), 0.0
     if model.whole and not is_whole(now.labels):
-        for change in (*_TEMPERATURES, multiple, *((_factor(each, step), 0.0) for each in _FACTORS[_FACTORS < _LARGE])):
-            if is_whole(undone := now.undone(*change).labels) and np.ptp(undone) > 1:
+        near = (each for each in _FACTORS if each < _LARGE or abs(each - abs(step)) < math.log(2))
+        for change in (*_TEMPERATURES, multiple, *((_factor(each, step), 0.0) for each in near)):
+            if now.made_whole_by(change):
                 return change
 
     usual = _AS_BEFORE * max(1.0, before.errors if before else 1.0)

@@ -19,28 +19,35 @@ _MOST_TAGS = 20
 
 def estimate_text(guess: Estimate) -> Group:
     """The best figure and what it rests on, then a table of the metrics and the published methods, and one of tags."""
-    name, measured = guess.metric, guess.measured
+    name, measured = _leading(guess), guess.measured
     usual = guess.reference_metrics[name].value if guess.reference_metrics else guess.reference_accuracy
     context = f"The reference's is {figure(name, usual)}. The target has {_rows(guess.rows)}."
     lines = [plain(f"Data fault: {units_fault(guess, each)}.", "bold") for each in guess.units]
-    lines.append(Text.assemble((f"{_title(name)} is {_best(guess)}.", "bold"), " ", context))
+    lines.append(Text.assemble((f"{_title(name)} is {_best(guess, name)}.", "bold"), " ", context))
     if measured is None:
         lines.append(plain(guess.reason))
     else:
         lines += [plain(measured.unspoken)] if measured.unspoken else []
-        verdict = ", which the labels contradict" if measured.disagrees else ""
+        verdict = ", which the labels contradict" if measured.disagrees and name == guess.metric else ""
         lines.append(plain(f"The outputs alone suggest {_about(name, guess.metrics[name])}{verdict}. {guess.reason}"))
     lines += [plain(f"State: {judged.state}. {judged.reason}")] if (judged := guess.judgement) else []
     lines += [plain(guess.commonest.sentence)] if guess.commonest else []
     return Group(*lines, _table(guess), *([tag_table(guess.tags)] if guess.tags else []))
 
 
-def _best(guess: Estimate) -> str:
-    found = (guess.measured or guess).metrics[guess.metric]
+def _leading(guess: Estimate) -> str:
+    """The metric that the user judges by, if it has a figure."""
+    limit = guess.judgement.limit if guess.judgement else None
+    chosen = limit.metric if limit and limit.kind == "margin" else guess.metric
+    return guess.metric if (guess.measured or guess).metrics[chosen].value is None else chosen
+
+
+def _best(guess: Estimate, name: str) -> str:
+    found = (guess.measured or guess).metrics[name]
     if guess.labelled_rows == guess.rows:
-        return f"{figure(guess.metric, found.value)}, with every row labelled"
+        return f"{figure(name, found.value)}, with every row labelled"
     basis = f", by the outputs and the labels of {_rows(guess.labelled_rows)}" if guess.measured else ""
-    return _about(guess.metric, found) + basis
+    return _about(name, found) + basis
 
 
 def _table(guess: Estimate) -> Table:
