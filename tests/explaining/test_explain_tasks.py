@@ -108,3 +108,15 @@ def test_headlines_that_are_all_new_are_no_fault():
         return tagger(first).with_columns(features=pl.DataFrame({"text": text}))
 
     assert leery.explain(news(0, repeats=200), news(5000, repeats=0)).faults == ()
+
+
+def test_wrong_tags_that_were_not_expected_show_a_slice_among_many_that_were():
+    def rows(seed, harmed):
+        rng = np.random.default_rng(seed)
+        frame, probs = inputs(rng, 2000), np.c_[np.full(2000, 0.005), rng.uniform(0.4, 0.6, (2000, 5))]
+        truth = rng.random(probs.shape) < probs
+        truth[:, 0] |= harmed & late(frame) & (rng.random(2000) < 0.8)
+        return leery.Predictions.from_tags(probs, truth, classes=list("abcdef"), features=frame)
+
+    target = rows(1, harmed=True)
+    assert overlap(leery.explain(rows(0, harmed=False), target).slices[0], target) > 0.95

@@ -26,6 +26,7 @@ _BEAM, _ROUNDS = 10, 3
 _RIVALS, _HOPELESS = 200, 30  # slices that are weighed for a finding, unless they trail the best by so much evidence
 _FEWEST_LABELS = 10  # below this, the likelihood ratio is no guide to chance
 _MOST_SLICES = 5
+_PLAIN = 4.5  # the evidence of three standard errors
 _STRANGE = 10  # a slice is new if the reference has fewer rows of it than this, and its share grew this many times
 _ALONE = 1.25
 """Added to the evidence if the other rows held: chance then has fewer errors to make a slice of. It was
@@ -126,6 +127,11 @@ class Search:
 
     def totals(self, rows: Ints | slice = slice(None)) -> Totals:
         return Totals(*self.terms[rows].sum(axis=0))
+
+    def bears_out(self, rows: Ints) -> bool:
+        """Whether a slice that was found otherwise is plainly, and more than slightly, worse by these outcomes too."""
+        evidence, material = self._evidence(Totals(*self.terms[rows].sum(axis=0)[:, None]), self.totals())
+        return bool(material[0] and evidence[0] > _PLAIN)
 
     def _tried(self, among: Bools, summed: _Summed) -> dict[Conditions, float]:
         """The leading slices with their evidence, the best first. The search goes by half of their costs."""

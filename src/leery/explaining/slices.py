@@ -1,9 +1,10 @@
 """The slices of a `Comparison`: where the model lost most or, without labels, where its outputs moved most."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from leery.estimation import LossEstimator
 from leery.explaining.comparison import Comparison
 from leery.explaining.fall import main_metric, on_labels, terms_of
 from leery.explaining.records import Slice
@@ -22,18 +23,22 @@ def slices_of(both: Comparison) -> tuple[Slice, ...]:
     if not both.fall.measured:
         moved = sorted(_moved(both), key=lambda each: -each[0].evidence)
         return tuple(moved[at][1] for at in apart([found.rows for found, _ in moved]))
-    search = _by_labels(both)
-    return tuple(
-        sorted((_fallen(both, search, found) for found in search.slices()), key=lambda each: -(each.fall or 0))
-    )
+    search, estimator = _by_labels(both, both.fall.estimator.loss), both.fall.estimator
+    if isinstance(estimator, LossEstimator) and (tags := estimator.expectation.tags):
+        # Wrong tags that the model did not expect show a slice through less noise. Their plain number must bear it out.
+        surprises = _by_labels(both, lambda rows: tags.surprise(tags.outputs_of(rows), rows.label_values))
+        slices = [each for each in surprises.slices() if search.bears_out(each.rows)]
+    else:
+        slices = search.slices()
+    return tuple(sorted((_fallen(both, search, found) for found in slices), key=lambda each: -(each.fall or 0)))
 
 
-def _by_labels(both: Comparison) -> Search:
+def _by_labels(both: Comparison, loss_of: Callable[[Predictions], Floats]) -> Search:
     then, now, estimator = both.then, both.now, both.fall.estimator
     if estimator.task.kind == "classification":
         expected = 1 - estimator.expected_loss(now.rows)
         return Search(both.grid, _terms(both, then.weights, then.rows.correct, now.weights, now.rows.correct, expected))
-    losses = [np.nan_to_num(estimator.loss(side.rows)) for side in (then, now)]
+    losses = [np.nan_to_num(loss_of(side.rows)) for side in (then, now)]
     weights = then.weights, now.weights
     most = max(np.quantile(loss[some > 0], 1 - _TAIL) for loss, some in zip(losses, weights, strict=True) if some.any())
     before, after = (np.minimum(loss / (most or 1), 1) for loss in losses)
