@@ -98,3 +98,9 @@ def test_a_regressor_has_no_segments_by_label():
     rows = traffic("regression", 3, 0)
     with pytest.raises(leery.InputError, match="a segment by label has no meaning for a regressor"):
         leery.trend(rows, rows, task="regression", by="label")
+
+
+def test_an_episode_says_which_metric_its_causes_are_of_if_that_is_not_the_rules():
+    both = traffic("regression", 8, 0), traffic("regression", DAYS, 1, HARMED)
+    (told,) = leery.trend(*both, task="regression", every="1d", metric="r2").summary.episodes
+    assert told.where.startswith("by mean absolute error, region") and told.why.startswith("by mean absolute error")

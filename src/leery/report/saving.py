@@ -85,7 +85,5 @@ def notebook_html(result: object) -> str:
 def _folder_for(result: object) -> ModuleType:
     name = type(result).__name__
     if name not in _FOLDERS:
-        raise InputError(
-            f"cannot draw a {name}; give the result of leery.audit or leery.trend, or a monitor's timeline"
-        )
+        raise InputError(f"there is no page for this {name}; give one of {', '.join(_FOLDERS)}")
     return import_module(f"leery.report.{_FOLDERS[name]}.page")

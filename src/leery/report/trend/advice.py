@@ -55,7 +55,7 @@ def _next_step(trend: Trend) -> str:
         return "Outputs alone cannot show that the model has recovered. " + _label(trend, lately, "to find out")
     if now.state == "at_risk":
         return _label(trend, lately, "to settle how the model is doing", earlier=doubted)
-    said = [] if episode.state == "at_risk" else [_after_hurt(trend, episode), _remedies(episode)]
+    said = [] if episode.state == "at_risk" else [_after_hurt(trend, episode), _remedies(trend, episode)]
     if doubted and episode not in trend.current:
         said.append(_label(trend, doubted, f"to settle the {PeriodNames(trend).count(len(doubted))} at risk"))
     return " ".join(filter(None, said)) or _while_fine(trend)
@@ -93,17 +93,18 @@ def _after_hurt(trend: Trend, episode: Episode) -> str:
     return " ".join(said)
 
 
-def _remedies(episode: Episode) -> str:
+def _remedies(trend: Trend, episode: Episode) -> str:
     found, why = episode.remedies, episode.explanation
     if found is None or why is None:
         return ""
     metric, gain = METRICS[why.metric], gained(why.metric, found)
+    aim = "" if why.metric == trend.metric else f" {metric.title}"
     if found.gain.low > 0:
         repair = f"would have won {gain} of {metric.title}"
     elif found.gain.high < _SLIGHT * (why.then.value or 0 if metric.relative else 1):
-        repair = "would not have helped"
+        repair = f"would not have helped{aim}"
     else:
-        repair = f"may not have helped, at {gain}"
+        repair = f"may not have helped{aim}, at {gain}"
     if why.task != "classification":
         return f"In that episode `leery repair` {repair}."
     if episode.labelled_rows < episode.rows and why.fall < _SURE * found.error:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from leery.explaining import Cause, ClassChange, Fault
+from leery.metrics import METRICS
 from leery.report.estimate.sentences import subject
 from leery.report.explain.sentences import name_of, worsening
 from leery.report.numbers import about, figure
@@ -85,7 +86,13 @@ def _place(trend: Trend, episode: Episode) -> str:
     named = (_segment(trend, each.harm, len(episode.span)) for each in harmed)
     why = episode.explanation
     slices = [each.sentence for each in why.slices[:1]] if why and why.measured else []
-    return "; ".join(filter(None, [listed(named, _PLACES), *slices]))
+    return "; ".join(filter(None, [listed(named, _PLACES), *(_by(trend, episode) + each for each in slices)]))
+
+
+def _by(trend: Trend, episode: Episode) -> str:
+    """Slices and causes are of the task's main metric, which need not be the one that the user judges by."""
+    main = next((each.metric for each in (episode.explanation, *episode.causes) if each), trend.metric)
+    return "" if main == trend.metric else f"by {METRICS[main].title}, "
 
 
 def _segment(trend: Trend, harm: SegmentCourse, periods: int) -> str:
@@ -103,6 +110,8 @@ def _cause(trend: Trend, episode: Episode) -> str:
     why, worst = episode.explanation, trend.periods[episode.worst]
     classes = sorted(why.classes, key=lambda each: each.name != episode.limit.of_class) if why and why.measured else ()
     said = reasons(episode.causes, classes)
+    if said and episode.causes:
+        said[0] = _by(trend, episode) + said[0]
     if said and not why and worst.features:
         said[0] += ", going by the outputs and not the features"
     by_inputs = not episode.causes or episode.causes[0].name == "input_mix"

@@ -79,7 +79,10 @@ def _down(trend: Trend, episode: Episode) -> str:
         then = trend.periods[max(episode.harmed, key=lambda at: (trend.periods[at].labelled_rows > 0, at))]
         when = f"when labels last came, {names.during(then)}"
         return f"{name} {'was' if hurt else 'seemed to be'} {down} {when}: {_figures(trend, then, limit)}."
-    if episode.first < trend.now:
+    if not now.harmed:  # an episode goes on through periods that are only somewhat down
+        since = names.start_of(trend.periods[episode.first])
+        words = f"{name} {'was' if hurt else 'seemed to be'} {down} from {since}, and is not plainly back. It stands at"
+    elif episode.first < trend.now:
         since = names.start_of(trend.periods[episode.first])
         words = f"{name} {'has been' if hurt else 'seems to have been'} {down} since {since}. It stands at"
     else:
