@@ -5,6 +5,7 @@
 Each folder holds streams: ../shared/streams by default, or those of `benchmarks.data.make_streams --tasks`. They are
 scored as its README says, by mean absolute error or micro-F1. `--dle` adds NannyML's direct loss estimation, in an
 environment of its own, and times both from the files to each period's figure. `--metrics` goes through the others too.
+A period is hurt if the metric is past its default margin, and fine within 40% of that.
 """
 
 import argparse
@@ -19,9 +20,10 @@ from sklearn import metrics as scikit
 from benchmarks.data.streams import geometric_mean, is_of_a_classifier
 from benchmarks.speed import peers
 from leery import Predictions
-from leery.estimation import Estimator
+from leery.estimation import Estimator, HarmRule, judge
 
 LABELS, DRAWS = 50, 4
+JOB = Path(peers.__file__).with_name("tasks_nannyml.py")
 BY_SCIKIT_LEARN = {
     "mae": scikit.mean_absolute_error,
     "rmse": scikit.root_mean_squared_error,
@@ -80,6 +82,10 @@ def scores(stream: Stream, all_metrics: bool) -> list[dict]:
         free, holds = against_truth([each.from_outputs[name] for each in exact])
         error, held = np.mean([against_truth([each.metrics[name] for each in draw]) for draw in few], axis=0)
         alone = np.mean([abs(measured(name, [rows[rows.labelled] for rows in draw]) - truth) for draw in draws])
+        (limit,) = HarmRule(metric=name).limits(estimator)
+        fall = np.array([limit.fall(each) for each in truth]) / limit.margin
+        bare = estimator.assess([estimator.count(rows.without_labels()) for rows in stream.periods])
+        red = [np.array([[each.harmed for each in judge(draw, [limit])] for draw in some]) for some in ([bare], few)]
         found.append(
             {
                 "stream": stream.folder.name,
@@ -91,24 +97,29 @@ def scores(stream: Stream, all_metrics: bool) -> list[dict]:
                 "50: holds": held,
                 "false changes of units": sum(len(estimator.units(each)) for each in counts),
             }
+            | {
+                f"{labels}: red, of {kind}": states[:, among].ravel().tolist()
+                for labels, states in zip(("none", LABELS), red, strict=True)
+                for kind, among in (("hurt", fall > 1), ("fine", fall < 0.4))
+            }
         )
     return found
 
 
-def beside_dle(folder: Path) -> dict:
+def beside_dle(folder: Path, theirs: dict) -> dict:
     """CPU time is that of reading, fitting and estimating, without imports."""
     started = time.process_time()
     stream = Stream.load(folder)
     estimator = Estimator.fit(stream.reference)
     found = estimator.assess([estimator.count(period.without_labels()) for period in stream.periods])
     seconds, truth = time.process_time() - started, measured("mae", stream.periods)
-    job = Path(peers.__file__).with_name("tasks_nannyml.py")
-    theirs = peers.run("nannyml", job, folder, len(stream.periods[0])).output
     ours, dle = (np.mean(abs(each - truth)) for each in ([each.metrics["mae"].value for each in found], theirs["mae"]))
     return {"stream": folder.name, "error ÷ DLE's": ours / dle, "DLE's time ÷ ours": theirs["seconds"] / seconds}
 
 
 def pooled(column: pl.Series) -> float:
+    if "red" in column.name:
+        return np.mean([red for periods in column.to_list() for red in periods] or np.nan)
     if "÷" in column.name:
         return geometric_mean(column.to_list())
     return column.mean() if "holds" in column.name else column.sum() if "units" in column.name else column.max()
@@ -125,11 +136,13 @@ if __name__ == "__main__":
     for root in args.folders:
         folders = [path.parent for path in sorted(root.glob("*/reference.parquet")) if not is_of_a_classifier(path)]
         table = pl.DataFrame([row for folder in folders for row in scores(Stream.load(folder), args.metrics)])
-        print(f"\n{root}", *[table] * args.each, sep="\n")
+        print(f"\n{root}", *[table.drop(pl.selectors.contains("red"))] * args.each, sep="\n")
         parts = table.partition_by("metric", as_dict=True)
         if args.dle:
-            parts["beside DLE",] = pl.DataFrame([beside_dle(root / name) for name in parts["mae",]["stream"]])
+            regressors = [root / name for name in parts["mae",]["stream"]]
+            theirs = peers.run("nannyml", JOB, *regressors).output
+            parts["beside DLE",] = pl.DataFrame(list(map(beside_dle, regressors, theirs)))
             print(parts["beside DLE",])
         for (name,), part in parts.items():
-            figures = (f"{each.name} {pooled(each):.3g}" for each in part.select(pl.selectors.numeric()))
+            figures = (f"{each.name} {pooled(each):.3g}" for each in part.drop(pl.selectors.string()))
             print(f"{name}, {len(part)} streams:", "; ".join(figures))
