@@ -158,12 +158,15 @@ def beside_one(reference: Path, models: int, rows: int, seconds: float) -> None:
                         "POST", f"{prefix}/predictions", batch.replace(b"KEY", uuid.uuid4().hex.encode())
                     )
                     assert b'"accepted":1000' in connection.getresponse().read()
+        before = {count: scrape(port)["process_cpu_seconds_total"] for count, port in ports.items()}
         for _, count in product(range(10), waits):
             waits[count] += post_until(time.perf_counter() + seconds / 10, ports[count], singles, prefixes[count])
-        print("| Models | Memory | Median wait for a post of one row |\n|--:|--:|--:|")
+        print("| Models | Memory | Median wait for a post of one row | CPU per post |\n|--:|--:|--:|--:|")
         for count, port in ports.items():
-            memory = scrape(port)["process_resident_memory_bytes"] / 1e6
-            print(f"| {count} | {memory:.0f} MB | {np.median(waits[count]) * 1000:.2f} ms |")
+            after = scrape(port)
+            memory = after["process_resident_memory_bytes"] / 1e6
+            cpu = (after["process_cpu_seconds_total"] - before[count]) / len(waits[count])
+            print(f"| {count} | {memory:.0f} MB | {np.median(waits[count]) * 1000:.2f} ms | {cpu * 1000:.2f} ms |")
 
 
 if __name__ == "__main__":
