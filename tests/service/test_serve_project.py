@@ -164,3 +164,17 @@ def test_a_standing_follows_the_labels_and_knows_a_streams_pauses(reference, mod
     assert (one.silence, three.silence) == ("", "No row has come for 3 days.")
     assert not standing_of("pets", monitor.timeline, silence=timedelta(3).total_seconds(), silent_after_days=4).silence
     assert (one.state, one.since[:7], one.spark.values[-1] < one.spark.floor) == ("hurt", "2026-01", True)
+
+
+def test_a_standings_words_and_chart_end_on_the_present(reference, model):
+    monitor, said = Monitor(reference), []
+    for rows, wrong in [(600, 0.5), *[(20, 0)] * 50]:
+        predictions, labels = model.labelled(rows, wrong=wrong)
+        monitor.update(Predictions.from_logits(**predictions, classes=model.classes))
+        monitor.add_labels(**labels)
+        now = standing_of("pets", monitor.timeline, silence=0)
+        assert now.spark.states[-1] == now.state
+        if now.state == "hurt":
+            said.append("does not yet show a recovery" in now.headline)
+            assert said[-1] == (now.spark.values[-1] > now.spark.floor)
+    assert (said[0], said[-1], now.state) == (False, True, "steady")

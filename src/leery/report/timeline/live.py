@@ -58,6 +58,7 @@ class _Why:
     counts: Counts
     classes: tuple[ClassChange, ...]
     causes: tuple[Cause, ...]
+    task = "classification"
 
     @property
     def measured(self) -> bool:

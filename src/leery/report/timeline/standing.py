@@ -6,6 +6,7 @@ import numpy as np
 
 from leery.estimation import HARMED, STATES
 from leery.monitoring import Timeline
+from leery.report.numbers import figure
 from leery.report.project.standing import Spark, Standing
 from leery.report.timeline import text
 
@@ -25,7 +26,7 @@ def standing_of(
     return Standing(
         name=name,
         state=state,
-        headline=timeline.reason if timeline.rows > timeline.skipped else text.headline(timeline),
+        headline=_headline(timeline),
         since="".join(since),
         advice=text.advice(timeline) or "",
         silence=f"No row has come for {text.duration(quiet)}." if quiet else "",
@@ -33,8 +34,21 @@ def standing_of(
     )
 
 
+def _headline(timeline: Timeline) -> str:
+    """The reason for harm may be older than the labels that the chart ends on."""
+    if timeline.rows == timeline.skipped:
+        return text.headline(timeline)
+    if timeline.state == "hurt" and timeline.measured:
+        limit, latest = timeline.limits[0], timeline.measured[-1]
+        found = latest.metrics.get(limit.metric)
+        if found and found.value is not None and limit.fall(found.value) < limit.margin:
+            value = f"{text.metric_name(limit.metric)} is {figure(limit.metric, found.value)}"
+            return f"{timeline.reason} On the latest {latest.labels:,}, {value}, which does not yet show a recovery."
+    return timeline.reason
+
+
 def _spark(timeline: Timeline) -> Spark:
-    """Each stretch at its worst point. Where labels show harm they are drawn, since the outputs may show none."""
+    """Each stretch at its worst point, and then the present state. Labels that show harm are drawn, and not outputs."""
     limit = timeline.limits[0]
     metric, figures = limit.metric, timeline.estimates[limit.metric].copy()
     for group in timeline.measured:
@@ -44,12 +58,13 @@ def _spark(timeline: Timeline) -> Spark:
             figures[hurt] = found.value, found.low, found.high
     severity = np.array([STATES.index(state) if state != "unknown" else -1 for state in timeline.states])
     stretches = np.array_split(np.arange(len(figures)), min(len(figures), _MOST_DRAWN))
-    points = [max(stretch[::-1], key=lambda point: severity[point]) for stretch in stretches]
+    points = [max(stretch[::-1], key=lambda point: severity[point]) for stretch in stretches[:-1]] + [-1]
+    states = [*timeline.states[points[:-1]].tolist(), timeline.state]
     drawn = [None if np.isnan(each).any() else each.tolist() for each in figures[points]]
     return Spark(
         metric=metric,
         values=tuple(each and each[0] for each in drawn),
-        states=tuple(timeline.states[points].tolist()),
+        states=tuple(states),
         usual=limit.usual,
         floor=limit.floor,
         ranges=tuple(each and (each[1], each[2]) for each in drawn),
