@@ -30,6 +30,14 @@ def same(a, b):
         np.testing.assert_array_equal(getattr(a, name), getattr(b, name))
 
 
+def test_a_piece_of_a_log_carries_only_its_own_sets_of_tags():
+    """Or every piece would cost as much as all the labels."""
+    marks, ids = np.random.default_rng(0).random((3000, 20)) < 0.5, np.arange(3000)
+    piece = Predictions.from_tags(marks[:5] / 2, ids=ids[:5]).with_labels(ids, marks)
+    assert len(piece.columns.labels.names) <= 6
+    np.testing.assert_array_equal(piece.label_values, marks[:5])
+
+
 def test_any_finite_number_is_a_regressors_label():
     rows = Predictions.from_values(np.arange(7), [-1, -100, 0, None, np.nan, "2.5", "unsure"])
     np.testing.assert_array_equal(rows.labels, [-1, -100, 0, np.nan, np.nan, 2.5, np.nan])

@@ -159,9 +159,9 @@ class LabelLedger:
             return own, chance
 
         entries = self._entries.records
-        both = Labels.join([own or Labels.missing(len(keys)), _labels(entries["code"][slots], self._names)])
+        both = Labels.join([own or Labels.missing(len(keys)), _labels(entries["code"][slots], self._names).trimmed()])
         labels, given = both[: len(keys)], both.codes[len(keys) :]
-        answered = labels[rows].index_in(self._names[1:]) != UNLABELLED
+        answered = own is not None and own[rows].index_in(self._names[1:]) != UNLABELLED
         self._match(slots, answered & (labels.codes[rows] != given))
         labels.codes[rows] = given
         if not np.isnan(given_chance := entries["chance"][slots]).all():
@@ -188,7 +188,9 @@ class LabelLedger:
     def contradicts(self, delivery: Delivery) -> Bools:
         """Which lines give another label than the one that stands for their id."""
         lines, slots = self._entries.find(self.keys_of(delivery.ids))
-        both = Labels.join([_labels(self._entries.records["code"][slots], self._names), delivery.labels[lines]])
+        both = Labels.join(
+            [_labels(self._entries.records["code"][slots], self._names).trimmed(), delivery.labels[lines]]
+        )
         standing, given = both[: len(lines)], both[len(lines) :]
         differs = np.zeros(len(delivery), dtype=bool)
         differs[lines] = given.given & (given.codes != standing.codes)

@@ -20,6 +20,7 @@ _NO_ANSWER = re.compile(
     r"\?+|-+|#?n ?/?a|<na>|nan|null|\\n|tbd|to ?do|idk|abstain(ed)?|skip(ped)?|un(sure|certain|clear|decided)"
     r"|unlabell?ed|not (sure|labell?ed)|no (answer|label|idea)|(can ?not|can'?t) (tell|say)|(do not|don'?t) know"
 )
+_FEW_NAMES = 1000
 _TRUTH = {"false": "0", "true": "1"}
 _FOR_TAGS = "for several tags a row say --task multilabel (from_tags)"
 
@@ -105,6 +106,13 @@ class Labels:
         for code in np.flatnonzero(counts):
             found[self.names[code]] += int(counts[code])
         return found
+
+    def trimmed(self) -> "Labels":
+        """Without the names that no row has. There are too many sets of tags for every piece to carry."""
+        if len(self.names) <= _FEW_NAMES:
+            return self
+        used, codes = np.unique(self.codes, return_inverse=True)
+        return Labels(codes.astype(np.int32), tuple(self.names[code] for code in used.tolist()))
 
     def named(self, among: Callable[[str], bool]) -> Bools:
         """Which rows have a name that passes this test."""

@@ -6,8 +6,11 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
+from json.encoder import encode_basestring_ascii
 from typing import Any, TypeAlias
 
+import msgspec
 import numpy as np
 
 from leery.errors import InputError, listing
@@ -28,6 +31,7 @@ _NO_TAGS = ("none", "no tags", "No tags", "set()", "character(0)")
 _BRACKETED = re.compile(r"(?s)c?[\[({](.*)[\])}]")  # as Python, NumPy, R and PostgreSQL write lists
 _RECORD = re.compile(r"""\{\s*('[^']*'|"[^"]*"|\d+)\s*:""")
 _SCALAR = re.compile(r"\bnp\.(?:\w+\(([^()]*)\)|(True|False)_)")  # as NumPy 2 prints one in a list
+_listed = msgspec.json.Decoder(list[str]).decode
 _TRUTHS = {"0": 0, "1": 1, "False": 0, "True": 1, "FALSE": 0, "TRUE": 1}
 _ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,]+)""")
 _DELIMITERS = (r"\|", ";", ",", r"[|;,\s]", r"[|;,\n]")  # the first that gives known tags, or else the last
@@ -55,7 +59,7 @@ def tag_sets(labels: Labels, tags: Names) -> Labels:
     >>> tag_sets(written([["b", "a"], "A; b", [], "none", None, ""]), ("a", "b")).to_list()
     ['["a", "b"]', '["a", "b"]', '[]', '[]', '', '']
     """
-    known = {*tags, *map(str.casefold, tags)}
+    labels, known = labels.trimmed(), {*tags, *map(str.casefold, tags)}
     cells = [_cell(name, known) for name in labels.names]
     lists = [cell for cell in cells if isinstance(cell, list)]
     if tags[1:] and all(len(cell) == len(tags) and _are_marks(cell) for cell in lists):
@@ -104,7 +108,8 @@ def from_decisions(decided: Bools, tags: Names) -> Labels:
 
 def as_lists(labels: Labels) -> list[list[str] | None]:
     """Each row's tags, or None."""
-    sets = [json.loads(name) if name else None for name in labels.names]
+    labels = labels.trimmed()
+    sets = [_listed(name) if name else None for name in labels.names]
     return [None if sets[code] is None else [*sets[code]] for code in labels.codes.tolist()]
 
 
@@ -115,16 +120,17 @@ def as_marks(labels: Labels, tags: Names) -> Bools:
 
 def one_by_one(labels: Labels) -> Labels:
     """Every tag of every row, as if each had a row of its own."""
-    sets = [(json.loads(name), rows) for name, rows in labels.counted().items() if name]
+    sets = [(_listed(name), rows) for name, rows in labels.counted().items() if name]
     times = np.array([rows for tags, rows in sets for _ in tags], dtype=np.intp)
-    return Labels(np.arange(len(times), dtype=np.int32).repeat(times), tuple(tag for tags, _ in sets for tag in tags))
+    return Labels.of([tag for tags, _ in sets for tag in tags])[np.arange(len(times)).repeat(times)]
 
 
 @lru_cache(maxsize=4)
 def _marks_of(names: Names, tags: Names) -> Bools:
-    marks, column = np.zeros((len(names), len(tags)), dtype=bool), {tag: at for at, tag in enumerate(tags)}
-    for row, name in enumerate(names):
-        marks[row, [column[tag] for tag in json.loads(name or "[]") if tag in column]] = True
+    column = {tag: at for at, tag in enumerate(tags)}
+    sets = [[column[tag] for tag in _listed(name or "[]") if tag in column] for name in names]
+    marks = np.zeros((len(names), len(tags)), dtype=bool)
+    marks[np.arange(len(sets)).repeat([*map(len, sets)]), [*chain.from_iterable(sets)]] = True
     return marks
 
 
@@ -143,13 +149,16 @@ def _text(cell: Any) -> Any:
 
 
 def _name(tags: Iterable[str] | None) -> str:
-    return "" if tags is None else json.dumps(sorted({*tags} - {""}))
+    return "" if tags is None else f"[{', '.join(map(encode_basestring_ascii, sorted({*tags} - {''})))}]"
 
 
 def _cell(text: str, known: set[str]) -> Cell:
     """Only text in quotes is sure to be a name, and no mark of 0 or 1. The tags are `known` in lower case too."""
     if text in known or text in _NO_TAGS:
         return [text] if text in known else []
+    if text.startswith('["'):  # the usual case, at a fifth of the cost
+        with suppress(ValueError):
+            return _listed(text)
     if text == "None":
         raise InputError(
             "the label 'None' may mean no tags or no label; say which with --label-map None=none or --label-map None="

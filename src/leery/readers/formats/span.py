@@ -13,7 +13,7 @@ from leery.readers.keywords import role_of
 from leery.stats.arrays import Bools
 
 EPOCH, DAY = date(1970, 1, 1), timedelta(days=1)
-_DAY_KEYS = ("date", "dt", "ds", "day", "event_date")
+_DAY_KEYS = ("date", "dt", "ds", "day", "event_date", "partition_date", "log_date", "prediction_date")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def day_of(keys: Mapping[str, object]) -> date | None:
     in_parts = "-".join(text.get(name, "").zfill(2) for name in ("year", "month", "day"))
     for spelt in (*filter(None, map(text.get, _DAY_KEYS)), in_parts):
         with suppress(ValueError):
-            return date.fromisoformat(spelt)
+            return date.fromisoformat(spelt[:10])  # the hour may follow
     return None
 
 
