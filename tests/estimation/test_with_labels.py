@@ -91,6 +91,19 @@ def test_pooled_labels_beat_the_labels_alone_and_their_ranges_hold(model, classe
     assert error < 0.65 * np.abs([period.correct[::16].mean() for period in periods] - accuracy).mean()
 
 
+def test_a_rankings_range_allows_that_a_period_has_few_positives():
+    rng = np.random.default_rng(0)
+    reference, *periods = (
+        Predictions.from_probs(probs, 1 * (rng.random(len(probs)) < probs))
+        for probs in (rng.beta(0.3, 8, rows) for rows in (4000, *[300] * 40))
+    )
+    estimator = Estimator.fit(reference, methods=False)
+    found = estimator.assess([estimator.count(keeping(rows, rng.permutation(300)[:50])) for rows in periods])
+    truth = (twins.by_scikit_learn("average_precision", rows.probs, rows.label_index) for rows in periods)
+    figures = (each.metrics["average_precision"] for each in found)
+    assert np.mean([each.low <= value <= each.high for each, value in zip(figures, truth, strict=True)]) >= 0.85
+
+
 def test_one_bad_period_is_not_pooled_away(model):
     estimator, periods = Estimator.fit(model(5000)), [model(800) for _ in range(30)]
     periods[12] = spoilt(periods[12], np.arange(800) % 2 == 0)

@@ -87,7 +87,8 @@ class Scored(Correction):
         rest = pooled or self.view.ranked.get(name)
         if pooled and name in self.view.ranked:
             rest = allowing_for_the_rest(self.selection, pooled, self.view.ranked[name])
-        rest = rest and rest.with_sampling(self.counts.rows)
+        expected = Sums(self.profile.confusion_at(self.view.predicted, self.view.accuracy), self.profile.positive)
+        rest = rest and rest.with_sampling(METRICS[name].rows(expected))  # few, if a class is rare
         if rest is None or measured is None or pooled is None or self.selection.uncovered:
             return rest
         value, scale = share * measured + (1 - share) * rest.value, np.sqrt(1 - share)
