@@ -89,6 +89,7 @@ def models(count: int, rows: int, peer_count: int, folder: Path) -> None:
     print(f"the next night takes {runs[1].cpu_seconds / runs[0].cpu_seconds:.3f} of the first run's CPU time")
     if peer_count:
         script = HERE.with_name("nightly_nannyml.py")
+        peers.run("nannyml", script)  # which compiles its bytecode
         theirs = peers.run("nannyml", script, rows // DAYS, *(folder / name for name in names[:peer_count]))
         each = theirs.output["cpu_seconds"] / peer_count
         whole = theirs.cpu_seconds + (count - peer_count) * each
@@ -108,7 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", choices=["models", "files"])
     parser.add_argument("--models", type=int, default=20)
-    parser.add_argument("--peer-models", type=int, default=1, help="NannyML's time on these is scaled to all")
+    parser.add_argument("--peer-models", type=int, default=3, help="NannyML's time on these is scaled to all")
     parser.add_argument("--rows", type=int, help="of a model; by default 1M for `models` and 100M for `files`")
     parser.add_argument("--files", type=int, default=1000)
     parser.add_argument("--data", type=Path, metavar="FOLDER")

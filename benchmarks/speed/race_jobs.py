@@ -9,7 +9,6 @@ warm-up; commands and imports count all that they do in a new process.
 import contextlib
 import io
 import json
-import os
 import resource
 import subprocess
 import sys
@@ -161,15 +160,16 @@ def _best_of(runs, job):
 
 
 def _command(*args):
-    """Run Python twice, and time the second run, which finds its bytecode and compiled loops cached."""
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    for _ in range(2):
+    """The best of a few runs of Python. The first also compiles bytecode and loops."""
+    times = []
+    for _ in range(4):
         if "--state" in args:
             args[args.index("--state") + 1].unlink(missing_ok=True)
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        done = subprocess.run([sys.executable, *args], env=environment, capture_output=True, text=True, check=True)
+        done = subprocess.run([sys.executable, *args], capture_output=True, text=True, check=True)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done.stdout
+        times.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+    return min(times), done.stdout
 
 
 if __name__ == "__main__":

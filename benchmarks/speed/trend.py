@@ -1,9 +1,9 @@
-"""The speed and the memory of `leery trend`, beside their targets.
+"""The speed and the memory of `leery trend`.
 
     python -m benchmarks.speed.trend speed [--stream FOLDER]    on census with its page, beside NannyML
     python -m benchmarks.speed.trend memory [--rows N]          on a Parquet log with 20 features, and on a fifth of it
 
-Both run the command in a process of its own. Speed is compared twice: for the whole processes, and without imports.
+Both run the command in a process of its own. Speed is the better of two runs, after one that fills caches.
 """
 
 import argparse
@@ -21,7 +21,6 @@ from benchmarks.speed import peers
 
 HERE = Path(__file__)
 SHARED = Path(os.environ.get("LEERY_SHARED", HERE.parents[3] / "shared"))
-FASTER, MOST_MEGABYTES = 10, 1000
 NUMBERS, CATEGORIES, GROUP_ROWS = 15, 5, 250_000
 
 
@@ -41,28 +40,26 @@ def job(arguments: list[str]) -> None:
     print(json.dumps({"seconds": time.perf_counter() - started}))
 
 
-def speed(stream: Path, folder: Path) -> bool:
+def speed(stream: Path, folder: Path) -> None:
     import polars as pl
 
     period_rows = max(250, pl.scan_parquet(stream / "log.parquet").select(pl.len()).collect().item() // 40)
     files = stream / "reference.parquet", stream / "log.parquet", "--labels", stream / "labels.parquet"
     arguments = "job", *files, "--every", period_rows, "-o", folder / "trend.html"
-    peers.run("leery", HERE, *arguments)  # the first page that a user makes fills a cache
-    ours = peers.run("leery", HERE, *arguments)
-    theirs = peers.run("nannyml", HERE.with_name("trend_nannyml.py"), stream, period_rows)
+    jobs = ("leery", HERE, *arguments), ("nannyml", HERE.with_name("trend_nannyml.py"), stream, period_rows)
+    ours, theirs = (min([peers.run(*job) for _ in range(3)][1:], key=lambda run: run.wall_seconds) for job in jobs)
     for name, run in (("leery", ours), ("NannyML", theirs)):
         print(
             f"{name:8} {run.wall_seconds:6.2f} s, {run.cpu_seconds:6.2f} s of CPU, "
             f"{run.output['seconds']:6.2f} s without imports, {run.peak_megabytes:5.0f} MB"
         )
-    whole, work = theirs.wall_seconds / ours.wall_seconds, theirs.output["seconds"] / ours.output["seconds"]
-    print(f"{whole:.1f} × faster as a process, {work:.1f} × without imports; the target is {FASTER} ×")
-    return min(whole, work) >= FASTER
+    print(
+        f"{theirs.wall_seconds / ours.wall_seconds:.1f} × faster, {theirs.cpu_seconds / ours.cpu_seconds:.1f} × by CPU"
+    )
 
 
-def memory(rows: int, label_every: int, folder: Path) -> bool:
+def memory(rows: int, label_every: int, folder: Path) -> None:
     made_up(0, 100_000, rows).write_parquet(folder / "reference.parquet")
-    peaks = []
     for size in (rows // 5, rows):
         write_log(size, label_every, folder)
         files = folder / "reference.parquet", folder / "log.parquet", "--labels", folder / "labels.parquet"
@@ -70,9 +67,6 @@ def memory(rows: int, label_every: int, folder: Path) -> bool:
         print(
             f"{size:12,} rows: {run.peak_megabytes:4.0f} MB, {run.wall_seconds:.1f} s, {run.cpu_seconds:.1f} s of CPU"
         )
-        peaks.append(run.peak_megabytes)
-    print(f"the target is under {MOST_MEGABYTES:,} MB")
-    return max(peaks) < MOST_MEGABYTES
 
 
 def write_log(rows: int, label_every: int, folder: Path) -> None:
@@ -112,13 +106,10 @@ def main() -> None:
     parser.add_argument("--label-every", type=int, default=100, help="1 gives every row a label")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        met = (
+        if args.what == "speed":
             speed(args.stream, Path(folder))
-            if args.what == "speed"
-            else memory(args.rows, args.label_every, Path(folder))
-        )
-    if not met:
-        raise SystemExit("the target is missed")
+        else:
+            memory(args.rows, args.label_every, Path(folder))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,14 @@
 """How fast the monitor is, in CPU time, beside its peers in the same run.
 
-    python -m benchmarks.speed.watch [arrays | streams | command] [--rows N] [--streams FOLDER]
+    python -m benchmarks.speed.watch [arrays | streams | first] [--rows N] [--streams FOLDER]
 
-`arrays` is made-up logits in memory, `streams` is harm mode beside change mode on real traffic, and `command` is
-`leery watch` on Parquet, with and without compiled loops in the cache.
+`arrays` is made-up logits in memory, `streams` is harm mode beside change mode on real traffic, and `first` is
+`leery watch` with and without compiled loops in the cache. races.py has it on a large Parquet file.
 """
 
 import argparse
 import copy
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -23,6 +22,7 @@ import numpy as np
 from scipy.special import softmax
 
 from benchmarks.data.streams import load_streams
+from benchmarks.speed.peers import WITH_BYTECODE
 from benchmarks.speed.race_jobs import write_files
 from leery import LeeryWarning, Monitor, Predictions
 
@@ -112,47 +112,39 @@ def streams(folder: Path) -> None:
     for name, (usual, log) in cases.items():
         monitors = [Monitor(usual, alarm_on=mode) for mode in ("change", "harm")]
         for size in (len(log), 1000):
-            batches = [log[first : first + size].without_labels() for first in range(0, len(log), size)]
+            batches = [log[start : start + size].without_labels() for start in range(0, len(log), size)]
             change, harm = (in_batches(monitor, batches) for monitor in monitors)
             print(f"| {name} | {size:,} | {change:.3f} s | {harm:.3f} s | {change / harm:.2f} |", flush=True)
 
 
-def command(rows: int) -> None:
+def first() -> None:
+    """On a log that has labels and an episode, and so needs every loop."""
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_files(rows, 10, folder)
-        small, large = folder / "small.parquet", folder / "reference.parquet"
-        settings = os.environ | {"PYTHONPYCACHEPREFIX": f"{name}/bytecode", "PYTHONDONTWRITEBYTECODE": ""}
+        write_files(REFERENCE_ROWS, 10, folder := Path(name))
+        command = sys.executable, "-m", "leery", "watch", folder / "small.parquet", folder / "shifted.parquet"
 
-        def run(*args: object, cache: str = "warm") -> float:
-            before, where = resource.getrusage(resource.RUSAGE_CHILDREN), {"NUMBA_CACHE_DIR": f"{name}/{cache}"}
-            subprocess.run([sys.executable, *map(str, args)], env=settings | where, capture_output=True, check=True)
-            after = resource.getrusage(resource.RUSAGE_CHILDREN)
-            return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        def run(cache: str) -> float:
+            before, settings = os.times(), os.environ | WITH_BYTECODE | {"NUMBA_CACHE_DIR": f"{name}/{cache}"}
+            subprocess.run(command, env=settings, capture_output=True, check=True)
+            return sum(os.times()[2:4]) - sum(before[2:4])
 
-        watch, read = ("-m", "leery", "watch", small), "import sys, polars; polars.read_parquet(sys.argv[1])"
-        run(*watch, folder / "shifted.parquet")
-        first, again = (run(*watch, small, cache="cold") for _ in range(2))
-        ours, peer = np.min([(run(*watch, large), run("-c", read, large)) for _ in range(3)], axis=0)
-    print("| Job | CPU time |\n|---|--:|")
-    print(f"| The first `leery watch`, on 10,000 rows with labels | {first:.1f} s |\n| The second | {again:.1f} s |")
-    print(f"| Polars reading {rows:,} × 10 logits with labels | {peer:.2f} s |")
-    print(f"| `leery watch` on that file | {ours:.2f} s ({ours / peer:.1f} × the time) |")
+        cold, warm = min(map(run, "abc")), run("c")
+    print(f"| The first `leery watch`, on 10,000 rows with labels | {cold:.1f} s |\n| The second | {warm:.1f} s |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("job", nargs="?", choices=["arrays", "streams", "command"], default="arrays")
-    parser.add_argument("--rows", type=int, help="by default a million in arrays, and ten million for the command")
+    parser.add_argument("job", nargs="?", choices=["arrays", "streams", "first"], default="arrays")
+    parser.add_argument("--rows", type=int, default=1_000_000, help="in arrays")
     parser.add_argument("--streams", type=Path, default=Path(os.environ.get("LEERY_SHARED", "../shared")) / "streams")
     args = parser.parse_args()
     warnings.simplefilter("ignore", LeeryWarning)
     if args.job == "streams":
         streams(args.streams)
-    elif args.job == "command":
-        command(args.rows or 10_000_000)
+    elif args.job == "first":
+        first()
     else:
-        arrays(args.rows or 1_000_000)
+        arrays(args.rows)
 
 
 if __name__ == "__main__":
