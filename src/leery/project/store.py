@@ -92,7 +92,8 @@ def packed(record: object) -> bytes:
         return array.dtype.str, array.shape, start
 
     text = codec.dumps(record, array=set_aside)
-    return archive.pack(_Pooled(as_array(text), as_array(pool.getvalue() + bytes(8))), FORMAT)
+    pool.write(bytes(8))
+    return archive.pack(_Pooled(as_array(text), as_array(pool.getvalue())), FORMAT)
 
 
 def unpacked(kind: type[Record], path: Path) -> Record | None:

@@ -79,7 +79,7 @@ class Summing:
         self._place(entries)
         self.read = sum(entry.rows for entry in entries if not self.store.has(entry.counting.names[0]))
         self._do([entry.counting for entry in entries], _COUNTING)
-        numbering, summed = self.job.merged([self._tree(entries)], self._cut)
+        numbering, summed = self.job.merged(self._tree(entries), self._cut)
         if numbering.repeated_rows < sum(entry.outline.twice + len(entry.repeats) for entry in entries):
             raise Entangled("some of its rows are alike by chance")
         if any(segments.others for segments in summed.sums.segments):
@@ -198,17 +198,17 @@ class Summing:
         names = tuple(self.store.name(what, entry.inputs, self._cut, start) for what in ("sums", "excerpt"))
         return _Step(names, lambda: methodcaller("count", self._task(entry), self._cut, start, among))
 
-    def _tree(self, entries: Sequence[_Entry]) -> Summed:
-        """A branch ends where a name happens to say so, and so stays the same when others come and go."""
+    def _tree(self, entries: Sequence[_Entry]) -> list[Summed]:
+        """The top branches. One ends where a name happens to say so, and so stays the same when others come and go."""
         level = [(entry.counting.names[0], partial(self.record, Summed, entry.counting)) for entry in entries]
-        while len(level) > 1:
+        while len(level) > _BRANCHES:
             branches: list[list[tuple[str, Any]]] = [[]]
             for node in level:
                 if len(branches[-1]) > 1 and int(branches[-1][-1][0], 16) % _BRANCHES == 0:
                     branches.append([])
                 branches[-1].append(node)
             level = [self._branch(*zip(*each, strict=True)) for each in branches]
-        return level[0][1]()
+        return [sums() for _, sums in level]
 
     def _branch(self, names: Sequence[str], sums: Sequence[Callable[[], Summed]]) -> tuple[str, "partial[Summed]"]:
         name, merge = self.store.name("branch", names), lambda: self.job.merged([each() for each in sums], self._cut)[1]
