@@ -83,6 +83,16 @@ def test_the_state_is_the_same_in_either_mode_and_only_harm_pages(model, alarm_o
     assert (timeline.estimates["accuracy"][at, 0] < 0.6).tolist() == [False, False, True, False]
 
 
+def test_the_line_follows_the_labels_that_ended_an_episode_back_to_their_first_row(model):
+    monitor, rows = fresh(), Predictions.concat([model(2000), model(2000, relabelled=0.5), model(8000)])
+    monitor.update(rows.without_labels().with_labels(rows.ids[::20], rows.labels[::20]))
+    timeline = monitor.timeline
+    (harm,), accuracy = timeline.harms, timeline.estimates["accuracy"][:, 0]
+    waiting = (timeline.row > harm.until + 32) & (timeline.row < harm.end)
+    assert waiting.sum() > 10 and (timeline.states[waiting] == "hurt").all() and (accuracy[waiting] > 0.85).all()
+    assert accuracy[timeline.row.searchsorted(harm.start)] < 0.75
+
+
 def test_events_of_either_mode_have_a_state(model, check_schema):
     rows = model(300, foreign=1)
     (change,), (harm, *_) = fresh(alarm_on="change").update(rows), fresh().update(rows)

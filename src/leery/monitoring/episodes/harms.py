@@ -126,6 +126,8 @@ class Harms:
             self.labels.expect_recovery(stop, found.of_class)
         elif not found.hurt and standing.at_risk:
             standing.excuse()
+        if found.performance:
+            self.verdicts.revise(found.first, found.fall, found.performance.metrics)
         standing.hurt = found.hurt
         return self._conclude(before, found)
 

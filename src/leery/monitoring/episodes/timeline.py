@@ -38,8 +38,9 @@ class Timeline(Drawn):
             and `reference_mean` is the reference's.
         evidence: per point, the most that the monitor's bets were worth, as a share of the alarm's bar.
         states: per point, the monitor's worst state.
-        estimates: by metric, points × (value, low, high): what the outputs pointed to at that worst moment. While
-            the outputs are like the reference's, so are these. Empty if the reference has no labels.
+        estimates: by metric, points × (value, low, high): what the outputs pointed to at that worst moment or, while
+            `hurt`, what the labels of those rows showed. While the outputs are like the reference's, so are these.
+            Empty if the reference has no labels.
         measured: the metrics on the labelled rows, in at most 64 groups.
         points: a regressor's predictions and labels, and `tags` a multi-label model's figures by tag, on the latest
             1,000 labels.

@@ -33,6 +33,11 @@ class Verdicts:
         step, state = self.listed["step"], self.listed["state"]
         self.listed = self.listed[(state != STATES.index("hurt")) | (step < first) | (step >= stop)]
 
+    def revise(self, step: int, fall: float, metrics: Mapping[str, Figure]) -> None:
+        """Labels show these figures since this step. A `hurt` that has stood all the while had them too."""
+        if self.listed["state"][-1] == STATES.index("hurt"):
+            self.add(max(step, int(self.listed["step"][-1])), "hurt", fall, metrics)
+
     def add(self, step: int, state: State, fall: float, metrics: Mapping[str, Figure]) -> None:
         figures = [(m.value, m.low, m.high) if (m := metrics.get(name)) else (np.nan,) * 3 for name in self.metrics]
         verdict = np.array([(step, STATES.index(state), fall, figures)], self.listed.dtype)
