@@ -45,6 +45,16 @@ def test_costs_are_the_rule_of_a_trend_and_of_its_segments(tmp_path):
     leery.save_report(found, tmp_path / "page.html")
 
 
+def test_a_trends_trial_of_a_repair_aims_at_the_costs():
+    rng = np.random.default_rng(0)
+    probs = rng.beta(0.3, 3, 5000)
+    rows = leery.Predictions.from_probs(probs, rng.random(5000) < np.r_[probs[:3000], 2 * probs[3000:]])
+    found = leery.trend(rows[:3000], rows[3000:], every=1000, costs={"fn": 50, "fp": 1})
+    remedies, missed = found.pressing.remedies, (rows.labels > rows.predicted)[3000:].mean()
+    assert (remedies.metric, remedies.raw) == ("cost", pytest.approx(50 * missed, rel=0.01))
+    assert remedies.repaired < remedies.raw / 4 and "would have taken mean cost from" in found.summary.advice
+
+
 def test_costs_outlast_a_monitor_and_judge_an_audit(tmp_path):
     reference, worse, costs = rows_of(0, 4000), rows_of(1, 4000, shift=1.5), np.array([[0, 1], [50, 0]])
     leery.Monitor(reference, costs=costs).save(tmp_path / "state")

@@ -33,7 +33,7 @@ def test_the_page_on_a_desk_on_a_phone_in_the_dark_and_on_paper(result, browse, 
         assert page.inner_text("h1").startswith("Accuracy has been down since 2024-01-05")
         assert "log may.parquet" in page.inner_text("#about")
         assert "from 2024-01-01 to 2024-01-06" in page.inner_text("header")
-        assert page.locator("figure svg.marks").count() == len(charts(result)) == 8
+        assert page.locator("figure svg.marks").count() == len(charts(result)) == 12
         assert page.locator("img").count() == 0
         assert page.locator("td", has_text=MARKUP).count() >= 2
 

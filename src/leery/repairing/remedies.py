@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from leery.estimation import FEWEST_ROWS
+from leery.metrics import METRICS
 from leery.predictions import Predictions
 from leery.repairing.aims import Decided, Effect
 from leery.repairing.memory import labels_of, spaced
@@ -20,18 +22,24 @@ _MOST_LABELS = 4000  # in the judged periods, which put a gain's range within ab
 
 @dataclass(frozen=True)
 class Remedies(Effect):
-    """The effect that a repair would have had on the usual metric, had each period's been fitted on those before.
+    """The effect that a repair would have had on a `metric`, had each period's been fitted on those before.
 
     Attributes:
         rejected: the share of rows, least confident first, that a guard would have had to reject for the rest to be as
-            accurate as the reference. None if no share would do, or if the model is no classifier.
+            accurate as the reference. None if no share would do, or if the metric is not accuracy.
     """
 
     rejected: float | None
+    metric: str = "accuracy"
 
 
 def remedies(
-    reference: Predictions, periods: Sequence[Predictions], weights: Sequence[Floats], judged: Sequence[bool]
+    reference: Predictions,
+    periods: Sequence[Predictions],
+    weights: Sequence[Floats],
+    judged: Sequence[bool],
+    metric: str | None = None,
+    costs: Any = None,
 ) -> Remedies | None:
     """None if the `judged` periods have too few labels, or if the model cannot be repaired.
 
@@ -39,11 +47,15 @@ def remedies(
         periods: the labelled rows of each, oldest first, aligned to the reference.
         weights: for each of those rows, how many rows it stands for.
         judged: which periods to tell of.
+        metric: what the repair aims at, with any `costs`. One that it cannot aim at gives way to the task's own.
     """
     if sum(map(len, compress(periods, judged))) < FEWEST_ROWS or not all(map(can_be_repaired, [reference, *periods])):
         return None
     used = [at for at in range(np.flatnonzero(judged)[-1] + 1) if len(periods[at])]
-    repair, scored, sureness = Repair(with_shared_inputs(reference, periods[used[0]])), [], []
+    if metric == "coverage" or (metric and METRICS[metric].one_sided):
+        metric = None
+    shared, scored, sureness = with_shared_inputs(reference, periods[used[0]]), [], []
+    repair = Repair(shared, metric=metric, costs=costs if metric == "cost" else None)
     told = [at for at in used if judged[at]]
     fitted = {told[at] for at in spaced(len(told), _MOST_FITS)}
     for at in used:
@@ -52,14 +64,15 @@ def remedies(
         if at in fitted:
             repair.refit()
         if judged[at]:
-            scored.append(Decided(labels_of(rows), rows.predicted_values, repair.apply(rows).predicted_values, weight))
-            sureness += [rows.log_odds] if rows.task.kind == "classification" else []
+            raw, repaired = map(repair.aim.answers, (rows, repair.apply(rows)))
+            scored.append(Decided(labels_of(rows), raw, repaired, weight))
+            sureness += [rows.log_odds] if repair.aim.metric == "accuracy" else []
         repair.remember(rows, weight)
     found = Decided.join(scored)
     if (effect := repair.aim.effect(found)) is None or repair.reference is None:
         return None
     rejected = _rejected(found, np.concatenate(sureness), repair.reference) if sureness else None
-    return Remedies(**vars(effect), rejected=rejected)
+    return Remedies(**vars(effect), rejected=rejected, metric=repair.aim.metric)
 
 
 def _rejected(rows: Decided, sureness: Floats, accuracy: float) -> float | None:

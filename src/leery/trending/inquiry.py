@@ -34,6 +34,7 @@ class Inquiry:
     features: Movements
     excerpt: Excerpt
     slots: Sequence[Slot]
+    costs: Any
 
     def into(self, trend: Trend) -> Trend:
         told, pressing = trend.told, trend.pressing
@@ -69,11 +70,11 @@ class Inquiry:
 
         given = [slot.name for slot in slots], faults, new_classes
         why, found = self.excerpt.finding(Explanation, [slot.number for slot in slots], given, explain), None
-        if pressing and episode.state == "hurt" and why.fell:
+        if pressing and episode.state == "hurt" and (why.fell or why.metric != trend.metric):
             numbers, names = zip(*((slot.number, slot.name) for slot in self.slots[: episode.last + 1]), strict=True)
             kind: Any = Remedies | None
             found = self.excerpt.finding(
-                kind, numbers, (names, episode.first), lambda: self._remedies(trend, episode, numbers)
+                kind, numbers, (names, episode.first, trend.metric), lambda: self._remedies(trend, episode, numbers)
             )
         return replace(episode, explanation=why, causes=why.causes if why.fell else (), remedies=found)
 
@@ -89,7 +90,10 @@ class Inquiry:
         used = {at: each for at, each in used.items() if not trend.mislabelled([trend.periods[at]])}
         used = {at: each for at, each in used.items() if Selection(self.whole.counts[numbers[at]]).representative}
         weights = [self._weights(each, self.whole.counts[numbers[at]]) for at, each in used.items()]
-        return remedies(self.reference, list(used.values()), weights, [at in episode.span for at in used])
+        metric = None if trend.metric == "accuracy" else trend.metric  # to state that would move the threshold
+        return remedies(
+            self.reference, [*used.values()], weights, [at in episode.span for at in used], metric, self.costs
+        )
 
     def _weights(self, labelled: Predictions, counts: Counts) -> Floats:
         cells = self.whole.estimator.cells(labelled)

@@ -109,7 +109,8 @@ def concluded(counted: Counted, numbering: Periods) -> Trend:
         episodes=episodes,
         periods=periods,
     )
-    return Inquiry(reference, explainer, counted.whole, counted.features, counted.excerpt, slots).into(found)
+    kept = counted.whole, counted.features, counted.excerpt
+    return Inquiry(reference, explainer, *kept, slots, counted.config.costs).into(found)
 
 
 def _judged(

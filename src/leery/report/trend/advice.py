@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from leery.config import as_keys
 from leery.errors import hidden
 from leery.metrics import METRICS
+from leery.report.numbers import figure
 from leery.report.repair.sentences import gained
 from leery.report.trend.wording import PeriodNames, listed
 from leery.sampling import labels_to_settle
@@ -97,15 +98,20 @@ def _remedies(trend: Trend, episode: Episode) -> str:
     found, why = episode.remedies, episode.explanation
     if found is None or why is None:
         return ""
-    metric, gain = METRICS[why.metric], gained(why.metric, found)
-    aim = "" if why.metric == trend.metric else f" {metric.title}"
-    if found.gain.low > 0:
+    if trend.metric == "coverage":
+        return "`leery repair` gives intervals that keep their coverage."
+    metric, gain = METRICS[found.metric], gained(found.metric, found)
+    aim = "" if found.metric == trend.metric else f" {metric.title}"
+    if found.gain.low > 0 and not metric.percent:
+        raw, repaired = (figure(found.metric, each) for each in (found.raw, found.repaired))
+        repair = f"would have taken {metric.title} from {raw} to {repaired}, a gain of {gain}"
+    elif found.gain.low > 0:
         repair = f"would have won {gain} of {metric.title}"
-    elif found.gain.high < _SLIGHT * (why.then.value or 0 if metric.relative else 1):
+    elif found.gain.high < _SLIGHT * (abs(found.raw) if metric.relative else 1):
         repair = f"would not have helped{aim}"
     else:
         repair = f"may not have helped{aim}, at {gain}"
-    if why.task != "classification":
+    if found.metric != "accuracy":
         return f"In that episode `leery repair` {repair}."
     if episode.labelled_rows < episode.rows and why.fall < _SURE * found.error:
         guard = "there are too few labels to say how many rows `leery guard` would have had to reject"

@@ -27,6 +27,12 @@ def against(episode: Episode) -> str:
     return f"{about(limit.metric, episode.figure)}, against {figure(limit.metric, limit.usual)}"
 
 
+def own_reference(trend: Trend, episode: Episode) -> bool:
+    """Whether a segment's episode is set against its own rows. If it is not, the segment may always have been hard."""
+    segments = trend.periods[episode.worst].segments
+    return all(each.reference_rows is not None for each in segments if each.name == episode.segment)
+
+
 def reasons(causes: Iterable[Cause], classes: Iterable[ClassChange]) -> list[str]:
     """The main causes of a fall, and the class that stands out most."""
     main = [(cause, cause.part) for cause in causes if cause.part and cause.part >= _WORTH_SAYING]
@@ -62,8 +68,7 @@ def _size(trend: Trend, episode: Episode) -> str:
     over = f"over {names.count(len(episode.span))}, " if len(episode.span) > 1 else ""
     words = capitalised(f"{over}{subject(limit)} was {against(episode)}")
     if episode.segment:
-        own = next(each for each in worst.segments if each.name == episode.segment)
-        whole = " in the whole reference" if own.reference_rows is None else ""
+        whole = "" if own_reference(trend, episode) else " in the whole reference"
         return f"{words}{whole}, on {episode.rows:,} rows."
     if limit.kind == "errors" and limit.margin and episode.figure.value is not None:
         words += f": {1 + limit.fall(episode.figure.value) / limit.margin:.1f} times the errors"

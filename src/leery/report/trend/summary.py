@@ -6,7 +6,7 @@ from leery.estimation import Limit
 from leery.report.estimate.sentences import passed, subject
 from leery.report.numbers import about, figure
 from leery.report.trend.advice import advice, in_doubt
-from leery.report.trend.episodes import account, against, faults, moved
+from leery.report.trend.episodes import account, against, faults, moved, own_reference
 from leery.report.trend.wording import NAMED, PeriodNames, capitalised, counted, listed, worse
 from leery.trending import Episode, Period, Trend
 from leery.trending.courses import segment_courses
@@ -65,6 +65,8 @@ def _now(trend: Trend) -> str:
         state = trend.current[0].state
         places = listed(dict.fromkeys(str(each.segment) for each in trend.current if each.state == state))
         has = "has" if state == "hurt" else "may have"
+        if not all(own_reference(trend, each) for each in trend.current if each.state == state):
+            return f"{name} {holds} overall, but it {'is' if state == 'hurt' else 'may be'} poor where {places}."
         return f"{name} {holds} overall, but it {has} {worse(limit.metric)[2]} where {places}."
     if now.state == "changed" and not trend.episodes:
         name = f"The data has changed, but {subject(limit)}"
