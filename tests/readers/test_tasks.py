@@ -178,6 +178,14 @@ def test_empty_text_is_in_doubt_in_python_too_and_none_is_not():
         assert label(np.where(marks[:, 0], "oil", None)).labelled.sum() == marks.sum()
 
 
+def test_labels_that_are_too_deep_or_too_long_are_refused(tmp_path):
+    deep = '{"prediction": 1.5, "label": %s}\n' % ("[" * 500 + "1" + "]" * 500)
+    with pytest.raises(InputError, match="no finite number"):
+        from_text(tmp_path, deep * 200, "log.jsonl", task="regression")  # enough lines to go to Polars
+    with pytest.raises(InputError, match="limit of 1,000,000 characters"):
+        Predictions.from_tags([[0.9]], ["oil|" * 300_000], classes=["oil"])
+
+
 def test_a_line_for_each_tag_is_not_taken_for_corrections():
     log = {"id": [7, 8], "prob_oil": [0.9, 0.2], "prob_gold": [0.8, 0.1]}
     with pytest.raises(InputError, match="the id 7 has several lines of labels with one tag each"):

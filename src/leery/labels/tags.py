@@ -27,6 +27,7 @@ AFFIX = re.compile(r"^(labels?|y|y_true|true|actual|target|tag|is|has)[_. ]|[_. 
 """What stands beside its tag in the name of a column of marks."""
 
 _UNLABELLED = "unlabelled"  # no answer, where an empty text would be in doubt
+_LONGEST = 1_000_000
 _NO_TAGS = ("none", "no tags", "No tags", "set()", "character(0)")
 _BRACKETED = re.compile(r"(?s)c?[\[({](.*)[\])}]")  # as Python, NumPy, R and PostgreSQL write lists
 _RECORD = re.compile(r"""\{\s*('[^']*'|"[^"]*"|\d+)\s*:""")
@@ -156,6 +157,8 @@ def _cell(text: str, known: set[str]) -> Cell:
     """Only text in quotes is sure to be a name, and no mark of 0 or 1. The tags are `known` in lower case too."""
     if text in known or text in _NO_TAGS:
         return [text] if text in known else []
+    if len(text) > _LONGEST:
+        raise InputError(f"a label passes the limit of {_LONGEST:,} characters; list only the tags that apply")
     if text.startswith('["'):  # the usual case, at a fifth of the cost
         with suppress(ValueError):
             return _listed(text)

@@ -17,6 +17,7 @@ from leery.readers.formats.stream import Stream, warn_half_written
 from leery.readers.formats.table import Table
 
 _MANY_LINES = 200
+_QUICK_DEPTH = 16  # Polars takes minutes over hundreds of levels
 _NULL = re.compile(rb'":(?<!\\":) ?null')
 _TOO_DEEP = "is nested too deeply to be predictions"
 
@@ -80,11 +81,14 @@ def _parse_alike(block: bytes, tagged: bool) -> pl.DataFrame | None:
     first = _parse(block[: block.index(b"\n")], 0).value
     if not isinstance(first, dict) or objects.is_batch(first, tagged) or replies.rows_in(first) is not None:
         return None
+    text = np.frombuffer(block, np.uint8)
+    opens, closes = (np.flatnonzero(text | 32 == ord(brace)) for brace in "{}")  # and so [ and ] too
+    if len(deep := opens[_QUICK_DEPTH:]) > len(closes) or (deep < closes[: len(deep)]).any():
+        return None
     try:
         frame = pl.read_ndjson(block)
     except (pl.exceptions.PolarsError, ValueError):
         return None
-    text = np.frombuffer(block, np.uint8)
     colons = np.flatnonzero(text == ord(":"))
     keys = np.count_nonzero((text[colons - 1] == ord('"')) & (text[colons - 2] != ord("\\")))
     unread = keys - sum(map(_values_in, frame))

@@ -83,8 +83,8 @@ def with_named_label(schema: Schema, view: View) -> Schema:
     own = re.escape(keyword(_MODELS_AFFIX.sub("", outputs))) if _MODELS_AFFIX.search(outputs) else "y"
     what = "tags" if schema.kind == "tags" else f"({own}|y|values?|)"
     for pattern in (f"{_TRUE}{what}|{what}{_TRUE}", *([own] if schema.kind == "values" else [])):
-        for name in view.free:
-            if name not in schema.scores and re.fullmatch(pattern, keyword(name)):
+        for name in _besides(view, schema):
+            if re.fullmatch(pattern, keyword(name)):
                 return replace(schema, label=name)
     return schema
 
@@ -103,13 +103,18 @@ def with_marks(schema: Schema, view: View) -> Schema:
     known = {tag.casefold() for tag in schema.classes or ()}
     if schema.label and schema.label.casefold() not in known:  # a tag may be called gold
         return schema
-    free = [name for name in view.free if name not in schema.scores]
+    free = _besides(view, schema)
     for names in ([name for name in free if tags.AFFIX.search(name)], [n for n in free if not tags.AFFIX.search(n)]):
         if (marks := [name for name in names if tags.AFFIX.sub("", name).casefold() in known])[1:]:
             return (
                 replace(schema, label=None, marks=tuple(marks)) if answers.holds_marks(view.table[marks[0]]) else schema
             )
     return schema
+
+
+def _besides(view: View, schema: Schema) -> list[str]:
+    scores = {*schema.scores}
+    return [name for name in view.free if name not in scores]
 
 
 def _looks_like(view: View) -> tuple[TaskKind, str] | None:
