@@ -49,9 +49,7 @@ def test_the_page_draws_offline_and_text_stays_text(result, tmp_path, browse):
         assert page.inner_text("#shifted-1 q") == page.inner_text("#summary a >> nth=0") == MARKUP
         assert page.locator("img").count() == 1
         assert f"{result.shifted[MARKUP].accuracy:.1%}" in page.inner_text("#summary")
-        assert (
-            page.locator("#metrics tr >> nth=0").locator("th").count() == 2 + len(metrics_of("binary")) - 1
-        )  # no cost
+        assert page.locator("#metrics th").count() == 2 * 2 + len(metrics_of("binary")) - 1  # in two tables; no cost
         assert f"{result.shifted[MARKUP].metrics['roc_auc'].value:.3f}" in page.inner_text("#metrics")
 
         density = page.locator("#shifted-1 figure:has(.spread)").first
