@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # The CPU build of this release spares a 5 GB download, wherever pip can find it.
 TORCH ?= torch==2.13.0
+# Packages are installed without bytecode, which saves a minute. So each module's must be kept at its first import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo dev test lint reference wheel-check clean
 
@@ -12,8 +14,9 @@ demo: $(VENV)/.base
 
 dev: $(VENV)/.dev
 
+# Many tests wait for a server or a browser, so three workers suit two cores.
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

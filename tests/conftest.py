@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -14,6 +15,18 @@ from referencing import Registry, Resource
 PHASES = [Phase.explicit, Phase.generate]  # shrinking a failure can take many minutes
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None, phases=PHASES)
 settings.load_profile("seeded")
+SLOWEST = ("test_ray", "test_paper_command", "test_serve_durability", "test_docs", "test_nightly", "test_serve_page")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.stem not in SLOWEST)
+
+
+def pytest_collection_finish():
+    """Or the collector would scan torch, pandas and the rest again and again."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session")
