@@ -17,7 +17,7 @@ from leery.inputs import open_inputs, open_log, open_reference, open_set, open_s
 from leery.locations import Location
 from leery.options import Options
 
-EVERYTHING = (*MONITORING, *PERIODS, "by", "ignore")
+EVERYTHING = (*MONITORING, *PERIODS, "by", "ignore", "coverage")
 FAR = {"far": {"prob_cat": [0.5], "prob_dog": [0.5]}}
 
 

@@ -99,7 +99,7 @@ def test_a_metric_that_is_added_to_the_table_is_bet_on_and_old_states_still_open
         )
 
     table = {"errors": Metric("errors", "error rate", error_rate, higher_is_better=False), **METRICS}
-    for name in list(METRICS):
+    for name in reversed(list(METRICS)):  # backwards, since they are put back in the opposite order
         monkeypatch.delitem(METRICS, name)
     for name in reversed(table):
         monkeypatch.setitem(METRICS, name, table[name])

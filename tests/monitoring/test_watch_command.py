@@ -21,8 +21,8 @@ from leery.storage import locked
 HEADER = ",".join(f"logit_{number}" for number in range(10)) + "\n"
 
 
-def lines(rows):
-    return "".join(",".join(map(repr, row)) + "\n" for row in rows.logits.tolist())
+def lines(rows, plus=0):
+    return "".join(",".join(map(repr, row)) + "\n" for row in (rows.logits + plus).tolist())
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_a_rerun_carries_on_in_a_grown_log_and_starts_over_in_a_rotated_one(cli,
     run = cli("watch", reference, log, *arguments)
     assert run.status == 2 and "were watched in another file" in run.err
 
-    log.write_text(HEADER + lines(stream[400:] + 1))  # other logits, with the same probabilities
+    log.write_text(HEADER + lines(stream[400:], plus=1))  # other logits, with the same probabilities
     run = cli("watch", reference, log, *arguments)
     assert [event["episode"] for event in events_of(run)] == [2, 2] and "counts as row 2,000" in run.err
     assert Monitor.load(tmp_path / "state").rows == 3600

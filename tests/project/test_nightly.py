@@ -321,13 +321,13 @@ def test_kills_and_two_runs_at_once_lose_and_double_nothing(tmp_path):
 
 
 def test_no_secret_is_kept(tmp_path, monkeypatch):
-    (tmp_path / "hunter2").mkdir()
-    lake = Lake(tmp_path / "hunter2", days=[0, 1])
-    monkeypatch.setenv("SECRET", "hunter2")
+    (tmp_path / "opensesame").mkdir()
+    lake = Lake(tmp_path / "opensesame", days=[0, 1])
+    monkeypatch.setenv("SECRET", "opensesame")
     (path := lake.log / "01.parquet").write_bytes(path.read_bytes()[:500])
     lake.log = f"{tmp_path}/${{SECRET}}/log"
     assert "${SECRET}" in lake.night().trend.warnings[0]
-    assert not any(b"hunter2" in path.read_bytes() for path in lake.state.rglob("*") if path.is_file())
+    assert not any(b"opensesame" in path.read_bytes() for path in lake.state.rglob("*") if path.is_file())
 
 
 def test_a_state_of_version_1_opens():
