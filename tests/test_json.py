@@ -15,6 +15,9 @@ COMMANDS = {
     "estimate.json": "estimate reference.csv log.csv --labels target=labels.csv",
     "guard.json": "guard reference.csv log.csv",
     "trend.json": "trend reference.csv log.csv --labels labels.csv --every 400 --by farm",
+    "../f442c7d/explain.json": "explain reference.csv log.csv --labels labels.csv",
+    "../f442c7d/repair.json": "repair reference.csv log.csv --labels labels.csv --every 400",
+    "../f442c7d/compare.json": "compare log.csv ../f442c7d/challenger.csv --labels labels.csv --by farm",
     "watch-change.jsonl": f"{WATCH} change",
     "watch-harm.jsonl": f"{WATCH} harm",
 }
