@@ -25,7 +25,7 @@ import polars as pl
 import leery
 from leery import InputError, Predictions
 from leery.cli import main as command
-from leery.readers import Reader, read_body
+from leery.readers import Reader
 
 CLASSES = 10
 WHOLE_READERS = {
@@ -98,13 +98,16 @@ def requests(folder, rows):
     reference = Predictions.from_logits(logits(1000))
     for count in (1, 1000):
         body = {"logits": logits(count).tolist()}
-        ways = {"read_body": partial(read_body, like=reference), "Reader.body": Reader(like=reference).body}
+        ways = {
+            "a first body": lambda body, like=reference: Reader(like=like).body(body),
+            "a later body": Reader(like=reference).body,
+        }
         for name, way in ways.items():
             best = min(timeit.repeat(partial(way, body), number=20, repeat=10)) / 20
             print(f"{name}, {count:,} × {CLASSES}: {1e6 * best:.0f} µs")
     empty, start = json.loads("[" + "{}," * 5_000_000 + "{}]"), time.perf_counter()
     with suppress(InputError):
-        read_body(empty, like=reference)
+        Reader(like=reference).body(empty)
     print(f"refusing 15 MB of empty records, once decoded: {time.perf_counter() - start:.3f} s")
 
 

@@ -17,8 +17,9 @@ from leery.inputs import open_inputs, open_log
 from leery.labels import LabelCounts
 from leery.options import Reading
 from leery.predictions import aligned
-from leery.readers import read_body, read_labelled, read_labels, spare_columns
+from leery.readers import read_labelled, read_labels, spare_columns
 from leery.readers.formats.stream import Pace
+from tests.readers.bodies import read_body
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "predictions"
 PROB = [0.9, 0.2, 0.7, 0.4]

@@ -17,8 +17,9 @@ from scipy.special import softmax
 
 import leery
 from leery import InputError, LeeryWarning, Predictions
-from leery.readers import read_body, read_pieces
+from leery.readers import read_pieces
 from leery.readers.formats.stream import Pace
+from tests.readers.bodies import read_body
 
 LOGITS = Predictions.from_logits([[2.0, -1.0, 0.0]], classes=["a", "b", "c"])
 PROBS = Predictions.from_probs([[0.5, 0.3, 0.2]], classes=["a", "b", "c"])

@@ -13,8 +13,9 @@ import pytest
 
 import leery
 from leery import InputError, LeeryWarning, Predictions
-from leery.readers import Reader, Schema, limits, read_body, read_pieces
+from leery.readers import Reader, Schema, limits, read_pieces
 from leery.readers.formats.stream import Pace
+from tests.readers.bodies import read_body
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 THREE = Predictions.from_logits([[2.0, -1.0, 0.0]], classes=["a", "b", "c"])

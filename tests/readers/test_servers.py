@@ -10,7 +10,7 @@ import pytest
 
 import leery
 from leery import InputError, LeeryWarning, Predictions
-from leery.readers import read_body
+from tests.readers.bodies import read_body
 
 CLASSES = ["spam", "billing", "refund"]
 PROBS = [[0.7, 0.2, 0.1], [0.1, 0.6, 0.3], [0.25, 0.25, 0.5], [0.05, 0.9, 0.05]]

@@ -10,8 +10,9 @@ import pytest
 
 import leery
 from leery import InputError, LeeryWarning, Predictions
-from leery.readers import read_body, read_labels
+from leery.readers import read_labels
 from tests.predictions.test_tasks import TAGS, random_rows, same
+from tests.readers.bodies import read_body
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "predictions"
 

@@ -7,16 +7,7 @@ or an object into tables, `schema` decides from the first of those what the colu
 
 from leery.readers.joins import read_labels
 from leery.readers.labelfile import label_sources, labels_in_order
-from leery.readers.reading import (
-    Reader,
-    parts_of,
-    read,
-    read_body,
-    read_labelled,
-    read_pieces,
-    read_sweep,
-    spare_columns,
-)
+from leery.readers.reading import Reader, parts_of, read, read_labelled, read_pieces, read_sweep, spare_columns
 from leery.readers.schema import MissingColumn, Schema
 from leery.readers.sources import Cursor, Part, read_table
 
@@ -30,7 +21,6 @@ __all__ = [
     "labels_in_order",
     "parts_of",
     "read",
-    "read_body",
     "read_labelled",
     "read_labels",
     "read_pieces",

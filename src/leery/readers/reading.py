@@ -67,11 +67,6 @@ def read_pieces(source: Any, *, like: Predictions | None = None, **options: Any)
     return Reader(like=like, **options).pieces(source)
 
 
-def read_body(body: Any, *, like: Predictions, **options: Any) -> Predictions:
-    """One request's decoded JSON. See `Reader.body`."""
-    return Reader(like=like, **options).body(body)
-
-
 def read_labelled(source: Any, *, like: Predictions | None = None, **options: Any) -> Predictions:
     """`read`, for predictions that are of no use without labels. The refusal lists the columns that may hold them."""
     rows = _read_one_set(source, reader := Pass(Options(**options), like))
