@@ -64,6 +64,12 @@ def test_a_recalibration_that_changes_no_decision_is_no_harm(model, classes, mar
     assert guess.state == "changed" and ("recalibrated" in guess.reason) == (scale < 1)
 
 
+def test_lower_confidence_with_other_shares_of_the_classes_is_no_recalibration(model):
+    reference, target = model(6000, classes=2, margin=2), model(3000, classes=2, margin=2, scale=0.5, mix=[0.56, 0.44])
+    guess = estimate(reference, target)
+    assert guess.signs.assumed == "moved" and guess.accuracy < guess.reference_accuracy - 0.02
+
+
 @pytest.mark.parametrize(("classes", "margin"), [(2, 2.0), (4, 2.5), (10, 3.0)])
 @pytest.mark.parametrize("signal", [0, 0.5])
 def test_a_signal_that_fades_evenly_lowers_the_figure(model, classes, margin, signal):

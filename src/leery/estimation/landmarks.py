@@ -24,6 +24,7 @@ from leery.stats.arrays import Floats, sums
 _ALIKE = (0.12, 0.24)  # the distance to the landmark, as a share of the distance to the reference
 _MIX_ALIKE = (0.04, 0.1)  # the share of the divergence that the class mix may have left unexplained
 _LIKE_CHANCE = (1.0, 1.5)  # the distance to a temperature, over what chance gives
+_SAME_SHARES = (0.01, 0.025)  # of the rows have changed class beyond chance, which no temperature does
 _EVIDENCE = (5.0, 1.0)  # log Bayes factors that Kass and Raftery (1995) call very strong, and barely worth a mention
 
 
@@ -93,6 +94,8 @@ def _as_recalibrated(profile: Profile, warmer: Floats, counts: Counts) -> float:
     bins, usual = _cumulative(counts), profile.table.sum(axis=0) / profile.rows
     distance, by_chance, evidence = temperatures.fit(warmer, usual, bins, 1 / (1 / counts.rows + 1 / profile.rows))
     alike = _ramp(distance / (float(abs(bins - usual.cumsum()).max()) + 1e-9), _ALIKE)
+    shares = sums(counts.cells // BINS, counts.sizes / counts.rows, profile.size)
+    alike *= _ramp(_apart(shares, counts.rows, profile.confusion.predicted / profile.rows, profile.rows), _SAME_SHARES)
     return alike * _ramp(distance / by_chance, _LIKE_CHANCE) * _ramp(evidence, _EVIDENCE)
 
 
