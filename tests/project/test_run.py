@@ -228,6 +228,8 @@ def test_other_commands_take_a_model_and_a_flag_takes_the_place_of_its_key(cli, 
         flags = ["--every", "2d", "--json"]
         assert cli(command, "leery.toml", "ill", *flags).json == cli(command, *files, *flags, *more).json
     assert "there is no model 'il'; the nearest is 'ill'" in cli("trend", "leery.toml", "il").err
+    assert "overwrite an input" in cli("repair", "leery.toml", "ill", "--save", "leery.toml").err
+    assert "take a project" in cli("watch", "leery.toml", "ill").err
 
 
 def test_advice_and_errors_name_keys_and_not_flags(cli, here, days):

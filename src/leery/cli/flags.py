@@ -14,6 +14,7 @@ from typing import Annotated, Any
 
 import typer
 
+from leery.cli.common import protect
 from leery.config import READING, ModelConfig
 from leery.errors import InputError
 from leery.locations import Location
@@ -55,6 +56,7 @@ def with_config(*names: str, labels_of: str = "reference") -> Callable[[Callable
         def run(**arguments: Any) -> None:
             config = _parsed({flag.name: arguments.pop(flag.name) for flag in flags}, labels_of)
             if arguments.get("log") and str(arguments["reference"]).endswith(".toml"):
+                protect([arguments["reference"]], *(each for each in arguments.values() if isinstance(each, Path)))
                 arguments["reference"], arguments["log"], config = _model(
                     arguments["reference"], arguments["log"], config
                 )

@@ -34,6 +34,8 @@ def source_of(source: Any, needs: Needs) -> Source:
     if location.query is not None or scheme not in ("", *CLOUDS):
         known = ", ".join(f"{each}://" for each in (*DATABASES, *(() if location.query else CLOUDS)))
         raise InputError(f"{location}: leery cannot read from there; begin the URI with one of {known}")
+    if address.endswith(".toml"):
+        raise InputError(f"{location} holds no rows; only run, serve, trend, sample, explain and repair take a project")
     if not scheme:
         return Delta(address, needs) if is_delta(Path(address)) else Files(files_in(address), needs)
     with reading(str(location)):
