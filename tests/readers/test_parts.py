@@ -134,3 +134,15 @@ def test_a_partitions_year_is_no_label(tmp_path):
     pl.DataFrame({"prob": [0.2, 0.9]}).write_parquet(folder / "0.parquet")
     rows = leery.read(tmp_path)
     assert (rows.labels, str(rows.time[0])[:10]) == (None, "2026-01-31")
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.parquet", "lake"])
+def test_labels_match_only_rows_within_the_dates_however_many_others_are_read(tmp_path, name):
+    rows, span = frame(0, 240), {"since": "2026-01-04", "until": "2026-01-06T12:00"}
+    rows.write_csv(tmp_path / "log.csv"), rows.write_parquet(tmp_path / "log.parquet")
+    rows.with_columns(day=pl.col("ts").dt.date()).write_parquet(tmp_path / "lake", partition_by="day")
+    labels = rows.select("id", label=pl.col("id") % 2)
+    counts = leery.read(tmp_path / name, labels=labels, **span).label_counts
+    assert (counts.given, counts.matched, counts.unmatched) == (240, 60, 180)
+    with pytest.warns(LeeryWarning, match="none of the 72 labels is for a row between"):
+        assert not leery.read(tmp_path / name, labels=labels[:72], **span).labelled.any()

@@ -44,6 +44,7 @@ class LabelJoin:
         self._noted, self._rows = LabelCounts(), 0
         self._takers: list[tuple[Ints, Ints]] = []  # the keys and fingerprints of the rows that have taken a label
         self._example: Any = None
+        self.may_miss = False  # whether it meets only some dates of the log, for which no label may have come
         self._blank = NO_ROWS  # the keys whose empty labels may mean no tags
 
     def look_up(
@@ -93,7 +94,9 @@ class LabelJoin:
         counts = self._ledger.counts
         if self._entered and not counts.given:
             raise InputError("every label is blank or no answer among those given to join by id; fill in at least one")
-        if not counts.matched:
+        if not counts.matched and self.may_miss:
+            warn(f"none of the {counts.given:,} labels is for a row between since and until; see to their ids")
+        elif not counts.matched:
             raise InputError(
                 f"none of the {counts.given or len(self._delivery):,} labels matches a row: their ids look like "
                 f"{self._delivery.ids.drop_nulls()[0]!r}, and the rows' like {self._example!r}; give both the same "

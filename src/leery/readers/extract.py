@@ -66,13 +66,17 @@ def extract(table: Table, schema: Schema, labels: Labels | None, chance: Any, *,
     return rows.with_spec(naming=schema.naming) if schema.naming in ("unordered", "lone") else rows
 
 
+def times_in(table: Table, schema: Schema) -> times.Times:
+    written = table[schema.time or ""]
+    if schema.clock:
+        written = cells.as_text(written) + " " + cells.as_text(table[schema.clock]).fill_null("")
+    return times.parsed(written, schema.time_format, schema.day_first)
+
+
 def _beside_the_scores(table: Table, schema: Schema) -> dict[str, Any]:
     extras: dict[str, Any] = {"ids": cells.ids(table[schema.id], typed=table.typed) if schema.id else None}
     if schema.time:
-        written = table[schema.time]
-        if schema.clock:
-            written = cells.as_text(written) + " " + cells.as_text(table[schema.clock]).fill_null("")
-        time = times.parsed(written, schema.time_format, schema.day_first)
+        time = times_in(table, schema)
         extras["time"] = None if np.isnat(time).all() else time
     if parts := [table[name] for name in schema.embedding]:
         vectors = cells.side_by_side(parts) if parts[1:] else cells.lists(parts[0], None)[0]

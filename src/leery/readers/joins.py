@@ -22,7 +22,7 @@ from leery.readers.joinkey import ids_in, key_of
 from leery.readers.labelfile import LabelFile
 from leery.readers.schema import Schema, View
 from leery.readers.sources import Empty, lies_on_disk, tables
-from leery.stats.arrays import Floats
+from leery.stats.arrays import Bools, Floats
 
 _ONE_EACH = "give one per row, under a header called label, or give both files a column of ids (--column id=NAME)"
 
@@ -68,8 +68,10 @@ class ById:
         self._sample = SampleCheck(delivery)
         self._join: LabelJoin | None = None
 
-    def beside(self, view: View, schema: Schema, chance: Floats | None) -> tuple[Labels, Floats | None]:
-        """The labels of a table's rows, and their chances. Rows that get none keep their own."""
+    def beside(
+        self, view: View, schema: Schema, chance: Floats | None, only: Bools | None = None
+    ) -> tuple[Labels, Floats | None]:
+        """The labels of a table's rows, or `only` of some, and their chances. Rows that get none keep their own."""
         classes, own = _classes_so_far(view, schema), view.labels(*schema.labels)
         task = Task(
             classes or positions_as_names(schema.width or 0) if schema.kind == "tags" else classes, kind=view.task
@@ -78,7 +80,9 @@ class ById:
             self._join = LabelJoin(replace(self.delivery, labels=cells.without_missing(self.labels, classes)))
         own = None if own is None else cells.without_missing(own, classes)
         numbered = schema.naming == "named" and (schema.width or 0) > 1  # elsewhere, `extract` must see the numbers
-        return self._join.look_up(ids_in(view.table, self.key), own, chance, task, positions=numbered)
+        ids, self._join.may_miss = ids_in(view.table, self.key), only is not None
+        ids = ids if only is None else ids.set(pl.Series(~only), None)
+        return self._join.look_up(ids, own, chance, task, positions=numbered)
 
     def noted(self, rows: Predictions, table: Table) -> Predictions:
         """The rows that a table has become, with the counts of their labels."""

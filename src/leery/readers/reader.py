@@ -16,7 +16,7 @@ from leery.predictions.combining import refuse_labels_in_doubt
 from leery.readers import cells, times
 from leery.readers.batches import unbatched
 from leery.readers.doubts import doubts_in
-from leery.readers.extract import extract
+from leery.readers.extract import extract, times_in
 from leery.readers.formats.span import Span
 from leery.readers.formats.stream import Needs, Pace
 from leery.readers.formats.table import BadRow, Table
@@ -180,14 +180,19 @@ class Pass:
             self._doubted.add(schema.time)
             warn(f"rows with no readable time in {schema.time!r} are left out by since and until; see --time-format")
         inside = self._span.holds(when)
-        return rows if inside.all() else replace(rows[inside], skipped=rows.skipped)
+        return rows if inside.all() else replace(rows[inside], skipped=rows.skipped, label_counts=rows.label_counts)
 
     def _take(self, view: View, schema: Schema) -> Predictions | None:
         """None if all of the first rows are skipped, since what was decided on those does not hold."""
         table, options, header = view.table, self._options, view.table.header
         chance = cells.numbers(table["chance"]) if header and table.has("chance") else None
         own = replace(view, given_labels=None) if self.join else view
-        labels, chance = self.join.beside(own, schema, chance) if self.join else (own.labels(*schema.labels), chance)
+        if self._span and schema.time and isinstance(self.join, ById):
+            labels, chance = self.join.beside(own, schema, chance, only=self._span.holds(times_in(table, schema)))
+        else:
+            labels, chance = (
+                self.join.beside(own, schema, chance) if self.join else (own.labels(*schema.labels), chance)
+            )
         lone = header.lone if header else schema.width == 1 and schema.kind != "tags"
         if lone and self.like is not None and schema.classes is not None:
             refuse_labels_in_doubt(labels, schema.classes, self.like.spec)
