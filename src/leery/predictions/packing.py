@@ -46,11 +46,13 @@ def pack(spec: Spec, columns: Columns, skipped: Ints) -> bytes:
 
 def unpack(data: bytes) -> Built:
     """The inverse of `pack`."""
+    import polars as pl
+
     line, _, body = data.partition(b"\n")
     try:
         fields = codec.loads(dict[str, Any], line)
         header = codec.from_plain(_Header, FORMAT.upgraded(fields, fields["format"]))
-        found: dict[str, Any] = {"ids": None if header.ids is None else to_ids(header.ids)}
+        found: dict[str, Any] = {"ids": None if header.ids is None else to_ids(pl.Series(header.ids))}
         start = 0
         for name, (dtype, shape) in header.arrays.items():
             found[name] = np.frombuffer(body, dtype, math.prod(shape), start).reshape(shape).copy()
@@ -58,8 +60,6 @@ def unpack(data: bytes) -> Built:
         if "labels" in found:
             found["labels"] = (Numbers if header.spec.kind == "values" else Labels)(found["labels"], header.label_names)
         if "features" in found:
-            import polars as pl
-
             found["features"] = pl.read_ipc_stream(found["features"].tobytes())
         skipped = found.pop("skipped")
         return header.spec, Columns(**found), skipped
