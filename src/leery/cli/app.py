@@ -63,6 +63,7 @@ def main(args: list[str] | None = None) -> None:
     gc.set_threshold(100_000)  # or half of a short command goes on rescanning what Numba and Polars import
     atexit.register(gc.freeze)
     os.environ.setdefault("POLARS_ROW_GROUP_PREFETCH_SIZE", "1")  # reading ahead takes more memory in a longer file
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")  # or its threads spin for long after each small product
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a class name may be outside the terminal's encoding
     log = logging.getLogger("leery")
