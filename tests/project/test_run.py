@@ -192,7 +192,7 @@ def test_night_after_night(cli, here, inbox, days):
     [
         (0, "", False),
         (3, "", True),
-        (3, "silent_after_days = 5", False),
+        (3, 'silent_after_days = "5"', False),
         (1, "silent_after_days = 0.5", True),
         (3, "until = 2999-01-01", True),
         (0, "until = {past}", False),

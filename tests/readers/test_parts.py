@@ -129,9 +129,10 @@ def test_a_last_line_without_its_end_waits_only_while_the_file_is_fresh(tmp_path
     assert (ids_in(old := parts_of(log)), old[0].stamp == fresh[0].stamp) == ([0, 1], False)
 
 
-def test_a_partitions_year_is_no_label(tmp_path):
+def test_a_partitions_year_is_no_label_and_a_lock_is_no_log(tmp_path):
     (folder := tmp_path / "y=2026" / "m=01" / "d=31").mkdir(parents=True)
     pl.DataFrame({"prob": [0.2, 0.9]}).write_parquet(folder / "0.parquet")
+    (folder / "~$0.csv").write_bytes(b"\x05Excel's lock")
     rows = leery.read(tmp_path)
     assert (rows.labels, str(rows.time[0])[:10]) == (None, "2026-01-31")
 

@@ -95,9 +95,10 @@ class Project:
             if key == "guard":
                 return self.path.parent / self._location(value).address
             if key == "silent_after_days":
-                if type(value) not in (int, float) or not value > 0:
-                    raise InputError("give a number of days above 0, or inf for a log that may rest for ever")
-                return value
+                with suppress(msgspec.ValidationError):
+                    if (days := msgspec.convert(_filled(value), float, strict=False)) > 0:
+                        return days
+                raise InputError("give a number of days above 0, or inf for a log that may rest for ever")
             if key == "columns" and isinstance(value, dict):
                 _check_known("role", value, (*ROLES, *OF_LABELS))
             filled = _filled(value)

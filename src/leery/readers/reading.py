@@ -234,7 +234,8 @@ def _joined(parts: list[Predictions]) -> Predictions:
         return parts[0]
     if usable[0].kind == "top_k":
         limits.check_cells(sum(map(len, usable)), len({name for part in usable for name in part.classes}))
-    parts = [part if len(part) else replace(usable[0][:0], skipped=part.skipped) for part in parts]
+    blank = usable[0][:0]
+    parts = [it if len(it) else replace(blank, skipped=it.skipped, label_counts=it.label_counts) for it in parts]
     if len({None if part.embeddings is None else part.embeddings.shape[1] for part in usable}) > 1:
         warn("only some of the rows have embeddings of one length, so all are left out")
         parts = [part.with_columns(embeddings=None) for part in parts]

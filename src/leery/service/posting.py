@@ -15,6 +15,7 @@ from fastapi.responses import Response
 from fastapi.routing import APIRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from leery.config import as_keys
 from leery.errors import InputError
 from leery.inputs import keywords_for
 from leery.predictions import Predictions
@@ -85,6 +86,7 @@ def routes(fleet: Fleet, uploads: Uploads, worker: Worker) -> APIRouter:
             with _as_statuses():
                 reply = await model.queue.submit(await parsed(request, parse))
         except HTTPException as refusal:
+            refusal.detail = as_keys(refusal.detail) if model.name else refusal.detail
             model.tally.not_taken(route, refusal.status_code, refusal.detail)
             raise
         except Exception:

@@ -92,7 +92,7 @@ def is_delta(folder: Path) -> bool:
 
 
 def _hidden(path: PurePath) -> bool:
-    return any(part.startswith((".", "_")) and "=" not in part for part in path.parts)
+    return any(part.startswith((".", "_", "~$")) and "=" not in part for part in path.parts)
 
 
 def _ending_in(suffixes: tuple[str, ...], files: list[_Path]) -> list[_Path]:
