@@ -76,6 +76,12 @@ def test_one_period_in_doubt_is_no_news_and_two_are(notifier, inbox):
         assert len(inbox.posts) == told
 
 
+def test_the_end_of_harm_waits_only_once_for_a_log_that_is_never_whole(notifier, inbox):
+    for state, told in [("hurt", 1), ("steady", 1), ("steady", 2)]:
+        notifier.tell(standing(state, incomplete=True), [inbox.url()])
+        assert len(inbox.posts) == told
+
+
 def test_a_notice_says_what_since_when_where_and_what_to_do(notifier, inbox):
     words = {
         "since": "2026-01-05",

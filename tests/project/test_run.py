@@ -397,3 +397,16 @@ def test_a_row_dated_in_the_future_hides_no_silence(here, days):
     )
     write(well="")
     assert timedelta() <= log["time"].max() - leery.run().silent["well"] < timedelta(hours=1)
+
+
+def test_harm_does_not_end_while_its_file_is_being_written_anew(here, inbox, days):
+    write(top=f'notify = ["{inbox.url()}"]', ill="")
+    Path("ill.parquet").unlink(), Path("ill.parquet").mkdir()
+    for day, rows in enumerate(days("..x").iter_slices(400)):
+        rows.write_parquet(last := Path(f"ill.parquet/{day}.parquet"))
+    whole, states = last.read_bytes(), []
+    for content in (whole, whole[:999], whole):
+        last.write_bytes(content)
+        with warnings.catch_warnings(action="ignore"):
+            states.append(leery.run().trends["ill"].state)
+    assert (states, inbox.titles()) == (["hurt", "steady", "hurt"], ["ill is hurt"])

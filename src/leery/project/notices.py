@@ -38,22 +38,29 @@ class Notice:
 
 @dataclass
 class Told:
-    """What one URL knows of one model, once it has had the `unsent` notices."""
+    """What one URL knows of one model, once it has had the `unsent` notices.
+
+    Attributes:
+        labelled: whether the model has had labels from a source of them.
+        waits: whether this look found its log incomplete, so that an end of harm waits for the next.
+    """
 
     harm: Literal["none", "segment", "at_risk", "hurt"] = "none"
     troubles: list[str] = field(default_factory=list)
     unsent: list[Notice] = field(default_factory=list)
     labelled: bool = False
+    waits: bool = False
 
     def learn(self, standing: Standing) -> None:
-        """Add one notice, if anything is news. Harm has not ended while a model is not judged, or lacks its labels."""
+        """Add one notice, if anything is news. Harm does not end while what showed it may be missing."""
         before, state = self.harm, standing.state
         passing = standing.spark is not None and set(standing.spark.states[-2:]) != {"unknown"}  # one period in doubt
         lost = self.labelled and standing.labelled is False and before != "none"
         self.labelled = self.labelled if lost or state == "failed" else bool(standing.labelled)
+        self.waits = standing.incomplete and before != "none" and not self.waits  # once, as some logs never are whole
         if state == "hurt" or state == "at_risk":
             self.harm = "hurt" if before == "hurt" else state  # labels lag, so a hurt model's next period is at risk
-        elif state not in ("failed", "unknown") and not lost:
+        elif state not in ("failed", "unknown") and not lost and not self.waits:
             self.harm = "segment" if standing.harmed_segment else "none"
         troubles = [mark for mark in standing.marks if mark in _TROUBLES and not (mark == "unknown" and passing)]
         troubles += ["labels"] * lost

@@ -22,6 +22,7 @@ from leery.progress import progress
 from leery.project.file import Model, Project, load_project, notify_in, state_of
 from leery.project.nightly import night_of
 from leery.project.notices import Notifier
+from leery.readers.formats.stream import HALF_WRITTEN
 from leery.report import save_report
 from leery.report.project.sentences import count_of
 from leery.report.project.standing import Standing
@@ -174,7 +175,7 @@ def _judge(
     night = night_of(model.reference, model.log, model.config, project.state / "run" / name, ray=ray, progress=advance)
     file = project.path.relative_to(Path.cwd()) if project.path.is_relative_to(Path.cwd()) else project.path
     trend = replace(night.trend, sample_arguments=(str(file), name))
-    standing = Standing.of(name, trend)
+    standing = replace(Standing.of(name, trend), incomplete=any(HALF_WRITTEN in each for each in trend.warnings))
     if model.config.labels_apart:
         labelled = any(period.labelled_rows for period in trend.periods)
         standing = replace(standing, labelled=True) if labelled else standing.without_labels()

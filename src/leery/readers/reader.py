@@ -187,12 +187,12 @@ class Pass:
         table, options, header = view.table, self._options, view.table.header
         chance = cells.numbers(table["chance"]) if header and table.has("chance") else None
         own = replace(view, given_labels=None) if self.join else view
-        if self._span and schema.time and isinstance(self.join, ById):
+        if self.join is None:
+            labels = own.labels(*schema.labels)
+        elif self._span and schema.time and isinstance(self.join, ById):
             labels, chance = self.join.beside(own, schema, chance, only=self._span.holds(times_in(table, schema)))
         else:
-            labels, chance = (
-                self.join.beside(own, schema, chance) if self.join else (own.labels(*schema.labels), chance)
-            )
+            labels, chance = self.join.beside(own, schema, chance)
         lone = header.lone if header else schema.width == 1 and schema.kind != "tags"
         if lone and self.like is not None and schema.classes is not None:
             refuse_labels_in_doubt(labels, schema.classes, self.like.spec)

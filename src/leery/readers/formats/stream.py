@@ -41,6 +41,7 @@ class Pace:
         return max(1, int(self.piece_bytes * rows / max(1, size)))
 
 
+HALF_WRITTEN = "so it may be half written; it is left out until it is whole"
 WHOLE = Pace(8 << 20, live=False)
 LIVE = Pace(4 << 20, live=True)
 
@@ -159,7 +160,7 @@ def count_of(byte: bytes, text: bytes | bytearray) -> int:
 
 
 def warn_half_written(sign: str) -> None:
-    warn(f"{sign}, so it may be half written; it is left out until it is whole")
+    warn(f"{sign}, {HALF_WRITTEN}")
 
 
 def _unpacked(file: Any, *, rehearse: bool = True) -> Iterator[bytes]:

@@ -46,6 +46,7 @@ class Standing:
         silence: a sentence, if the log has gone silent. The state is then as of its last rows.
         harmed_segment: whether labels show harm in some segment, whatever the state of all rows is.
         labelled: whether its source of labels gives any, if it has one.
+        incomplete: whether some of its log is still being written, and was left out.
         link: to the model's own page.
     """
 
@@ -59,6 +60,7 @@ class Standing:
     silence: str = ""
     harmed_segment: bool = False
     labelled: bool | None = None
+    incomplete: bool = False
     link: str = ""
     spark: Spark | None = None
 
