@@ -50,13 +50,13 @@ def in_pieces(scan: pl.LazyFrame, needs: Needs) -> Iterator[pl.DataFrame]:
         held = held.vstack(batch) if held.height else batch
         rows = needs.pace.rows_in_a_piece(held.height, held.estimated_size())
         while held.height >= rows:
-            yield held.head(rows).rechunk()
+            yield held.head(rows)
             held, done = held.slice(rows), done + rows
             if not all(map(needs.wants, held.columns)):
                 yield from filter(len, in_pieces(scan.slice(done), needs))
                 return
     if held.height or not done:
-        yield held.rechunk()
+        yield held
 
 
 def _in_span(scan: pl.LazyFrame, sample: pl.DataFrame, needs: Needs) -> pl.LazyFrame:
