@@ -14,6 +14,7 @@ from leery.labels import Labels, tags
 from leery.metrics import Metric
 from leery.metrics.terms import Tags
 from leery.predictions import Predictions
+from leery.sampling.sheets import tags_as_text
 from leery.stats.arrays import Floats, Ints
 
 
@@ -62,8 +63,7 @@ class TagPair(Pair):
         return (self.labels != side.predicted).sum(axis=1)
 
     def written(self, values: Any) -> pl.Series:
-        lists = pl.Series(tags.as_lists(tags.from_decisions(values, tuple(map(str, self.classes)))), dtype=pl.List(str))
-        return lists.list.join("; ").replace("", "none")
+        return tags_as_text(values, [*map(str, self.classes)])
 
     @classmethod
     def _own_fields(cls, old: Predictions, new: Predictions, classes: tuple[str, ...]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from leery.predictions import Predictions
 from leery.predictions.task import Task
 from leery.sampling.budgets import IN_DOUBT, shares_of, towards_class
 from leery.sampling.drawing import draw, systematic
-from leery.sampling.sheets import for_labelling
+from leery.sampling.sheets import for_labelling, tags_as_text
 from leery.stats.arrays import Floats, Ints, sums
 
 _INPUT = "input "  # before the name of a kept column, which might otherwise be one of ours
@@ -130,8 +130,7 @@ def _answers(rows: Predictions) -> dict[str, Any]:
     if rows.task.kind == "regression":
         return {"predicted": rows.predicted_values}
     if rows.task.kind == "multilabel":
-        tags = pl.Series(rows.predicted.tolist(), dtype=pl.List(pl.String))
-        return {"predicted": tags.list.join("; ").replace("", "none").cast(pl.Categorical)}
+        return {"predicted": tags_as_text(rows.predicted_values, rows.classes).cast(pl.Categorical)}
     predicted = pl.Series(rows.classes, dtype=pl.Categorical).gather(rows.predicted_index)
     return {"predicted": predicted, "position": rows.predicted_index.astype(np.int32), "confidence": rows.confidence}
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from leery.readers.labelfile import has_meaning
+from leery.stats.arrays import Bools
 
 
 def for_labelling(
@@ -23,3 +25,13 @@ def for_labelling(
     ]
     first = pl.selectors.by_name("id", "period", require_all=False)
     return picks.select(first, *shown, *([] if blind else answers), "chance", label=pl.lit(None, pl.String))
+
+
+def tags_as_text(given: Bools, tags: Sequence[str]) -> pl.Series:
+    """Each row's, as a labeller would write them.
+
+    >>> tags_as_text(np.array([[True, True], [False, False]]), ["oil", "gold"]).to_list()
+    ['gold; oil', 'none']
+    """
+    named = (pl.when(pl.Series(given[:, at])).then(pl.lit(tags[at])) for at in np.argsort(tags))
+    return pl.select(pl.concat_str(named, separator="; ", ignore_nulls=True).replace("", "none")).to_series()

@@ -176,7 +176,7 @@ def _findings(why: Explanation) -> Iterator[tuple[str, str]]:
     else:
         yield "Where", "No slice stands out from chance." if why.searched else "There are no features to search."
     if why.fell:
-        yield "Why", _joined([each.text for each in why.causes]).capitalize()
+        yield "Why", _joined([each.text for each in why.causes if each.fall]).capitalize()
     if why.faults:
         more = f" And {len(why.faults) - _TOLD} more." if why.faults[_TOLD:] else ""
         yield "Data faults", _joined([each.text for each in why.faults[:_TOLD]]) + more
