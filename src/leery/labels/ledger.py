@@ -10,7 +10,7 @@ from leery.labels.entries import Entries
 from leery.labels.keys import NO_ID, NO_TIME, keys_of
 from leery.labels.names import UNLABELLED, Labels
 from leery.labels.numbers import Numbers
-from leery.stats.arrays import Bools, Floats, Ints
+from leery.stats.arrays import Bools, Floats, Ints, distinct
 
 if TYPE_CHECKING:
     import polars as pl
@@ -121,7 +121,7 @@ class LabelLedger:
         """Enter labels, passing over the blank ones. A stream then seeks their rows, and tells `settle`."""
         lines = self._lines_of(delivery)
         _, slots = self._entries.find(lines["key"])
-        slots = np.unique(slots)
+        slots = distinct(slots)
         before = self._entries.records[slots]
         standing, news, last_line = _standing(before, lines, self._names)
         corrected = np.count_nonzero(standing["corrected"]) - np.count_nonzero(before["corrected"])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leery.predictions.rows import Predictions
-from leery.stats.arrays import Ints
+from leery.stats.arrays import Ints, distinct
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,7 +18,7 @@ def order_of(reference: Predictions) -> Ints:
 
     A file that was sorted by outputs, labels or a measured feature does not tell, so its rows count as simultaneous.
     """
-    if reference.time is not None and len(np.unique(reference.time)) > 1:
+    if reference.time is not None and len(distinct(reference.time.view(np.int64))) > 1:
         return np.sort(reference.time).searchsorted(reference.time)
     if reference.task.kind == "classification":
         keys, classes = [reference.confidence], [reference.label_index[reference.labelled], reference.predicted_index]

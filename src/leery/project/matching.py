@@ -9,12 +9,12 @@ from leery.labels.keys import keys_of, search
 from leery.predictions.repeats import marks_of
 from leery.project.parts import Entangled, Prints
 from leery.readers.joins import ById
-from leery.stats.arrays import Ints
+from leery.stats.arrays import Ints, distinct
 
 
 def repeats_in(parts: dict[int, Prints], earlier: Iterator[tuple[int, Prints]]) -> dict[int, Ints]:
     """For each part, by position, the fingerprints that one before it has too. `earlier` ones come in order."""
-    prints = np.unique(np.concatenate([each.prints for each in parts.values()]))
+    prints = distinct(np.concatenate([each.prints for each in parts.values()]))
     first, marks, found = np.full(len(prints), max(parts)), np.zeros(len(prints), np.int64), {}
     for at, other in earlier:
         theirs, ours = search(prints, other.prints)
@@ -42,7 +42,7 @@ class Lines:
 
     def among(self, keys: Ints) -> Ints:
         """The positions of those that have any of these sorted keys. The time goes by the keys alone."""
-        firsts = np.unique(search(self._keys, keys)[1])
+        firsts = distinct(search(self._keys, keys)[1])
         counts = self._keys.searchsorted(self._keys[firsts], "right") - firsts
         lines: Ints = np.repeat(firsts + counts - counts.cumsum(), counts) + np.arange(counts.sum())
         return lines

@@ -26,6 +26,16 @@ def sums(index: Ints, weights: Floats | Ints | None, size: int) -> Floats:
     return np.bincount(index, weights, size).astype(np.float64, copy=False)
 
 
+def distinct(values: Ints) -> Ints:
+    """`np.unique`, which hashes integers, and so takes forty times as long if most of them differ.
+
+    >>> distinct(np.array([7, -1, 7, 3]))
+    array([-1,  3,  7])
+    """
+    ordered = np.sort(values)
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
 def effective(weights: Floats) -> float:
     """The number of equal weights that would be as noisy (Kish)."""
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
