@@ -323,3 +323,8 @@ def test_stored_files_of_both_tasks_still_open():
     for name, rows in {"values": values, "tags": tagged}.items():
         same(leery.read(FIXTURES / f"{name}-3.parquet"), rows)
         same(Predictions.from_bytes((FIXTURES / f"{name}-2.bytes").read_bytes()), rows)
+
+
+def test_packed_rows_of_format_1_still_open():
+    rows = Predictions.from_bytes((FIXTURES.parent / "f442c7d" / "rows.bytes").read_bytes())
+    same(rows, leery.read(FIXTURES.parent / "71e9a7f" / "reference.csv")[:5])
