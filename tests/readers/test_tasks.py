@@ -187,6 +187,13 @@ def test_labels_that_are_too_deep_or_too_long_are_refused(tmp_path):
         Predictions.from_tags([[0.9]], ["oil|" * 300_000], classes=["oil"])
 
 
+def test_empty_cells_without_rows_to_judge_them_by_are_asked_about():
+    with pytest.raises(InputError, match="empty cells, and no label without tags"):
+        read_labels(b"id,label\n7,oil\n8,\n", task="multilabel")
+    assert len(read_labels(b"id,label\n7,oil\n8,\n", task="multilabel", label_map={"": ""})) == 2
+    assert len(read_labels(b'[{"id": 7, "label": "oil"}, {"id": 8, "label": null}]', task="multilabel")) == 2
+
+
 def test_a_line_for_each_tag_is_not_taken_for_corrections():
     log = {"id": [7, 8], "prob_oil": [0.9, 0.2], "prob_gold": [0.8, 0.1]}
     with pytest.raises(InputError, match="the id 7 has several lines of labels with one tag each"):

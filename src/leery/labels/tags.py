@@ -25,8 +25,13 @@ Cell: TypeAlias = list[Any] | dict[str, Any] | None
 MARKS = dict.fromkeys(("0", "false", "f", "no", "n"), False) | dict.fromkeys(("1", "true", "t", "yes", "y"), True)
 AFFIX = re.compile(r"^(labels?|y|y_true|true|actual|target|tag|is|has)[_. ]|[_. ](label|true|actual)$", re.I)
 """What stands beside its tag in the name of a column of marks."""
+NO_LABEL = "unlabelled"
+"""No answer, where an empty text would be in doubt."""
+EMPTY_REMEDY = (
+    "if they mean that no tag applies, write none in them, or say --label-map =none. If not, say --label-map = "
+    "or, in Python, give None"
+)
 
-_UNLABELLED = "unlabelled"  # no answer, where an empty text would be in doubt
 _LONGEST = 1_000_000
 _NO_TAGS = ("none", "no tags", "No tags", "set()", "character(0)")
 _BRACKETED = re.compile(r"(?s)c?[\[({](.*)[\])}]")  # as Python, NumPy, R and PostgreSQL write lists
@@ -81,7 +86,7 @@ def mapped(labels: Labels, label_map: Mapping[Any, Any]) -> Labels:
 
     def rename(text: str) -> str:
         if text in ("", "None") and text in new:
-            text = new[text] or _UNLABELLED
+            text = new[text] or NO_LABEL
         cell = _cell(text, set())
         if cell is None or new.keys().isdisjoint(map(name_of, cell)):
             return text
@@ -145,7 +150,7 @@ def _distinct_rows(values: Any) -> tuple[Ints, Ints]:
 def _text(cell: Any) -> Any:
     cell = cell.tolist() if hasattr(cell, "tolist") else [*cell] if isinstance(cell, tuple | set | frozenset) else cell
     if not isinstance(cell, list | dict):
-        return cell if isinstance(cell, str) or name_of(cell) else _UNLABELLED
+        return cell if isinstance(cell, str) or name_of(cell) else NO_LABEL
     return json.dumps(cell, default=lambda item: item.item() if hasattr(item, "item") else name_of(item))
 
 

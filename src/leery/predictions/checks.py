@@ -3,6 +3,7 @@
 import numpy as np
 
 from leery.errors import InputError, warn
+from leery.labels.tags import EMPTY_REMEDY
 from leery.stats.arrays import Bools, Floats, row_blocks
 
 SLACK = 0.01
@@ -89,13 +90,9 @@ def doubt_empty_tags(probs: Floats, labelled: Bools, empty: Bools) -> None:
         return
     expected = probs.sum(axis=1)
     error = expected[empty | labelled].std() * np.sqrt(1 / empty.sum() + 1 / labelled.sum())
-    remedy = (
-        "if they mean that no tag applies, write none in them, or say --label-map =none. If not, say --label-map = "
-        "or, in Python, give None"
-    )
     if expected[labelled].mean() - expected[empty].mean() > _SURE * error:
-        raise InputError(f"the labels have empty cells, mostly where the model expects few tags; {remedy}")
-    warn(f"the labels have empty cells, which count as unlabelled, and no label without tags; {remedy}")
+        raise InputError(f"the labels have empty cells, mostly where the model expects few tags; {EMPTY_REMEDY}")
+    warn(f"the labels have empty cells, which count as unlabelled, and no label without tags; {EMPTY_REMEDY}")
 
 
 def fault_in(what: str, values: Floats, row: int) -> RowError:

@@ -27,6 +27,8 @@ def labels_in(table: Table, names: Sequence[str], task: TaskKind, label_map: Map
     if column.dtype.is_nested():  # as JSON, which Polars writes only for a record
         text = column.to_frame("_").to_struct().struct.json_encode()
         column = text.str.strip_prefix('{"_":').str.strip_suffix("}")
+    elif table.typed and column.dtype == pl.String and "" not in label_map:
+        column = column.fill_null(tags.NO_LABEL)
     return tags.mapped(tags.written(column) if column.dtype == pl.Object else cells.names(column), label_map)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from leery.errors import InputError, LeeryWarning, listing
-from leery.labels import Delivery, LabelCounts, Labels, SampleCheck
+from leery.labels import Delivery, LabelCounts, Labels, SampleCheck, tags
 from leery.labels.classes import positions_as_names
 from leery.options import Options
 from leery.predictions import LabelJoin, Predictions, Task
@@ -127,7 +127,10 @@ def read_labels(
         if not empty_ok:
             raise
         return Delivery.of([], [])
-    return Delivery.of(file.delivery(_key_for(file, log, Options(**options))), random=random)
+    found = file.delivery(_key_for(file, log, Options(**options)))
+    if options.get("task") == "multilabel" and found.labels.given.any() and tags.blanks_in_doubt(found.labels):
+        raise InputError(f"the labels have empty cells, and no label without tags; {tags.EMPTY_REMEDY}")  # no rows tell
+    return Delivery.of(found, random=random)
 
 
 def _key_for(file: LabelFile, log: Any, options: Options) -> str:
