@@ -45,7 +45,7 @@ class LabelJoin:
         self._takers: list[tuple[Ints, Ints]] = []  # the keys and fingerprints of the rows that have taken a label
         self._example: Any = None
         self.may_miss = False  # whether it meets only some dates of the log, for which no label may have come
-        self._blank = NO_ROWS  # the keys whose empty labels may mean no tags
+        self._blank: Ints = NO_ROWS  # the keys whose empty labels may mean no tags
 
     def look_up(
         self, ids: "pl.Series", own: Labels | None, chance: Floats | None, task: Task, *, positions: bool
@@ -54,8 +54,8 @@ class LabelJoin:
         if not self._entered and len(ids):
             self._ledger.add(task.spelt(self._delivery, positions=positions))
             self._entered, self._example = True, ids[0]
-            if task.kind == "multilabel" and tags.blanks_in_doubt(labels := self._delivery.labels):
-                self._blank = self._ledger.keys_of(self._delivery.ids.filter(~labels.given))
+            if task.kind == "multilabel" and tags.blanks_in_doubt(written := self._delivery.labels):
+                self._blank = self._ledger.keys_of(self._delivery.ids.filter(~written.given))
         own = None if own is None else task.labels_of(own).spelt_as(task.classes, positions=positions)
         labels, chance = self._ledger.onto(self._ledger.keys_of(ids), own, chance)
         return task.labels_of(Labels.missing(len(ids))) if labels is None else labels, chance
