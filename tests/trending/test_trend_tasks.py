@@ -104,3 +104,9 @@ def test_an_episode_says_which_metric_its_causes_are_of_if_that_is_not_the_rules
     both = traffic("regression", 8, 0), traffic("regression", DAYS, 1, HARMED)
     (told,) = leery.trend(*both, task="regression", every="1d", metric="r2").summary.episodes
     assert told.where.startswith("by mean absolute error, region") and told.why.startswith("by mean absolute error")
+
+
+def test_a_slice_that_is_a_segment_is_named_once():
+    both = traffic("regression", 8, 0), traffic("regression", DAYS, 1, HARMED)
+    (told,) = leery.trend(*both, task="regression", every="1d", by="region").summary.episodes
+    assert told.where.count("region") == 1

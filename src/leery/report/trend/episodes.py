@@ -90,7 +90,8 @@ def _place(trend: Trend, episode: Episode) -> str:
     )
     named = (_segment(trend, each.harm, len(episode.span)) for each in harmed)
     why = episode.explanation
-    slices = [each.sentence for each in why.slices[:1]] if why and why.measured else []
+    told = {each.first.name for each in harmed[:_PLACES]}
+    slices = [each.sentence for each in why.slices[:1] if each.text not in told] if why and why.measured else []
     return "; ".join(filter(None, [listed(named, _PLACES), *(_by(trend, episode) + each for each in slices)]))
 
 
