@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 import leery
 from leery import InputError, LeeryWarning, Predictions
+from tests.readers.bodies import read_body
 
 CLASSES = ["cat", "dog", "owl"]
 PROBS = np.array([[0.7, 0.2, 0.1], [0.1, 0.6, 0.3], [0.25, 0.25, 0.5], [0.9, 0.05, 0.05]])
@@ -100,8 +101,8 @@ def test_every_layout_in_every_object(layout, holder):
 def test_every_layout_as_a_request_whole_or_row_by_row(layout):
     kind, columns = TABLES[layout]
     reference = leery.read(columns)
-    assert_the_four(leery.readers.read_body(columns, like=reference), kind)
-    singles = [leery.readers.read_body(record, like=reference) for record in pd.DataFrame(columns).to_dict("records")]
+    assert_the_four(read_body(columns, like=reference), kind)
+    singles = [read_body(record, like=reference) for record in pd.DataFrame(columns).to_dict("records")]
     assert_the_four(Predictions.concat(singles), kind)
 
 
