@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 
 import leery
 from leery import InputError, LeeryWarning, Predictions
@@ -335,3 +336,26 @@ def test_stored_files_of_both_tasks_still_open():
 def test_packed_rows_of_format_1_still_open():
     rows = Predictions.from_bytes((FIXTURES.parent / "f442c7d" / "rows.bytes").read_bytes())
     same(rows, leery.read(FIXTURES.parent / "71e9a7f" / "reference.csv")[:5])
+
+
+def test_logged_tags_that_the_thresholds_do_not_give_get_a_warning():
+    log = {"prob_oil": [0.9, 0.4], "prob_gold": [0.1, 0.2], "predicted": [["oil"], ["oil"]]}
+    with pytest.warns(LeeryWarning, match="not the tags that reach their thresholds"):
+        assert leery.read(log, task="multilabel").predicted.tolist() == [["oil"], []]
+
+
+def test_marks_may_be_named_by_a_pattern_or_be_sparse():
+    log, wanted = {"prob_oil": [0.9, 0.4], "prob_gold": [0.1, 0.2]}, [["oil"], ["gold"]]
+    named = leery.read(log | {"y_oil": [1, 0], "y_gold": [0, 1]}, task="multilabel", columns={"label": "y_*"})
+    apart = leery.read(log, task="multilabel", labels=sparse.eye_array(2).tocsr())
+    assert named.labels.tolist() == apart.labels.tolist() == wanted
+
+
+@pytest.mark.parametrize(
+    ("task", "kind", "answer"), [("multilabel", "choices", ["gold", "oil"]), ("regression", "number", 2.5)]
+)
+def test_label_studios_export_of_tags_and_numbers(task, kind, answer):
+    result = {"type": kind, "from_name": "label", "value": {kind: answer}}
+    export = [{"data": {"row_id": 7}, "annotations": [{"completed_by": 1, "result": [result]}]}]
+    log = {"prediction": [1.5]} if task == "regression" else {"prob_oil": [0.9], "prob_gold": [0.1]}
+    assert leery.read(log | {"id": [7]}, task=task, labels=export).labels.tolist() == [answer]
