@@ -117,7 +117,7 @@ class Reference:
 
     def _performance(self, rows: Predictions) -> Performance | None:
         """If the reference has no labels, the set's own take their place."""
-        estimator = self._assessor
+        estimator: Estimator | None = self._assessor
         if estimator is None and (known := rows.label_index >= 0).any():
             estimator = Estimator.fit(rows[known], methods=False)
         return estimator.assess([estimator.count(rows)])[0] if estimator else None

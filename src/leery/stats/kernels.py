@@ -54,7 +54,8 @@ def _exp(x: float) -> float:
     low = c[0] + c[1] * f + (c[2] + c[3] * f) * f2  # three short chains run side by side
     middle = c[4] + c[5] * f + (c[6] + c[7] * f) * f2
     high = c[8] + c[9] * f + (c[10] + c[11] * f) * f2
-    return (low + (middle + high * (f2 * f2)) * (f2 * f2)) * power_of_two(rounded)
+    series: float = low + (middle + high * (f2 * f2)) * (f2 * f2)
+    return series * power_of_two(rounded)
 
 
 @inner(fastmath={"reassoc"})

@@ -50,7 +50,7 @@ def _exp2(x: float) -> float:
     x = _LOWEST if x < _LOWEST else x
     rounded = x + ROUNDER
     f, c = x - (rounded - ROUNDER), _SERIES
-    series = c[0] + f * (c[1] + f * (c[2] + f * (c[3] + f * (c[4] + f * (c[5] + f * (c[6] + f * c[7]))))))
+    series: float = c[0] + f * (c[1] + f * (c[2] + f * (c[3] + f * (c[4] + f * (c[5] + f * (c[6] + f * c[7]))))))
     return (1 + f * series) * power_of_two(rounded)
 
 
