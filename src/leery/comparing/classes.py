@@ -18,7 +18,7 @@ from leery.metrics import Metric
 from leery.metrics.costs import cost_matrix
 from leery.predictions import Predictions
 from leery.predictions.combining import in_order_of
-from leery.stats.arrays import Floats, Ints, effective
+from leery.stats.arrays import Floats, Ints, effective, row_blocks
 from leery.stats.softmax import softmax
 
 _DOUBT = 0.02  # the probability, over all classes, that is added to each model's
@@ -120,21 +120,34 @@ def guessed(sides: Sequence[Side], known: int, labels: Ints, weights: Floats | N
     Only the first `known` classes are the models' own.
     """
     size = sides[0].scores.shape[1]
-    signs = [np.log(side.scores + np.float64(_DOUBT / known)) for side in sides]
-    plain = np.mean(signs, axis=0)
+    guess, columns = np.empty(sides[0].scores.shape), np.arange(size)
+
+    def signs_of(rows: Ints | slice) -> tuple[Floats, list[Floats]]:
+        logs = [np.log(side.scores[rows] + np.float64(_DOUBT / known)) for side in sides]
+        return np.mean(logs, axis=0), logs + [side.predicted[rows, None] == columns for side in sides]
+
     if weights is None or not weights.any():
-        return softmax(np.where(np.arange(size) < known, plain, -np.inf))
-    signs += [side.predicted[:, None] == np.arange(size) for side in sides]
-    rows = np.flatnonzero(weights)
-    rows = rows[:: 1 + len(rows) // _MOST_FITTED]
-    features, truth = np.stack([sign[rows] for sign in signs], axis=2), np.eye(size)[labels[rows]]
-    counts = weights[rows, None] * effective(weights[rows]) / weights[rows].sum()
+        fit = np.r_[np.where(columns < known, 0, -np.inf), np.zeros(2 * len(sides))]
+    else:
+        rows = np.flatnonzero(weights)
+        rows = rows[:: 1 + len(rows) // _MOST_FITTED]
+        fit = _logistic_fit(*signs_of(rows), np.eye(size)[labels[rows]], weights[rows])
+    for block in row_blocks(guess):
+        plain, signs = signs_of(block)
+        guess[block] = softmax(plain + fit[:size] + sum(map(np.multiply, fit[size:], signs)))
+    return guess
+
+
+def _logistic_fit(plain: Floats, signs: list[Floats], truth: Floats, weights: Floats) -> Floats:
+    """What to add to the `plain` logits: an offset for each class, and then a slope for each of the signs."""
+    size, features = plain.shape[1], np.stack(signs, axis=2)
+    counts = weights[:, None] * effective(weights) / weights.sum()
 
     def loss(fit: Floats) -> tuple[float, Floats]:
-        logs = log_softmax(plain[rows] + fit[:size] + features @ fit[size:], axis=1)
+        logs = log_softmax(plain + fit[:size] + features @ fit[size:], axis=1)
         misses = counts * (np.exp(logs) - truth)
         slopes = np.append(misses.sum(axis=0), np.tensordot(misses, features))
         return _RIDGE * fit @ fit / 2 - (counts * truth * logs).sum(), _RIDGE * fit + slopes
 
-    fit = minimize(loss, np.zeros(size + len(signs)), jac=True, method="L-BFGS-B").x
-    return softmax(plain + fit[:size] + sum(map(np.multiply, fit[size:], signs)))
+    fit: Floats = minimize(loss, np.zeros(size + len(signs)), jac=True, method="L-BFGS-B").x
+    return fit

@@ -49,7 +49,7 @@ class TagPair(Pair):
         """Each tag of each row is taken for a row of a binary model."""
         sides = [Side(sign, said.ravel(), np.c_[1 - probs.ravel(), probs.ravel()]) for sign, said, probs in self.sides]
         each = None if weights is None else weights.repeat(len(self.classes))
-        return guessed(sides, 2, 1 * self.labels.ravel(), each)[:, 1].reshape(self.labels.shape)
+        return guessed(sides, 2, self.labels.ravel().astype(np.int8), each)[:, 1].reshape(self.labels.shape).copy()
 
     def known(self) -> Floats:
         known: Floats = 1.0 * self.labels[self.labelled]

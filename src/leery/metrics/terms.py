@@ -47,7 +47,7 @@ def value_terms(
     covered = bounded = np.zeros(len(labels), bool)
     if low is not None and high is not None:
         covered, bounded = (low <= labels) & (labels <= high), ~np.isnan(low) & ~np.isnan(high)
-    return np.column_stack(Errors(np.ones(len(labels)), abs(error), error**2, error, label, label**2, covered, bounded))
+    return np.array(Errors(np.ones(len(labels)), abs(error), error**2, error, label, label**2, covered, bounded)).T
 
 
 def tag_terms(flagged: Bools, truth: Bools | Floats) -> Floats:
