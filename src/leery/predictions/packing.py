@@ -46,12 +46,12 @@ def pack(spec: Spec, columns: Columns, skipped: Ints) -> bytes:
 
 def unpack(data: bytes) -> Built:
     """The inverse of `pack`."""
-    import polars as pl
-
     line, _, body = data.partition(b"\n")
     try:
         fields = codec.loads(dict[str, Any], line)
         header = codec.from_plain(_Header, FORMAT.upgraded(fields, fields["format"]))
+        if header.ids is not None or "features" in header.arrays:
+            import polars as pl  # which a guard that serves can do without
         found: dict[str, Any] = {"ids": None if header.ids is None else to_ids(pl.Series(header.ids))}
         start = 0
         for name, (dtype, shape) in header.arrays.items():
