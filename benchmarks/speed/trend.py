@@ -11,10 +11,8 @@ import json
 import os
 import sys
 import tempfile
-import time
 from contextlib import redirect_stderr, redirect_stdout
 from datetime import datetime
-from importlib import import_module
 from pathlib import Path
 
 from benchmarks.speed import peers
@@ -25,19 +23,15 @@ NUMBERS, CATEGORIES, GROUP_ROWS = 15, 5, 250_000
 
 
 def job(arguments: list[str]) -> None:
-    """Run the command, and print the seconds that it took after its imports."""
     from leery.cli import main
 
-    for module in ("leery.readers", "leery.trending", "leery.report.trend"):
-        import_module(module)
-    started = time.perf_counter()
     with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
         try:
             main(["trend", *arguments])
         except SystemExit as stop:
             if stop.code:
                 raise
-    print(json.dumps({"seconds": time.perf_counter() - started}))
+    print(json.dumps(None))
 
 
 def speed(stream: Path, folder: Path) -> None:
@@ -49,10 +43,7 @@ def speed(stream: Path, folder: Path) -> None:
     jobs = ("leery", HERE, *arguments), ("nannyml", HERE.with_name("trend_nannyml.py"), stream, period_rows)
     ours, theirs = (min([peers.run(*job) for _ in range(3)][1:], key=lambda run: run.wall_seconds) for job in jobs)
     for name, run in (("leery", ours), ("NannyML", theirs)):
-        print(
-            f"{name:8} {run.wall_seconds:6.2f} s, {run.cpu_seconds:6.2f} s of CPU, "
-            f"{run.output['seconds']:6.2f} s without imports, {run.peak_megabytes:5.0f} MB"
-        )
+        print(f"{name:8} {run.wall_seconds:6.2f} s, {run.cpu_seconds:6.2f} s of CPU, {run.peak_megabytes:5.0f} MB")
     print(
         f"{theirs.wall_seconds / ours.wall_seconds:.1f} × faster, {theirs.cpu_seconds / ours.cpu_seconds:.1f} × by CPU"
     )

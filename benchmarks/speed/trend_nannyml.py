@@ -1,12 +1,11 @@
 """The job that benchmarks/speed/trend.py gives NannyML: trend_nannyml.py STREAM_FOLDER PERIOD_ROWS.
 
 It computes what `leery trend` does, with its default methods: CBPE, realised performance and univariate drift.
-It draws nothing. Prints the seconds spent after the imports.
+It draws nothing.
 """
 
 import json
 import sys
-import time
 import warnings
 from pathlib import Path
 
@@ -30,6 +29,5 @@ def main(folder: Path, period_rows: int) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    started = time.perf_counter()
     main(Path(sys.argv[1]), int(sys.argv[2]))
-    print(json.dumps({"seconds": time.perf_counter() - started}))
+    print(json.dumps(None))
