@@ -75,7 +75,7 @@ def test_a_remembered_model_runs_once_per_distinct_batch(tmp_path, batch, other)
 
     answers = [workspace_in(tmp_path).remembering(model, "toy")(inputs)[0, 0] for inputs in (batch, other, batch)]
     assert answers == [1, 2, 1]
-    assert workspace_in(tmp_path).stages()["toy"].cpu_seconds > 0
+    assert list(workspace_in(tmp_path).stages()) == ["toy"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from leery.estimation.performance import Performance
 from leery.estimation.profile import Profile
 from leery.estimation.scored import Scored
 from leery.estimation.signs import Signs
-from leery.metrics import Basis, Figure, Span, Sums, metrics_of
+from leery.metrics import METRICS, Basis, Figure, Span, Sums, metrics_of
 from leery.metrics.figures import spanning
 from leery.metrics.table import effective_rows, values
 from leery.stats.arrays import effective
@@ -61,9 +61,12 @@ def with_labels(
 ) -> list[Performance]:
     """The same periods, corrected by their own labels and by each other's."""
     readings = [period.readings() for period in periods]
+    if all(each.labelled_rows == each.rows for each in so_far):  # there is nothing to pool them for
+        readings = [{name: each._replace(rows=0.0) for name, each in own.items()} for own in readings]
     scales = {name: periods[0].profile.scale(name) for name in readings[0]}
+    worse = {name: METRICS.get(name, METRICS["accuracy"]).worse for name in scales}  # or a class's share that is right
     pooled = {
-        name: pooling.pooled([each[name] for each in readings], ordered=ordered, scale=scale)
+        name: pooling.pooled([each[name] for each in readings], ordered=ordered, scale=scale, worse=worse[name])
         for name, scale in scales.items()
     }
     corrected = []

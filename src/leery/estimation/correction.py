@@ -100,12 +100,15 @@ class Correction:
         return {"positives": flagged, "negatives": ~flagged}
 
     def _reading(self, cells: Bools) -> Reading:
-        """The accuracy of the unlabelled rows in these cells."""
-        rows, expected, view = self._unlabelled * cells, self._expected, self.view
-        if not rows.any():
+        """The accuracy of the unlabelled rows in these cells. If no row is unlabelled, of all, for other periods."""
+        expected, view, labelled = self._expected, self.view, self.counts.labelled
+        if not (size := float((rows := self._in_question * cells).sum())):
             return Reading(0.0, 0.0, 0.0, 0.0)
-        rows = rows / rows.sum()
+        rows = rows / size
         predicted, doubt = float(rows @ expected), float(rows @ (view.high - view.low)[self._classes]) / (2 * Z90)
+        if not self._unlabelled.any():
+            right = (labelled.labels == labelled.cells // BINS) & cells[self.selection.places]
+            return Reading(predicted, doubt, np.count_nonzero(right) / size, size)
         weight, surprise, squares, count = (each * cells for each in self._by_cell)
         if not weight.any():
             return Reading(predicted, doubt, predicted, 0.0)
@@ -190,6 +193,11 @@ class Correction:
     def _unlabelled(self) -> Floats:
         return self.selection.unlabelled
 
+    @property
+    def _in_question(self) -> Floats:
+        """The rows that a reading is of."""
+        return self._unlabelled if self._unlabelled.any() else 1.0 * self.counts.sizes
+
     @cached_property
     def _reported(self) -> Bools:
         """By label: whether it was not drawn at random, as a complaint's is not."""
@@ -200,7 +208,7 @@ class Correction:
     def _expected(self) -> Floats:
         """By the outputs. Errors that were reported are among those expected, and so leave fewer for the other rows."""
         expected, labelled = cell_accuracy(self.profile, self.view, self.counts.cells), self.counts.labelled
-        if not self._reported.any():
+        if not (self._reported.any() and self._unlabelled.any()):
             return expected
         predicted, size = labelled.cells // BINS, self.profile.size
         surplus = self._reported * (expected[self.selection.places] - (labelled.labels == predicted))

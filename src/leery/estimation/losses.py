@@ -100,9 +100,10 @@ class LossEstimator(Estimator):
         pooled: dict[int, dict[str, Span | None]] = {at: {} for at in used}
         faulty = {at for run in runs for at in run}
         for group in (*runs, used.keys() - faulty):
-            for name in self.expectation.metrics:
+            for name, metric in self.expectation.metrics.items():
                 readings = {at: found for at in used if at in group and (found := used[at].reading(name))}
-                spans = pooling.in_proportion([*readings.values()], ordered=ordered, scale=self.reference.scale(name))
+                scale = self.reference.scale(name)
+                spans = pooling.in_proportion([*readings.values()], ordered=ordered, scale=scale, worse=metric.worse)
                 for at, span in zip(readings, spans, strict=True):
                     pooled[at][name] = span
         figures = (used[at].performance(pooled[at]) if at in used else self.no_rows for at in range(len(periods)))

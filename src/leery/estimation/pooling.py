@@ -42,8 +42,11 @@ class Reading(NamedTuple):
     rows: float
 
 
-def pooled(readings: Sequence[Reading], *, ordered: bool, scale: Scale = SHARE) -> list[Span | None]:
-    """Each period's figure. It is None for a period without labels, unless the others' clearly move it."""
+def pooled(readings: Sequence[Reading], *, ordered: bool, scale: Scale = SHARE, worse: int = 0) -> list[Span | None]:
+    """Each period's figure. It is None for a period without labels, unless the others' clearly move it.
+
+    Harm that the last labels showed does not fade for want of more. `worse` is its sign, or 0 if it may have either.
+    """
     predicted, doubt, measured, rows = np.array(readings, dtype=np.float64).reshape(-1, 4).T
     if not rows.any():
         return [None] * len(readings)
@@ -53,13 +56,16 @@ def pooled(readings: Sequence[Reading], *, ordered: bool, scale: Scale = SHARE) 
     noise = np.divide(scale.variance(likely) / unit**2, rows, out=np.full(len(rows), np.inf), where=rows > 0)
     lasting = _LASTING if ordered else (1.0,)
     shift, spread = unit * np.array(_from_the_others((measured - predicted) / unit, noise, doubt / unit, lasting))
+    moved, since = (rows > 0) | (abs(shift) > Z90 * spread), np.flatnonzero(rows)[-1] + 1
+    if ordered and since < len(rows) and moved[since] and worse * shift[since] >= 0:
+        moved[since:], shift[since:] = True, shift[since]
     return [
-        _updated(at + by, width, reading, scale) if reading.rows or abs(by) > Z90 * width else None
-        for at, by, width, reading in zip(predicted, shift, spread, readings, strict=True)
+        _updated(at + by, width, reading, scale) if known else None
+        for at, by, width, reading, known in zip(predicted, shift, spread, readings, moved, strict=True)
     ]
 
 
-def in_proportion(readings: Sequence[Reading], *, ordered: bool, scale: Scale) -> list[Span | None]:
+def in_proportion(readings: Sequence[Reading], *, ordered: bool, scale: Scale, worse: int) -> list[Span | None]:
     """The same for errors that grow by a factor, whose noise grows with them: by their logarithms.
 
     The scale has one end, and those are of the distance from it. Other scales, and errors of 0, are `pooled` as usual.
@@ -68,11 +74,12 @@ def in_proportion(readings: Sequence[Reading], *, ordered: bool, scale: Scale) -
     predicted, doubt, measured, rows = np.array(readings, dtype=np.float64).reshape(-1, 4).T
     hoped, found = sign * (predicted - end), sign * (measured - end)
     if len(scale.ends) != 1 or not (hoped > 0).all() or not (found > 0).all():
-        return pooled(readings, ordered=ordered, scale=scale)
+        return pooled(readings, ordered=ordered, scale=scale, worse=worse)
     noise = np.log1p(np.divide(scale.variance(measured) / found**2, rows, out=np.zeros(len(rows)), where=rows > 0))
     worth = np.divide(_LOGS.dispersion, noise, out=np.zeros(len(rows)), where=rows > 0)
     logs = map(Reading, np.log(hoped), doubt / hoped, np.log(found) + noise / 2, worth)  # as for a log-normal mean
-    spans = (span and Span(*np.exp(span).tolist()) for span in pooled([*logs], ordered=ordered, scale=_LOGS))
+    of_logs = pooled([*logs], ordered=ordered, scale=_LOGS, worse=sign * worse)
+    spans = (span and Span(*np.exp(span).tolist()) for span in of_logs)
     return [span and Span(*(end + each for each in span.times(sign))) for span in spans]
 
 

@@ -98,12 +98,12 @@ class Scored(Correction):
     def _losses(self) -> dict[str, tuple[Floats, Floats]]:
         """For each loss: by label, what its row lost; and by cell, the least, the likely and the most that one may."""
         profile, counts = self.profile, self.counts
-        foreseen = loss_by_cell(profile, self.view, counts.cells, self._unlabelled, self._expected)
+        foreseen = loss_by_cell(profile, self.view, counts.cells, self._in_question, self._expected)
         return {name: (profile.scoring.losses(name, counts.labelled), each) for name, each in foreseen.items()}
 
     def _foreseen(self, name: str, cells: Bools) -> Span:
         """By the outputs: the mean loss of the unlabelled rows in these cells."""
-        rows = self._unlabelled * cells
+        rows = self._in_question * cells
         return Span(*(self._losses[name][1] @ rows / max(rows.sum(), 1)).tolist())
 
     def _loss(self, name: str) -> Reading:
@@ -111,6 +111,8 @@ class Scored(Correction):
         (lost, (_, likely, _)), weights = self._losses[name], self.selection.weights
         low, predicted, high = self._foreseen(name, self.selection.spoken)
         doubt, scale = (high - low) / (2 * Z90), self.profile.scale(name)
+        if not (self._unlabelled.any() or np.isnan(lost).any()):
+            return Reading(predicted, doubt, float(lost.mean()), len(lost))
         if not weights.any() or np.isnan(lost).any():
             return Reading(predicted, doubt, predicted, 0.0)
         surprise = lost - likely[self.selection.places]

@@ -105,6 +105,11 @@ class Metric:
         """1 if more than this value would be better, and else −1."""
         return 1 if (value < 0 if self.signed else self.higher_is_better) else -1
 
+    @property
+    def worse(self) -> int:
+        """The sign of a change for the worse; 0 if it may have either."""
+        return 0 if self.signed else -1 if self.higher_is_better else 1
+
     def fall(self, before: float, now: float) -> float:
         """By how much it has got worse."""
         return self.sign(before) * before - self.sign(now) * now

@@ -28,7 +28,8 @@ class Episode:
         awaits_labels: whether only labels could show that it has ended, and too few have come since.
         state: `hurt` if any is.
         limit: the one that most of the hurt ones have passed, or else of those at risk.
-        figure: that limit's, on all the episode's `rows`. It is furthest off in the period `worst`.
+        figure: that limit's, on all the episode's `rows` if they all have labels, and else the mean of its periods'.
+            It is furthest off in the period `worst`.
         gravity: what episodes are ranked by: rows times the square of their fall, as in a chi-squared statistic.
         causes: parts of its fall in accuracy, the largest first. There are none unless labels show that fall.
         explanation: for the few episodes of all rows that the summary tells of, if they have labels.
@@ -81,8 +82,11 @@ def episodes_in(
         ends = run if limit == main else list(harmed)  # the others are down by the main limit's measure alone
         span = slice(ends[0], ends[-1] + 1)
         series, parts = Series(performances[span], limit), [judged[at] for at in judged if ends[0] <= at <= ends[-1]]
-        figure = series.figure(series.stretch(0, len(series.periods)))
         rows, labelled = sum(each.rows for each in parts), sum(each.labelled_rows for each in parts)
+        if tally and labelled == rows and len(parts) > 1:  # only a mean over rows is the mean of its periods' figures
+            figure = tally.estimator.assess([counts_in(tally, slots[span])])[0].reading(limit)[0]
+        else:
+            figure = series.figure(series.stretch(0, len(series.periods)))
         fall = 0.0 if figure.value is None else max(limit.fall(figure.value), 0.0)
         told = tally if tally and labelled and tally.estimator.task.kind == "classification" else None
         causes = causes_of(told.estimator, counts_in(told, slots[span])) if told else ()

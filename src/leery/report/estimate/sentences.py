@@ -16,6 +16,8 @@ _WITHOUT_SCORES = (
     "average confidence, difference of confidences and ATC use confidence as logged."
 )
 
+MEND_UNITS = "Check where those labels come from. Put them in the predictions' units, and run this again."
+
 
 @words_of.register
 def _(guess: Estimate) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from leery.estimation.harm import WORSE_BY
 from leery.explaining.differences import Movement
 from leery.explaining.records import Cause, ClassChange, Condition, Explanation, Fault, Group, Slice
 from leery.metrics import METRICS
-from leery.report.estimate.sentences import other_units
+from leery.report.estimate.sentences import MEND_UNITS, other_units
 from leery.report.explain.movements import detail, number, share
 from leery.report.numbers import about, figure, measure_title, measured, percent
 from leery.report.sentences import words_of
@@ -208,6 +208,8 @@ def is_open(why: Explanation) -> bool:
 
 def _advice(why: Explanation) -> str:
     """A fault comes first if it goes on or can account for the fall, since mending data costs least."""
+    if any(each.of_labels for each in why.faults):
+        return MEND_UNITS
     new = {each.column for found in why.slices if found.then is None for each in found.conditions}
     urgent = (each.column for each in why.faults if each.ongoing or each.column in new or (why.fell and each.total))
     columns = ", ".join(list(dict.fromkeys(urgent))[:_TOLD])

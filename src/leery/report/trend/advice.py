@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from leery.config import as_keys
 from leery.errors import hidden
 from leery.metrics import METRICS
+from leery.report.estimate.sentences import MEND_UNITS
 from leery.report.numbers import figure
 from leery.report.repair.sentences import gained
 from leery.report.trend.wording import PeriodNames, listed
@@ -26,7 +27,7 @@ _SLIGHT = 0.01  # a gain that is not worth a repair; for an error, as a share of
 def advice(trend: Trend) -> str:
     pressing = trend.periods[trend.pressing.first : trend.pressing.last + 1] if trend.pressing else ()
     if trend.mislabelled(pressing) or any(fault.of_labels and fault.ongoing for fault in trend.faults):
-        return "Check where those labels come from. Put them in the predictions' units, and run this again."
+        return MEND_UNITS
     faulty = dict.fromkeys(fault.column for fault in trend.faults if fault.ongoing)
     mend = f"Check how {listed(faulty)} {'reach' if len(faulty) > 1 else 'reaches'} the model." if faulty else ""
     words = f"{mend} {_next_step(trend)}".strip() or "Nothing."
