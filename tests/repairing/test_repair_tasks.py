@@ -63,10 +63,34 @@ def test_a_regressors_drift_is_won_back_almost_whole(truth, features):
     assert repair.active and error(rows) > 2.5 and error(repair.apply(rows)) < 1.25  # the noise alone gives 1
 
 
-def test_a_sudden_change_of_units_is_mended_after_one_stretch():
-    rng, truth = np.random.default_rng(12), lambda predicted, x: 100 * predicted
+def test_a_sudden_doubling_is_mended_after_one_stretch():
+    rng, truth = np.random.default_rng(12), lambda predicted, x: 2.1 * predicted  # nearly that of pounds
     repair = taught(values(rng, 400), [*(values(rng, 50) for _ in range(3)), values(rng, 50, truth)])
     assert error(repair.apply(values(rng, 1000, truth))) < 1.25
+
+
+@pytest.mark.parametrize("faulty", [100, 30], ids=["all", "the last few"])
+def test_labels_in_other_units_are_passed_over_until_they_are_corrected(faulty):
+    rng, ids = np.random.default_rng(13), np.arange(100)
+    repair, rows = taught(values(rng, 400), [values(rng, 50)]), values(rng, 100)
+    wrong = Predictions.from_values(rows.predicted, rows.labels * np.where(ids < 100 - faulty, 1, 1000), ids=ids)
+    for each in (wrong, wrong[-1:], wrong):
+        repair = Repair.from_bytes(repair.to_bytes())
+        with pytest.warns(LeeryWarning, match="other units .about 1,000 times"):
+            repair.update(each)
+    assert repair.labels == 50 and not repair.active
+    repair.update(Predictions.from_values(rows.predicted, rows.labels, ids=ids))
+    assert repair.labels == 150 and repair.effect.raw < 1.25
+
+
+def test_a_replay_is_not_scored_on_labels_in_other_units():
+    rng = np.random.default_rng(14)
+    rows = values(rng, 500)
+    log = Predictions.from_values(rows.predicted, rows.labels * np.repeat([1, 1, 1000, 1000, 1], 100))
+    with pytest.warns(LeeryWarning, match="about 1,000 times"):
+        record = leery.repair(values(rng, 400), log, every=100).record
+    assert [each.labelled_rows for each in record.periods] == [100, 100, 0, 0, 100]
+    assert record.effect.raw < 1.25 and not record.active
 
 
 def test_a_sound_regressor_keeps_its_predictions_and_gets_an_interval_at_once():
@@ -249,3 +273,11 @@ class TestBothTasks:
             )
             assert [tag["name"] for tag in record["tags"] if tag["active"]] == ["oil"]
         assert (record["task"], record["effect"]["gain"]["low"] > 0) == (kind, True)
+
+
+def test_a_repair_that_wins_back_little_of_a_huge_loss_helps_only_partly():
+    rng = np.random.default_rng(15)
+    rows = values(rng, 600, lambda predicted, x: predicted + 6)
+    log = Predictions.from_values(rows.predicted, np.r_[rows.labels[:-1], 1e6])
+    record = leery.repair(values(rng, 400), log, every=100).record
+    assert record.recent.gain.low > 0 and record.verdict == "partly"

@@ -20,10 +20,11 @@ from leery.estimation.regressors import ErrorModel, is_whole
 from leery.stats.arrays import Floats
 from leery.words import Worded
 
+HUGE = math.log(30)  # more than a storm or a holiday does, even to a few labels
 _LARGE = math.log(5)
 _SMALL = math.log(1.5)
 _SURE = 4  # standard errors, usual moves, or times less error
-_FEWEST = 3  # labels, to have a median
+FEWEST_LABELS = 3  # to have a median
 _AS_BEFORE = 1.5  # the median error once a step is undone, over the mean that was usual
 _PART = 0.1  # of a stretch's rows in new units make it one of the faulty ones
 # Pounds, inches, feet, hours, gallons, minutes, and powers of ten; degrees Fahrenheit and kelvins.
@@ -90,15 +91,18 @@ class _Stretch:
         return self.made_whole_by(change) or abs(self.undone(*change).level - level) < abs(self.level - level)
 
 
-def changes_of_units(model: ErrorModel, labelled: Sequence[tuple[Floats, Floats]]) -> Iterator[Units]:
-    """From the outputs and the labels of each of some periods, in order. The reference comes before the first."""
+def changes_of_units(model: ErrorModel, labelled: Sequence[tuple[Floats, Floats]], trusted: int = 0) -> Iterator[Units]:
+    """From the outputs and the labels of each of some periods, in order. The reference comes before the first.
+
+    No change begins in the first few, if those are `trusted`.
+    """
     found = (_Stretch(model, at, *both) for at, both in enumerate(labelled))
-    waiting, sound = deque(each for each in found if len(each.levels) >= _FEWEST), list[_Stretch]()
+    waiting, sound = deque(each for each in found if len(each.levels) >= FEWEST_LABELS), list[_Stretch]()
     moves = abs(np.diff([each.level for each in waiting]))
-    usual_move = float(np.quantile(moves, 0.75, method="lower")) if len(moves) > _FEWEST else 0.0
+    usual_move = float(np.quantile(moves, 0.75, method="lower")) if len(moves) > FEWEST_LABELS else 0.0
     while waiting:
         before = sorted(sound[-3:], key=lambda each: each.level)[len(sound[-3:]) // 2] if sound else None
-        if not (change := _conversion(before, waiting[0], usual_move)):
+        if waiting[0].at < trusted or not (change := _conversion(before, waiting[0], usual_move)):
             sound.append(waiting.popleft())
             continue
         run = [waiting.popleft()]
@@ -133,7 +137,7 @@ def _conversion(before: _Stretch | None, now: _Stretch, usual_move: float) -> _C
     if now.undone(*scale).errors < min(mended, now.undone(math.exp(step)).errors / 2):
         return scale
     abrupt = before is not None and common and abs(step) > _SURE * usual_move and not model.whole
-    allowed = usual if abs(step) > _LARGE else mended * abrupt
+    allowed = usual * (_SURE if abs(step) > HUGE else 1) if abs(step) > _LARGE else mended * abrupt
     return (
         multiple
         if abs(step) > _SURE * noise and now.undone(*multiple).errors < allowed and np.ptp(now.labels)

@@ -11,6 +11,7 @@ import numpy as np
 
 from leery.config import DECISIONS, READING, ModelConfig
 from leery.errors import InputError, located, warn
+from leery.estimation import FEWEST_ROWS
 from leery.estimation.cells import BINS, bins_of
 from leery.estimation.counts import Counts, Labelled
 from leery.estimation.selection import Selection
@@ -21,6 +22,7 @@ from leery.repairing.aims import Aim, Effect
 from leery.repairing.correction import Correction, inputs_of
 from leery.repairing.memory import AT_ONCE, Memory, decided, labels_of, spaced
 from leery.repairing.rules import Rule
+from leery.repairing.screen import Screen
 from leery.repairing.vectors import Vectors
 from leery.stats.arrays import Floats, Ints
 from leery.storage import Format, archive, replacing
@@ -42,6 +44,7 @@ class _State:
     resting: Rule | None
     correction: Correction
     memory: Memory
+    screen: Screen | None = None
 
 
 class Repair:
@@ -153,12 +156,26 @@ class Repair:
         """The same rows, with better probabilities and decisions. Labels play no part, and nothing is learnt."""
         return self._state.correction(self._opened(rows, options), self._state.vectors)
 
+    def screened(self, known: Predictions, weights: Floats) -> tuple[Predictions, Floats]:
+        """The next labelled rows and their weights. None of them, if a regressor's labels are in other units."""
+        state, lessons = self._state, self._state.memory.lessons
+        if known.kind != "values" or not len(known) or len(lessons) < FEWEST_ROWS:
+            return known, weights
+        state.screen, units = (state.screen or Screen.fit(lessons)).after(lessons, known)
+        if units is None:
+            return known, weights
+        warn(f"a repair passes over labels that {units.text}; give them again in the reference's units")
+        return known[:0], weights[:0]
+
     def remember(self, rows: Predictions, weights: Floats | None = None) -> bool:
         """The quick half of `update`, for distinct rows that are aligned to `like`. Gives whether they had any news.
 
-        Labelled rows that have been taken out of their stretch come with the `weights` of `labelled_among`.
+        Labelled rows that have been taken out of their stretch come with the `weights` that `screened` gave.
         """
-        state, (known, weights) = self._state, labelled_among(rows) if weights is None else (rows, weights)
+        state, (known, weights) = (
+            self._state,
+            self.screened(*labelled_among(rows)) if weights is None else (rows, weights),
+        )
         if not len(known):
             return False
         memory, new = state.memory.corrected(known, weights)

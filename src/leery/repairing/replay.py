@@ -83,7 +83,7 @@ def repair(reference: Any, log: Any, *, config: ModelConfig) -> Replay:
     for slot in numbering.in_order():
         at = positions.get(slot.number, np.empty(0, np.int64))
         raw = rows[at]
-        fixed, (known, weights) = learner.apply(raw), labelled_among(raw)
+        fixed, (known, weights) = learner.apply(raw), learner.screened(*labelled_among(raw))
         tried = fixed[np.flatnonzero(raw.labelled)[: len(known)]]
         scored.append(Decided(labels_of(known), learner.aim.answers(known), learner.aim.answers(tried), weights))
         intervals.append(_intervals(tried, unrepaired.apply(known), weights))
@@ -202,10 +202,12 @@ def _verdict(learner: Repair, effect: Effect | None, recent: Effect | None, peri
         return "unknown"
     usual = recent.raw if learner.reference is None else learner.reference
     metric = metric_named(learner.aim.metric)
-    margin = usual_margin(metric, metric.scale.fitted(usual, recent.error**2 * recent.labels), usual, recent.labels)
+    scale = metric.scale.fitted(usual, recent.error**2 * recent.labels)
+    margin, bare = (usual_margin(metric, scale, usual, rows) for rows in (recent.labels, np.inf))
     fall, harm = metric.fall(usual, recent.raw), max(margin, Z90 * recent.error)
     if recent.gain.low > 0 or (effect.gain.low > 0 and recent.gain.value > 0):
-        return "partly" if fall - recent.gain.value > harm else "helps"
+        left = fall - recent.gain.value  # however unsure the raw figure is, a repair that helps wins back half
+        return "partly" if left > harm or (left > bare and recent.gain.high < fall / 2) else "helps"
     if fall + Z90 * recent.error <= margin:
         return "unknown" if learner.reference is None else "not_needed"
     # One that began late, that is idle for want of labels, or that may yet win back half, has not been shown to fail.

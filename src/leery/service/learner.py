@@ -64,7 +64,7 @@ class Learner:
             else:
                 labels = task.labels_of(known["truth"][news])
             rows = rows.with_columns(labels=labels, time=places[news].astype("datetime64[us]"))
-            self.repair.remember(rows, weights[news])
+            self.repair.remember(*self.repair.screened(rows, weights[news]))
             store.set_repair(self.repair.to_bytes())
 
     async def current(self, monitor: Monitor, checkpoint: Callable[[], None]) -> Repair:

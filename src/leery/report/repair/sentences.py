@@ -11,7 +11,7 @@ from leery.report.numbers import amount, figure, percent
 from leery.report.sentences import words_of
 
 TONES = {"helps": "steady", "partly": "at_risk", "retrain": "hurt", "not_needed": "steady", "unknown": "unknown"}
-_USE = "Write it with `--save`, and keep it learning with `Repair.update`. Go on monitoring the raw outputs."
+_USE = "Use the file that `--save` writes, keep it learning with `Repair.update`, and monitor the raw outputs."
 _ADVICE = {
     "helps": _USE,
     "partly": f"Retrain on recent rows, and use the repair until then. {_USE}",

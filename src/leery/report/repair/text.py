@@ -16,15 +16,20 @@ _MOST_PERIODS = 12
 
 
 def print_replay(record: RepairRecord, console: Console) -> None:
-    """The latest periods, and then the summary, where it stays in sight."""
+    """The latest periods that have labels, and then the summary, where it stays in sight."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     table.add_column(record.unit, overflow="fold")
     for heading in HEADINGS:
         table.add_column(heading, justify="right", no_wrap=True)
-    if earlier := record.periods[:-_MOST_PERIODS]:
-        table.add_row(f"{len(earlier):,} earlier", style="dim")
-    for period in record.periods[-_MOST_PERIODS:]:
-        table.add_row(plain(period.name), *cells(record.metric, period))
+    every, after = range(len(record.periods)), 0
+    labelled = [at for at in every if record.periods[at].labelled_rows or len(every) <= _MOST_PERIODS]
+    for at in (labelled or every)[-_MOST_PERIODS:]:
+        if at > after:
+            table.add_row(f"{at - after:,} {'unlabelled' if after else 'earlier'}", style="dim")
+        table.add_row(plain(record.periods[at].name), *cells(record.metric, record.periods[at]))
+        after = at + 1
+    if after < len(every):
+        table.add_row(f"{len(every) - after:,} unlabelled", style="dim")
     console.print(table, "", plain(record.headline, "bold"), *map(plain, record.summary), sep="\n")
     console.print(Text.assemble(("What to do: ", "bold"), plain(record.advice)))
 
