@@ -1,5 +1,6 @@
 """From the counts of some periods to the `Performance` of each."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -60,9 +61,9 @@ def with_labels(
     periods: Sequence[Scored], so_far: Sequence[Performance], classes: tuple[str, ...], *, ordered: bool
 ) -> list[Performance]:
     """The same periods, corrected by their own labels and by each other's."""
-    readings = [period.readings() for period in periods]
     if all(each.labelled_rows == each.rows for each in so_far):  # there is nothing to pool them for
-        readings = [{name: each._replace(rows=0.0) for name, each in own.items()} for own in readings]
+        return list(map(_exact, periods, so_far))
+    readings = [period.readings() for period in periods]
     scales = {name: periods[0].profile.scale(name) for name in readings[0]}
     worse = {name: METRICS.get(name, METRICS["accuracy"]).worse for name in scales}  # or a class's share that is right
     pooled = {
@@ -72,13 +73,30 @@ def with_labels(
     corrected = []
     for at, (period, performance) in enumerate(zip(periods, so_far, strict=True)):
         shares = {name: spans[at] for name, spans in pooled.items()}
-        if period.counts.labelled_rows:
+        if performance.labelled_rows == performance.rows:
+            performance = _exact(period, performance)
+        elif performance.labelled_rows:
             alone = {name: pooling.alone(reading, scales[name]) for name, reading in readings[at].items()}
             performance = _with_own_labels(period, performance, shares, alone, classes)
         elif any(shares.values()):
             performance = replace(performance, metrics=_borrowed(period, performance, shares))
         corrected.append(performance)
     return corrected
+
+
+def _exact(period: Scored, performance: Performance) -> Performance:
+    """Every row has a label, so nothing is taken from other periods."""
+    figures = _figures(period.spans(defaultdict(lambda: None)) | {"ece": period.ece(None)}, "labels")
+    recall, class_rows = period.recalls()
+    return replace(
+        performance,
+        metrics=figures,
+        from_labels=figures,
+        effective_rows=effective_rows(Sums(period.known, period.profile.positive)),
+        inflation={"ece": (figures["ece"].value or 0) - period.own_ece},
+        class_recall=recall,
+        class_rows=class_rows,
+    )
 
 
 def _with_own_labels(
@@ -90,11 +108,6 @@ def _with_own_labels(
 ) -> Performance:
     recall, class_rows = period.recalls()
     performance = replace(performance, class_recall=recall, class_rows=class_rows)
-    if performance.labelled_rows == performance.rows:
-        exact = _figures(period.spans(shares) | {"ece": period.ece(None)}, "labels")
-        rows = effective_rows(Sums(period.known, period.profile.positive))
-        inflation = {"ece": (exact["ece"].value or 0) - period.own_ece}
-        return replace(performance, metrics=exact, from_labels=exact, effective_rows=rows, inflation=inflation)
     labels = effective(period.selection.weights) * performance.effective_rows["ece"] / performance.rows
     ece = Span(*[period.own_ece] * 3).with_sampling(labels) if labels else None
     spans = period.spans(shares)

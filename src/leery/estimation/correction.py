@@ -86,10 +86,10 @@ class Correction:
     @cached_property
     def _carried(self) -> Span:
         """Where some kind of row has no label: the accuracy of the labelled rows, over what their outputs suggest."""
-        labelled, drawn = self.counts.labelled, ~self._reported
+        drawn = ~self._reported
         if self.selection.spoken.all() or not drawn.any():
             return Span(1, 1, 1)
-        right = float((labelled.labels == labelled.cells // BINS)[drawn].mean())
+        right = float(self._right[drawn].mean())
         expected = max(float(self._expected[self.selection.places[drawn]].mean()), 1e-12)
         return Span(*(end / expected for end in Span(right, right, right).with_sampling(int(drawn.sum()))))
 
@@ -101,13 +101,13 @@ class Correction:
 
     def _reading(self, cells: Bools) -> Reading:
         """The accuracy of the unlabelled rows in these cells. If no row is unlabelled, of all, for other periods."""
-        expected, view, labelled = self._expected, self.view, self.counts.labelled
+        expected, view = self._expected, self.view
         if not (size := float((rows := self._in_question * cells).sum())):
             return Reading(0.0, 0.0, 0.0, 0.0)
         rows = rows / size
         predicted, doubt = float(rows @ expected), float(rows @ (view.high - view.low)[self._classes]) / (2 * Z90)
         if not self._unlabelled.any():
-            right = (labelled.labels == labelled.cells // BINS) & cells[self.selection.places]
+            right = self._right & cells[self.selection.places]
             return Reading(predicted, doubt, np.count_nonzero(right) / size, size)
         weight, surprise, squares, count = (each * cells for each in self._by_cell)
         if not weight.any():
@@ -199,6 +199,12 @@ class Correction:
         return self._unlabelled if self._unlabelled.any() else 1.0 * self.counts.sizes
 
     @cached_property
+    def _right(self) -> Bools:
+        """By label: whether the model gave it."""
+        right: Bools = self.counts.labelled.labels == self.counts.labelled.cells // BINS
+        return right
+
+    @cached_property
     def _reported(self) -> Bools:
         """By label: whether it was not drawn at random, as a complaint's is not."""
         reported: Bools = self.counts.labelled.chance == 1
@@ -211,7 +217,7 @@ class Correction:
         if not (self._reported.any() and self._unlabelled.any()):
             return expected
         predicted, size = labelled.cells // BINS, self.profile.size
-        surplus = self._reported * (expected[self.selection.places] - (labelled.labels == predicted))
+        surplus = self._reported * (expected[self.selection.places] - self._right)
         rows, right = (sums(self._classes, each, size) for each in (self._unlabelled, self._unlabelled * expected))
         mean, wanted = (each / np.maximum(rows, 1) for each in (right, right + sums(predicted, surplus, size)))
         return scaled(expected, mean[self._classes], wanted.clip(0, 1)[self._classes])
@@ -219,9 +225,9 @@ class Correction:
     @cached_property
     def _by_cell(self) -> tuple[Floats, Floats, Floats, Floats]:
         """Sums over the labels: of weights, of weighted errors of the outputs, of squared weights, and their number."""
-        labelled, places, size = self.counts.labelled, self.selection.places, len(self.counts.cells)
+        places, size = self.selection.places, len(self.counts.cells)
         weight = self.selection.weights
-        surprise = (labelled.labels == labelled.cells // BINS) - self._expected[places]
+        surprise = self._right - self._expected[places]
         total, errors, squares = (sums(places, each, size) for each in (weight, weight * surprise, weight**2))
         return total, errors, squares, sums(places[weight > 0], None, size)
 

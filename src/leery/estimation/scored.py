@@ -136,11 +136,6 @@ class Scored(Correction):
         guessed = self.counts.labelled.terms is None and self.profile.positive is None and name != "cost"
         return whole.with_sampling(min(rows, self.profile.rows), scale) if guessed else whole
 
-    @cached_property
-    def _right(self) -> Bools:
-        right: Bools = self.counts.labelled.labels == self.counts.labelled.cells // BINS
-        return right
-
     def ece(self, accuracy: Span | None) -> Span | None:
         """The unlabelled rows' accuracy is drawn from its range, and shared among the bins as their labels suggest."""
         known, rows = gaps_by_bin(self.profile.scoring.confidence(self.counts.labelled), self._right), self.counts.rows
