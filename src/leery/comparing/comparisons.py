@@ -64,10 +64,8 @@ def compare(champion: Any, challenger: Any, *, keep: Sequence[str] = (), config:
     usual, sure = found.figure(Z90).span, found.figure(SURE).span
     if usual is None or sure is None:
         raise InputError(f"{metric.title} is undefined for one of the models on these rows; choose another metric")
-    own = _own_figures(pair, contrast, samples, usual.value)
-    labels = Evidence.of(pair, samples, np.ones(len(worth))).labels if metric.relative else evidence.labels
-    size = contrast.size(labels) if contrast.bounded or not metric.relative or pair.labelled.any() else 0
-    margin = float(f"{_MARGIN * size:.3g}" if config.margin is None else config.margin)
+    champions, challengers = _own_figures(pair, contrast, samples, usual.value)
+    margin = _usual_margin(pair, contrast, samples) if config.margin is None else float(config.margin)
     verdict, disagreements = _verdict(sure, metric, margin), pair.disagreements()
     reach = max(abs(sure.value), margin - abs(sure.value))
     needed = _rounded_up(evidence.labels_for(reach / SURE, found)) if verdict == "undecided" else 0
@@ -91,8 +89,8 @@ def compare(champion: Any, challenger: Any, *, keep: Sequence[str] = (), config:
         sure_low=sure.low,
         sure_high=sure.high,
         basis=found.basis,
-        champion=own[0],
-        challenger=own[1],
+        champion=champions,
+        challenger=challengers,
         labels_needed=min(needed, int(np.count_nonzero(worth * ~pair.labelled))),
         rows=len(pair.rows),
         labelled_rows=int(pair.labelled.sum()),
@@ -131,6 +129,16 @@ def _opened(champion: Any, challenger: Any, config: ModelConfig) -> list[Predict
     if opened[0].task.kind != opened[1].task.kind:
         raise InputError(f"the champion is {opened[0].task.noun}, and the challenger {opened[1].task.noun}")
     return opened
+
+
+def _usual_margin(pair: Pair, contrast: Contrast, samples: list[Floats]) -> float:
+    """For a loss it is a share of the champion's, of which outputs alone may say nothing."""
+    if not contrast.metric.relative:
+        return _MARGIN
+    if not (contrast.bounded or pair.labelled.any()):
+        return 0.0
+    labels = Evidence.of(pair, samples, np.ones(len(pair.rows))).labels
+    return float(f"{_MARGIN * contrast.size(labels):.3g}")
 
 
 def _verdict(sure: Span, metric: Metric, margin: float) -> Verdict:

@@ -172,10 +172,8 @@ class Repair:
 
         Labelled rows that have been taken out of their stretch come with the `weights` that `screened` gave.
         """
-        state, (known, weights) = (
-            self._state,
-            self.screened(*labelled_among(rows)) if weights is None else (rows, weights),
-        )
+        state = self._state
+        known, weights = self.screened(*labelled_among(rows)) if weights is None else (rows, weights)
         if not len(known):
             return False
         memory, new = state.memory.corrected(known, weights)
